@@ -13,6 +13,7 @@ from console.kube import pods
 from console.kube.charts import Chart
 from console.kube.objects import Object, dig
 from console.kube.quantities import parse_quantity
+from console.kube.trees import items_at, mapping_at, number_at, text_at
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,10 @@ def _known(chart: Chart, path: tuple[str, ...]) -> bool:
 def check_quotas(objects: list[Object]) -> Iterator[Finding]:
     """On what was rendered, since raw values can set quotas too."""
     for obj in objects:
-        for container in dig(obj, "spec", "template", "spec", "containers", default=[]):
+        spec = mapping_at(obj, "spec", "template", "spec")
+        for container in (*items_at(spec, "initContainers"), *items_at(spec, "containers")):
             for name in ("cpu", "memory"):
-                request, limit = (dig(container, "resources", bound, name) for bound in ("requests", "limits"))
+                request, limit = (_quota(container, bound, name) for bound in ("requests", "limits"))
                 facts = {"name": name, "request": request, "limit": limit}
                 try:
                     if parse_quantity(request or 0) <= parse_quantity(limit or request or 0):
@@ -136,12 +138,22 @@ def check_quotas(objects: list[Object]) -> Iterator[Finding]:
                 yield Finding(code=code, field="values", object=title_of(obj), message=message % facts)
 
 
+def _quota(container: Object, bound: str, name: str) -> object:
+    """What stands in place of a mapping comes back as a list, which is no quantity."""
+    amounts = dig(container, "resources", bound, default={})
+    return amounts.get(name) if isinstance(amounts, dict) else [amounts]
+
+
 def check_room(objects: list[Object], nodes: list[Room]) -> Iterator[Finding]:
-    """Only warnings, since a cluster may add nodes by itself. It uses up `nodes` as it places pods."""
+    """Only warnings, since a cluster may add nodes by itself. It uses up `nodes` as it places pods.
+
+    Raw values can render a field in any shape. That is passed over here, for the API server's dry run to name.
+    """
     for obj in objects:
         if obj["kind"] != "Deployment":
             continue
-        spec, wanted = dig(obj, "spec", "template", "spec", default={}), dig(obj, "spec", "replicas", default=1)
+        spec, replicas = mapping_at(obj, "spec", "template", "spec"), number_at(obj, "spec", "replicas")
+        wanted = 1 if replicas is None else replicas
         asked, allowed = pods.requests(spec), [node for node in nodes if _admits(node, spec)]
         for placed in range(wanted):
             fitting = [node for node in allowed if all(node.free[name] >= asked[name] for name in asked)]
@@ -153,16 +165,18 @@ def check_room(objects: list[Object], nodes: list[Room]) -> Iterator[Finding]:
 
 
 def _admits(node: Room, spec: Object) -> bool:
-    def tolerated(taint: Object) -> bool:
-        return any(
-            toleration.get("key", taint["key"]) == taint["key"]
-            and toleration.get("effect", taint["effect"]) == taint["effect"]
-            and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
-            for toleration in spec.get("tolerations") or []
-        )
+    tolerations = items_at(spec, "tolerations")
+    return mapping_at(spec, "nodeSelector").items() <= node.labels.items() and all(
+        taint["effect"] == "PreferNoSchedule" or any(_tolerates(item, taint) for item in tolerations)
+        for taint in node.taints
+    )
 
-    selected = (spec.get("nodeSelector") or {}).items() <= node.labels.items()
-    return selected and all(taint["effect"] == "PreferNoSchedule" or tolerated(taint) for taint in node.taints)
+
+def _tolerates(toleration: Object, taint: Object) -> bool:
+    """An empty key or effect matches any."""
+    if any(text_at(toleration, part) not in ("", taint[part]) for part in ("key", "effect")):
+        return False
+    return toleration.get("operator") == "Exists" or text_at(toleration, "value") == text_at(taint, "value")
 
 
 def _no_room(obj: Object, placed: int, wanted: int, asked: dict[str, float], *, any_node: bool) -> Finding:

@@ -72,10 +72,14 @@ def test_raw_values(values, codes):
         ({"requests": {"cpu": "2"}}, []),
         ({"requests": {"cpu": "200m"}, "limits": {"cpu": 0.1}}, ["request-above-limit"]),
         ({"limits": {"memory": "1 GB"}}, ["invalid"]),
+        ({"limits": "2Gi"}, ["invalid", "invalid"]),
+        ({"requests": [{"cpu": "1"}]}, ["invalid", "invalid"]),
     ],
 )
 def test_rendered_quotas(resources, codes):
-    assert [finding.code for finding in checks.check_quotas([deployment(resources=resources)])] == codes
+    starting = deployment(initContainers=[{"name": "init", "resources": resources}])
+    for obj in (deployment(resources=resources), starting):
+        assert [finding.code for finding in checks.check_quotas([obj])] == codes
 
 
 TAINT = {"key": "gpu", "effect": "NoSchedule"}
@@ -90,6 +94,13 @@ TAINT = {"key": "gpu", "effect": "NoSchedule"}
         (deployment(nodeSelector={"pool": "a"}), [node(4, {"pool": "b"})], "No ready node"),
         (deployment(), [node(4, taints=[TAINT])], "No ready node"),
         (deployment(tolerations=[{"key": "gpu", "operator": "Exists"}]), [node(4, taints=[TAINT])], None),
+        (deployment(tolerations=[{"key": "", "operator": "Exists"}]), [node(4, taints=[TAINT])], None),
+        (deployment(tolerations=[{"key": "gpu", "effect": "", "value": None}]), [node(4, taints=[TAINT])], None),
+        (deployment(tolerations=[{"key": "gpu", "effect": "NoExecute"}]), [node(4, taints=[TAINT])], "No ready node"),
+        # Raw values can render anything. The API server's dry run is what names these mistakes.
+        (deployment("two"), [node(4)], None),
+        (deployment(nodeSelector="pool=a"), [node(4)], None),
+        (deployment(tolerations={"key": "gpu"}), [node(4, taints=[TAINT])], "No ready node"),
     ],
 )
 def test_room_on_the_nodes(obj, nodes, message):
