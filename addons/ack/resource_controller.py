@@ -10,6 +10,7 @@ from addons.ack.facts import Facts
 from addons.ack.names import KOORDLET, MANAGERS, SYSTEM
 from addons.ack.steps import Migration, Reading, State, Step
 from addons.ack.workloads import describe, flag_values, is_older, rolled_out
+from addons.gates import read_gates
 from console.findings import Finding, Severity
 from console.kube.objects import Object
 
@@ -114,8 +115,7 @@ def _gates(facts: Facts) -> Reading:
         )
         return Reading(state, seen)
     gates = ",".join(flag_values(koordlet, "feature-gates"))
-    settings = [entry.partition("=")[2] for entry in gates.replace(" ", "").split(",") if entry.startswith(f"{_GATE}=")]
-    if not settings or settings[-1].lower() not in {"false", "f", "0"}:
+    if read_gates(gates).get(_GATE, True):
         return Reading(state, _("The gates of ack-koordlet do not turn CPUBurst off."), without_burst(gates))
     if not rolled_out(koordlet):
         return Reading(State.TO_DO, _("CPUBurst=false is set, but not every koordlet runs with it yet."))

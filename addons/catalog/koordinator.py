@@ -16,6 +16,7 @@ from addons.catalog.common import (
     ray_objects_that_use,
 )
 from addons.definition import Addon, Component, Preset, Reading, Section, Settings, Traces, Version
+from addons.gates import read_gates, write_gates
 from addons.schemas import (
     AddonSettings,
     gates_field,
@@ -110,7 +111,7 @@ def _values(settings: Settings, version: Version, kubernetes: str) -> Object:
     values = chosen(
         imageRepositoryHost=settings["image_mirror"],
         imagePullSecrets=[{"name": name} for name in settings["pull_secrets"]],
-        featureGates=_gate_list(settings["manager_gates"]),
+        featureGates=write_gates(settings["manager_gates"]),
     )
     for part, key in _CENTRAL.items():
         values[key] = chosen(nodeSelector=settings["node_selector"], tolerations=settings["tolerations"])
@@ -120,7 +121,7 @@ def _values(settings: Settings, version: Version, kubernetes: str) -> Object:
             values[key] = {"nodeAffinity": _NOWHERE}
     koordlet = settings["koordlet_gates"] and CHART_KOORDLET_GATES | settings["koordlet_gates"]
     gates = chosen(
-        koordlet=chosen(features=_gate_list(koordlet)),
+        koordlet=chosen(features=write_gates(koordlet)),
         scheduler=_scheduler_gates(settings["scheduler_gates"], version, minor_version(kubernetes)),
     )
     return merged(values, gates)
@@ -138,11 +139,7 @@ def _scheduler_gates(own: Mapping[str, bool], version: Version, kubernetes: tupl
     elif kubernetes < (1, 22):
         key = "compatibleBelow122FeatureGates"
         for_age = ["DisableCSIStorageCapacityInformer", "CompatiblePodDisruptionBudget"]
-    return chosen(**{key: _gate_list({**dict.fromkeys(for_age, True), **needed, **own})})
-
-
-def _gate_list(gates: Mapping[str, bool]) -> str:
-    return ",".join(f"{name}={str(on).lower()}" for name, on in gates.items())
+    return chosen(**{key: write_gates({**dict.fromkeys(for_age, True), **needed, **own})})
 
 
 def _settings(values: Object, version: Version) -> Reading:
@@ -154,8 +151,7 @@ def _settings(values: Object, version: Version) -> Reading:
         "pull_secrets": [dig(secret, "name") for secret in secrets] if isinstance(secrets, list) else None,
     }
     for name, path in _GATE_PATHS.items():
-        pairs = (item.strip().partition("=") for item in str(dig(values, *path.split("."), default="")).split(","))
-        listed = {gate: on.lower() == "true" for gate, _equals, on in pairs if gate}
+        listed = read_gates(str(dig(values, *path.split("."), default="")))
         # Any list at all has replaced the chart's own, whose gates are then off.
         dropped = dict.fromkeys(CHART_KOORDLET_GATES, False) if listed and name == "koordlet_gates" else {}
         settings[name] = gate_overrides(dropped | listed, version.gates[name])

@@ -143,3 +143,15 @@ def test_adoption_reads_mirrors_and_gates_as_what_they_mean():
 
     assert (settings["image_mirror"], settings["values"]) == ("my.reg", {})
     assert {"CPUBurst": False, "BEMemoryEvict": False}.items() <= settings["koordlet_gates"].items()
+
+
+@pytest.mark.parametrize(
+    ("written", "on"),
+    [("=true", True), ("=1", True), ("=T", True), (" = true", True), ("=0", False), ("=False", False)],
+)
+def test_adoption_reads_a_gate_as_the_program_does(written, on):
+    given = {"featureGates": f"MultiQuotaTree{written}, "}
+
+    wanted = read_settings(KOORDINATOR, "1.7.0", "default", given, given, "v1.34.0")
+
+    assert wanted.settings["manager_gates"] == ({"MultiQuotaTree": True} if on else {})
