@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from django.utils.crypto import salted_hmac
 
-from addons.checks import title_of
+from addons.naming import identity
 from addons.wanted import Wanted, defaults
 from console.documents import write_documents
 from console.kube.objects import Object, dig
@@ -84,10 +84,6 @@ def diff(before: Object | None, after: Object | None) -> list[str]:
 
 def _sorted(obj: Object) -> Any:
     return json.loads(json.dumps(obj, sort_keys=True))
-
-
-def identity(obj: Object) -> tuple[str, str]:
-    return title_of(obj), obj["metadata"]["namespace"]
 
 
 def _comparable(obj: Object) -> Object:

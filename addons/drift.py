@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from addons.carried import as_carried
-from addons.checks import title_of
 from addons.diffs import diff
+from addons.naming import title_of
 from addons.release import Release
 from console.kube.client import Client
 from console.kube.errors import ApiError

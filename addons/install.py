@@ -10,9 +10,9 @@ from django.utils.translation import gettext_lazy
 from addons import carried
 from addons.catalog import CATALOG
 from addons.charts import FoundChart, find_chart
-from addons.checks import title_of
 from addons.crds import delete_owned_crds
 from addons.models import Change, Installation, Origin
+from addons.naming import title_of
 from addons.plan import Survey, explain_helm
 from addons.pull_secrets import bring_pull_secrets
 from addons.readiness import await_ready, watching_hooks

@@ -6,8 +6,7 @@ from functools import partial
 
 from django.utils.translation import gettext as _
 
-from addons.checks import title_of
-from addons.diffs import identity
+from addons.naming import identity, title_of
 from addons.release import Release
 from console.findings import Finding
 from console.kube import kinds

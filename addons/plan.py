@@ -11,9 +11,11 @@ from addons.charts import FoundChart
 from addons.crds import crds_to_apply
 from addons.drift import Drift, find_drift
 from addons.models import Installation
+from addons.naming import title_of
 from addons.object_checks import check_objects, check_permissions
 from addons.pull_secrets import check_pull_secrets
 from addons.release import Release, live_components
+from addons.room import check_room, room_for
 from addons.status import AddonState
 from addons.wanted import Wanted
 from console.accounts.roles import Role
@@ -23,7 +25,7 @@ from console.kube.client import Client
 from console.kube.errors import HelmError
 from console.kube.helm import Helm, Rendering
 from console.kube.objects import Object
-from console.kube.quantities import parse_quantity, version_key
+from console.kube.quantities import version_key
 from console.mirror.queries import rows
 
 
@@ -143,7 +145,7 @@ class Survey:
         crds = [*chart.content.crds, *map(release.marked, templated)]
         findings += checks.check_quotas(objects)
         if not has_error(findings):
-            findings += checks.check_room(objects, _room(self.state))
+            findings += check_room(objects, room_for(self.state))
             findings += list(check_permissions(self.client, objects + crds)) or [
                 *check_objects(release, release.objects if self.installation else [], objects + templated),
                 *check_pull_secrets(release, self.wanted),
@@ -157,7 +159,7 @@ class Survey:
             return Plan(self.wanted.version, findings, settings)
         changes = diffs.object_changes(self.release.objects if self.installation else [], rendered.objects)
         changes += [
-            diffs.ObjectChange("change" if live else "create", checks.title_of(crd), [])
+            diffs.ObjectChange("change" if live else "create", title_of(crd), [])
             for crd, live in self.crds_to_apply(rendered)
             if live is None or live["spec"]["versions"] != crd["spec"]["versions"]
         ]
@@ -177,24 +179,6 @@ class Survey:
         elif history and not self.installation:
             message = _("There is already a Helm release called %(name)s in %(namespace)s.") % vars(self.release)
             yield Finding(code="installed-elsewhere", message=message, fix=_("Adopt it, or remove it first."))
-
-
-def _room(state: AddonState) -> list[checks.Room]:
-    """The add-on's own pods count as free, since the change replaces them."""
-    nodes = {
-        node.name: checks.Room(
-            node.labels,
-            node.summary["taints"],
-            {name: float(parse_quantity(node.summary[name])) for name in ("cpu", "memory")},
-        )
-        for node in rows(state.cluster, "Node").filter(status="Ready")
-    }
-    others = rows(state.cluster, "Pod").exclude(pk__in=[pod.pk for pod in state.pods])
-    for pod in others.values_list("summary", flat=True).iterator():
-        if pod.get("node") in nodes and pod["phase"] not in {"Succeeded", "Failed"}:
-            room = nodes[pod["node"]]
-            room.free = {name: amount - pod["requests"][name] for name, amount in room.free.items()}
-    return list(nodes.values())
 
 
 def postponed(state: AddonState, wanted: Wanted, findings: list[Finding], reason: str = "") -> Plan:

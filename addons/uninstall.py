@@ -8,10 +8,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from addons.catalog import CATALOG
-from addons.checks import title_of
 from addons.crds import delete_owned_crds, owned_crds
 from addons.definition import Addon
 from addons.install import heed
+from addons.naming import title_of
 from addons.nodes import clean_node, node_traces
 from addons.release import Release, installation_of
 from addons.status import UNINSTALL_KIND, AddonState

@@ -4,6 +4,7 @@ from addons import checks, diffs
 from addons.catalog import CATALOG
 from addons.crds import VERSION_NOTE, supersedes
 from addons.plan import explain_helm
+from addons.room import Room, check_room
 from addons.wanted import resolve
 from console.kube.charts import Chart
 from console.kube.errors import HelmError
@@ -29,7 +30,7 @@ def deployment(replicas=1, **pod):
 
 
 def node(cpu, labels=None, taints=()):
-    return checks.Room(labels or {}, list(taints), {"cpu": cpu, "memory": 8 * 2**30})
+    return Room(labels or {}, list(taints), {"cpu": cpu, "memory": 8 * 2**30})
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ TAINT = {"key": "gpu", "effect": "NoSchedule"}
     ],
 )
 def test_room_on_the_nodes(obj, nodes, message):
-    found = [finding.message for finding in checks.check_room([obj], nodes)]
+    found = [finding.message for finding in check_room([obj], nodes)]
     assert [message in text for text in found] == [True] if message else found == []
 
 

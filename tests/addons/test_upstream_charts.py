@@ -6,6 +6,7 @@ import pytest
 
 from addons import checks
 from addons.catalog import CATALOG
+from addons.naming import title_of
 from addons.wanted import resolve
 from console.kube.charts import read_chart
 from console.kube.connection import Connection
@@ -43,7 +44,7 @@ def render(tmp_path):
         objects = helm.render(
             Rendering(addon.chart, wanted.namespace, chart, values, list(addon.user_data)), kubernetes
         )
-        found = {checks.title_of(obj): obj for obj in objects}
+        found = {title_of(obj): obj for obj in objects}
         for pod in (pod_of(obj) for obj in objects if obj["kind"] == "Deployment"):
             assert pod["containers"][0]["image"].startswith("mirror.example/m/")
             assert pod["containers"][0]["image"].endswith(f":v{version}")
