@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy
 from addons import carried
 from addons.catalog import CATALOG
 from addons.definition import Addon, Settings
-from addons.install import note_rollback, record
 from addons.models import Origin
+from addons.records import note_rollback, record
 from addons.release import Release
 from addons.status import AddonState
 from addons.wanted import Wanted, defaults

@@ -11,11 +11,10 @@ from addons import carried
 from addons.catalog import CATALOG
 from addons.charts import FoundChart, find_chart
 from addons.crds import delete_owned_crds
-from addons.models import Change, Installation, Origin
-from addons.naming import title_of
 from addons.plan import Survey, explain_helm
 from addons.pull_secrets import bring_pull_secrets
 from addons.readiness import await_ready, watching_hooks
+from addons.records import note_rollback, record, store
 from addons.release import Release
 from addons.status import APPLY_KIND, AddonState, components_of
 from addons.wanted import Wanted, resolve
@@ -23,11 +22,10 @@ from console.clusters import supplies
 from console.findings import Finding, Severity
 from console.kube import kinds
 from console.kube.errors import HelmError
-from console.kube.objects import Object, dig, holds
+from console.kube.objects import holds
 from console.mirror.queries import wait_for_mirror
 from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
-from console.sealed import Sealed
 
 OPERATION_LABEL = "raydeck.io/operation"
 
@@ -57,11 +55,11 @@ def heed(run: Run, findings: list[Finding]) -> None:
         raise StepFailed(" ".join(told[Severity.ERROR][:5]))
 
 
-def _check(run: Run) -> None:
+def _check_cluster(run: Run) -> None:
     heed(run, _survey(run).check_cluster())
 
 
-def _fetch(run: Run) -> None:
+def _check_chart_and_apply_crds(run: Run) -> None:
     survey = _survey(run)
     supply = supplies.request(run.cluster, survey.wanted.addon.chart, survey.wanted.version)
     if supply.state == "failed":
@@ -139,39 +137,6 @@ def _await_ready(run: Run) -> None:
     wait_for_mirror(lambda: shown.count() >= len(controllers))
 
 
-def record(run: Run, release: Release, wanted: Wanted, origin: Origin, controllers: list[Object]) -> None:
-    """Stores a state that works, as the present one and in the history."""
-    revision = max(revision.number for revision in release.history())
-    with transaction.atomic():
-        run.lease.renew()
-        installation = store(run, release, wanted, origin, controllers)
-        Installation.objects.filter(pk=installation.pk).update(revision=revision)
-        facts = {"revision": revision, "version": wanted.version, "overrides": installation.overrides}
-        Change.objects.update_or_create(installation=installation, operation=run.operation, defaults=facts)
-
-
-def note_rollback(run: Run, release: Release, to: int) -> None:
-    """A rollback is a new revision, which matches what is stored if the one it went back to did."""
-    matching = Installation.objects.filter(cluster=run.cluster, addon=release.addon.name, revision__gte=to)
-    matching.update(revision=release.last_good())
-
-
-def store(run: Run, release: Release, wanted: Wanted, origin: Origin, controllers: list[Object]) -> Installation:
-    return Installation.objects.update_or_create(
-        cluster=run.cluster,
-        addon=wanted.addon.name,
-        defaults={
-            "release": release.name,
-            "release_namespace": release.namespace,
-            "namespace": wanted.namespace,
-            "version": wanted.version,
-            "overrides": Sealed.of(wanted.overrides),
-            "origin": origin,
-            "expected": [title_of(item) for item in controllers if dig(item, "spec", "replicas") != 0],
-        },
-    )[0]
-
-
 def _undo(run: Run) -> None:
     """CRDs stay as they are now, except those of the chart's templates that a first install brought."""
     state = AddonState(CATALOG[run.params["addon"]], run.cluster)
@@ -205,8 +170,8 @@ APPLY = register(
     Procedure(
         APPLY_KIND,
         steps=(
-            Step("check", gettext_lazy("Check the cluster"), _check),
-            Step("chart", gettext_lazy("Check the chart and apply its CRDs"), _fetch),
+            Step("check", gettext_lazy("Check the cluster"), _check_cluster),
+            Step("chart", gettext_lazy("Check the chart and apply its CRDs"), _check_chart_and_apply_crds),
             Step("release", gettext_lazy("Run Helm"), _run_helm),
             Step("ready", gettext_lazy("Wait until it is ready"), _await_ready),
         ),

@@ -33,13 +33,12 @@ def await_ready(run: Run, release: Release, controllers: list[Object]) -> None:
     new_pods = [pod for pod in release.pods(waiting) if pod["metadata"]["uid"] not in run.memo["old_pods"]]
     refusals = (condition(item, "ReplicaFailure").get("message") for item in waiting)
     names = ", ".join(item["metadata"]["name"] for item in waiting)
-    reason = judge(run, new_pods) or next(
-        filter(None, refusals), _("Waiting until ready: %(names)s.") % {"names": names}
-    )
+    trouble = _fail_if_hopeless(run, new_pods) or next(filter(None, refusals), "")
+    reason = trouble or _("Waiting until ready: %(names)s.") % {"names": names}
     run.wait(reason, limit=READY_WITHIN + _PER_NODE * nodes.count() * any(i["kind"] == "DaemonSet" for i in waiting))
 
 
-def judge(run: Run, candidates: list[Object]) -> str:
+def _fail_if_hopeless(run: Run, candidates: list[Object]) -> str:
     """Raises StepFailed with a pod's own reason if it will not start. Otherwise returns any lesser trouble."""
     lesser = ""
     for pod in candidates:
@@ -77,6 +76,6 @@ def watching_hooks(run: Run, namespace: str) -> Callable[[], None]:
                 and job["metadata"]["uid"] not in run.memo["old_jobs"]
             ):
                 selector = f"controller-uid={job['metadata']['uid']}"
-                judge(run, list(run.client.list(kinds.POD, namespace, selector=selector)))
+                _fail_if_hopeless(run, list(run.client.list(kinds.POD, namespace, selector=selector)))
 
     return tick
