@@ -30,8 +30,8 @@ def configure(request: HttpRequest, **route: str) -> HttpResponse:
     shown, facts = _starting_point(request, state), mirrored_facts(state)
     known = shown.known_as
     gates = {
-        name: {gate: shown.settings[name].get(gate, on) for gate, on in all.items()}
-        for name, all in known.gates.items()
+        name: {gate: shown.settings[name].get(gate, on) for gate, on in standard.items()}
+        for name, standard in known.gates.items()
     }
     form = Form(request, state.addon.settings, shown.settings | gates, revision=actions.edit_revision(state))
     context: dict[str, Any] = {}

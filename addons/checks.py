@@ -61,6 +61,11 @@ def check_settings(wanted: Wanted, facts: Facts, *, installed_version: str | Non
     return findings + addon.advise(wanted.settings, facts.pods)
 
 
+def release_pending(status: str) -> Finding:
+    message = _("Its release is %(status)s, which blocks every change.") % {"status": status}
+    return Finding(code="release-pending", message=message, fix=_("If no Helm is at work on it, recover it."))
+
+
 def changed_by_hand() -> Finding:
     return Finding(
         code="changed-by-hand",

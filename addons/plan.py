@@ -172,8 +172,7 @@ class Survey:
             yield Finding(code="helm-too-old", message=message, fix=_("Unset RAYDECK_HELM, or point it at Helm 4."))
         history = [revision for revision in self.release.history() if revision.status != "uninstalled"]
         if history and history[-1].pending:
-            message = _("Its release is %(status)s, which blocks every change.") % {"status": history[-1].status}
-            yield Finding(code="release-pending", message=message, fix=_("If no Helm is at work on it, recover it."))
+            yield checks.release_pending(history[-1].status)
         elif self.installation and self.installation.is_overtaken(history):
             yield checks.changed_by_hand()
         elif history and not self.installation:

@@ -42,10 +42,16 @@ def is_component(addon: Addon, obj: Object) -> bool:
     )
 
 
+def all_controllers(client: Client, *, metadata_only: bool = False) -> list[Object]:
+    """Every Deployment and DaemonSet, each with its kind, which a list's items lack."""
+    return [
+        item | {"kind": kind.name} for kind in CONTROLLERS for item in client.list(kind, metadata_only=metadata_only)
+    ]
+
+
 def live_components(client: Client, addon: Addon) -> list[Object]:
     """Their metadata only."""
-    every = (item | {"kind": kind.name} for kind in CONTROLLERS for item in client.list(kind, metadata_only=True))
-    return [item for item in every if is_component(addon, item)]
+    return [item for item in all_controllers(client, metadata_only=True) if is_component(addon, item)]
 
 
 def installation_of(addon: Addon, cluster: Cluster) -> Installation | None:
@@ -152,10 +158,9 @@ class Release:
     def owns(self, obj: Object) -> bool:
         return owner_of(obj) == (self.namespace, self.name)
 
-    def controllers(self, namespace: str = "") -> list[Object]:
+    def controllers(self) -> list[Object]:
         """Its Deployments and DaemonSets, as they are now."""
-        every = (item | {"kind": kind.name} for kind in CONTROLLERS for item in self.client.list(kind, namespace))
-        return [item for item in every if self.owns(item)]
+        return [item for item in all_controllers(self.client) if self.owns(item)]
 
     def pods(self, controllers: list[Object]) -> list[Object]:
         return [

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from addons.catalog import CATALOG
 from addons.charts import versions_at_hand
-from addons.checks import changed_by_hand
+from addons.checks import changed_by_hand, release_pending
 from addons.definition import Addon, Settings
 from addons.models import Installation, Origin
 from addons.release import CHART_LABEL, CONTROLLERS, component_names, installation_of
@@ -123,7 +123,9 @@ class AddonState:
     @property
     def vendor(self) -> str:
         """`CCE` or `ACK`, if their own add-on center looks after it."""
-        names = [name for row in self.components for name in (row.name, row.summary["release"])] * self.foreign
+        if not self.foreign:
+            return ""
+        names = [name for row in self.components for name in (row.name, row.summary["release"])]
         return next((vendor for name in names for prefix, vendor in _VENDORS.items() if name.startswith(prefix)), "")
 
     @property
@@ -189,8 +191,7 @@ class AddonState:
     @property
     def findings(self) -> list[Finding]:
         if self.stuck and self.revision:
-            message = _("Its release is %(status)s, which blocks every change.") % {"status": self.revision.status}
-            return [Finding(code="release-pending", message=message, fix=_("If no Helm is at work on it, recover it."))]
+            return [release_pending(self.revision.status)]
         if self.status == "failed" and (self.installation or self.revision):
             fix = (
                 _("Apply its settings again to restore them, or uninstall it.")
@@ -213,9 +214,8 @@ class AddonState:
             for row in self.components
             if row.status == "NotReady"
         ]
-        for name in sorted(
-            expected - {str(row) for row in self.components if row.status != "Idle" or row.kind == "DaemonSet"}
-        ):
+        present = {str(row) for row in self.components if row.status != "Idle" or row.kind == "DaemonSet"}
+        for name in sorted(expected - present):
             message, fix = _("It has been deleted or scaled to zero."), _("Restore it from the Drift tab.")
             findings.append(Finding(code="component-gone", object=name, message=message, fix=fix))
         if not findings and all(row.status == "Idle" for row in self.components):

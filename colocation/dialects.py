@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from addons.ack import names as ack
+from addons.catalog import koordinator_policy
 from colocation.classes import SCHEDULER
 from colocation.mirrored import decoded
 
@@ -47,15 +49,15 @@ class _Ack(Dialect):
 
 OPEN_SOURCE = Dialect(
     name="koordinator",
-    config_map="slo-controller-config",
+    config_map=koordinator_policy.CONFIG_MAP,
     scheduler=SCHEDULER,
     numa_note="scheduling.koordinator.sh/numa-topology-spec",
     pinnings=("FullPCPUs", "SpreadByPCPUs"),
 )
 ACK = _Ack(
     name="ack",
-    config_map="ack-slo-config",
-    config_namespace="kube-system",
+    config_map=ack.NEW_CONFIG,
+    config_namespace=ack.SYSTEM,
     numa_note="scheduling.alibabacloud.com/numa-topology-spec",
     pinnings=("static", "static-burst"),
     has_own_features=True,

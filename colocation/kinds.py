@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from addons.ack import names as ack
 from addons.catalog import koordinator_policy
 from console.kube.kinds import CONFIG_MAP, Kind
 
@@ -13,7 +14,7 @@ PROFILE = Kind(
 )
 QUOTA = Kind("scheduling.sigs.k8s.io/v1alpha1", "ElasticQuota", "elasticquotas")
 MIGRATION = Kind("scheduling.koordinator.sh/v1alpha1", "PodMigrationJob", "podmigrationjobs", namespaced=False)
-CGROUPS = Kind("resources.alibabacloud.com/v1alpha1", "Cgroups", "cgroups")
+CGROUPS = ack.CGROUPS
 ACK_RECOMMENDATION = Kind("autoscaling.alibabacloud.com/v1alpha1", "Recommendation", "recommendations")
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 POD_METRICS = Kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
@@ -22,8 +23,8 @@ POD_METRICS = Kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 CONFIGS = {
     name: replace(CONFIG_MAP, name=kind)
     for name, kind in {
-        "slo-controller-config": "SloConfig",
-        "ack-slo-config": "AckSloConfig",
+        koordinator_policy.CONFIG_MAP: "SloConfig",
+        ack.NEW_CONFIG: "AckSloConfig",
         "koord-scheduler-config": "SchedulerConfig",
         "koord-descheduler-config": "DeschedulerConfig",
     }.items()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from addons.ack import names
 from addons.ack.workloads import image_of
-from addons.release import CONTROLLERS
+from addons.release import CONTROLLERS, all_controllers
 from console.clusters.needs import Feature, need
 from console.kube import kinds
 from console.kube.client import Client
@@ -29,7 +29,7 @@ class Facts:
 
 
 def read_facts(client: Client) -> Facts:
-    every: list[Object] = [item | {"kind": kind.name} for kind in CONTROLLERS for item in client.list(kind)]
+    every = all_controllers(client)
     return Facts(
         workloads=[item for item in every if item["metadata"]["name"] in names.WORKLOADS],
         controllers=[item for item in every if _is_resource_controller(item)],

@@ -17,7 +17,7 @@ from addons.leftovers.judge import (
     services_called,
 )
 from addons.leftovers.vendors import VENDORS
-from addons.release import CONTROLLERS, installation_of
+from addons.release import CONTROLLERS, all_controllers, installation_of
 from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
 from console.kube import kinds
@@ -43,9 +43,7 @@ def survey(client: Client, cluster: Cluster, addon: Addon) -> Report:
     facts = Facts(
         version=client.version(),
         vendors=VENDORS,
-        workloads=[
-            item | {"kind": kind.name} for kind in CONTROLLERS for item in client.list(kind, metadata_only=True)
-        ],
+        workloads=all_controllers(client, metadata_only=True),
         releases=frozenset(release for release, status in releases.items() if status != "uninstalled"),
     )
     return judge(addon, facts if installed_because(addon, facts) else _with_traces(client, addon, facts))
