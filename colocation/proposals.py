@@ -14,7 +14,7 @@ from console.operations.models import Operation
 from console.operations.schemas import ACCEPTED, accepted
 from console.operations.views import follow
 from console.problems import Refused
-from console.web.forms import Refusable
+from console.web.forms import Form, Refusable
 from console.web.replies import reply, shape
 from console.web.schemas import FindingSerializer, flag
 
@@ -31,8 +31,7 @@ class Proposal:
     start: Callable[[], Operation] = field(repr=False)
 
     def __post_init__(self) -> None:
-        if has_error(self.preview.findings):
-            raise Refused(self.preview.findings)
+        refuse_errors(self.preview.findings)
 
     @property
     def seal(self) -> str:
@@ -65,3 +64,13 @@ def reviewed(
             if proposal and proposal.preview.diff and request.POST.get("reviewed") == proposal.seal:
                 return follow(proposal.start())
     return show(**context)
+
+
+def reviewed_form(
+    request: HttpRequest,
+    form: Form[Any],
+    propose: Callable[[dict[str, Any]], Proposal],
+    show: Callable[..., HttpResponse],
+) -> HttpResponse:
+    """`reviewed` for a schema's form. `propose` gets its values, and only once they are valid."""
+    return reviewed(request, form, lambda: propose(form.cleaned) if form.is_valid() else None, show)

@@ -8,7 +8,7 @@ from colocation.pages import enter, show
 from colocation.policy import table
 from colocation.policy.effective import of_cluster
 from colocation.policy.stored import Stored
-from colocation.proposals import reviewed
+from colocation.proposals import reviewed_form
 from console.accounts.roles import Role
 from console.web.forms import Form
 from console.web.paging import PAGE_SIZE
@@ -37,6 +37,4 @@ def move(request: HttpRequest, cluster: str) -> HttpResponse:
     access, site = enter(request, cluster, Role.OPERATOR)
     form = Form(request, moving.MoveSchema, {key: request.GET.get(key, "") for key in ("namespace", "pod")})
     page = partial(show, request, site, "move", _TAB)
-    return reviewed(
-        request, form, lambda: moving.propose(access, site, form.cleaned) if form.is_valid() else None, page
-    )
+    return reviewed_form(request, form, partial(moving.propose, access, site), page)

@@ -1,11 +1,12 @@
 from functools import partial
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
 from colocation.pages import enter, show
 from colocation.profiles import actions
-from colocation.proposals import Proposal, reviewed
+from colocation.proposals import Proposal, reviewed_form
 from console.accounts.roles import Role
 from console.operations.views import follow
 from console.web.forms import Form
@@ -24,14 +25,10 @@ def edit(request: HttpRequest, cluster: str, name: str = "") -> HttpResponse:
     schema = actions.ProfileSchema if name else actions.NewProfileSchema
     form = Form(request, schema, initial, revision=initial.get("revision", ""))
 
-    def propose() -> Proposal | None:
-        if not form.is_valid():
-            return None
-        return actions.propose(
-            access, site, name or form.cleaned["name"], form.cleaned, exists=bool(name), revision=form.revision
-        )
+    def propose(values: dict[str, Any]) -> Proposal:
+        return actions.propose(access, site, name or values["name"], values, exists=bool(name), revision=form.revision)
 
-    return reviewed(request, form, propose, partial(show, request, site, "profile_form", _TAB, name=name))
+    return reviewed_form(request, form, propose, partial(show, request, site, "profile_form", _TAB, name=name))
 
 
 @require_POST

@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
 from colocation.pages import enter, show
-from colocation.proposals import Proposal, reviewed
+from colocation.proposals import Proposal, reviewed_form
 from colocation.quotas import actions
 from console.accounts.roles import Role
 from console.mirror.queries import namespace_rows
@@ -27,21 +29,17 @@ def edit(request: HttpRequest, cluster: str, namespace: str = "", name: str = ""
         form = Form(request, actions.NewQuotaSchema, {"namespace": "default"})
     form.offer("namespace", namespace_rows(access, site.cluster).values_list("name", flat=True))
 
-    def propose() -> Proposal | None:
-        if not form.is_valid():
-            return None
-        values = {"namespace": namespace, "name": name} | form.cleaned
+    def propose(typed: dict[str, Any]) -> Proposal:
+        values = {"namespace": namespace, "name": name} | typed
         return actions.propose(
             access, site, values["namespace"], values["name"], values, exists=bool(name), revision=form.revision
         )
 
-    bounds = [(title, f"min_{key}", f"max_{key}") for key, title in actions.TITLES.items()]
-
     def page(**context: object) -> HttpResponse:
-        lines = [(title, form[least], form[most]) for title, least, most in bounds]
+        lines = [(title, form[f"min_{key}"], form[f"max_{key}"]) for key, title in actions.TITLES.items()]
         return show(request, site, "quota_form", _TAB, name=name, lines=lines, **context)
 
-    return reviewed(request, form, propose, page)
+    return reviewed_form(request, form, propose, page)
 
 
 @require_POST

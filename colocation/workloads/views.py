@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from colocation.pages import enter, show
-from colocation.proposals import Proposal, reviewed
+from colocation.proposals import Proposal, reviewed_form
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
 from console.accounts.roles import Role
@@ -35,12 +35,10 @@ def edit_qos(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     form = Form(request, qos.QosSchema, vars(settings), revision=settings.revision)
     form.offer("cpu_pinning", [("", _("Not set")), *site.dialect.pinnings])
 
-    def propose() -> Proposal | None:
-        if not form.is_valid():
-            return None
-        return qos.propose(access, site, workload, changes_by_form(form.cleaned, settings), form.revision)
+    def propose(values: dict[str, Any]) -> Proposal:
+        return qos.propose(access, site, workload, changes_by_form(values, settings), form.revision)
 
-    return reviewed(request, form, propose, partial(show, request, site, "qos_form", _TAB, workload=workload))
+    return reviewed_form(request, form, propose, partial(show, request, site, "qos_form", _TAB, workload=workload))
 
 
 def changes_by_form(typed: dict[str, Any], held: qos.WorkloadQos) -> dict[str, Any]:
@@ -55,6 +53,4 @@ def resize(request: HttpRequest, cluster: str) -> HttpResponse:
         request, resizing.ResizeSchema, {key: request.GET.get(key, "") for key in ("namespace", "kind", "name")}
     )
     page = partial(show, request, site, "resize", _TAB)
-    return reviewed(
-        request, form, lambda: resizing.propose(access, site, form.cleaned) if form.is_valid() else None, page
-    )
+    return reviewed_form(request, form, partial(resizing.propose, access, site), page)

@@ -110,6 +110,14 @@ def test_every_page_renders_whole_and_live_with_text_as_text(as_user):
     assert sum("&lt;img src=x&gt;" in reply.text for reply in replies) == 10
 
 
+@pytest.mark.parametrize("page", FORMS)
+def test_a_form_with_invalid_input_comes_back_without_a_review(as_user, page):
+    reply = as_user("operator").post(HERE + page, {"qos": "fast", "max_cpu": "much"})
+    assert reply.context["form"].refused
+    assert 'id="review"' not in reply.text
+    assert not Operation.objects.exists()
+
+
 def test_pages_say_when_there_is_no_koordinator(world):
     client = Client(headers={"Authorization": f"Bearer {make_cast('test')['operator']}"})
     client.force_login(User.objects.get(username="operator"))
