@@ -33,7 +33,7 @@ def _policy(request: HttpRequest, cluster: str, pool: bool = False) -> Call:
 def _qos(request: HttpRequest, cluster: str, **route: str) -> Call:
     access, site = enter(request, cluster, Role.OPERATOR)
     workload = find_workload(access, site.cluster, **route, group=request.GET.get("group", ""))
-    body = workloads.changes_by_form(filled_in(request, qos.QosSchema), qos.qos_of(workload.template, site.dialect))
+    body = workloads.changes_by_form(filled_in(request, qos.QosSchema), qos.read(workload.template, site.dialect))
     path = f"{_HERE}workloads/{{namespace}}/{{kind}}/{{name}}/".format(cluster=cluster, **route)
     return Call("PATCH", path, body, query_of(request, "group"))
 

@@ -2,6 +2,7 @@ from django.urls import path
 
 from colocation.descheduling import api as descheduling_api
 from colocation.descheduling import views as descheduling
+from colocation.features import api as features_api
 from colocation.features import views as features
 from colocation.policy import api as policy_api
 from colocation.policy import views as policy
@@ -55,7 +56,7 @@ api_urlpatterns = [
     path(f"{_HERE}nodes/", usage_api.Nodes.as_view()),
     path(f"{_HERE}nodes/<name:name>/", usage_api.NodeDetail.as_view()),
     path(f"{_HERE}evictions/", usage_api.Evictions.as_view()),
-    path(f"{_HERE}features/", features.Features.as_view()),
+    path(f"{_HERE}features/", features_api.Features.as_view()),
     path(f"{_HERE}policy/", policy_api.PolicyView.as_view()),
     path(f"{_HERE}policy/nodes/", policy_api.Deliveries.as_view()),
     path(f"{_HERE}policy/history/", policy_api.History.as_view()),

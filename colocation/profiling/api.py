@@ -9,7 +9,7 @@ from rest_framework.views import APIView
 
 from colocation.amounts import Amounts
 from colocation.profiling import actions, queries
-from colocation.profiling.views import buffer_in, profiled_workloads
+from colocation.profiling.views import buffer_in
 from colocation.proposals import PROPOSED, answer
 from colocation.workloads.api import GROUP
 from colocation.workloads.registry import find_workload
@@ -45,7 +45,9 @@ class Settings(APIView):
         """The totals are of the workloads that the caller may see."""
         access, found = locate(request, cluster)
         held = queries.profiling_of(found)
-        totals = queries.totals(queries.recommendations(found, profiled_workloads(access, found), held.buffer_percent))
+        totals = queries.totals(
+            queries.recommendations(found, queries.profiled_workloads(access, found), held.buffer_percent)
+        )
         namespaces = [name for name in held.namespaces if access.can(Role.VIEWER, found, name)]
         problem = held.problem if access.can(Role.VIEWER, found) else ""
         state = ProfilingState(
@@ -78,7 +80,7 @@ class Recommendations(Listing):
     def get_queryset(self) -> Any:
         access, found = locate(self.request, self.kwargs["cluster"])
         return queries.recommendations(
-            found, profiled_workloads(access, found), buffer_in(self.request.query_params, found)
+            found, queries.profiled_workloads(access, found), buffer_in(self.request.query_params, found)
         )
 
 

@@ -9,11 +9,12 @@ from django.utils import timezone
 
 from colocation import kinds
 from colocation.amounts import RESOURCES, Amounts
-from colocation.profiling.advice import Advice, Confidence, advise, confidence_in, was_killed
+from colocation.profiling.advice import Advice, Confidence, Verdict, advise, confidence_in, was_killed
 from colocation.profiling.models import ContainerProfile, ProfileDay, Profiling
 from colocation.profiling.store import key_of
 from colocation.reclaimed import is_reclaimed
-from colocation.workloads.registry import Workload
+from colocation.workloads.registry import Workload, workloads_of
+from console.accounts.access import Access
 from console.clusters.models import Cluster
 from console.kube.objects import Object
 from console.kube.trees import mapping_at
@@ -60,6 +61,11 @@ def profiling_of(cluster: Cluster) -> Profiling:
     return Profiling.objects.filter(cluster=cluster).first() or Profiling(cluster=cluster)
 
 
+def profiled_workloads(access: Access, cluster: Cluster) -> list[Workload]:
+    chosen = profiling_of(cluster).namespaces
+    return workloads_of(cluster, access.visible(cluster.pk) & (Q(namespace__in=chosen) if chosen else Q()))
+
+
 def requests_of(container: Object) -> Amounts:
     """A limit with no request counts as the request."""
     return Amounts.of(mapping_at(container, "resources", "limits") | mapping_at(container, "resources", "requests"))
@@ -80,38 +86,37 @@ def recommendations(cluster: Cluster, workloads: Sequence[Workload], buffer_perc
             key, requests = (*workload.identity, container.get("name", "")), requests_of(container)
             confidence = confidence_in(profile := profiles.get(key), now)
             advice = advise(profile, requests, buffer_percent, now) if profile and confidence != "none" else {}
-            seen = (
-                (profile.rounds, profile.hours, profile.oom_at if was_killed(profile, now) else None)
-                if profile
-                else (0, 0, None)
-            )
             found.append(
                 Recommendation(
                     *key,
-                    workload.replicas,
-                    is_reclaimed(workload.template),
-                    requests,
-                    confidence,
-                    *seen,
-                    advice.get("cpu"),
-                    advice.get("memory"),
-                    acks.get(key),
+                    replicas=workload.replicas,
+                    reclaimed=is_reclaimed(workload.template),
+                    requests=requests,
+                    confidence=confidence,
+                    rounds=profile.rounds if profile else 0,
+                    hours=profile.hours if profile else 0,
+                    killed_for_memory_at=profile.oom_at if profile and was_killed(profile, now) else None,
+                    cpu=advice.get("cpu"),
+                    memory=advice.get("memory"),
+                    by_ack=acks.get(key),
                 )
             )
-    return sorted(found, key=lambda item: (item.cpu is None, -totals([item]).saving.cpu))
+    return sorted(found, key=lambda item: (item.cpu is None, -_gap(item, "cpu", "lower")))
 
 
 def totals(found: Sequence[Recommendation]) -> Totals:
-    def summed(verdict: str) -> Amounts:
-        advised = [
-            [(getattr(item, name), item.replicas) for item in found if item.cpu and not item.reclaimed]
-            for name in RESOURCES
-        ]
-        return Amounts(
-            *(sum(abs(a.request - a.recommended) * n for a, n in each if a.verdict == verdict) for each in advised)
-        )
+    def summed(verdict: Verdict) -> Amounts:
+        return Amounts(*(sum(_gap(item, resource, verdict) for item in found) for resource in RESOURCES))
 
-    return Totals(summed("lower"), summed("raise"))
+    return Totals(saving=summed("lower"), shortfall=summed("raise"))
+
+
+def _gap(item: Recommendation, resource: str, verdict: Verdict) -> float:
+    """Between request and recommendation, over all replicas, if the advice has that verdict."""
+    advice: Advice | None = getattr(item, resource)
+    if advice is None or advice.verdict != verdict or item.reclaimed:
+        return 0
+    return abs(advice.request - advice.recommended) * item.replicas
 
 
 def usage_of(cluster: Cluster, workload: Workload) -> list[ContainerUsage]:

@@ -3,15 +3,13 @@ from functools import partial
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from colocation.profiling import actions, queries
 from colocation.profiling.advice import FEWEST_ROUNDS
 from colocation.proposals import reviewed
-from colocation.workloads.registry import Workload, find_workload, source_of, workloads_of
-from console.accounts.access import Access
+from colocation.workloads.registry import find_workload, source_of
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.mirror.freshness import freshness
@@ -32,11 +30,6 @@ def buffer_in(given: Mapping[str, Any], cluster: Cluster) -> int:
     return int(schema.validated_data.get("buffer_percent", queries.profiling_of(cluster).buffer_percent))
 
 
-def profiled_workloads(access: Access, cluster: Cluster) -> list[Workload]:
-    chosen = queries.profiling_of(cluster).namespaces
-    return workloads_of(cluster, access.visible(cluster.pk) & (Q(namespace__in=chosen) if chosen else Q()))
-
-
 def _show(request: HttpRequest, cluster: Cluster, template: str, **context: Any) -> HttpResponse:
     context |= {"profiling": queries.profiling_of(cluster), "fewest_rounds": FEWEST_ROUNDS}
     context["freshness"] = freshness(cluster, "Pod")
@@ -45,7 +38,7 @@ def _show(request: HttpRequest, cluster: Cluster, template: str, **context: Any)
 
 def overview(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
-    workloads, buffer = profiled_workloads(access, found), buffer_in(request.GET, found)
+    workloads, buffer = queries.profiled_workloads(access, found), buffer_in(request.GET, found)
     every, by_identity = queries.recommendations(found, workloads, buffer), {item.identity: item for item in workloads}
     page = Paginator(every, PAGE_SIZE).get_page(request.GET.get("page"))
     shown = [
@@ -81,10 +74,8 @@ def configure(request: HttpRequest, cluster: str) -> HttpResponse:
 
 def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     access, found = locate(request, cluster)
-    chosen, buffer = (
-        find_workload(access, found, namespace, kind, name, request.GET.get("group", "")),
-        buffer_in(request.GET, found),
-    )
+    chosen = find_workload(access, found, namespace, kind, name, request.GET.get("group", ""))
+    buffer = buffer_in(request.GET, found)
     role = source_of(chosen).role
     if request.method == "POST":
         access.require(role, found, namespace)

@@ -37,7 +37,7 @@ class Workloads(Listing):
     def get_queryset(self) -> Any:
         _access, site = enter(self.request, self.kwargs["cluster"])
         found, dialect = workloads_of(site.cluster, Q()), site.dialect
-        return [ListedWorkload(*item.identity, item.replicas, qos.qos_of(item.template, dialect)) for item in found]
+        return [ListedWorkload(*item.identity, item.replicas, qos.read(item.template, dialect)) for item in found]
 
 
 class Qos(APIView):
@@ -45,7 +45,7 @@ class Qos(APIView):
     def get(self, request: Request, cluster: str, **route: str) -> Response:
         access, site = enter(request, cluster)
         workload = find_workload(access, site.cluster, **route, group=request.query_params.get("group", ""))
-        settings = qos.qos_of(workload.template, site.dialect)
+        settings = qos.read(workload.template, site.dialect)
         return tagged(reply(settings), settings.revision)
 
     @extend_schema(request=qos.QosSchema, responses=PROPOSED, parameters=[GROUP, IF_MATCH, DRY_RUN])

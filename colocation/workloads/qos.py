@@ -82,7 +82,7 @@ class WorkloadQos:
         return revision_of(vars(self))
 
 
-def qos_of(template: Object, dialect: Dialect) -> WorkloadQos:
+def read(template: Object, dialect: Dialect) -> WorkloadQos:
     notes, by_profile = mapping_at(template, "metadata", "annotations"), reclaimed.is_reclaimed(template)
     return WorkloadQos(
         qos="BE" if by_profile else text_at(template, "metadata", "labels", QOS_LABEL),
@@ -107,7 +107,7 @@ def propose(access: Access, site: Site, workload: Workload, changes: dict[str, A
         _require_priority_class(site, changes["priority"])
 
     def edit(template: Object) -> list[Finding]:
-        before = qos_of(template, site.dialect)
+        before = read(template, site.dialect)
         require_unchanged(revision, before.revision)
         wanted = replace(before, **changes)
         if site.scheduler and (wanted.qos in PINNED or wanted.numa_policy):

@@ -24,14 +24,14 @@ def workloads(request: HttpRequest, cluster: str) -> HttpResponse:
     search = storable(request.GET.get("search", ""))
     found = searched(workloads_of(site.cluster, Q()), search, SEARCHED)
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
-    shown = [(item, qos.qos_of(item.template, site.dialect), item.url("colocation-qos", site.cluster)) for item in page]
+    shown = [(item, qos.read(item.template, site.dialect), item.url("colocation-qos", site.cluster)) for item in page]
     return show(request, site, "workloads", _TAB, page=page, workloads=shown, search=search)
 
 
 def edit_qos(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     access, site = enter(request, cluster, Role.OPERATOR)
     workload = find_workload(access, site.cluster, namespace, kind, name, request.GET.get("group", ""))
-    settings = qos.qos_of(workload.template, site.dialect)
+    settings = qos.read(workload.template, site.dialect)
     form = Form(request, qos.QosSchema, vars(settings), revision=settings.revision)
     form.offer("cpu_pinning", [("", _("Not set")), *site.dialect.pinnings])
 
