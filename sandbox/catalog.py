@@ -38,9 +38,9 @@ _GLIBC = (
     "nss_files.so.2",
     "nss_dns.so.2",
 )
+_FROM_PREFIX = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
 # After its default of 30 seconds, which a busy machine can take, a head runs on without a dashboard and is never ready.
 _RAY_PATIENCE = "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT=300"
-_FROM_PREFIX = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
 # The koordlet runs these to learn about its node.
 _KOORDLET_TOOLS = ("bash", "sh", "cat", "getconf", "lscpu", "lsblk", "findmnt", "nsenter")
 

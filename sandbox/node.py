@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from console.paths import cache_dir
 from sandbox.control_plane import ControlPlaneSpec
@@ -28,8 +29,8 @@ def control_plane(programs: Path) -> ControlPlaneSpec:
     return ControlPlaneSpec(programs, state_dir(), Pki(state_dir() / "pki"), FIRST_NODE.address)
 
 
-def supervise(daemons: Sequence[Daemon], plane: ControlPlaneSpec, logs: Path) -> None:
-    """Return never; raise when a daemon keeps ending."""
+def supervise(daemons: Sequence[Daemon], plane: ControlPlaneSpec, logs: Path) -> NoReturn:
+    """Raises when a daemon keeps ending."""
     due = [(daemon, 0.0) for daemon in daemons]
     running: dict[int, tuple[Daemon, float]] = {}
     early_exits: Counter[str] = Counter()
