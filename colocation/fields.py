@@ -29,8 +29,11 @@ class SelectorField(serializers.CharField):
         try:
             return Selector.parse(str(super().run_validation(data)))
         except ValueError as error:
-            message = gettext("“%(part)s” is not a valid part of a selector.")
-            raise serializers.ValidationError(message % {"part": str(error)[:80]}) from None
+            raise serializers.ValidationError(invalid_selector(error)) from None
+
+
+def invalid_selector(error: ValueError) -> str:
+    return gettext("“%(part)s” is not a valid part of a selector.") % {"part": str(error)[:80]}
 
 
 def name_field(label: StrOrPromise, **options: Any) -> serializers.CharField:

@@ -86,21 +86,20 @@ def _reach(
             [],
         )
     if feature.name == "resize" and not on_ack:
-        is_new = minor_version(site.cluster.version) >= FIRST_KUBERNETES
-        return (
-            ("", "", machines)
-            if is_new
-            else ("component", _("Resizing a running pod needs Kubernetes 1.33 or later."), [])
-        )
+        if minor_version(site.cluster.version) < FIRST_KUBERNETES:
+            return "component", _("Resizing a running pod needs Kubernetes 1.33 or later."), []
+        return "", "", machines
     if parts and not site.installed:
         return "component", _("Koordinator is not installed."), []
-    for part in (part for part in parts if not (on_ack and part == "koord-scheduler") and not site.runs(part)):
-        message = _("%(part)s is not running.") if site.component(part) else _("%(part)s is not installed.")
-        return "component", message % {"part": part}, []
+    for part in parts:
+        if not (on_ack and part == "koord-scheduler") and not site.runs(part):
+            message = _("%(part)s is not running.") if site.component(part) else _("%(part)s is not installed.")
+            return "component", message % {"part": part}, []
     if "koord-descheduler" in parts and DESCHEDULING.key not in policy:
         return "component", _("The console cannot read the descheduler's ConfigMap, koord-descheduler-config."), []
-    for gate in (gate for gate in feature.gates if not site.gate("koordlet", gate)):
-        return "gate", _("Koordlet's feature gate %(gate)s is off.") % {"gate": gate}, []
+    for gate in feature.gates:
+        if not site.gate("koordlet", gate):
+            return "gate", _("Koordlet's feature gate %(gate)s is off.") % {"gate": gate}, []
     for need in feature.needs:
         if not (machines := [machine for machine in machines if need.is_met(machine)]):
             return need.obstacle, str(need.reason), []

@@ -66,9 +66,9 @@ def propose(access: Access, site: Site, edit: Callable[[Policy], Policy], revisi
     stored = editable(access, site)
     require_unchanged(revision, stored.revision)
     nodes, before = nodes_of(site.cluster, each_pods_usage=True), stored.policy
-    refuse_errors(
-        findings := check(site, wanted := edit(before), before, {node.name: node.row.labels for node in nodes})
-    )
+    wanted = edit(before)
+    findings = check(site, wanted, before, {node.name: node.row.labels for node in nodes})
+    refuse_errors(findings)
     with asking_cluster(), client_for(site.cluster) as client:
         try:
             stored.write(client, wanted, dry_run=True)
@@ -105,9 +105,8 @@ def _overdrawn(forecasts: list[NodeForecast]) -> list[Finding]:
     message = _(
         "Pods hold more batch resources than some nodes would offer. They keep running, but replacements would wait."
     )
-    return [
-        Finding(code="overdrawn", severity=Severity.WARNING, message=message, evidence=", ".join(names[:20]))
-    ] * bool(names)
+    finding = Finding(code="overdrawn", severity=Severity.WARNING, message=message, evidence=", ".join(names[:20]))
+    return [finding] if names else []
 
 
 def _save(access: Access, site: Site, stored: Stored, policy: Policy) -> Operation:

@@ -32,18 +32,12 @@ class Effective:
     @property
     def worth_showing(self) -> list[tuple[table.Group, list[tuple[Setting, Any]]]]:
         """The main settings, and those that differ from Koordinator's defaults."""
-        shown = [
-            (
-                group,
-                [
-                    (item, self[item])
-                    for item in (*group.settings, *group.more)
-                    if item in _MAIN or self[item] != item.default
-                ],
-            )
-            for group in table.GROUPS
-        ]
-        return [(group, values) for group, values in shown if values]
+        shown = []
+        for group in table.GROUPS:
+            settings = [item for item in (*group.settings, *group.more) if item in _MAIN or self[item] != item.default]
+            if settings:
+                shown.append((group, [(item, self[item]) for item in settings]))
+        return shown
 
 
 def of_cluster(policy: Policy) -> Effective:

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
+from colocation.fields import invalid_selector
 from colocation.mirrored import decoded
 from colocation.policy import table
 from colocation.policy.edits import Pool, cluster_values, pools_of, with_cluster, with_pool
@@ -177,22 +178,18 @@ class PoolForm(PolicyForm):
         return edited
 
     def _typed_selector(self, policy: Policy) -> Selector:
+        def refusal(message: str) -> Refused:
+            return Refused([Finding(code="selector-invalid", field="selector", message=message)])
+
         try:
             selector = Selector.parse(self._post.get("selector", ""))
-            others = [
-                pool.selector for pool in pools_of(policy) if not self.pool or pool.selector != self.pool.selector
-            ]
-            message = (
-                _("Another pool has this selector.")
-                if selector in others
-                else ""
-                if selector
-                else _("Give at least one label.")
-            )
         except ValueError as error:
-            message = _("“%(part)s” is not a valid part of a selector.") % {"part": str(error)[:80]}
-        if message:
-            raise Refused([Finding(code="selector-invalid", field="selector", message=message)])
+            raise refusal(invalid_selector(error)) from None
+        if not selector:
+            raise refusal(_("Give at least one label."))
+        is_own = self.pool is not None and selector == self.pool.selector
+        if not is_own and any(pool.selector == selector for pool in pools_of(policy)):
+            raise refusal(_("Another pool has this selector."))
         return selector
 
     def _field_of(self, setting: Setting) -> str:

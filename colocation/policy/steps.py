@@ -50,7 +50,9 @@ def _write(run: Run) -> None:
     try:
         stored.write(run.client, wanted)
     except ApiError as error:
-        raise stale if error.status == 409 else error from error
+        if error.status == 409:
+            raise stale from error
+        raise
     if of_cluster(wanted)[table.LENDING]:
         reclaimed.ensure_profile(run)
 

@@ -58,7 +58,8 @@ def _findings(site: Site, policy: Policy, before: Policy, nodes: Labels) -> Iter
                 message = _("This is not a JSON object, so Koordinator keeps to whatever it last understood.")
                 yield Finding(code="not-an-object", field=key, message=message, evidence=str(content)[:300])
         elif section is None:
-            yield from _unknown(key, "", [*SECTIONS, *_OTHER_KEYS]) if key not in (*before, *_OTHER_KEYS) else ()
+            if key not in (*before, *_OTHER_KEYS):
+                yield from _misspelt(key, "", [*SECTIONS, *_OTHER_KEYS])
         elif section not in PER_NODE and key not in before:
             yield Finding(code="unavailable", field=key, message=_("This cluster has no such configuration to change."))
         else:
@@ -70,14 +71,7 @@ def _section(site: Site, section: Section, policy: Policy, nodes: Labels) -> Ite
     content = policy[section.key]
     if section.level and not isinstance(dig(content, *section.level, default={}), dict):
         yield Finding(code="invalid", field=section.path, message=_("Write an object here."))
-    for key in content.keys() - {*section.level, section.entries_key} if section.level else ():
-        message = _("Koordinator does not read this here. Settings go under clusterStrategy or nodeStrategies.")
-        yield Finding(code="misplaced", field=f"{section.key}.{key}", message=message)
-    for key in content.keys() & {"clusterStrategy", "nodeStrategies"} if section is COLOCATION else ():
-        message = _(
-            "Koordinator does not read this here. Settings go at the top of this section, or under nodeConfigs."
-        )
-        yield Finding(code="misplaced", field=f"{section.key}.{key}", message=message)
+    yield from _misplaced(section, content)
     listed = dig(content, section.entries_key, default=[])
     if not isinstance(listed, list) or len(section.entries(policy)) != len(listed) or len(listed) > MOST_ENTRIES:
         message = _("Write a list of up to %(most)d objects here.") % {"most": MOST_ENTRIES}
@@ -85,9 +79,25 @@ def _section(site: Site, section: Section, policy: Policy, nodes: Labels) -> Ite
         return
     for path, scope in section.scopes(policy):
         yield from _values(site, section, path, scope)
-        yield from _durations(path, scope) if section is COLOCATION else ()
+        if section is COLOCATION:
+            yield from _durations(path, scope)
         yield from _pairs(section, path, scope, overlaid(section.of_cluster(policy), scope))
     yield from _selectors(section.entries(policy), nodes)
+
+
+def _misplaced(section: Section, content: Object) -> Iterator[Finding]:
+    if section.level:
+        keys = content.keys() - {*section.level, section.entries_key}
+        message = _("Koordinator does not read this here. Settings go under clusterStrategy or nodeStrategies.")
+    elif section is COLOCATION:
+        keys = content.keys() & {"clusterStrategy", "nodeStrategies"}
+        message = _(
+            "Koordinator does not read this here. Settings go at the top of this section, or under nodeConfigs."
+        )
+    else:
+        return
+    for key in sorted(keys):
+        yield Finding(code="misplaced", field=f"{section.key}.{key}", message=message)
 
 
 def _values(site: Site, section: Section, path: str, scope: Object, inside: str = "") -> Iterator[Finding]:
@@ -101,14 +111,11 @@ def _values(site: Site, section: Section, path: str, scope: Object, inside: str 
             not inside and section in PER_NODE and key in ("name", "nodeSelector", section.entries_key)
         ):
             continue
-        if key not in known:
-            unknown = _unknown(key, f"{path}.{inside}", sorted(known))
+        if key not in known and section in PER_NODE:
+            yield from _misspelt(key, f"{path}.{inside}", sorted(known))
+        elif key not in known:
             # The scheduler and the descheduler do not start with a field that they do not know.
-            yield from (
-                unknown
-                if section in PER_NODE
-                else [Finding(code="unknown", field=field, message=_("This field is not known."))]
-            )
+            yield Finding(code="unknown", field=field, message=_("This field is not known."))
         elif key in settings:
             yield from _value(site, settings[key], field, value)
         elif isinstance(value, dict):
@@ -138,7 +145,7 @@ def _durations(path: str, scope: Object) -> Iterator[Finding]:
         yield Finding(code="invalid", field=f"{path}.metricAggregatePolicy.durations", message=message)
 
 
-def _unknown(key: str, prefix: str, known: Sequence[str]) -> Iterator[Finding]:
+def _misspelt(key: str, prefix: str, known: Sequence[str]) -> Iterator[Finding]:
     """Koordinator has more than the console models, so only a near miss is worth a word."""
     for close in difflib.get_close_matches(key, known, n=1, cutoff=0.9):
         message = _("This is kept as it is, but looks like a misspelling of %(name)s.") % {"name": close}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -75,6 +75,15 @@ class ProfilePreview(Preview):
     pods: list[str]
 
 
+class _Pod(NamedTuple):
+    namespace: str
+    name: str
+    labels: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
 def profiles_of(site: Site) -> list[ColocationProfile]:
     return [
         _described(row.name, row.summary["spec"]) for row in rows(site.cluster, kinds.PROFILE.name).order_by("name")
@@ -113,7 +122,7 @@ def propose(
 ) -> Proposal:
     """What the schema lacks, such as a patch, stays."""
     _require_not_managed(name)
-    matched = matching_pods(site, values["namespace_selector"], values["pod_selector"])
+    matched = _matching_pods(site, values["namespace_selector"], values["pod_selector"])
 
     def edit(spec: Object) -> list[Finding]:
         require_unchanged(revision, revision_of(spec))
@@ -130,7 +139,7 @@ def propose(
     target, link = objects.Target(kinds.PROFILE, "", name), url_of(site, "colocation-profiles")
     audited = {key: str(value) for key, value in values.items()}
     proposal = objects.propose(access, site.cluster, target, edit, link=link, audited=audited, exists=exists)
-    names = [f"{namespace}/{pod}" for namespace, pod, _labels in matched[:MOST_LISTED]]
+    names = [str(pod) for pod in matched[:MOST_LISTED]]
     return replace(
         proposal, preview=ProfilePreview(proposal.preview.findings, proposal.preview.diff, len(matched), names)
     )
@@ -143,11 +152,11 @@ def delete(access: Access, site: Site, name: str) -> Operation:
     )
 
 
-def matching_pods(site: Site, of_namespaces: Selector, of_pods: Selector) -> list[tuple[str, str, dict[str, str]]]:
+def _matching_pods(site: Site, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
     """Those that run now. A profile changes only the ones that replace them."""
-    pods = live_pods(site.cluster).order_by("namespace", "name").values_list("namespace", "name", "labels")
+    pods = live_pods(site.cluster).order_by("namespace", "name").values_list(*_Pod._fields)
     namespaces = _namespaces(site, of_namespaces)
-    return [pod for pod in pods if pod[0] in namespaces and of_pods.matches(pod[2])]
+    return [pod for pod in map(_Pod._make, pods) if pod.namespace in namespaces and of_pods.matches(pod.labels)]
 
 
 def _namespaces(site: Site, selector: Selector) -> set[str]:
@@ -178,13 +187,11 @@ def _objections(site: Site, spec: Object) -> Iterator[Finding]:
         yield Finding(code="whole-cores", severity=Severity.WARNING, field="qos", message=message)
 
 
-def _reach(site: Site, values: Mapping[str, Any], matched: list[tuple[str, str, dict[str, str]]]) -> Iterator[Finding]:
+def _reach(site: Site, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
     of_pods: Selector = values["pod_selector"]
-    heads = [f"{namespace}/{name}" for namespace, name, labels in matched if labels.get("ray.io/node-type") == "head"]
+    heads = [str(pod) for pod in matched if pod.labels.get("ray.io/node-type") == "head"]
     is_batch = values.get("priority") == BATCH
-    lent = [
-        f"{namespace}/{name}" for namespace, name, labels in matched if labels.get(reclaimed.LABEL) == reclaimed.VALUE
-    ]
+    lent = [str(pod) for pod in matched if pod.labels.get(reclaimed.LABEL) == reclaimed.VALUE]
     if (values.get("qos") or values.get("priority")) and not is_batch and (lent or of_pods.matches(_RECLAIMED_WORKER)):
         message = _("It matches workers on reclaimed capacity, which may then run on ordinary capacity, or be refused.")
         fix = _("Add %(label)s to the pods' labels.") % {"label": f"{reclaimed.LABEL}!={reclaimed.VALUE}"}
@@ -193,12 +200,14 @@ def _reach(site: Site, values: Mapping[str, Any], matched: list[tuple[str, str, 
         )
     if heads or of_pods.matches(_HEAD):
         risk = _("A head that is throttled or evicted takes its whole Ray cluster with it.")
-        message = " ".join([_("It matches Ray heads."), *[risk] * (values.get("qos") == "BE")])
+        message = _("It matches Ray heads.") + (f" {risk}" if values.get("qos") == "BE" else "")
         fix = _("Add %(label)s to the pods' labels.") % {"label": "ray.io/node-type!=head"}
         yield Finding(
             code="matches-heads", severity=Severity.WARNING, message=message, fix=fix, evidence="\n".join(heads[:10])
         )
-    reached = {pod[0] for pod in matched} | (set() if of_pods else _namespaces(site, values["namespace_selector"]))
+    reached = {pod.namespace for pod in matched} | (
+        set() if of_pods else _namespaces(site, values["namespace_selector"])
+    )
     if system := sorted(name for name in reached if why_reserved(site.cluster, name)):
         message = _("It matches pods of the system or of an add-on.")
         fix = _("Narrow it to your own namespaces.")

@@ -84,15 +84,8 @@ def propose(access: Access, site: Site, given: Values) -> Proposal:
         pods = _running_pods(client, values)
         names = [item["name"] for item in pods[0]["spec"]["containers"]]
         if (container := values.get("container", names[0])) not in names:
-            raise Refused(
-                [
-                    Finding(
-                        code="invalid",
-                        field="container",
-                        message=_("Choose one of %(allowed)s.") % {"allowed": ", ".join(names)},
-                    )
-                ]
-            )
+            message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(names)}
+            raise Refused([Finding(code="invalid", field="container", message=message)])
         values["container"] = container
         return _by_cgroups(access, site, values) if on_ack else _in_place(access, site, client, pods, values)
 
@@ -242,11 +235,8 @@ def _ask(run: Run) -> None:
 def _follow(run: Run) -> None:
     pods, wanted = _pods(run), run.params["resources"]
     for pod in pods:
-        pending, name = (
-            condition(pod, "PodResizePending") or condition(pod, "PodResizeInProgress"),
-            pod["metadata"]["name"],
-        )
-        said = f"{name}: {pending.get('message', '')}"
+        pending = condition(pod, "PodResizePending") or condition(pod, "PodResizeInProgress")
+        said = f"{pod['metadata']['name']}: {pending.get('message', '')}"
         if pending.get("reason") == "Infeasible":
             raise StepFailed(said)
         held = dig(_container(pod, "status", run.params["container"]), "resources")
@@ -262,11 +252,8 @@ def _follow(run: Run) -> None:
 
 def _undo(run: Run) -> None:
     for name, resources in run.memo["before"].items():
-        if (
-            dig(pod := run.client.find(POD, run.operation.namespace, name), "metadata", "uid")
-            == run.params["pods"][name]
-            and pod
-        ):
+        pod = run.client.find(POD, run.operation.namespace, name)
+        if pod and pod["metadata"]["uid"] == run.params["pods"][name]:
             _resize(run.client, pod, run.params["container"], resources)
 
 
