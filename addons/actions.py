@@ -90,8 +90,8 @@ def apply_change(
             APPLY,
             title % {"addon": state.addon.title, "version": wanted.version},
             {"version": version, "settings": dict(changes)},
-            before={change.name: _without_secret(change.name, change.before) for change in changed},
-            after={change.name: _without_secret(change.name, change.after) for change in changed},
+            before={change.name: _redacted(change.name, change.before) for change in changed},
+            after={change.name: _redacted(change.name, change.after) for change in changed},
         )
 
 
@@ -166,10 +166,10 @@ def uninstall(access: Access, state: AddonState, removal: Removal, deleting: Col
 
 
 def without_secrets(settings: Settings) -> Settings:
-    return {name: _without_secret(name, value) for name, value in settings.items()}
+    return {name: _redacted(name, value) for name, value in settings.items()}
 
 
-def _without_secret(name: str, value: Any) -> Any:
+def _redacted(name: str, value: Any) -> Any:
     """Raw values may hold secrets anywhere, so only their top-level keys are given."""
     return dict.fromkeys(value, "***") if name == "values" else value
 
