@@ -1,15 +1,18 @@
 import os
 from typing import Any
 
+import django
 from channels.routing import ProtocolTypeRouter, URLRouter
 from channels.security.websocket import WebsocketDenier
-from django.core.asgi import get_asgi_application
 from django.urls import re_path
 
 from console.routes import collect
+from console.web.handler import PageHandler
+from console.web.turns import PeopleFirst
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+django.setup(set_prefix=False)
 
-pages = get_asgi_application()
+pages = PeopleFirst(PageHandler())
 sockets: list[Any] = [*collect("socket_urlpatterns"), re_path("", WebsocketDenier.as_asgi())]  # type: ignore[arg-type]
 application = ProtocolTypeRouter({"http": pages, "websocket": URLRouter(sockets)})

@@ -1,5 +1,12 @@
+import asyncio
 import random
+import time
 from dataclasses import dataclass
+
+FAILURES_PER_SECOND = 2
+_TURNS_PER_SECOND = 25
+_FREE_TRIES = 3
+_LONGEST_PAUSE_SECONDS = 10
 
 
 @dataclass
@@ -16,3 +23,26 @@ class Backoff:
 
     def reset(self) -> None:
         self.failures = 0
+
+
+class Retries:
+    """Turns for the many readers of one cluster that keep failing, as all do where the API server cannot reach pods.
+
+    Only failures use the budget up, so once the cause is mended the queue empties quickly.
+    """
+
+    def __init__(self) -> None:
+        self._queue = asyncio.Lock()
+        self._next_at = 0.0
+
+    async def after(self, failures: int) -> None:
+        """Call it between tries, with the number that have failed in a row. The first few need no turn."""
+        if failures < _FREE_TRIES:
+            return
+        if failures > _FREE_TRIES:
+            now = time.monotonic()
+            self._next_at = min(max(self._next_at, now) + 1 / FAILURES_PER_SECOND, now + _LONGEST_PAUSE_SECONDS)
+        async with self._queue:
+            while (wait := self._next_at - time.monotonic()) > 0:  # noqa: ASYNC110 (a failure moves it)
+                await asyncio.sleep(wait)
+            self._next_at = time.monotonic() + 1 / _TURNS_PER_SECOND

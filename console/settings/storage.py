@@ -66,7 +66,10 @@ if 0 < len(environment.secret("SECRET_KEY")) < 32:
 
 DATA_DIR = paths.data_dir()
 CACHE_DIR = paths.cache_dir()
-DATABASES = {"default": database_at(environment.secret("DATABASE_URL"))}
+# Connecting costs more than most requests' queries together.
+DATABASES = {
+    "default": database_at(environment.secret("DATABASE_URL")) | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+}
 REDIS_URL = _redis_at(url) if (url := environment.secret("REDIS_URL")) else f"unix://{paths.redis_socket()}"
 
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}

@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any, NoReturn
 
 from console.kube.streams import AsyncClient
+from console.mirror.backoff import FAILURES_PER_SECOND
 from ray_mgmt.diagnosis.questions import Question
 
 logger = logging.getLogger(__name__)
@@ -72,6 +73,9 @@ class Asker:
             misses = self._misses.get(question, 0) + 1
             answer = self.answers.get(question) if misses <= _MISSES_FORGIVEN else None
             pause = _RETRY_SECONDS * min(misses, 6) / 2
+            if misses > _MISSES_FORGIVEN:
+                # Where the API server cannot reach pods, all of them fail, and they then share a small budget.
+                pause = max(pause, sum(map(bool, self._misses.values())) / FAILURES_PER_SECOND)
         self._asking.discard(question)
         self._woken.set()
         if question in self._due:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import time
+from collections import Counter
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -14,9 +15,10 @@ from django.utils import timezone
 from console.clusters.models import Cluster
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
+from console.mirror.backoff import Retries
 from console.mirror.followers import Followed
 from console.mirror.models import Row
-from console.mirror.queries import has_labels, rows
+from console.mirror.queries import has_labels, oldest_first, rows
 from console.mirror.touches import Touch
 from console.sealed import Sealed
 from ray_mgmt.dashboard.head import Head
@@ -35,35 +37,45 @@ _RESOURCE_KEYS = tuple(f"entrypoint_{name}" for name in ("num_cpus", "num_gpus",
 
 
 async def record_direct_jobs(followed: Followed) -> NoReturn:
-    asking: dict[str, asyncio.Task[None]] = {}
+    asking: dict[Head, asyncio.Task[None]] = {}
+    failures, retries = Counter[Head](), Retries()
+
+    async def ask(ray_cluster: Row, head: Head) -> None:
+        await retries.after(failures[head])
+        failures[head] = 0 if await _ask(followed, ray_cluster, head) else failures[head] + 1
+
     async with asyncio.TaskGroup() as tasks:
         while True:
             began = time.monotonic()
             heads = await sync_to_async(_running_heads)(followed.cluster)
-            asking = {uid: task for uid, task in asking.items() if not task.done()}
+            asking = {head: task for head, task in asking.items() if not task.done()}
+            for gone in failures.keys() - {head for _row, head in heads}:
+                del failures[gone]
             if lost := await sync_to_async(_lose_headless)(followed.cluster, {row.uid for row, _head in heads}):
                 followed.hint("JobRun", set(map(Touch, lost)))
             for ray_cluster, head in heads:
-                if ray_cluster.uid not in asking:
-                    asking[ray_cluster.uid] = tasks.create_task(_ask(followed, ray_cluster, head))
+                if head not in asking:
+                    asking[head] = tasks.create_task(ask(ray_cluster, head))
                     await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
-            await asyncio.sleep(began + _PAUSE_SECONDS - time.monotonic())
+            await asyncio.sleep(began + max(_PAUSE_SECONDS, len(heads) / _REQUESTS_PER_SECOND) - time.monotonic())
 
 
-async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> None:
+async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> bool:
+    """Whether it answered."""
     try:
         listed, size = await read_json(followed.client, head, "/api/jobs/")
     except KubeError:
-        return
+        return False
     if isinstance(listed, list) and await sync_to_async(record_listed)(followed.cluster, ray_cluster, listed):
         followed.hint("JobRun", {Touch(ray_cluster.namespace, (ray_cluster.uid,))})
     # Ray always sends every job that it has ever run, so a long list is asked for less often.
     await asyncio.sleep(size / _BYTES_PER_SECOND)
+    return True
 
 
 def _running_heads(cluster: Cluster) -> list[tuple[Row, Head]]:
     pods = rows(cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), summary__phase="Running")
-    newest = {pod.parent_uid: pod for pod in pods.order_by("created_at")}
+    newest = {pod.parent_uid: pod for pod in oldest_first(pods)}
     return [(row, Head.of(row, newest[row.uid])) for row in rows(cluster, "RayCluster") if row.uid in newest]
 
 

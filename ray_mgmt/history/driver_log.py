@@ -5,7 +5,7 @@ Most of Ray's routes cannot begin at a given position, so a new request passes o
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 from asgiref.sync import sync_to_async
@@ -30,15 +30,16 @@ _TRIES_AFTER_END = 5
 
 
 class DriverLog:
-    """`run` gives the run as last recorded."""
+    """`run` gives the run as last recorded. `after_failure` waits for its turn, and takes the failures in a row."""
 
     def __init__(
         self,
         client: AsyncClient,
         writer: Writer,
         run: Callable[[], JobRun],
+        after_failure: Callable[[int], Awaitable[None]],
     ) -> None:
-        self._client, self._writer, self._run = client, writer, run
+        self._client, self._writer, self._run, self._after_failure = client, writer, run, after_failure
         self.outcome = ""
         """As Ray gave it, which is sooner than the operator."""
         self.has_outcome = asyncio.Event()
@@ -78,6 +79,7 @@ class DriverLog:
             await self._writer.note(*((Reason.UNREADABLE, trouble) if failures > 2 else ("", "")))
             waited = 0 if over else time.monotonic() - began
             await asyncio.sleep(min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
+            await self._after_failure(failures)
 
     async def _find_head(self) -> Head | None:
         return await sync_to_async(surroundings.head)(self._run())

@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NoReturn
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
 
 from console.clusters.models import Cluster
+from console.mirror.backoff import Retries
 from console.mirror.followers import Changes, Followed, follow
 from console.mirror.store import is_removed
 from console.mirror.touches import Touch
@@ -42,6 +45,7 @@ async def record_ray_jobs(followed: Followed) -> NoReturn:
 async def keep_runs(followed: Followed) -> NoReturn:
     keepers: dict[UUID, tuple[Keeper, asyncio.Task[None]]] = {}
     namespaces: set[str | None] = {None}
+    retries = defaultdict[str, Retries](Retries)
     async with asyncio.TaskGroup() as tasks:
         while True:
             keepers = {key: pair for key, pair in keepers.items() if not pair[1].done()}
@@ -53,7 +57,7 @@ async def keep_runs(followed: Followed) -> NoReturn:
                 if key in keepers:
                     keepers[key][0].update(run)
                 else:
-                    keepers[key] = _start(followed, tasks, run)
+                    keepers[key] = _start(followed, tasks, retries, run)
             while (changes := await followed.changes(patience=60)) and "JobRun" not in changes:
                 pass
             namespaces = changes.get("JobRun", {None})
@@ -69,11 +73,13 @@ def _due(cluster: Cluster, namespaces: set[str | None], kept: list[UUID]) -> dic
     return {run.pk: run for run in [*here, *going_on, *finished]}
 
 
-def _start(followed: Followed, tasks: asyncio.TaskGroup, run: JobRun) -> tuple[Keeper, asyncio.Task[None]]:
+def _start(
+    followed: Followed, tasks: asyncio.TaskGroup, retries: Mapping[str, Retries], run: JobRun
+) -> tuple[Keeper, asyncio.Task[None]]:
     def announce(*_done: object) -> None:
         followed.hint("JobRun", {Touch(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
 
-    keeper = Keeper(followed.client, run, announce)
+    keeper = Keeper(followed.client, retries, run, announce)
     task = tasks.create_task(_keep(keeper))
     task.add_done_callback(announce)
     return keeper, task

@@ -1,12 +1,14 @@
 """Saving everything about one run that its cluster will forget."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
+from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
 
 from console.kube.streams import AsyncClient
+from console.mirror.backoff import Retries
 from ray_mgmt.history import pod_logs, surroundings
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.findings import keep_diagnosis
@@ -17,8 +19,13 @@ _SUBMITTER_PAUSE_SECONDS = 5
 
 
 class Keeper:
-    def __init__(self, client: AsyncClient, run: JobRun, changed: Callable[[], None]) -> None:
+    """`retries` is by the name of the log, and shared by a cluster's keepers."""
+
+    def __init__(
+        self, client: AsyncClient, retries: Mapping[str, Retries], run: JobRun, changed: Callable[[], None]
+    ) -> None:
         self._client = client
+        self._retries = retries
         self._changed = changed
         self._over = asyncio.Event()
         self.update(run)
@@ -31,12 +38,17 @@ class Keeper:
     async def keep(self) -> None:
         """Safe to cancel, and to start again."""
         writer = await Writer.open(self.run, DRIVER)
-        driver = DriverLog(self._client, writer, lambda: self.run)
+        driver = DriverLog(self._client, writer, lambda: self.run, partial(self._after_failure, DRIVER))
         async with asyncio.TaskGroup() as tasks:
             saving = tasks.create_task(self._save_driver(driver, writer))
             tasks.create_task(self._save_submitter(writer, saving))
             tasks.create_task(self._save_ending(driver))
         await sync_to_async(self._settle)(writer.archive)
+
+    async def _after_failure(self, name: str, failures: int) -> None:
+        """A run that has ended waits for nobody, since its pods are about to go."""
+        if failures and not self._over.is_set():
+            await _first_of(self._retries[name].after(failures), self._over.wait())
 
     async def _save_driver(self, driver: DriverLog, writer: Writer) -> None:
         if self.run.origin == JobRun.Origin.SCRIPT:
@@ -49,10 +61,11 @@ class Keeper:
 
     async def _save_submitter(self, driver: Writer, saving: asyncio.Task[None]) -> None:
         """Only when Ray's own log cannot be had, as where the API server has no route to pods."""
-        copy, copied = None, None
+        copy, copied, failures = None, None, 0
         while True:
             last_time = saving.done() and self._over.is_set()
             needed = driver.archive.reason not in {"", Archive.Reason.TOO_LONG}
+            failures = failures + 1 if needed else 0
             if needed and (log := await sync_to_async(surroundings.submitter_log)(self.run)):
                 if copy and log != copied:
                     # Each submitter prints the output from its start, so a new one replaces the old.
@@ -60,12 +73,15 @@ class Keeper:
                     copy = None
                 copy, copied = copy or await Writer.open(self.run, SUBMITTER), log
                 if not copy.closed:
+                    received = copy.received
                     await pod_logs.copy_submitter(self._client, copy, log, follow=not last_time)
+                    failures = 0 if copy.received > received else failures
             if last_time:
                 break
             await _first_of(
                 self._over.wait() if saving.done() else asyncio.wait([saving]), seconds=_SUBMITTER_PAUSE_SECONDS
             )
+            await self._after_failure(SUBMITTER, failures)
         if await self.run.archives.filter(name=SUBMITTER).aexists():
             await (copy or await Writer.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
 

@@ -1,6 +1,9 @@
+from collections import defaultdict
+
 import pytest
 from asgiref.sync import async_to_sync
 
+from console.mirror.backoff import Retries
 from ray_mgmt.history import follower
 from ray_mgmt.history.keeper import Keeper
 from ray_mgmt.history.models import Archive, JobRun
@@ -14,7 +17,7 @@ def no_pause(monkeypatch):
 
 
 def keep(run, changed=lambda: None):
-    async_to_sync(follower._keep)(Keeper(None, run, changed))
+    async_to_sync(follower._keep)(Keeper(None, defaultdict(Retries), run, changed))
 
 
 @pytest.mark.parametrize("remove", [lambda run: run.cluster.delete(), lambda run: JobRun.objects.all().delete()])
