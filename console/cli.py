@@ -2,8 +2,14 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
+from console.launcher.errors import LaunchError
 from console.upkeep import liveness
+from console.upkeep.errors import UpkeepError, one_line
+
+# Django is imported inside the functions: `alive` needs none of it, and Ctrl-C during that slow import must be quiet.
 
 
 def main() -> None:
@@ -17,12 +23,27 @@ def _run() -> None:
     match sys.argv[1:]:
         case ["alive", role] if role in liveness.ROLES:
             sys.exit(liveness.why_not_alive(role))
-    # Imported here, so that Ctrl-C during these slow imports is quiet too.
-    from django.core.exceptions import ImproperlyConfigured
+
     from django.core.management import execute_from_command_line
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    try:
+    with nullcontext() if "--traceback" in sys.argv else failing_plainly():
         execute_from_command_line(["raydeck", *sys.argv[1:]])
-    except ImproperlyConfigured as error:
+
+
+@contextmanager
+def failing_plainly() -> Iterator[None]:
+    """What the user can mend ends any command, Django's own too, with one line and no traceback."""
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error
+
+    try:
+        yield
+    except (ImproperlyConfigured, LaunchError, UpkeepError) as error:
         sys.exit(f"raydeck: {error}")
+    except Error as error:
+        from console.launcher import database
+
+        if file := database.missing_file():
+            sys.exit(f"raydeck: There is no database at {file}. {database.HOW_TO_GET_ONE}")
+        sys.exit(f"raydeck: The database failed: {one_line(error)}. Try `raydeck doctor`.")

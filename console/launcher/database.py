@@ -1,8 +1,10 @@
-"""Waiting for the database, for processes that are started in no particular order."""
+"""Whether the database is there, and waiting for it, since processes are started in no particular order."""
 
 import logging
+import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
@@ -10,6 +12,14 @@ from django.db.migrations.executor import MigrationExecutor
 from console.launcher.errors import LaunchError
 
 logger = logging.getLogger(__name__)
+
+HOW_TO_GET_ONE = "`raydeck up` or `raydeck prepare` makes one. If there should be one already, check RAYDECK_DATA_DIR."
+
+
+def missing_file() -> Path | None:
+    """SQLite's file, if it is not there. Connecting would make an empty one."""
+    file = Path(connection.settings_dict["NAME"])
+    return file if connection.vendor == "sqlite" and not os.path.exists(file) else None  # noqa: PTH110 (never raises)
 
 
 def wait_until_reachable(seconds: int) -> None:

@@ -4,8 +4,6 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from console.launcher.errors import LaunchError
-
 
 class ProcessCommand(BaseCommand):
     """A command that a container or a service manager runs."""
@@ -25,7 +23,4 @@ class ProcessCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         # A container's first process ignores any signal that it has no handler for.
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-        try:
-            return super().execute(*args, **options)
-        except LaunchError as error:
-            raise SystemExit(f"raydeck: {error}") from None
+        return super().execute(*args, **options)

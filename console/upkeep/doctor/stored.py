@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
@@ -17,6 +16,7 @@ from console.clusters.models import Cluster
 from console.clusters.needs import BEYOND_RAY, by_feature
 from console.findings import Finding, Severity
 from console.kube.errors import KubeError
+from console.launcher.database import HOW_TO_GET_ONE, missing_file
 from console.problems import explain
 from console.upkeep import pulses, rotation, silence
 from console.upkeep.errors import one_line
@@ -26,9 +26,8 @@ _CLOCKS_MAY_DIFFER = timedelta(seconds=5)
 
 
 def database() -> Iterator[Finding]:
-    if connection.vendor == "sqlite" and not (file := Path(connection.settings_dict["NAME"])).exists():
-        fix = "`raydeck up` makes one. If there should be one already, check RAYDECK_DATA_DIR."
-        yield Finding(code="no-database", message=f"There is no database at {file}.", fix=fix)
+    if file := missing_file():
+        yield Finding(code="no-database", message=f"There is no database at {file}.", fix=HOW_TO_GET_ONE)
         return
     try:
         executor = MigrationExecutor(connection)

@@ -5,6 +5,8 @@ import io
 import pytest
 from django.core.management import call_command
 
+from console.cli import failing_plainly
+
 
 def run(*args):
     output = io.StringIO()
@@ -13,6 +15,6 @@ def run(*args):
 
 
 def refusal(*args):
-    with pytest.raises(SystemExit) as stopped:
+    with pytest.raises(SystemExit) as stopped, failing_plainly():
         run(*args)
     return str(stopped.value)

@@ -4,7 +4,6 @@ from django.core.management.base import BaseCommand, CommandParser
 
 from console.launcher.address import Address
 from console.launcher.companions import SandboxChoice
-from console.launcher.errors import LaunchError
 from console.launcher.launch import Launch
 
 
@@ -24,7 +23,4 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, host: str, port: str, sandbox: SandboxChoice, **options: Any) -> None:
-        try:
-            Launch(Address.parse(host, str(port)), sandbox).run()
-        except LaunchError as error:
-            raise SystemExit(f"raydeck: {error}") from None
+        Launch(Address.parse(host, str(port)), sandbox).run()

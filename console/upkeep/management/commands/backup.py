@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 from django.db import connection
 
 from console import keys
+from console.launcher import database
 from console.upkeep.backups.saving import replacing, save
 from console.upkeep.errors import UpkeepError
 from console.upkeep.management.base import UpkeepCommand
@@ -23,12 +24,11 @@ class Command(UpkeepCommand):
         )
 
     def handle(self, *args: Any, file: str, with_keys: bool, **options: Any) -> None:
-        database = Path(connection.settings_dict["NAME"])
-        if connection.vendor == "sqlite" and not database.exists():
-            raise UpkeepError(f"There is no database at {database}. Check RAYDECK_DATA_DIR.")
+        if missing := database.missing_file():
+            raise UpkeepError(f"There is no database at {missing}. Check RAYDECK_DATA_DIR.")
         if file != "-":
             path = Path(file).expanduser().resolve()
-            if path in {database.resolve(), keys.key_file().resolve()}:
+            if path in {Path(connection.settings_dict["NAME"]).resolve(), keys.key_file().resolve()}:
                 raise UpkeepError(f"{path} is the console's own. Name another file.")
             if not path.parent.is_dir():
                 raise UpkeepError(f"There is no folder {path.parent}.")
