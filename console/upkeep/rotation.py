@@ -70,8 +70,8 @@ def rotate() -> int:
     return moved
 
 
-def retire() -> list[keys.Key]:
-    """Takes every key but the first out of the key file, and returns them."""
+def retirable() -> list[str]:
+    """The fingerprints of every key but the first. Raises UpkeepError unless they can go now."""
     held, used = keys.existing_keys(), census().by_key
     if needed := sum(used[key.fingerprint] for key in held[1:]):
         raise UpkeepError(f"Older keys still hold secrets ({needed}). Run `raydeck keys rotate` first.")
@@ -79,11 +79,16 @@ def retire() -> list[keys.Key]:
         raise UpkeepError("No secret needs an older key. Take those out of RAYDECK_ENCRYPTION_KEYS yourself.")
     if held[1:] and Operation.objects.filter(lease__isnull=False, due_at__gt=timezone.now()).exists():
         raise UpkeepError("An operation is at work, and may have read a secret before it moved. Try again afterwards.")
-    for key in held[1:]:
-        Access.system("command line").audit("keys.retire", key.fingerprint)
-    if held[1:]:
-        keys.store(held[:1])
-    return held[1:]
+    return [key.fingerprint for key in held[1:]]
+
+
+def retire(agreed: list[str]) -> None:
+    """Takes them out of the key file. It checks again, since the user may have been long in agreeing."""
+    if retirable() != agreed:
+        raise UpkeepError("The keys have changed meanwhile, so none is removed. Run this again.")
+    for fingerprint in agreed:
+        Access.system("command line").audit("keys.retire", fingerprint)
+    keys.store([key for key in keys.existing_keys() if key.fingerprint not in agreed])
 
 
 def _secrets() -> Iterator[Secret]:

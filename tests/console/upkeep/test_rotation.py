@@ -1,8 +1,12 @@
+import io
+
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from console import keys
 from console.clusters.models import Cluster
+from console.launcher.terminal import RichTerminal
 from console.operations.leases import Lease
 from console.upkeep.models import Process
 from tests.console.helpers import TOKEN, audited, start, stored_cluster
@@ -26,7 +30,7 @@ def test_every_secret_moves_to_a_new_key_and_the_old_one_can_go(cast, cluster):
     before, [old] = secrets(), keys.encryption_keys()
 
     assert f"{old.fingerprint}  older    secrets: 0" in run("keys", "rotate")
-    run("keys", "retire")
+    run("keys", "retire", "--yes")
 
     [new] = keys.encryption_keys()
     assert (new.text != old.text, secrets(), keys.key_file().stat().st_mode & 0o777) == (True, before, 0o600)
@@ -34,6 +38,37 @@ def test_every_secret_moves_to_a_new_key_and_the_old_one_can_go(cast, cluster):
         ("keys.rotate", new.fingerprint),
         ("keys.retire", old.fingerprint),
     ]
+
+
+def test_with_nobody_to_ask_no_key_is_retired(cluster):
+    run("keys", "rotate")
+
+    assert "raydeck keys retire --yes" in refusal("keys", "retire")
+    assert len(keys.encryption_keys()) == 2
+
+
+def test_the_warning_about_backups_comes_while_the_key_is_still_there(cluster, monkeypatch):
+    [old], output, when_asked = keys.encryption_keys(), io.StringIO(), []
+    run("keys", "rotate")
+
+    def agree(*question, default):
+        when_asked.append((output.getvalue(), len(keys.encryption_keys())))
+        return True
+
+    monkeypatch.setattr(RichTerminal, "confirm", agree)
+    call_command("keys", "retire", stdout=output)
+
+    [(said, held)] = when_asked
+    assert f"backups cannot be restored without the older keys ({old.fingerprint})" in said
+    assert (held, len(keys.encryption_keys())) == (2, 1)
+
+
+def test_a_rotation_while_the_question_is_open_spares_every_key(cluster, monkeypatch):
+    run("keys", "rotate")
+    monkeypatch.setattr(RichTerminal, "confirm", lambda *question, default: run("keys", "rotate"))
+
+    assert "have changed meanwhile" in refusal("keys", "retire")
+    assert len(keys.encryption_keys()) == 3
 
 
 def test_a_key_that_is_still_needed_is_not_retired(cluster):

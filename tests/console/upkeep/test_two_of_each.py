@@ -159,7 +159,7 @@ def test_keys_rotate_under_running_processes(fleet, webs, namespace):
 
     fleet.commands.manage("keys", "rotate")
     # It refuses, and says to do this, if a secret was on its way under the old key or an operation is at work.
-    eventually(lambda: not fleet.commands.run("keys", "retire").returncode or rotate_again(), 180)
+    eventually(lambda: not fleet.commands.run("keys", "retire", "--yes").returncode or rotate_again(), 180)
 
     assert len((fleet.commands.data_dir / "encryption.key").read_text().split()) == 1
     for number, web in enumerate(webs):

@@ -3,7 +3,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from console import keys
+from console.launcher.terminal import RichTerminal
 from console.upkeep import rotation
+from console.upkeep.errors import UpkeepError
 from console.upkeep.management.base import UpkeepCommand
 
 
@@ -15,7 +17,10 @@ class Command(UpkeepCommand):
         actions.add_parser("list", help="show each key's fingerprint, and how many secrets need it")
         actions.add_parser("new", help="print a new key for RAYDECK_ENCRYPTION_KEYS, and change nothing")
         actions.add_parser("rotate", help="encrypt every secret again, with a new key")
-        actions.add_parser("retire", help="remove the older keys from encryption.key")
+        retire = actions.add_parser(
+            "retire", help="remove the older keys, which earlier backups need, from encryption.key"
+        )
+        retire.add_argument("--yes", action="store_true", help="do not ask first")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         if action == "new":
@@ -24,10 +29,21 @@ class Command(UpkeepCommand):
         if action == "rotate":
             self.stdout.write(f"Secrets encrypted again: {rotation.rotate()}. Save a copy of {keys.source()}.")
         elif action == "retire":
-            self.stdout.write(f"Keys removed: {len(rotation.retire())}. Earlier backups still need them.")
+            self._retire(agreed=options["yes"])
         found = rotation.census()
         for position, key in enumerate(keys.existing_keys()):
             use = "older  " if position else "current"
             self.stdout.write(f"{key.fingerprint}  {use}  secrets: {found.by_key[key.fingerprint]}")
         for name, count in sorted(found.unreadable.items()):
             self.stdout.write(f"No key opens these {name}: {count}")
+
+    def _retire(self, *, agreed: bool) -> None:
+        if older := rotation.retirable():
+            self.stdout.write(
+                f"Earlier backups cannot be restored without the older keys ({', '.join(older)}). "
+                f"Save a copy of {keys.source()} before they go."
+            )
+            if not (agreed or RichTerminal().confirm("Remove them?", default=False)):
+                raise UpkeepError("No key is removed. Once you have a copy, run `raydeck keys retire --yes`.")
+            rotation.retire(older)
+        self.stdout.write(f"Keys removed: {len(older)}.")
