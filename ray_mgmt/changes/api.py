@@ -16,7 +16,7 @@ from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.changes.serve import serving_of
 from ray_mgmt.changes.views import find_to_change
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 from ray_mgmt.replies import CreationSerializer
 from ray_mgmt.views import find_ray_object

@@ -9,7 +9,7 @@ from console.kube.objects import Object, dig, pick
 from ray_mgmt import specs
 from ray_mgmt.changes.drift import fingerprint
 from ray_mgmt.changes.sizes import SIZE_KEYS, cluster_spec, desired, groups_by_name, size_of, worker_groups
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 
 
 def consequences(before: Object, after: Object) -> list[Finding]:

@@ -14,7 +14,7 @@ from console.web.forms import Form
 from ray_mgmt.changes import editing, new_group, schemas, sizes
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.views import find_to_change, show
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 
 

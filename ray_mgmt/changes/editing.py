@@ -23,7 +23,7 @@ from ray_mgmt.changes.live import TRIES, begin, put, read_live, require_own, rew
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
 from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
 from ray_mgmt.changes.sizes import groups_by_name, is_autoscaled
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.creation import preflight
 from ray_mgmt.differences import changed_fields, for_the_record
 from ray_mgmt.manifests import Manifest, manifests_of, read_manifests

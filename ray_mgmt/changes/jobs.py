@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from console.kube.objects import Object, dig
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 
 LONGEST_NAME = 47
 ENDED = ("succeeded", "failed", "stopped")

@@ -10,7 +10,7 @@ from console.findings import Finding
 from console.kube.objects import Object, dig, pick
 from console.problems import Refused
 from ray_mgmt.changes import editing, sizes
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 
 GPU = "nvidia.com/gpu"

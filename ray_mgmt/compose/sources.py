@@ -16,11 +16,11 @@ from console.kube.trees import mapping_at, put
 from console.names import LABEL, SUBDOMAIN
 from console.problems import asking_cluster
 from ray_mgmt import specs
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.companions import came_with
 from ray_mgmt.compose import uploads
 from ray_mgmt.compose.drafts import Draft
 from ray_mgmt.compose.edits import Code, Surroundings, refusal
-from ray_mgmt.compose.export import clean_manifest
 from ray_mgmt.compose.submitter import upload_of_part
 from ray_mgmt.preflight.installed import installed_kuberay
 from ray_mgmt.preflight.kuberay import KubeRay

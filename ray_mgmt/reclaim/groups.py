@@ -1,6 +1,5 @@
 """The groups of Ray clusters and services that exist, as workloads whose templates can be changed."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 
 from django.db.models import Q
@@ -23,7 +22,7 @@ from console.problems import Conflict, Missing
 from console.web.revisions import require_unchanged, revision_of
 from ray_mgmt import specs
 from ray_mgmt.changes import editing, sizes
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim import marks
 from ray_mgmt.reclaim.room import placement_on
@@ -48,7 +47,7 @@ def propose_switch(ray: RayObject, name: str, *, on: bool, revision: str = "") -
 
 def _propose(ray: RayObject, change: Callable[[Object], Sequence[Finding] | None]) -> Proposal:
     live = editing.editable(ray)
-    wanted = copy.deepcopy(clean_manifest(live))
+    wanted = clean_manifest(live)
     refuse_errors(findings := list(change(wanted) or []))
     review = editing.review(ray, live, editing.as_manifest(wanted))
     return Proposal(Preview([*findings, *review.findings], review.diff), lambda: editing.apply(ray, review))

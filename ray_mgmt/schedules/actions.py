@@ -23,7 +23,7 @@ from console.sealed import Sealed
 from console.web.revisions import require_unchanged
 from ray_mgmt import specs
 from ray_mgmt.changes.jobs import fresh_run
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.creation import create, preflight
 from ray_mgmt.deletion import plan_deletion
 from ray_mgmt.differences import for_the_record

@@ -12,7 +12,7 @@ from console.kube.objects import Object, dig, merged
 from console.problems import Refused
 from ray_mgmt import specs
 from ray_mgmt.changes.jobs import fresh_run
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.manifests import Manifest, in_namespace, manifests_of, read_manifests
 
 LABEL = "raydeck.io/schedule"

@@ -1,6 +1,6 @@
 import copy
 
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from tests.ray_mgmt.samples import ray_cluster
 
 
