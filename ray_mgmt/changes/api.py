@@ -11,7 +11,8 @@ from console.problems import Refused
 from console.web.parsers import AnyAsYamlParser, YamlParser
 from console.web.revisions import IF_MATCH, if_match, tagged
 from console.web.schemas import FindingSerializer, flag
-from ray_mgmt.changes import editing, idle, new_group, outdated, replies, scaling, schemas, sizes, stopping, suspension
+from ray_mgmt.changes import editing, idle, new_group, outdated, replies, scaling, schemas, stopping, suspension
+from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.changes.serve import serving_of
@@ -105,7 +106,7 @@ class ServiceGroup(APIView):
     @extend_schema(responses=replies.WorkerGroupSerializer)
     def get(self, request: Request, group: str, **route: str) -> Response:
         ray = find_ray_object(request, **route)
-        shown = scaling.describe(ray, sizes.group_of(ray.row.body, group))
+        shown = scaling.describe(ray, group_of(ray.row.body, group))
         return tagged(Response(replies.WorkerGroupSerializer(shown).data), shown.revision)
 
     @extend_schema(request=schemas.Size, responses=ACCEPTED, parameters=[IF_MATCH])

@@ -8,7 +8,8 @@ from console.findings import Finding, Severity
 from console.kube.objects import Object, dig, pick
 from ray_mgmt import specs
 from ray_mgmt.changes.drift import fingerprint
-from ray_mgmt.changes.sizes import SIZE_KEYS, cluster_spec, desired, groups_by_name, size_of, worker_groups
+from ray_mgmt.changes.groups import cluster_spec, groups_by_name, worker_groups
+from ray_mgmt.changes.sizes import SIZE_KEYS, desired, size_of
 from ray_mgmt.cleaning import clean_manifest
 
 

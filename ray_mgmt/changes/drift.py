@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from console.kube.objects import Object, dig, digest_of, pick
 from console.kube.pods import env_digests
 from console.kube.quantities import parse_quantity
-from ray_mgmt.changes.sizes import cluster_spec
+from ray_mgmt.changes.groups import cluster_spec
 
 ASPECTS = {
     "image": _("image"),

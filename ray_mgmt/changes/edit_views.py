@@ -11,7 +11,8 @@ from console.kube.objects import Object, digest_of
 from console.operations.views import follow
 from console.problems import Stale
 from console.web.forms import Form
-from ray_mgmt.changes import editing, new_group, schemas, sizes
+from ray_mgmt.changes import editing, new_group, schemas
+from ray_mgmt.changes.groups import groups_by_name, is_autoscaled
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.views import find_to_change, show
 from ray_mgmt.cleaning import clean_manifest
@@ -58,7 +59,7 @@ def _edit(
 
 def add_group(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
-    names, autoscaled = list(sizes.groups_by_name(ray.row.body)), sizes.is_autoscaled(ray.row.body)
+    names, autoscaled = list(groups_by_name(ray.row.body)), is_autoscaled(ray.row.body)
     initial = {"like": next(iter(names), ""), "replicas": 1, "min_replicas": 0, "max_replicas": 1}
     form, review = Form(request, schemas.NewGroup, initial), None
     form.offer("like", [("", _("The head")), *names])

@@ -19,10 +19,10 @@ from console.operations.run import Run, StepFailed
 from console.problems import Conflict, Refused, asking_cluster
 from console.web.revisions import require_unchanged
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
+from ray_mgmt.changes.groups import groups_by_name, is_autoscaled
 from ray_mgmt.changes.live import TRIES, begin, put, read_live, require_own, rewrite
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
 from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
-from ray_mgmt.changes.sizes import groups_by_name, is_autoscaled
 from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.creation import preflight
 from ray_mgmt.differences import changed_fields, for_the_record

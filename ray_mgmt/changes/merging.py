@@ -5,7 +5,7 @@ from typing import Any
 
 from console.documents import write_documents
 from console.kube.objects import Object, digest_of
-from ray_mgmt.changes.sizes import is_autoscaled, worker_groups
+from ray_mgmt.changes.groups import is_autoscaled, worker_groups
 from ray_mgmt.cleaning import clean_manifest
 
 

@@ -10,6 +10,7 @@ from console.findings import Finding
 from console.kube.objects import Object, dig, pick
 from console.problems import Refused
 from ray_mgmt.changes import editing, sizes
+from ray_mgmt.changes.groups import groups_by_name, is_autoscaled, worker_groups
 from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 
@@ -22,7 +23,7 @@ def review_new_group(ray: RayObject, values: Mapping[str, Any]) -> editing.Revie
     live = editing.editable(ray)
     wanted = clean_manifest(live)
     # At the end, since the autoscaler addresses groups by their position.
-    wanted["spec"]["workerGroupSpecs"] = [*sizes.worker_groups(wanted), new_group(wanted, values)]
+    wanted["spec"]["workerGroupSpecs"] = [*worker_groups(wanted), new_group(wanted, values)]
     return editing.review(ray, live, editing.as_manifest(wanted))
 
 
@@ -32,7 +33,7 @@ def title_of(ray: RayObject, name: str) -> str:
 
 def new_group(ray_cluster: Object, values: Mapping[str, Any]) -> Object:
     """Pure. Raises Refused."""
-    groups, name, like = sizes.groups_by_name(ray_cluster), values["name"], values.get("like")
+    groups, name, like = groups_by_name(ray_cluster), values["name"], values.get("like")
     if name in groups or name == "headgroup":
         raise _refusal("name", _("There is already a group called “%(name)s”.") % {"name": name})
     if like and like not in groups:
@@ -42,7 +43,7 @@ def new_group(ray_cluster: Object, values: Mapping[str, Any]) -> Object:
     container = dig(group, "template", "spec", "containers", 0, default={})
     container.update(pick(values, "image"))
     _set_resources(group, container, values)
-    autoscaled, asked = sizes.is_autoscaled(ray_cluster), pick(values, *sizes.SIZE_KEYS)
+    autoscaled, asked = is_autoscaled(ray_cluster), pick(values, *sizes.SIZE_KEYS)
     size = {"replicas": 0, "minReplicas": 0, "maxReplicas": 1 if autoscaled else 0}
     if autoscaled:
         size["maxReplicas"] = max(asked.get("min_replicas", 0), 1)

@@ -11,8 +11,8 @@ from console.mirror.followers import Followed, follow
 from console.mirror.models import Row, Sync
 from console.mirror.queries import rows
 from ray_mgmt.changes.drift import Fingerprint, fingerprint
+from ray_mgmt.changes.groups import template_of
 from ray_mgmt.changes.models import PodOrigin
-from ray_mgmt.changes.sizes import template_of
 
 _KINDS = ("RayCluster", "Pod")
 

@@ -15,9 +15,9 @@ from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run
 from console.problems import Conflict, Refused
 from ray_mgmt.changes.drift import ASPECTS, Fingerprint, changed_aspects, fingerprint, visible_drift
+from ray_mgmt.changes.groups import is_orphan, template_of
 from ray_mgmt.changes.live import begin, current, maker_of, pods_of, read_live, remove_pods
 from ray_mgmt.changes.models import PodOrigin
-from ray_mgmt.changes.sizes import is_orphan, template_of
 from ray_mgmt.family import Family
 from ray_mgmt.history.saving import SAVE_LOGS
 from ray_mgmt.queries import RayObject

@@ -14,6 +14,7 @@ from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
 from console.web.revisions import require_unchanged, revision_of
 from ray_mgmt.changes import sizes
+from ray_mgmt.changes.groups import group_of, groups_by_name, is_autoscaled, is_orphan, worker_groups
 from ray_mgmt.changes.live import begin, current, pods_of, read_live, remove_pods, require_own, rewrite
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim.marks import is_reclaimed
@@ -35,13 +36,13 @@ class Group:
 
 
 def groups_of(ray: RayObject) -> list[Group]:
-    return [describe(ray, group) for group in sizes.worker_groups(ray.row.body)]
+    return [describe(ray, group) for group in worker_groups(ray.row.body)]
 
 
 def describe(ray: RayObject, group: Object) -> Group:
     """From the mirror. A service's bounds are its own, and its replicas and pods those of the cluster that serves."""
     name, size, serving = group["groupName"], sizes.size_of(group), ray.ray_cluster
-    running = sizes.groups_by_name(serving.body) if serving else {}
+    running = groups_by_name(serving.body) if serving else {}
     pods = [pod for pod in ray.pods if serving and pod.parent_uid == serving.uid]
     pods = [pod for pod in pods if pod.labels.get("ray.io/group") == name]
     container = dig(group, "template", "spec", "containers", 0, default={})
@@ -51,7 +52,7 @@ def describe(ray: RayObject, group: Object) -> Group:
         replicas=sizes.desired(running.get(name, group)),
         min_replicas=size["minReplicas"],
         max_replicas=None if size["maxReplicas"] == sizes.UNLIMITED else size["maxReplicas"],
-        autoscaled=sizes.is_autoscaled(ray.row.body),
+        autoscaled=is_autoscaled(ray.row.body),
         pods=len(pods),
         ready_pods=sum(bool(pod.summary["ready"]) for pod in pods),
         image=container.get("image", ""),
@@ -63,14 +64,14 @@ def describe(ray: RayObject, group: Object) -> Group:
 
 def _revision(obj: Object, group: Object) -> str:
     """What the autoscaler does is nobody's edit."""
-    return revision_of(sizes.size_of(group) | ({"replicas": None} if sizes.is_autoscaled(obj) else {}))
+    return revision_of(sizes.size_of(group) | ({"replicas": None} if is_autoscaled(obj) else {}))
 
 
 def scale(ray: RayObject, name: str, asked: Mapping[str, int], revision: str = "") -> Operation:
     live = read_live(ray)
-    group = sizes.group_of(live, name)
+    group = group_of(live, name)
     require_unchanged(revision, _revision(live, group))
-    fields = sizes.resized(group, asked, autoscaled=sizes.is_autoscaled(live))
+    fields = sizes.resized(group, asked, autoscaled=is_autoscaled(live))
     title = _("Scale the group %(group)s of %(name)s") % {"group": name, "name": ray.row.name}
     before, params = {"group": name, **pick(group, *fields)}, {"group": name, "asked": dict(asked), "from": revision}
     return begin(ray, SCALE, title, params, before=before, after={"group": name, **fields})
@@ -79,7 +80,7 @@ def scale(ray: RayObject, name: str, asked: Mapping[str, int], revision: str = "
 def remove_group(ray: RayObject, name: str) -> Operation:
     live = read_live(ray)
     require_own(live)
-    size = sizes.size_of(sizes.group_of(live, name))
+    size = sizes.size_of(group_of(live, name))
     title = _("Remove the group %(group)s from %(name)s") % {"group": name, "name": ray.row.name}
     return begin(ray, REMOVE_GROUP, title, {"group": name}, before={"group": name, **size})
 
@@ -88,15 +89,15 @@ def _scale(run: Run) -> None:
     name, asked = run.params["group"], run.params["asked"]
 
     def change(obj: Object) -> None:
-        group = sizes.group_of(obj, name)
+        group = group_of(obj, name)
         present = _revision(obj, group)
-        group.update(sizes.resized(group, asked, autoscaled=sizes.is_autoscaled(obj)))
+        group.update(sizes.resized(group, asked, autoscaled=is_autoscaled(obj)))
         # Another edit may have been ahead in the queue. If nothing changes, this step has run before.
         if _revision(obj, group) != present:
             require_unchanged(run.params["from"], present)
 
     written = rewrite(run, change)
-    size, autoscaled = sizes.size_of(sizes.group_of(written, name)), sizes.is_autoscaled(written)
+    size, autoscaled = sizes.size_of(group_of(written, name)), is_autoscaled(written)
     scale_clusters_of(run, written, {name: size})
     message = (
         _("The autoscaler keeps %(group)s between %(minReplicas)d and %(maxReplicas)d replicas.")
@@ -112,8 +113,8 @@ def scale_clusters_of(run: Run, service: Object, by_group: Mapping[str, Mapping[
         return
 
     def change(ray_cluster: Object) -> None:
-        not_ours = {"replicas"} if sizes.is_autoscaled(ray_cluster) else set()
-        for name, group in sizes.groups_by_name(ray_cluster).items():
+        not_ours = {"replicas"} if is_autoscaled(ray_cluster) else set()
+        for name, group in groups_by_name(ray_cluster).items():
             group.update({key: value for key, value in by_group.get(name, {}).items() if key not in not_ours})
 
     for child in run.client.list(kinds.RAY_CLUSTER, run.operation.namespace, metadata_only=True):
@@ -129,7 +130,7 @@ def _read_cluster(name: str, run: Run) -> Object:
 
 def _drop_group(run: Run) -> None:
     def change(obj: Object) -> None:
-        kept = [group for group in sizes.worker_groups(obj) if group.get("groupName") != run.params["group"]]
+        kept = [group for group in worker_groups(obj) if group.get("groupName") != run.params["group"]]
         obj["spec"]["workerGroupSpecs"] = kept
 
     run.remember(begun=True)
@@ -141,7 +142,7 @@ def _sweep(run: Run) -> None:
     """It looks again after each deletion, since an operator whose cache lags may have put a pod back."""
     ray_cluster = current(run)
     pods = pods_of(run.client, ray_cluster)
-    remove_pods(run, [pod for pod in pods if sizes.is_orphan(ray_cluster, pod["metadata"]["labels"])])
+    remove_pods(run, [pod for pod in pods if is_orphan(ray_cluster, pod["metadata"]["labels"])])
 
 
 SWEEP = Step("sweep", gettext_lazy("Delete the pods of removed groups"), _sweep)

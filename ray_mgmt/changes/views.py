@@ -11,6 +11,7 @@ from console.operations.views import follow
 from console.web.forms import Form
 from console.web.pages import render_page
 from ray_mgmt.changes import idle, outdated, scaling, schemas, sizes, stopping, suspension
+from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.jobs import next_name
 from ray_mgmt.changes.live import require_developer
 from ray_mgmt.queries import RayObject
@@ -52,7 +53,7 @@ def remove_group(request: HttpRequest, group: str, **route: str) -> HttpResponse
 
 
 def _group(ray: RayObject, name: str) -> scaling.Group:
-    return scaling.describe(ray, sizes.group_of(ray.row.body, name))
+    return scaling.describe(ray, group_of(ray.row.body, name))
 
 
 def suspend(request: HttpRequest, **route: str) -> HttpResponse:

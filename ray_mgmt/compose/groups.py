@@ -11,6 +11,7 @@ from console.kube.objects import Object, pick
 from console.kube.quantities import parse_quantity
 from console.kube.trees import items_at, made_at, mapping_at, number_at, put, text_at
 from console.problems import Refused
+from ray_mgmt.changes.sizes import SIZE_KEYS
 from ray_mgmt.compose.edits import Edit, Values
 from ray_mgmt.compose.pods import NVIDIA, SHAREABLE, pod_of, read_pod, write_pod
 from ray_mgmt.reclaim.marks import is_reclaimed
@@ -35,14 +36,13 @@ NEW_GROUP: Values = {
     "node_selector": {},
     "tolerations": [],
 }
-_COUNTS = {"replicas": "replicas", "min_replicas": "minReplicas", "max_replicas": "maxReplicas"}
 
 
 def new_cluster_spec() -> Object:
     head, workers = {"serviceType": "ClusterIP", **_empty_group("head")}, _empty_group("worker")
     write_pod(head, NEW_GROUP | {"image": IMAGE, "memory_request": "2Gi", "memory_limit": "4Gi"})
     write_pod(workers, NEW_GROUP | {"image": IMAGE})
-    first = {"groupName": NEW_GROUP["name"], **dict.fromkeys(_COUNTS.values(), 1), **workers}
+    first = {"groupName": NEW_GROUP["name"], **dict.fromkeys(SIZE_KEYS.values(), 1), **workers}
     return {"rayVersion": IMAGE.partition(":")[2], "headGroupSpec": head, "workerGroupSpecs": [first]}
 
 
@@ -66,7 +66,7 @@ def read_groups(spec: Object) -> Values:
         "worker_groups": [
             {
                 **pod,
-                **{name: number_at(group, key) for name, key in _COUNTS.items()},
+                **{name: number_at(group, key) for name, key in SIZE_KEYS.items()},
                 "origin": origin,
                 "reclaimed": is_reclaimed(group),
                 "name": text_at(group, "groupName"),
@@ -92,7 +92,7 @@ def write_groups(spec: Object, edit: Edit) -> None:
         findings += _requests_above_limits(group_edit, f"worker_groups[{index}].")
         if group_edit.touches("name"):
             group["groupName"] = values["name"]
-        for name, key in _COUNTS.items():
+        for name, key in SIZE_KEYS.items():
             if group_edit.touches(name):
                 put(group, key, values[name])
         write_pod(group, _with_shared(edit, values))
@@ -119,8 +119,8 @@ def settled_groups(edit: Edit) -> list[Values]:
         replicas, least, most = values["replicas"] or 0, values["min_replicas"] or 0, values["max_replicas"]
         if not edit["autoscaling"]:
             if group.touches("replicas") or edit.touches("autoscaling"):
-                values = values | dict.fromkeys(_COUNTS, replicas)
-        elif group.touches(*_COUNTS):
+                values = values | dict.fromkeys(SIZE_KEYS, replicas)
+        elif group.touches(*SIZE_KEYS):
             if most is not None and most < max(least, replicas):
                 message = _("The maximum cannot be below the minimum or the number of workers to begin with.")
                 findings.append(Finding(code="invalid", field=f"{where}max_replicas", message=message))
@@ -136,7 +136,7 @@ def _empty_group(role: str) -> Object:
 
 
 def _new_worker_group(head: Object) -> Object:
-    group = {"groupName": "", **dict.fromkeys(_COUNTS.values(), 0), **_empty_group("worker")}
+    group = {"groupName": "", **dict.fromkeys(SIZE_KEYS.values(), 0), **_empty_group("worker")}
     pod_of(group).update(copy.deepcopy(pick(pod_of(head), "imagePullSecrets")))
     return group
 

@@ -16,6 +16,7 @@ from console.kube.trees import mapping_at, put
 from console.names import LABEL, SUBDOMAIN
 from console.problems import asking_cluster
 from ray_mgmt import specs
+from ray_mgmt.changes.groups import cluster_spec
 from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.companions import came_with
 from ray_mgmt.compose import uploads
@@ -82,7 +83,7 @@ def clone(access: Access, cluster: Cluster, workload: Workload, reference: str, 
     for path in _NOT_CLONED:
         put(main, path, None)
     for path in _NOT_CLONED_IN_CLUSTER:
-        put((specs.cluster_spec(main) or ("", {}))[1], path, None)
+        put(cluster_spec(main), path, None)
     stem = name[: LONGEST_NAME[workload.kind.name] - len(_COPY)].rstrip("-")
     draft = Draft(main, [item for item in config_maps if item not in parts])
     return draft.changed({"name": stem + _COPY}, Surroundings())

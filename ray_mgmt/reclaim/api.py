@@ -15,7 +15,7 @@ from console.web.pages import locate
 from console.web.replies import DRY_RUN, reply, shape
 from console.web.revisions import IF_MATCH, if_match, revision_of, tagged
 from console.web.schemas import CpuField, MemoryField, Schema
-from ray_mgmt.changes.sizes import group_of
+from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.views import find_to_change
 from ray_mgmt.compose.group_schemas import pod_fields
 from ray_mgmt.reclaim.groups import propose_switch

@@ -22,6 +22,7 @@ from console.problems import Conflict, Missing
 from console.web.revisions import require_unchanged, revision_of
 from ray_mgmt import specs
 from ray_mgmt.changes import editing, sizes
+from ray_mgmt.changes.groups import cluster_spec, group_of
 from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim import marks
@@ -37,9 +38,9 @@ def propose_switch(ray: RayObject, name: str, *, on: bool, revision: str = "") -
         raise Conflict(_("A job cannot be changed. Clone it, and use the switch there."))
 
     def change(wanted: Object) -> None:
-        require_unchanged(revision, revision_of(marks.is_reclaimed(sizes.group_of(wanted, name))))
-        spec = sizes.cluster_spec(wanted)
-        marks.switch(spec, sizes.group_of(wanted, name), on=on)
+        require_unchanged(revision, revision_of(marks.is_reclaimed(group_of(wanted, name))))
+        spec = cluster_spec(wanted)
+        marks.switch(spec, group_of(wanted, name), on=on)
         marks.name_scheduler(spec, placement_on(Site(ray.cluster), wanted))
 
     return _propose(ray, change)
@@ -61,7 +62,7 @@ def _propose_edit(access: Access, cluster: Cluster, workload: Workload, edit: Ed
             if group.get("groupName", _HEAD) == workload.group:
                 was_reclaimed, findings = marks.is_reclaimed(group), edit(made_at(group, "template"))
                 if marks.is_reclaimed(group) != was_reclaimed:
-                    marks.switch(sizes.cluster_spec(wanted), group, on=not was_reclaimed)
+                    marks.switch(cluster_spec(wanted), group, on=not was_reclaimed)
                 return findings
         raise Missing(_("It has no worker group called “%(name)s”.") % {"name": workload.group})
 

@@ -9,7 +9,7 @@ from colocation.classes import PINNED, PROD, QOS_LABEL, SCHEDULER
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
 from console.kube.objects import Object, dig
 from console.kube.trees import items_at, made_at, mapping_at, number_at, put, text_at
-from ray_mgmt import specs
+from ray_mgmt.changes.groups import cluster_spec
 from ray_mgmt.manifests import Manifest
 
 GANG_NAME, _GANG_SIZE = (f"gang.scheduling.koordinator.sh/{key}" for key in ("name", "min-available"))
@@ -100,7 +100,7 @@ def set_gang(obj: Object, spec: Object, *, on: bool) -> None:
 def with_own_gang(manifest: Manifest) -> Manifest:
     """A copy or another run of an object must not join the gang of the first."""
     obj = copy.deepcopy(manifest.obj)
-    if not has_gang(spec := (specs.cluster_spec(obj) or ("", {}))[1]):
+    if not has_gang(spec := cluster_spec(obj)):
         return manifest
     set_gang(obj, spec, on=True)
     return replace(manifest, obj=obj)

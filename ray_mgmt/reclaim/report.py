@@ -17,7 +17,7 @@ from colocation.usage.models import Eviction
 from console.findings import Finding, Severity
 from console.kube.objects import Object, dig
 from console.mirror.models import Row
-from ray_mgmt.changes import sizes
+from ray_mgmt.changes.groups import groups_by_name
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim.marks import is_reclaimed
 from ray_mgmt.reclaim.room import loss_under, placement_on
@@ -52,9 +52,7 @@ class ReclaimReport:
 def report_on(ray: RayObject) -> ReclaimReport | None:
     """None unless a group has the switch on."""
     running = ray.ray_cluster
-    switched = {
-        name: group for name, group in sizes.groups_by_name((running or ray.row).body).items() if is_reclaimed(group)
-    }
+    switched = {name: group for name, group in groups_by_name((running or ray.row).body).items() if is_reclaimed(group)}
     if not (names := list(switched)):
         return None
     site = Site(ray.cluster)

@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from colocation.proposals import reviewed
 from console.web.forms import Refusable
 from console.web.pages import render_page
-from ray_mgmt.changes import sizes
+from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.views import find_to_change
 from ray_mgmt.reclaim.groups import propose_switch
 from ray_mgmt.reclaim.marks import is_reclaimed
@@ -11,7 +11,7 @@ from ray_mgmt.reclaim.marks import is_reclaimed
 
 def switch(request: HttpRequest, group: str, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
-    on = request.POST.get("reclaimed", str(not is_reclaimed(sizes.group_of(ray.row.body, group)))) == "True"
+    on = request.POST.get("reclaimed", str(not is_reclaimed(group_of(ray.row.body, group)))) == "True"
 
     def show(**context: object) -> HttpResponse:
         context |= {"ray": ray, "row": ray.row, "group": group, "on": on}
