@@ -11,7 +11,7 @@ from console.problems import Refused
 from console.web.parsers import AnyAsYamlParser, YamlParser
 from console.web.revisions import IF_MATCH, if_match, tagged
 from console.web.schemas import FindingSerializer, flag
-from ray_mgmt.changes import editing, idle, new_group, outdated, replies, scaling, schemas, stopping, suspension
+from ray_mgmt.changes import editing, idle, new_group, outdated, replies, reruns, scaling, schemas, stopping, suspension
 from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.models import IdleRule
@@ -156,7 +156,7 @@ class RunAgain(APIView):
     def post(self, request: Request, **route: str) -> Response:
         """Create a job like this one, by default called `<name>-run<n>`. The operation's `target` names it."""
         ray = find_to_change(request, **route)
-        return accepted(stopping.run_again(ray, **schemas.RunAgain.checked(request.data).validated_data))
+        return accepted(reruns.run_again(ray, **schemas.RunAgain.checked(request.data).validated_data))
 
 
 class OutdatedPods(APIView):

@@ -1,24 +1,20 @@
-"""Stopping a job, and running one again."""
+"""Stopping a job."""
 
 from urllib.parse import quote
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from console.clusters.credentials import client_for
-from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig
 from console.mirror.queries import rows, wait_for_mirror
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
-from console.problems import Conflict, asking_cluster, explain
-from ray_mgmt.changes.editing import as_manifest
-from ray_mgmt.changes.jobs import ENDED_IN_RAY, fresh_run, has_ended, next_name, stage_of
+from console.problems import Conflict, explain
+from ray_mgmt.changes.jobs import ENDED_IN_RAY, has_ended, stage_of
 from ray_mgmt.changes.live import PATIENCE, begin, current, read_live
 from ray_mgmt.changes.ray_api import ask_in_step
-from ray_mgmt.creation import create, preflight
 from ray_mgmt.family import Family
 from ray_mgmt.queries import RayObject
 
@@ -37,19 +33,6 @@ def stop(ray: RayObject) -> Operation:
     if reason := why_not_stop(read_live(ray)):
         raise Conflict(reason)
     return begin(ray, STOP, _("Stop RayJob %(name)s") % {"name": ray.row.name})
-
-
-def run_again(ray: RayObject, name: str = "") -> Operation:
-    """As a new job beside this one, which mounts the same ConfigMaps. They go with the last job that does."""
-    job, namespace = read_live(ray), ray.row.namespace
-    manifest = as_manifest(fresh_run(job, name or suggested_name(ray)))
-    return create(ray.access, ray.cluster, preflight(ray.access, ray.cluster, [manifest], namespace))
-
-
-def suggested_name(ray: RayObject) -> str:
-    with asking_cluster(), client_for(ray.cluster) as client:
-        jobs = client.list(kinds.RAY_JOB, ray.row.namespace, metadata_only=True)
-        return next_name(ray.row.name, (job["metadata"]["name"] for job in jobs))
 
 
 def _stop_in_ray(run: Run) -> None:

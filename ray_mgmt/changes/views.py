@@ -10,7 +10,7 @@ from console.mirror.queries import rows
 from console.operations.views import follow
 from console.web.forms import Form
 from console.web.pages import render_page
-from ray_mgmt.changes import idle, outdated, scaling, schemas, sizes, stopping, suspension
+from ray_mgmt.changes import idle, outdated, reruns, scaling, schemas, sizes, stopping, suspension
 from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.jobs import next_name
 from ray_mgmt.changes.live import require_developer
@@ -80,7 +80,7 @@ def run_again(request: HttpRequest, **route: str) -> HttpResponse:
     form = Form(request, schemas.RunAgain, {"name": next_name(ray.row.name, taken)})
     if form.is_valid():
         with form.showing_problems():
-            return follow(stopping.run_again(ray, **form.cleaned))
+            return follow(reruns.run_again(ray, **form.cleaned))
     return show(request, ray, "run_again", form=form)
 
 
