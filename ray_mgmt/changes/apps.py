@@ -7,4 +7,5 @@ class ChangesConfig(AppConfig):
     verbose_name = _("Changes")
 
     def ready(self) -> None:
-        from ray_mgmt.changes import origins, page_parts  # noqa: F401 (they register themselves, and every procedure)
+        # They register themselves. A worker loads no views, so each module with a procedure is named here.
+        from ray_mgmt.changes import editing, idle, origins, outdated, page_parts, scaling, stopping, suspension  # noqa: F401
