@@ -22,7 +22,7 @@ from console.launcher.companions import SandboxChoice
 from console.launcher.errors import LaunchError
 from console.launcher.interrupts import Interrupts
 from console.launcher.programs import HELM, REDIS, provide
-from console.launcher.supervisor import Role, Supervisor
+from console.launcher.supervisor import Supervisor, Tier
 from console.launcher.terminal import RichTerminal
 from console.upkeep import liveness, pulses
 
@@ -71,16 +71,16 @@ class Launch:
         joining = [companion(self._sandbox, self._terminal) for companion in companions.registered()]
         with self._terminal.step("Starting web, worker, beat and watcher"):
             started_at = timezone.now()
-            self._supervisor.start(processes.web(listener.fileno()), Role.CONSOLE, [listener.fileno()])
+            self._supervisor.start(processes.web(listener.fileno()), Tier.CONSOLE, [listener.fileno()])
             for process in (processes.worker(), processes.beat(), processes.watcher()):
-                self._supervisor.start(process, Role.CONSOLE)
+                self._supervisor.start(process, Tier.CONSOLE)
             link_path = sign_in.new_link_path(administrator) if administrator else None
             self._wait_for("web", self._why_not_ready)
             # Or the first page would warn that they are missing.
             for role in liveness.ROLES:
                 self._wait_for(role, partial(_why_silent, role, started_at))
         for process in filter(None, joining):
-            self._supervisor.start(process, Role.COMPANION)
+            self._supervisor.start(process, Tier.COMPANION)
         self._announce(listener, link_path)
         connections.close_all()
 
@@ -100,7 +100,7 @@ class Launch:
         if socket_path != paths.redis_socket():
             os.environ["RAYDECK_REDIS_URL"] = url
             self._held.callback(shutil.rmtree, socket_path.parent, ignore_errors=True)
-        self._supervisor.start(redis_server.process(executable, socket_path), Role.REDIS)
+        self._supervisor.start(redis_server.process(executable, socket_path), Tier.REDIS)
         self._wait_for("redis", lambda: redis_server.why_unreachable(url))
 
     def _provide_helm(self) -> None:

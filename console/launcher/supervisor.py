@@ -17,7 +17,7 @@ _LONGEST_DELAY_SECONDS = 30
 _STEADY_SECONDS = 60
 
 
-class Role(IntEnum):
+class Tier(IntEnum):
     """In the order of stopping: nothing loses what it stands on while it still runs."""
 
     CONSOLE = 1
@@ -32,7 +32,7 @@ def restart_delay(deaths_in_a_row: int) -> int:
 @dataclass
 class _Slot:
     process: Process
-    role: Role
+    tier: Tier
     inherited_fds: Sequence[int]
     child: Child | None = None
     deaths_in_a_row: int = 0
@@ -46,8 +46,8 @@ class Supervisor:
         self._slots: dict[str, _Slot] = {}
         self._hurried = False
 
-    def start(self, process: Process, role: Role, inherited_fds: Sequence[int] = ()) -> None:
-        slot = self._slots[process.name] = _Slot(process, role, inherited_fds)
+    def start(self, process: Process, tier: Tier, inherited_fds: Sequence[int] = ()) -> None:
+        slot = self._slots[process.name] = _Slot(process, tier, inherited_fds)
         self._spawn(slot)
 
     def deaths_in_a_row(self, name: str) -> int:
@@ -63,8 +63,8 @@ class Supervisor:
                 self._spawn(slot)
 
     def stop(self) -> None:
-        for role in Role:
-            slots = [slot for slot in self._slots.values() if slot.role is role]
+        for tier in Tier:
+            slots = [slot for slot in self._slots.values() if slot.tier is tier]
             asked_at = time.monotonic()
             for slot in slots:
                 if slot.child:
@@ -83,13 +83,13 @@ class Supervisor:
     def _spawn(self, slot: _Slot) -> None:
         # If the launcher is killed, only a companion has anything to tidy. The others must clear the way for the
         # next start at once, and a worker that was merely asked would wait for its task.
-        slot.child = Child(slot.process, slot.inherited_fds, tidies_up=slot.role is Role.COMPANION)
+        slot.child = Child(slot.process, slot.inherited_fds, tidies_up=slot.tier is Tier.COMPANION)
         slot.restart_at = None
         pid_file(self._data_dir, slot.process.name).write_text(f"{slot.child.pid}\n")
 
     def _plan_restart(self, slot: _Slot, child: Child, status: int) -> None:
         self._clear_away(slot, child)
-        if status == 0 and slot.role is Role.COMPANION:
+        if status == 0 and slot.tier is Tier.COMPANION:
             return
         was_steady = time.monotonic() - child.started_at > _STEADY_SECONDS
         slot.deaths_in_a_row = 1 if was_steady else slot.deaths_in_a_row + 1

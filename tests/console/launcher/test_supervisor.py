@@ -8,20 +8,20 @@ import pytest
 from console.launcher.companions import Process
 from console.launcher.data_folder import pid_file
 from console.launcher.errors import LaunchError
-from console.launcher.supervisor import Role, Supervisor, restart_delay
+from console.launcher.supervisor import Supervisor, Tier, restart_delay
 from console.paths import PROJECT_DIR
 
 LAUNCHER = """
 import os, pathlib, sys
-from console.launcher.supervisor import Process, Role, Supervisor
+from console.launcher.supervisor import Process, Tier, Supervisor
 from console.launcher.terminal import RichTerminal
 
 os.chdir(sys.argv[1])
 supervisor = Supervisor(RichTerminal(), pathlib.Path())
 worker = "exec >pipe; trap '' TERM; sleep 600 & echo ready; wait"
 sandbox = "exec >pipe; trap 'echo tidied; exit' TERM; echo ready; while :; do sleep 0.05; done"
-supervisor.start(Process("worker", ["sh", "-c", worker]), Role.CONSOLE)
-supervisor.start(Process("sandbox", ["sh", "-c", sandbox]), Role.COMPANION)
+supervisor.start(Process("worker", ["sh", "-c", worker]), Tier.CONSOLE)
+supervisor.start(Process("sandbox", ["sh", "-c", sandbox]), Tier.COMPANION)
 while True:
     supervisor.tend(1)
 """
@@ -64,9 +64,9 @@ def test_the_delay_doubles_up_to_a_limit():
 
 
 def test_only_a_companion_that_succeeds_is_left_alone(supervisor, shown):
-    supervisor.start(shell("finished", "printf 'no newline'"), Role.COMPANION)
-    supervisor.start(shell("failing", "exit 3"), Role.COMPANION)
-    supervisor.start(shell("web", "exit 0"), Role.CONSOLE)
+    supervisor.start(shell("finished", "printf 'no newline'"), Tier.COMPANION)
+    supervisor.start(shell("failing", "exit 3"), Tier.COMPANION)
+    supervisor.start(shell("web", "exit 0"), Tier.CONSOLE)
     tend_until(supervisor, lambda: supervisor.deaths_in_a_row("failing") >= 2 and supervisor.deaths_in_a_row("web"))
     assert [line for line in shown if line.startswith("finished")] == ["finished: no newline"]
     assert "failing exited with status 3; restarting it in 2 s." in shown
@@ -75,8 +75,8 @@ def test_only_a_companion_that_succeeds_is_left_alone(supervisor, shown):
 
 def test_the_console_stops_first_and_redis_last(supervisor, shown):
     script = "trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.05; done"
-    for name, role in [("redis", Role.REDIS), ("web", Role.CONSOLE), ("sandbox", Role.COMPANION)]:
-        supervisor.start(shell(name, script), role)
+    for name, tier in [("redis", Tier.REDIS), ("web", Tier.CONSOLE), ("sandbox", Tier.COMPANION)]:
+        supervisor.start(shell(name, script), tier)
     tend_until(supervisor, lambda: len(shown) == 3)
     supervisor.stop()
     assert shown[3:] == ["web: bye", "sandbox: bye", "redis: bye"]
@@ -85,7 +85,7 @@ def test_the_console_stops_first_and_redis_last(supervisor, shown):
 def test_one_that_will_not_stop_is_killed_and_its_own_child_is_asked_first(supervisor, shown):
     script = """(trap 'echo tidied; exit' TERM; echo ready; while :; do sleep 0.05; done) &
                 trap '' TERM; echo ready; wait"""
-    supervisor.start(shell("worker", script, stop_seconds=0.1), Role.CONSOLE)
+    supervisor.start(shell("worker", script, stop_seconds=0.1), Tier.CONSOLE)
     tend_until(supervisor, lambda: len(shown) == 2)
     supervisor.stop()
     assert "worker: tidied" in shown
@@ -93,7 +93,7 @@ def test_one_that_will_not_stop_is_killed_and_its_own_child_is_asked_first(super
 
 def test_a_program_that_is_not_there(supervisor, tmp_path):
     with pytest.raises(LaunchError, match=r"Could not start ghost .*No such file"):
-        supervisor.start(Process("ghost", [str(tmp_path / "ghost")]), Role.COMPANION)
+        supervisor.start(Process("ghost", [str(tmp_path / "ghost")]), Tier.COMPANION)
 
 
 def test_a_killed_launcher_takes_grandchildren_along_and_lets_a_companion_tidy(tmp_path):
