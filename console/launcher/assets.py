@@ -4,14 +4,11 @@ import hashlib
 import os
 import re
 import shutil
-import signal
-import subprocess
 from pathlib import Path
 
-from console.children import end_with_parent
 from console.launcher import translations
 from console.launcher.errors import ProvisionError
-from console.launcher.locks import building
+from console.launcher.locks import building, run_builder
 from console.launcher.programs import NODE, provide
 from console.paths import PROJECT_DIR, cache_dir
 
@@ -77,17 +74,8 @@ def _install_packages(project: Path, workshop: Path, lock: int) -> None:
         shutil.copyfile(project / manifest, workshop / manifest)
     # npm's own retries take over a minute to report that there is no network.
     options = ["--fetch-retries=1", "--fetch-retry-mintimeout=1000", "--ignore-scripts", "--no-audit", "--no-fund"]
-    npm = subprocess.run(
-        [node.with_name("npm"), "ci", *options],
-        cwd=workshop,
-        env={**os.environ, "PATH": os.pathsep.join([str(node.parent), *os.get_exec_path()])},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        pass_fds=[lock],
-        preexec_fn=end_with_parent(signal.SIGKILL),
-    )
+    path = os.pathsep.join([str(node.parent), *os.get_exec_path()])
+    npm = run_builder([node.with_name("npm"), "ci", *options], lock, cwd=workshop, env={**os.environ, "PATH": path})
     if npm.returncode != 0:
         code = re.search(r"^npm (?:error|ERR!) code (\S+)", npm.stderr, re.MULTILINE)
         cause = code[1] if code else f"status {npm.returncode}"

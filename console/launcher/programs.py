@@ -5,16 +5,14 @@ import os
 import platform
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from console.children import end_with_parent
 from console.launcher.errors import ProvisionError
-from console.launcher.locks import building
+from console.launcher.locks import building, run_builder
 from console.paths import PROJECT_DIR, cache_dir
 
 __all__ = ["HELM", "NODE", "REDIS", "Program", "ProvisionError", "provide", "provide_prefix", "usable"]
@@ -86,16 +84,8 @@ def provide_prefix(name: str, specs: Sequence[str]) -> Path:
 def _install(name: str, specs: Sequence[str], prefix: Path, lock: int) -> None:
     mirror = os.environ.get("RAYDECK_CONDA_CHANNEL")
     channel = mirror or "conda-forge"
-    installer = subprocess.run(
-        [sys.executable, "-m", "console.launcher.conda", channel, prefix, cache_dir() / "conda", *specs],
-        cwd=PROJECT_DIR,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        pass_fds=[lock],
-        preexec_fn=end_with_parent(signal.SIGKILL),
-    )
+    module = [sys.executable, "-m", "console.launcher.conda"]
+    installer = run_builder([*module, channel, prefix, cache_dir() / "conda", *specs], lock, cwd=PROJECT_DIR)
     if installer.returncode != 0:
         cause = _root_cause(installer.stdout) or f"the installer ended with status {installer.returncode}"
         source, advice = (
