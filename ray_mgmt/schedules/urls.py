@@ -1,12 +1,12 @@
 from django.urls import path
 
+from console.routes import CLUSTER
 from console.web import bulk
-from ray_mgmt import routes  # noqa: F401 (it registers the converter `name`)
 from ray_mgmt.schedules import api, views
 from ray_mgmt.schedules.bulk import schedule_rows
 
-_LIST = "clusters/<slug:cluster>/schedules/"
-_ONE = "clusters/<slug:cluster>/namespaces/<name:namespace>/schedules/<name:name>/"
+_LIST = f"{CLUSTER}schedules/"
+_ONE = f"{CLUSTER}namespaces/<name:namespace>/schedules/<name:name>/"
 
 urlpatterns = [
     path(_LIST, views.schedule_list, name="schedules"),
