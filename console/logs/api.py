@@ -8,7 +8,6 @@ from typing import Any
 from asgiref.sync import async_to_sync, sync_to_async
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.renderers import JSONRenderer
@@ -21,8 +20,8 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.kube.errors import KubeError
 from console.logs.search import LONGEST_SEARCH
-from console.logs.sources import Source, read_log
-from console.problems import Problem, asking_cluster, explain
+from console.logs.sources import Source, break_note, read_log
+from console.problems import Problem, asking_cluster
 from console.web.pages import locate
 from console.web.schemas import Schema
 
@@ -95,6 +94,4 @@ async def _rest(log: AsyncGenerator[bytes, None]) -> AsyncIterator[bytes]:
             async for chunk in log:
                 yield chunk
         except (KubeError, Problem) as error:
-            cause = explain(error) if isinstance(error, KubeError) else error
-            note = _("The log breaks off here.")
-            yield f"\n[raydeck] {note} {cause}\n".encode()
+            yield break_note(error).encode()

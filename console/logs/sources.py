@@ -12,10 +12,11 @@ from console.clusters.credentials import connection_to
 from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
 from console.kube import kinds
+from console.kube.errors import KubeError
 from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.logs.search import matching_lines
 from console.mirror.models import Row
-from console.problems import Missing
+from console.problems import Missing, Problem, explain
 
 need(Feature.LOGS, kinds.POD, "get", subresource="log")
 
@@ -80,3 +81,9 @@ def read_log(
 ) -> AsyncGenerator[bytes, None]:
     log = source.open(cluster, follow=follow, tail=tail)
     return matching_lines(log, search) if search else log
+
+
+def break_note(error: KubeError | Problem) -> str:
+    """The last line of a log that could not be read to its end."""
+    note, cause = _("The log breaks off here."), explain(error) if isinstance(error, KubeError) else error
+    return f"\n[raydeck] {note} {cause}\n"

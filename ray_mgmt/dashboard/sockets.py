@@ -1,14 +1,14 @@
 import asyncio
 
 from channels.db import database_sync_to_async
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
 from console.kube.errors import KubeError
 from console.kube.streams import AsyncClient, frames
-from console.problems import Problem, explain
+from console.logs.sources import break_note
+from console.problems import Problem
 from console.web.sockets import GuardedSocket
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.dashboard.jobs_api import ray_path
@@ -39,8 +39,7 @@ class JobTailSocket(GuardedSocket):
             await self._relay(await database_sync_to_async(self._head)())
         except (KubeError, Problem) as error:
             # Ray's client ignores the code, and would take the log for whole.
-            note, cause = _("The log breaks off here."), explain(error) if isinstance(error, KubeError) else error
-            await self.send(f"\n[raydeck] {note} {cause}\n")
+            await self.send(break_note(error))
             await self.close(CLOSE_FAILED)
         else:
             await self.close()
