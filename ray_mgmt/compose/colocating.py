@@ -17,10 +17,8 @@ def write_colocation(obj: Object, spec: Object, edit: Edit, around: Surroundings
     """After the groups themselves."""
     switched = False
     for group, values in zip(items_at(spec, "workerGroupSpecs"), edit["worker_groups"], strict=True):
-        own = Edit(
-            {"reclaimed": False} if values["origin"] is None else edit.before["worker_groups"][values["origin"]], values
-        )
-        if own.touches("reclaimed"):
+        own = edit.of_group(values)
+        if values["reclaimed"] != own.before.get("reclaimed", False):
             marks.switch(spec, group, on=values["reclaimed"])
             switched = True
         elif values["reclaimed"] and own.touches(*QUANTITIES):

@@ -27,6 +27,10 @@ class Edit:
     def touches(self, *names: str) -> bool:
         return any(self.before.get(name) != self.after.get(name) for name in names)
 
+    def of_group(self, values: Values) -> "Edit":
+        """Of the worker group that is to have these values. A new one had none before."""
+        return Edit({} if values["origin"] is None else self.before["worker_groups"][values["origin"]], values)
+
 
 @dataclass(frozen=True)
 class Code:

@@ -86,9 +86,8 @@ def write_groups(spec: Object, edit: Edit) -> None:
     write_pod(head, _with_shared(edit, {"image": "", **head_edit.after}))
     workers = []
     for index, values in enumerate(edit["worker_groups"]):
-        is_new = values["origin"] is None
-        group = _new_worker_group(head) if is_new else copy.deepcopy(stored[values["origin"]])
-        group_edit = Edit({} if is_new else edit.before["worker_groups"][values["origin"]], values)
+        group = _new_worker_group(head) if values["origin"] is None else copy.deepcopy(stored[values["origin"]])
+        group_edit = edit.of_group(values)
         findings += _requests_above_limits(group_edit, f"worker_groups[{index}].")
         if group_edit.touches("name"):
             group["groupName"] = values["name"]
@@ -111,7 +110,7 @@ def settled_groups(edit: Edit) -> list[Values]:
     groups: list[Values] = []
     findings: list[Finding] = []
     for index, values in enumerate(edit["worker_groups"]):
-        group = Edit({} if values["origin"] is None else edit.before["worker_groups"][values["origin"]], values)
+        group = edit.of_group(values)
         where = f"worker_groups[{index}]."
         twins = [other for other in groups if other["name"] == values["name"]]
         if twins and edit.touches("worker_groups"):

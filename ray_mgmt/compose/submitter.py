@@ -10,6 +10,7 @@ from console.kube.objects import Object, dig
 from console.kube.trees import items_at, put, text_at
 from ray_mgmt.compose.edits import Code
 from ray_mgmt.compose.pods import named, ray_container, set_named, set_variable
+from ray_mgmt.preflight.kuberay import DEFAULT_SUBMITTER
 
 CODE_FOLDER = "/raydeck/job"
 _PARTS, _UNPACKED, _UNPACK = "raydeck-upload", "raydeck-code", "unpack-code"
@@ -25,9 +26,7 @@ zipfile.ZipFile(io.BytesIO(b"".join(part.read_bytes() for part in parts))).extra
 
 
 def new_submitter() -> Object:
-    """As the operator's own."""
-    resources = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
-    return {"restartPolicy": "Never", "containers": [{"name": "ray-job-submitter", "resources": resources}]}
+    return {"restartPolicy": "Never", "containers": [copy.deepcopy(DEFAULT_SUBMITTER)]}
 
 
 def needs_more_than_default(head: Object) -> bool:

@@ -10,6 +10,11 @@ Version = tuple[int, ...]
 
 OLDEST, NEWEST = (1, 2), (1, 7)
 DEFAULT_VERSION = "1.5.1"
+DEFAULT_SUBMITTER = {
+    "name": "ray-job-submitter",
+    "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
+}
+"""The container that the operator makes for a job with no template of its own. It takes the head's image."""
 # The gates that rules ask about are off by default, except these from the given version on.
 _ON_SINCE = {"RayJobDeletionPolicy": (1, 6), "RayServiceIncrementalUpgrade": (1, 7)}
 

@@ -15,12 +15,12 @@ from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig
 from console.kube.quantities import parse_quantity
+from ray_mgmt.preflight.kuberay import DEFAULT_SUBMITTER
 from ray_mgmt.preflight.places import Place, error_if
 from ray_mgmt.preflight.rules.pods import ADDED_VOLUMES
 from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
 
 _AUTOSCALER = {bound: {"cpu": "500m", "memory": "512Mi"} for bound in ("requests", "limits")}
-_SUBMITTER = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 # Kubernetes' own admission, which does not depend on who asks. A webhook's may.
 _BUILT_IN = re.compile(r"violates PodSecurity|must specify|no PriorityClass|RuntimeClass|usage per|ratio per|per Pod")
 _REPORTED_ELSEWHERE = re.compile(r"exceeded quota|status unknown for quota|service ?account|cannot create resource")
@@ -51,7 +51,7 @@ class PlannedPod:
 def planned_pods(subject: Subject, namespace: str) -> list[PlannedPod]:
     """Only for an object that has passed its dry run, so that its shape can be trusted."""
     pods, image = [], ray_container(subject.head)["image"].text or "rayproject/ray"
-    submitter = {"name": "ray-job-submitter", "image": image, "resources": _SUBMITTER}
+    submitter = {**DEFAULT_SUBMITTER, "image": image}
     for group in subject.groups if subject.makes_cluster else ():
         role = "head" if group is subject.head else "worker"
         labels = {"ray.io/node-type": role, "ray.io/group": group["groupName"].text or "headgroup"}
