@@ -33,17 +33,13 @@ def check_colocation(access: Access, site: Site, subject: Subject, namespace: st
         if group is not subject.head and reclaimed.is_reclaimed(template.value):
             yield from _reclaimed(site, subject, group)
         if scheduler.text == SCHEDULER and site.installed and not site.scheduler:
-            message, fix = (
-                _("This cluster has no koord-scheduler, so the pods would never be placed."),
-                _("Remove the scheduler's name."),
-            )
+            message = _("This cluster has no koord-scheduler, so the pods would never be placed.")
+            fix = _("Remove the scheduler's name.")
             yield scheduler.error("no-scheduler", message, fix, scheduler.remove())
         wishes = [template.at("metadata", "annotations", GANG_NAME), labels[QUOTA_LABEL]]
         for wish in filter(None, wishes) if scheduler.text != SCHEDULER and not site.dialect.has_own_features else ():
-            message, fix = (
-                _("Only koord-scheduler acts on this, and these pods do not name it."),
-                _("Set schedulerName, or remove this."),
-            )
+            message = _("Only koord-scheduler acts on this, and these pods do not name it.")
+            fix = _("Set schedulerName, or remove this.")
             yield wish.warning("not-enforced", message, fix)
         if labels[QUOTA_LABEL]:
             in_quotas[labels[QUOTA_LABEL].text].append(group)

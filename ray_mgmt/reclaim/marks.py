@@ -142,11 +142,9 @@ def _guarantee(group: Object) -> None:
 
 
 def _fewest_pods(group: Object, spec: Object) -> int:
+    if group.get("suspend"):
+        return 0
     least, replicas = (number_at(group, key) or 0 for key in ("minReplicas", "replicas"))
     count = least if spec.get("enableInTreeAutoscaling") else max(least, replicas)
     most = number_at(group, "maxReplicas")
-    return (
-        0
-        if group.get("suspend")
-        else (count if most is None else min(count, most)) * (number_at(group, "numOfHosts") or 1)
-    )
+    return (count if most is None else min(count, most)) * (number_at(group, "numOfHosts") or 1)

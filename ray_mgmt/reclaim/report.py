@@ -1,5 +1,6 @@
 """How a Ray object's reclaimed workers are really doing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -74,33 +75,28 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     return ReclaimReport(groups, findings, evictions)
 
 
-def _placement(site: Site, ray: RayObject, groups: list[Object]) -> list[Finding]:
+def _placement(site: Site, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:
     if not site.scheduler and any(dig(group, "template", "spec", "schedulerName") == SCHEDULER for group in groups):
         message = _("Its workers name koord-scheduler, which this cluster no longer has, so new ones will wait.")
-        return [
-            Finding(
-                code="no-scheduler",
-                message=message,
-                fix=_("Switch reclaimed capacity off and on again, or bring the scheduler back."),
-            )
-        ]
-    loss = loss_under(site, placement_on(site, ray.row.body)) if site.installed else ""
-    return [Finding(code="reclaimed-loss", severity=Severity.INFO, message=loss)] * bool(loss)
+        fix = _("Switch reclaimed capacity off and on again, or bring the scheduler back.")
+        yield Finding(code="no-scheduler", message=message, fix=fix)
+    elif site.installed and (loss := loss_under(site, placement_on(site, ray.row.body))):
+        yield Finding(code="reclaimed-loss", severity=Severity.INFO, message=loss)
 
 
 def _batch_of(pod: Row) -> Amounts:
     return Amounts(**dig(pod.summary, KEY, "batch", default={}))
 
 
-def _throttling(site: Site, pods: list[Row]) -> list[Finding]:
+def _throttling(site: Site, pods: list[Row]) -> Iterator[Finding]:
     policy, short = Stored.mirrored(site).policy, []
     for node in nodes_of(site.cluster, {pod.summary["node"] for pod in pods if _batch_of(pod)}):
         cores = best_effort_cores(on_node(policy, node), node)
         if cores is not None and cores < 0.9 * node.reclaimed.cpu:
             facts = {"node": node.name, "cores": cores, "asked": node.reclaimed.cpu}
             short.append(_("%(node)s: about %(cores).2f cores, for pods that hold %(asked).2f") % facts)
-    message = _("Workers are being throttled, because services on their nodes need the CPU back.")
-    fix = _("They speed up again by themselves. For a steady speed, run the group on ordinary capacity.")
-    return [
-        Finding(code="throttled", severity=Severity.WARNING, message=message, fix=fix, evidence="\n".join(short[:10]))
-    ] * bool(short)
+    if short:
+        message = _("Workers are being throttled, because services on their nodes need the CPU back.")
+        fix = _("They speed up again by themselves. For a steady speed, run the group on ordinary capacity.")
+        evidence = "\n".join(short[:10])
+        yield Finding(code="throttled", severity=Severity.WARNING, message=message, fix=fix, evidence=evidence)

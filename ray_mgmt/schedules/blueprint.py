@@ -33,11 +33,10 @@ class Blueprint:
         """Uploads are not part of the text, so those of `earlier` stay for as long as the job mounts them."""
         _namespace, manifests = in_namespace(read_manifests(text), namespace)
         *brought, job = manifests
-        if odd := [job] * (job.kind.name != "RayJob") + [item for item in brought if item.kind.name != "ConfigMap"]:
-            message, fix = (
-                _("A schedule holds one RayJob, and its ConfigMaps."),
-                _("Create anything else once, by itself."),
-            )
+        odd = [job] if job.kind.name != "RayJob" else [item for item in brought if item.kind.name != "ConfigMap"]
+        if odd:
+            message = _("A schedule holds one RayJob, and its ConfigMaps.")
+            fix = _("Create anything else once, by itself.")
             raise Refused([odd[0].finding("not-schedulable", "kind", message, fix)])
         missing = specs.config_maps_used_by(job.obj) - {item.name for item in brought}
         return cls([*(item for item in (earlier.uploads if earlier else []) if item.name in missing), *manifests])
@@ -94,4 +93,4 @@ def _is_upload(obj: Object) -> bool:
 
 def run_name(schedule: str, moment: datetime, *, requested: bool = False) -> str:
     """In UTC, where no time comes twice. The cluster would refuse a second job for one tick."""
-    return f"{schedule}-{moment.astimezone(UTC):%y%m%d-%H%M%S}"[: None if requested else -2]
+    return f"{schedule}-{moment.astimezone(UTC).strftime('%y%m%d-%H%M%S' if requested else '%y%m%d-%H%M')}"

@@ -53,10 +53,8 @@ def _replicas(subject: Subject) -> Iterator[Finding]:
 def _suspension(subject: Subject) -> Iterator[Finding]:
     for suspend in (group["suspend"] for group in subject.workers if subject.kuberay.since(1, 3)):
         if suspend and subject.autoscaling:
-            message, fix = (
-                _("A group cannot be suspended under the autoscaler."),
-                _("Set its maxReplicas to 0 instead."),
-            )
+            message = _("A group cannot be suspended under the autoscaler.")
+            fix = _("Set its maxReplicas to 0 instead.")
             yield subject.refused((1, 3), suspend.error("group-suspend", message, fix, suspend.remove()))
         elif suspend:
             yield from subject.gated(suspend, "RayJobDeletionPolicy")
@@ -72,10 +70,8 @@ def _ray_resources(subject: Subject) -> Iterator[Finding]:
             continue
         for name in ("num-cpus", "num-gpus", "memory", "resources"):
             if resources and params[name]:
-                message, fix = (
-                    _("The group also has a resources field."),
-                    _("Give all its resources in one of the two."),
-                )
+                message = _("The group also has a resources field.")
+                fix = _("Give all its resources in one of the two.")
                 yield subject.refused((1, 5), params[name].error("group-resources", message, fix))
         for amount in resources.entries():
             if amount.text and amount.quantity is None:

@@ -1,6 +1,7 @@
 """Names of objects and groups, and labels."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
@@ -99,16 +100,17 @@ def service_clash(subject: Subject, other: str) -> Finding:
 
 
 def clashes(subjects: list[Subject]) -> Iterator[Finding]:
-    objects: dict[tuple[str, str], Finding | None] = {}
+    copies: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
     services: dict[tuple[str, str], str] = {}
     for subject in (subject for subject in subjects if subject.manifest.name):
         metadata, title = subject.root["metadata"], str(subject.manifest)
         namespace, service = metadata["namespace"].text or "default", head_service_name(subject)
-        again = metadata["name"].error("repeated", _("This object appears more than once."), _("Keep one of them."))
-        objects[namespace, title] = again if (namespace, title) in objects else None
+        copies[namespace, title].append(metadata["name"])
         if service and (first := services.setdefault((namespace, service), title)) != title:
             yield service_clash(subject, first)
-    yield from filter(None, objects.values())
+    for *earlier, last in copies.values():
+        if earlier:
+            yield last.error("repeated", _("This object appears more than once."), _("Keep one of them."))
 
 
 RULES = (_name, _group_names, _labels)
