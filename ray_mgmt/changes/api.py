@@ -11,12 +11,13 @@ from console.problems import Refused
 from console.web.parsers import AnyAsYamlParser, YamlParser
 from console.web.revisions import IF_MATCH, if_match, tagged
 from console.web.schemas import FindingSerializer, flag
-from ray_mgmt.changes import editing, idle, new_group, outdated, replies, scaling, schemas, sizes, stopping, suspension
+from ray_mgmt.changes import editing, idle, new_group, outdated, replies, reruns, scaling, schemas, stopping, suspension
+from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.changes.serve import serving_of
 from ray_mgmt.changes.views import find_to_change
-from ray_mgmt.compose.export import clean_manifest
+from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
 from ray_mgmt.replies import CreationSerializer
 from ray_mgmt.views import find_ray_object
@@ -105,7 +106,7 @@ class ServiceGroup(APIView):
     @extend_schema(responses=replies.WorkerGroupSerializer)
     def get(self, request: Request, group: str, **route: str) -> Response:
         ray = find_ray_object(request, **route)
-        shown = scaling.describe(ray, sizes.group_of(ray.row.body, group))
+        shown = scaling.describe(ray, group_of(ray.row.body, group))
         return tagged(Response(replies.WorkerGroupSerializer(shown).data), shown.revision)
 
     @extend_schema(request=schemas.Size, responses=ACCEPTED, parameters=[IF_MATCH])
@@ -155,7 +156,7 @@ class RunAgain(APIView):
     def post(self, request: Request, **route: str) -> Response:
         """Create a job like this one, by default called `<name>-run<n>`. The operation's `target` names it."""
         ray = find_to_change(request, **route)
-        return accepted(stopping.run_again(ray, **schemas.RunAgain.checked(request.data).validated_data))
+        return accepted(reruns.run_again(ray, **schemas.RunAgain.checked(request.data).validated_data))
 
 
 class OutdatedPods(APIView):

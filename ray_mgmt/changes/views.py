@@ -10,7 +10,8 @@ from console.mirror.queries import rows
 from console.operations.views import follow
 from console.web.forms import Form
 from console.web.pages import render_page
-from ray_mgmt.changes import idle, outdated, scaling, schemas, sizes, stopping, suspension
+from ray_mgmt.changes import idle, outdated, reruns, scaling, schemas, sizes, stopping, suspension
+from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.jobs import next_name
 from ray_mgmt.changes.live import require_developer
 from ray_mgmt.queries import RayObject
@@ -52,7 +53,7 @@ def remove_group(request: HttpRequest, group: str, **route: str) -> HttpResponse
 
 
 def _group(ray: RayObject, name: str) -> scaling.Group:
-    return scaling.describe(ray, sizes.group_of(ray.row.body, name))
+    return scaling.describe(ray, group_of(ray.row.body, name))
 
 
 def suspend(request: HttpRequest, **route: str) -> HttpResponse:
@@ -79,7 +80,7 @@ def run_again(request: HttpRequest, **route: str) -> HttpResponse:
     form = Form(request, schemas.RunAgain, {"name": next_name(ray.row.name, taken)})
     if form.is_valid():
         with form.showing_problems():
-            return follow(stopping.run_again(ray, **form.cleaned))
+            return follow(reruns.run_again(ray, **form.cleaned))
     return show(request, ray, "run_again", form=form)
 
 

@@ -1,5 +1,6 @@
 """How a Ray object's reclaimed workers are really doing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -17,7 +18,7 @@ from colocation.usage.models import Eviction
 from console.findings import Finding, Severity
 from console.kube.objects import Object, dig
 from console.mirror.models import Row
-from ray_mgmt.changes import sizes
+from ray_mgmt.changes.groups import groups_by_name
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim.marks import is_reclaimed
 from ray_mgmt.reclaim.room import loss_under, placement_on
@@ -52,9 +53,7 @@ class ReclaimReport:
 def report_on(ray: RayObject) -> ReclaimReport | None:
     """None unless a group has the switch on."""
     running = ray.ray_cluster
-    switched = {
-        name: group for name, group in sizes.groups_by_name((running or ray.row).body).items() if is_reclaimed(group)
-    }
+    switched = {name: group for name, group in groups_by_name((running or ray.row).body).items() if is_reclaimed(group)}
     if not (names := list(switched)):
         return None
     site = Site(ray.cluster)
@@ -76,33 +75,28 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     return ReclaimReport(groups, findings, evictions)
 
 
-def _placement(site: Site, ray: RayObject, groups: list[Object]) -> list[Finding]:
+def _placement(site: Site, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:
     if not site.scheduler and any(dig(group, "template", "spec", "schedulerName") == SCHEDULER for group in groups):
         message = _("Its workers name koord-scheduler, which this cluster no longer has, so new ones will wait.")
-        return [
-            Finding(
-                code="no-scheduler",
-                message=message,
-                fix=_("Switch reclaimed capacity off and on again, or bring the scheduler back."),
-            )
-        ]
-    loss = loss_under(site, placement_on(site, ray.row.body)) if site.installed else ""
-    return [Finding(code="reclaimed-loss", severity=Severity.INFO, message=loss)] * bool(loss)
+        fix = _("Switch reclaimed capacity off and on again, or bring the scheduler back.")
+        yield Finding(code="no-scheduler", message=message, fix=fix)
+    elif site.installed and (loss := loss_under(site, placement_on(site, ray.row.body))):
+        yield Finding(code="reclaimed-loss", severity=Severity.INFO, message=loss)
 
 
 def _batch_of(pod: Row) -> Amounts:
     return Amounts(**dig(pod.summary, KEY, "batch", default={}))
 
 
-def _throttling(site: Site, pods: list[Row]) -> list[Finding]:
+def _throttling(site: Site, pods: list[Row]) -> Iterator[Finding]:
     policy, short = Stored.mirrored(site).policy, []
     for node in nodes_of(site.cluster, {pod.summary["node"] for pod in pods if _batch_of(pod)}):
         cores = best_effort_cores(on_node(policy, node), node)
         if cores is not None and cores < 0.9 * node.reclaimed.cpu:
             facts = {"node": node.name, "cores": cores, "asked": node.reclaimed.cpu}
             short.append(_("%(node)s: about %(cores).2f cores, for pods that hold %(asked).2f") % facts)
-    message = _("Workers are being throttled, because services on their nodes need the CPU back.")
-    fix = _("They speed up again by themselves. For a steady speed, run the group on ordinary capacity.")
-    return [
-        Finding(code="throttled", severity=Severity.WARNING, message=message, fix=fix, evidence="\n".join(short[:10]))
-    ] * bool(short)
+    if short:
+        message = _("Workers are being throttled, because services on their nodes need the CPU back.")
+        fix = _("They speed up again by themselves. For a steady speed, run the group on ordinary capacity.")
+        evidence = "\n".join(short[:10])
+        yield Finding(code="throttled", severity=Severity.WARNING, message=message, fix=fix, evidence=evidence)
