@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NoReturn
 
-from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db.models.fields.json import KT
 from django.utils import timezone
@@ -19,7 +18,7 @@ from colocation.profiling.models import Profiling
 from colocation.profiling.sources import Container, Meter
 from colocation.profiling.store import Key, Observed
 from colocation.workloads.registry import SOURCES
-from console.mirror.followers import Followed, follow
+from console.mirror.followers import Followed, aside, follow
 from console.mirror.queries import label, rows
 from console.problems import explain
 
@@ -57,12 +56,12 @@ async def keep_sampling(followed: Followed) -> NoReturn:
         if profiling := await own.filter(enabled=True).select_related("cluster").afirst():
             ready = rows(cluster, "Node").filter(status__startswith="Ready").values_list("name", flat=True)
             usage, now = await meter.read([name async for name in ready]), timezone.now()
-            await sync_to_async(observe)(profiling, usage, now, unsaved)
+            await aside(observe, profiling, usage, now, unsaved)
             await own.aupdate(
                 source=meter.source, problem=explain(meter.failure) if meter.failure else "", sampled_at=now
             )
             if (rounds := rounds + 1) % ROUNDS_PER_SAVE == 0:
-                await sync_to_async(store.save)(cluster, unsaved, now)
+                await aside(store.save, cluster, unsaved, now)
                 unsaved.clear()
                 followed.hint("ContainerProfile", None)
         await asyncio.sleep(max(started + settings.SAMPLE_SECONDS - time.monotonic(), 1))

@@ -7,7 +7,6 @@ from typing import NoReturn
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
-from django.db.models import Q
 from django.utils import timezone
 
 from colocation.mirrored import KEY
@@ -18,8 +17,9 @@ from colocation.usage import history
 from colocation.usage.balances import series_of, total
 from colocation.usage.models import Eviction
 from console.clusters.models import Cluster
-from console.mirror.followers import Followed, follow
+from console.mirror.followers import Followed, aside, follow
 from console.mirror.queries import rows
+from console.mirror.scope import Scope
 from console.mirror.touches import Touch
 
 _REST_SECONDS = 1
@@ -35,9 +35,8 @@ def sample(cluster: Cluster, now: datetime) -> bool:
     return True
 
 
-def note_evictions(cluster: Cluster, namespaces: set[str | None]) -> None:
-    where = Q() if None in namespaces else Q(namespace__in=namespaces)
-    evicted = rows(cluster, "Pod").filter(where, **{f"summary__{KEY}__has_key": "eviction"})
+def note_evictions(cluster: Cluster, scope: Scope) -> None:
+    evicted = rows(cluster, "Pod").filter(**{f"summary__{KEY}__has_key": "eviction"})
     noted = [
         Eviction(
             cluster=cluster,
@@ -49,7 +48,8 @@ def note_evictions(cluster: Cluster, namespaces: set[str | None]) -> None:
             cause=eviction["cause"],
             at=eviction["at"] or pod.created_at,
         )
-        for pod in evicted
+        for part in scope.parts()
+        for pod in evicted.filter(part)
         for eviction in [pod.summary[KEY]["eviction"]]
     ]
     Eviction.objects.bulk_create(noted, ignore_conflicts=True)
@@ -58,17 +58,16 @@ def note_evictions(cluster: Cluster, namespaces: set[str | None]) -> None:
 async def keep_recording(followed: Followed) -> NoReturn:
     due, is_installed = 0.0, False
     while True:
-        namespaces = (await followed.changes(patience=max(due - time.monotonic(), 0))).get("Pod", set())
+        scope = (await followed.changes(patience=max(due - time.monotonic(), 0)))["Pod"]
         started = time.monotonic()
         if started >= due:
             due, was_installed = started + settings.SAMPLE_SECONDS, is_installed
-            if is_installed := await sync_to_async(sample)(followed.cluster, timezone.now()):
+            if is_installed := await aside(sample, followed.cluster, timezone.now()):
                 followed.hint("UsagePoint", {Touch("")})
-                namespaces |= set() if was_installed else {None}
-        if is_installed and namespaces:
-            await sync_to_async(note_evictions)(followed.cluster, namespaces)
-        # The mirror's writes share this thread, and get most of its time.
-        await asyncio.sleep(max(_REST_SECONDS, 10 * (time.monotonic() - started)))
+                scope = scope if was_installed else Scope.everything()
+        if is_installed and scope:
+            await sync_to_async(note_evictions)(followed.cluster, scope)
+        await asyncio.sleep(_REST_SECONDS)
 
 
 follow(keep_recording, after=["Pod", "Node", "Deployment", "NodeMetric"])

@@ -80,14 +80,14 @@ class ClusterWatch:
         return before.status == "stale" or before.problem != problem or version not in {"", before.version}
 
     def _changed(self, kind: str, touched: set[Touch] | None) -> None:
-        namespaces = {touch.namespace for touch in touched} if touched else None
         if touched and len(self._hints) + len(touched) <= _MOST_EXACT_HINTS:
             self._hints.update(Hint(kind, self.cluster.pk, *touch) for touch in touched)
         else:
-            self._hints.update(Hint(kind, self.cluster.pk, namespace) for namespace in namespaces or [None])
+            namespaces = {touch.namespace for touch in touched or ()}
+            self._hints.update(Hint(kind, self.cluster.pk, namespace) for namespace in [*namespaces] or [None])
         self._has_hints.set()
         for followed in self._followed:
-            followed.note(kind, namespaces)
+            followed.note(kind, touched)
         if kind == kinds.CRD.name:
             for reflector in self._reflectors:
                 reflector.nudge()

@@ -2,25 +2,32 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import wraps
-from typing import NoReturn
+from typing import NoReturn, ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
+from channels.db import database_sync_to_async
 from django.db import close_old_connections
 
 from console.clusters.models import Cluster
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
 from console.mirror.models import Sync
+from console.mirror.scope import Scope
 from console.mirror.store import is_removed
 from console.mirror.touches import Touch
 
 logger = logging.getLogger(__name__)
 
-Changes = dict[str, set[str | None]]
-"""The namespaces in which each kind has changed. None stands for any."""
+P = ParamSpec("P")
+T = TypeVar("T")
+Changes = defaultdict[str, Scope]
+"""By subject. One that has not changed has an empty scope."""
+_ASIDE = ThreadPoolExecutor(1, "aside")
 
 
 class Followed:
@@ -31,11 +38,15 @@ class Followed:
         self.client = client
         self.hint = hint
         """Tells open pages and every follower that a subject has changed. None stands for anywhere."""
-        self._changes: Changes = {}
+        self._changes = Changes(Scope)
         self._has_changes = asyncio.Event()
 
-    def note(self, subject: str, namespaces: set[str] | None) -> None:
-        self._changes.setdefault(subject, set()).update(namespaces or [None])
+    def note(self, subject: str, touched: set[Touch] | None) -> None:
+        """For this follower alone."""
+        if touched:
+            self._changes[subject].add(touched)
+        else:
+            self._changes[subject].whole.add(None)
         self._has_changes.set()
 
     async def changes(self, *, patience: float) -> Changes:
@@ -44,8 +55,14 @@ class Followed:
             async with asyncio.timeout(patience):
                 await self._has_changes.wait()
         self._has_changes.clear()
-        changes, self._changes = self._changes, {}
+        changes, self._changes = self._changes, Changes(Scope)
         return changes
+
+
+async def aside(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For work that grows with the cluster. On the usual thread, it would hold up every cluster's mirror."""
+    done: T = await database_sync_to_async(work, thread_sensitive=False, executor=_ASIDE)(*args, **kwargs)
+    return done
 
 
 Follower = Callable[[Followed], Awaitable[NoReturn]]

@@ -66,7 +66,7 @@ async def note_origins(followed: Followed) -> NoReturn:
     witness = Witness(followed.cluster)
     while True:
         changes = await followed.changes(patience=5)
-        namespaces = {namespace for kind in _KINDS for namespace in changes.get(kind, ())}
+        namespaces = changes["RayCluster"].namespaces | changes["Pod"].whole | changes["Pod"].turnover
         if namespaces or not witness.listed:
             await sync_to_async(witness.look)(namespaces)
 

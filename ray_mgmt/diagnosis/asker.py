@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import FAILURES_PER_SECOND
+from console.mirror.scope import Scope, Spot
 from ray_mgmt.diagnosis.questions import Question
 
 logger = logging.getLogger(__name__)
@@ -23,24 +24,24 @@ _MISSES_FORGIVEN = 2
 
 
 class Asker:
-    """`answered` hears of the namespaces for which an answer is news."""
+    """`answered` hears of the objects for which an answer is news."""
 
-    def __init__(self, client: AsyncClient, answered: Callable[[set[str]], None]) -> None:
+    def __init__(self, client: AsyncClient, answered: Callable[[set[Spot]], None]) -> None:
         self.answers: dict[Question[Any], Any] = {}
         self._client = client
         self._answered = answered
-        self._wanted: dict[str, set[Question[Any]]] = {}
+        self._wanted: dict[Spot, set[Question[Any]]] = {}
         self._due: dict[Question[Any], float] = {}
         self._misses: dict[Question[Any], int] = {}
         self._asking: set[Question[Any]] = set()
         self._woken = asyncio.Event()
 
-    def want(self, namespaces: set[str] | None, asked: Mapping[str, set[Question[Any]]]) -> None:
-        """Replaces what these namespaces wanted before. An answer that nobody wants any more is forgotten."""
-        kept = {
-            name: wants for name, wants in self._wanted.items() if namespaces is not None and name not in namespaces
-        }
-        self._wanted = kept | dict(asked)
+    def want(self, scope: Scope, asked: Mapping[Spot, set[Question[Any]]]) -> None:
+        """Replaces what was wanted within the scope. An answer that nobody wants any more is forgotten."""
+        before = self._wanted
+        self._wanted = {spot: wants for spot, wants in before.items() if not scope.covers(spot)} | dict(asked)
+        if self._wanted == before:
+            return
         self._due = {question: self._due.get(question, 0) for wants in self._wanted.values() for question in wants}
         self.answers = {question: answer for question, answer in self.answers.items() if question in self._due}
         self._misses = {question: count for question, count in self._misses.items() if question in self._due}
@@ -82,4 +83,4 @@ class Asker:
             self._due[question], self._misses[question] = time.monotonic() + pause, misses
             if question not in self.answers or self.answers[question] != answer:
                 self.answers[question] = answer
-                self._answered({name for name, wants in self._wanted.items() if question in wants})
+                self._answered({spot for spot, wants in self._wanted.items() if question in wants})

@@ -2,17 +2,17 @@
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 from typing import NoReturn
 
 from asgiref.sync import sync_to_async
-from channels.db import database_sync_to_async
 from django.utils import timezone
 
-from console.mirror.followers import Changes, Followed
+from console.mirror.followers import Changes, Followed, aside
 from console.mirror.models import Sync
+from console.mirror.scope import Scope, Spot
+from console.mirror.touches import Touch
 from ray_mgmt.diagnosis.asker import Asker
 from ray_mgmt.diagnosis.operator_log import Complaints
 from ray_mgmt.diagnosis.operators import OperatorLog, Operators, installed_operators
@@ -21,10 +21,9 @@ from ray_mgmt.workloads import BY_KIND
 
 _EVIDENCE = "Evidence"
 _READ = {*BY_KIND, "Job", "Pod", "Event", "Deployment", "DaemonSet"}
-_TICK_SECONDS = 2
+_TICK_SECONDS, _SLOWEST_TICK_SECONDS = 2, 10
 _SWEEP_SECONDS = 60
 _SHORTEST_REST, _LONGEST_REST = 0.3, 3
-_ROUNDS = ThreadPoolExecutor(1, "diagnosis")
 
 
 async def keep_diagnosing(followed: Followed) -> NoReturn:
@@ -34,10 +33,10 @@ async def keep_diagnosing(followed: Followed) -> NoReturn:
 class Diagnoser:
     def __init__(self, followed: Followed) -> None:
         self._followed = followed
-        self._asker = Asker(followed.client, partial(followed.note, _EVIDENCE))
+        self._asker = Asker(followed.client, self._answered)
         self._operators = Operators()
         self._logs: dict[OperatorLog, asyncio.Task[NoReturn]] = {}
-        self._unsettled: set[str] = set()
+        self._unsettled: set[Spot] = set()
 
     async def run(self) -> NoReturn:
         cluster = self._followed.cluster
@@ -49,34 +48,33 @@ class Diagnoser:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._asker.run())
             next_tick = next_sweep = 0.0
-            changes: Changes = {}
+            changes = Changes(Scope)
             while True:
-                started = time.monotonic()
-                namespaces = {name for kind in (*_READ, _EVIDENCE) for name in changes.get(kind, ())}
+                started, scope = time.monotonic(), _scope_of(changes)
                 if started >= next_sweep:
-                    next_sweep = started + _SWEEP_SECONDS
-                    namespaces.add(None)
+                    next_sweep, scope = started + _SWEEP_SECONDS, Scope.everything()
                     await sync_to_async(forget_deleted)(cluster)
-                if started >= next_tick:
-                    next_tick = started + _TICK_SECONDS
-                    namespaces |= self._unsettled
+                if is_tick := started >= next_tick:
+                    scope.objects |= self._unsettled
                 homes = {None, *(item.deployment.namespace for item in self._operators.installed)}
-                if (namespaces & homes or "Deployment" in changes) and await self._find_operators(tasks):
-                    namespaces.add(None)
-                if namespaces:
-                    await self._round(None if None in namespaces else set(filter(None, namespaces)))
+                if (scope.namespaces & homes or changes["Deployment"]) and await self._find_operators(tasks):
+                    scope = Scope.everything()
+                busy = await self._round(scope) if scope else 0
+                if is_tick:
+                    next_tick = started + min(max(_TICK_SECONDS, 10 * busy), _SLOWEST_TICK_SECONDS)
                 # The mirror's writes get most of the process's time.
-                await asyncio.sleep(min(max(_SHORTEST_REST, 2 * (time.monotonic() - started)), _LONGEST_REST))
+                await asyncio.sleep(min(max(_SHORTEST_REST, 10 * busy), _LONGEST_REST))
                 changes = await self._followed.changes(patience=max(next_tick - time.monotonic(), 0))
 
-    async def _round(self, namespaces: set[str] | None) -> None:
-        look = Round(self._followed.cluster, namespaces, self._operators, dict(self._asker.answers), timezone.now())
-        # A large round takes seconds, so it has a thread of its own and the mirror's writes go on.
-        outcome = await database_sync_to_async(look.run, thread_sensitive=False, executor=_ROUNDS)()
-        self._asker.want(namespaces, outcome.asked)
-        self._unsettled = outcome.unsettled | (set() if namespaces is None else self._unsettled - namespaces)
+    async def _round(self, scope: Scope) -> float:
+        """The processor time that it took."""
+        look = Round(self._followed.cluster, scope, self._operators, dict(self._asker.answers), timezone.now())
+        outcome = await aside(look.run)
+        self._asker.want(look.scope, outcome.asked)
+        self._unsettled = outcome.unsettled | {spot for spot in self._unsettled if not look.scope.covers(spot)}
         for subject, changed in outcome.changed.items():
             self._followed.hint(subject, changed)
+        return outcome.seconds
 
     async def _find_operators(self, tasks: asyncio.TaskGroup) -> bool:
         """Whether anything about them is new."""
@@ -91,4 +89,16 @@ class Diagnoser:
 
     def _hear(self, complaints: Complaints, line: str, at: datetime) -> None:
         for namespace in complaints.hear(line, at):
-            self._followed.note(_EVIDENCE, {namespace} if namespace else None)
+            self._followed.note(_EVIDENCE, {Touch(namespace)} if namespace else None)
+
+    def _answered(self, spots: set[Spot]) -> None:
+        self._followed.note(_EVIDENCE, {Touch(spot.namespace, (spot.uid,)) for spot in spots})
+
+
+def _scope_of(changes: Changes) -> Scope:
+    scope = Scope()
+    for subject in (*_READ, _EVIDENCE):
+        scope |= changes[subject]
+    # An add-on's pods belong to it by their labels, and a job names the Ray cluster that it waits for.
+    scope.whole |= changes["Deployment"].namespaces | changes["DaemonSet"].namespaces | changes["RayCluster"].turnover
+    return scope

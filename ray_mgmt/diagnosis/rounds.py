@@ -1,14 +1,16 @@
 """One look at the mirror: gather the facts for all open objects, apply the rules, and store what has changed."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, QuerySet
 
 from addons.catalog import CATALOG
 from addons.status import AddonState
@@ -17,9 +19,11 @@ from colocation.nodes import most_lent
 from console.clusters.models import Cluster
 from console.mirror.models import Row
 from console.mirror.queries import rows
+from console.mirror.scope import Scope, Spot
 from console.mirror.touches import Touch
 from ray_mgmt.diagnosis.addon_rules import addon_causes
 from ray_mgmt.diagnosis.causes import Cause
+from ray_mgmt.diagnosis.dependents import OPEN, with_dependents
 from ray_mgmt.diagnosis.facts import Answers, Event, Facts, Pod
 from ray_mgmt.diagnosis.masking import Mask
 from ray_mgmt.diagnosis.models import Diagnosis
@@ -31,35 +35,41 @@ from ray_mgmt.workloads import BY_KIND
 logger = logging.getLogger(__name__)
 
 FAILED_AT_ONCE = 25
-_OPEN = ["starting", "running", "ready", "degraded", "deleting"]
+_IN_MEMORY = 100
 _MOST_ADDON_PODS = 3
 
 
 @dataclass
 class Outcome:
-    asked: defaultdict[str, set[Question[Any]]] = field(default_factory=lambda: defaultdict(set))
-    """By namespace."""
+    asked: dict[Spot, set[Question[Any]]] = field(default_factory=dict)
     changed: defaultdict[str, set[Touch]] = field(default_factory=lambda: defaultdict(set))
     """By the subject of the hint."""
-    unsettled: set[str] = field(default_factory=set)
-    """The namespaces in which time alone may change a diagnosis."""
+    unsettled: set[Spot] = field(default_factory=set)
+    """Where time alone may change a diagnosis."""
+    seconds: float = 0
+    """Of the processor."""
 
 
 @dataclass
 class Round:
     cluster: Cluster
-    namespaces: set[str] | None
-    """None stands for all."""
+    scope: Scope
+    """What has changed. The round widens it to the objects that this may concern."""
     operators: Operators
     known: Mapping[Question[Any], Any]
     now: datetime
     outcome: Outcome = field(default_factory=Outcome)
 
     def run(self) -> Outcome:
-        subjects = self._subjects()
-        unfinished = Diagnosis.objects.filter(self._here, cluster=self.cluster, is_final=False)
-        stored = {item.uid: item for item in unfinished}
-        made = [*filter(None, map(self._diagnosis, self._facts(subjects, stored))), *self._addon_diagnoses()]
+        began = time.thread_time()
+        self.scope = with_dependents(self.cluster, self.scope)
+        keys, unfinished = self._subjects(), Diagnosis.objects.filter(cluster=self.cluster, is_final=False)
+        nearby = (item for part in self.scope.parts() for item in unfinished.filter(part))
+        stored = {item.uid: item for item in nearby if self.scope.covers(Spot(item.namespace, item.uid))}
+        made = [*self._addon_diagnoses()]
+        for start in range(0, len(keys), _IN_MEMORY):
+            subjects = list(Row.objects.filter(pk__in=keys[start : start + _IN_MEMORY]))
+            made += filter(None, map(self._diagnosis, self._facts(subjects, stored)))
         news = [item for item in made if _content(item) != _content(stored.get(item.uid))]
         over = [stored[uid] for uid in stored.keys() - {item.uid for item in made}]
         if news or over:
@@ -69,31 +79,29 @@ class Round:
                     news, update_conflicts=True, unique_fields=["cluster", "uid"], update_fields=_CONTENT
                 )
             self.outcome.changed["Diagnosis"].update(Touch(item.namespace, (item.uid,)) for item in [*news, *over])
+        self.outcome.seconds = time.thread_time() - began
         return self.outcome
 
-    @property
-    def _here(self) -> Q:
-        return Q() if self.namespaces is None else Q(namespace__in=self.namespaces)
-
-    def _subjects(self) -> list[Row]:
+    def _subjects(self) -> list[int]:
         """Finished jobs cost nothing: the index on the status passes over all but the failed, which are read once."""
         every = Row.objects.filter(cluster=self.cluster)
         closed = Diagnosis.objects.filter(cluster=self.cluster, uid=OuterRef("uid"), is_final=True)
-        failed = every.filter(~Exists(closed), kind="RayJob", status="failed").values_list(
-            "created_at", "pk", "namespace"
-        )
-        waiting = [item for item in sorted(failed, reverse=True) if self._covers(item[2])]
-        self.outcome.unsettled.update(namespace for _at, _pk, namespace in waiting)
-        # Filtered here, or the database would rather walk through a namespace's every job.
-        open_now = [
-            *every.filter(kind__in=BY_KIND, status__in=_OPEN).values_list("pk", "namespace"),
-            *every.filter(kind="RayService", status="failed").values_list("pk", "namespace"),
+        failed = self._in_scope(every.filter(~Exists(closed), kind="RayJob", status="failed"))
+        self.outcome.unsettled.update(failed.values())
+        return [
+            *self._in_scope(every.filter(kind__in=BY_KIND, status__in=OPEN)),
+            *self._in_scope(every.filter(kind="RayService", status="failed")),
+            *list(failed)[:FAILED_AT_ONCE],
         ]
-        chosen = [pk for pk, namespace in open_now if self._covers(namespace)]
-        return list(Row.objects.filter(pk__in=chosen + [pk for _at, pk, _namespace in waiting[:FAILED_AT_ONCE]]))
 
-    def _covers(self, namespace: str) -> bool:
-        return self.namespaces is None or namespace in self.namespaces
+    def _in_scope(self, found: QuerySet[Row]) -> dict[int, Spot]:
+        """By key, newest first. Picked here, or the database would rather walk through a namespace's every job."""
+        read = sorted(found.values_list("created_at", "pk", "namespace", "uid"), reverse=True)
+        return {key: spot for _at, key, namespace, uid in read if self.scope.covers(spot := Spot(namespace, uid))}
+
+    @cached_property
+    def _most_lent(self) -> Amounts:
+        return most_lent(self.cluster)
 
     def _children(self, kinds: list[str], parents: Iterable[Row]) -> defaultdict[str, list[Row]]:
         found = defaultdict(list)
@@ -107,7 +115,8 @@ class Round:
     def _facts(self, subjects: list[Row], stored: dict[str, Diagnosis]) -> list[Facts]:
         children = self._children(["RayCluster", "Job"], subjects)
         names = {row.summary.get("ray_cluster") for row in subjects if row.kind == "RayJob"}
-        targets = Row.objects.filter(self._here, cluster=self.cluster, kind="RayCluster", name__in=names)
+        nearby = Row.objects.filter(cluster=self.cluster, namespace__in={row.namespace for row in subjects})
+        targets = nearby.filter(kind="RayCluster", name__in=names)
         named = {(row.namespace, row.name): row for row in targets}
         owners = [*subjects, *named.values(), *(row for found in children.values() for row in found)]
         pod_rows = self._children(["Pod"], owners)
@@ -119,7 +128,7 @@ class Round:
 
         pods = {uid: [Pod(row, events_of([row])) for row in found] for uid, found in pod_rows.items()}
         is_waiting = any(not pod.row.summary.get("node") for found in pods.values() for pod in found)
-        every, lent = [], most_lent(self.cluster) if is_waiting else Amounts()
+        every, lent = [], self._most_lent if is_waiting else Amounts()
         for row in subjects:
             target = named.get((row.namespace, row.summary.get("ray_cluster"))) if row.kind == "RayJob" else None
             relatives = list({item.uid: item for item in [*children[row.uid], *filter(None, [target])]}.values())
@@ -151,24 +160,29 @@ class Round:
         # Not if the mirror has written the row since. Its next change brings another round.
         if status != row.status and Row.objects.filter(pk=row.pk, digest=row.digest).update(status=status):
             self.outcome.changed[row.kind].add(Touch(row.namespace, (row.uid, row.parent_uid), "status"))
-        self.outcome.asked[row.namespace] |= facts.answers.asked
+        self._note_questions(row, facts.answers)
         if causes or status in {"starting", "degraded", "deleting"} or not all(pod.ready for pod in facts.pods):
-            self.outcome.unsettled.add(row.namespace)
+            self.outcome.unsettled.add(Spot(row.namespace, row.uid))
         is_final = row.kind == "RayJob" and status == "failed" and facts.answers.complete
         return self._stored(row, causes, Mask(item.body for item in facts.members), is_final) if causes else None
 
     def _addon_diagnoses(self) -> Iterable[Diagnosis]:
         for addon in CATALOG.values():
             state = AddonState(addon, self.cluster)
-            if not any(row.status == "NotReady" and self._covers(row.namespace) for row in state.components):
+            if not any(row.status == "NotReady" for row in state.components):
                 continue
-            unwell = [row.pk for row in state.pods if row.summary["started"] and not row.summary["ready"]]
-            for row in Row.objects.filter(self._here, pk__in=unwell[:_MOST_ADDON_PODS]):
+            unwell = [row for row in state.pods if row.summary["started"] and not row.summary["ready"]]
+            chosen = [row.pk for row in unwell[:_MOST_ADDON_PODS] if self.scope.covers(Spot(row.namespace, row.uid))]
+            for row in Row.objects.filter(pk__in=chosen):
                 node, answers = rows(self.cluster, "Node").filter(name=row.summary["node"]).first(), Answers(self.known)
                 causes = addon_causes(Pod(row), node.labels.get("kubernetes.io/arch", "") if node else "", answers)
-                self.outcome.asked[row.namespace] |= answers.asked
+                self._note_questions(row, answers)
                 if causes:
                     yield self._stored(row, causes, Mask([]), is_final=False)
+
+    def _note_questions(self, row: Row, answers: Answers) -> None:
+        if answers.asked:
+            self.outcome.asked[Spot(row.namespace, row.uid)] = answers.asked
 
     def _stored(self, row: Row, causes: list[Cause], mask: Mask, is_final: bool) -> Diagnosis:
         return Diagnosis(

@@ -16,7 +16,7 @@ from console.clusters.models import Cluster
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
 from console.mirror.backoff import Retries
-from console.mirror.followers import Followed
+from console.mirror.followers import Followed, aside
 from console.mirror.models import Row
 from console.mirror.queries import has_labels, oldest_first, rows
 from console.mirror.touches import Touch
@@ -47,7 +47,7 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
     async with asyncio.TaskGroup() as tasks:
         while True:
             began = time.monotonic()
-            heads = await sync_to_async(_running_heads)(followed.cluster)
+            heads = await aside(_running_heads, followed.cluster)
             asking = {head: task for head, task in asking.items() if not task.done()}
             for gone in failures.keys() - {head for _row, head in heads}:
                 del failures[gone]

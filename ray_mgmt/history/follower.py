@@ -12,6 +12,7 @@ from asgiref.sync import sync_to_async
 from console.clusters.models import Cluster
 from console.mirror.backoff import Retries
 from console.mirror.followers import Changes, Followed, follow
+from console.mirror.scope import Scope
 from console.mirror.store import is_removed
 from console.mirror.touches import Touch
 from ray_mgmt.history.direct_jobs import record_direct_jobs
@@ -30,12 +31,12 @@ _RETRY_SECONDS = 5
 
 async def record_ray_jobs(followed: Followed) -> NoReturn:
     recorder = RayJobRecorder(followed.cluster)
-    changes: Changes = {}
+    changes = Changes(Scope)
     while True:
         if "Diagnosis" in changes:
-            await sync_to_async(refresh_diagnoses)(followed.cluster, changes["Diagnosis"])
+            await sync_to_async(refresh_diagnoses)(followed.cluster, changes["Diagnosis"].namespaces)
         if not changes or "RayJob" in changes:
-            for batch in await sync_to_async(recorder.changed)(changes.get("RayJob", {None})):
+            for batch in await sync_to_async(recorder.changed)(changes["RayJob"].namespaces or {None}):
                 if touched := await sync_to_async(recorder.record)(batch):
                     followed.hint("JobRun", touched)
         await asyncio.sleep(_PAUSE_SECONDS)
@@ -60,7 +61,7 @@ async def keep_runs(followed: Followed) -> NoReturn:
                     keepers[key] = _start(followed, tasks, retries, run)
             while (changes := await followed.changes(patience=60)) and "JobRun" not in changes:
                 pass
-            namespaces = changes.get("JobRun", {None})
+            namespaces = changes["JobRun"].namespaces or {None}
 
 
 def _due(cluster: Cluster, namespaces: set[str | None], kept: list[UUID]) -> dict[UUID, JobRun]:

@@ -6,6 +6,7 @@ from colocation.amounts import Amounts
 from colocation.usage import history, recorder
 from colocation.usage.models import Eviction, UsagePoint
 from colocation.usage.queries import Balances
+from console.mirror.scope import Scope
 from tests.colocation.world import GIB, amounts, batch_pod, node, pod, report
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -76,5 +77,5 @@ def test_hot_nodes_come_first(world):
 def test_an_eviction_is_noted_once(world, evicted, causes):
     world.put(evicted)
     for _ in range(2):
-        recorder.note_evictions(world.cluster, {None})
+        recorder.note_evictions(world.cluster, Scope.everything())
     assert [item.cause for item in Eviction.objects.all()] == causes

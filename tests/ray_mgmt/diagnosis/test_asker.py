@@ -1,8 +1,11 @@
 import asyncio
 from dataclasses import dataclass
 
+from console.mirror.scope import Scope, Spot
 from ray_mgmt.diagnosis.asker import Asker
 from ray_mgmt.diagnosis.questions import Question
+
+A, B = Spot("a", "1"), Spot("b", "2")
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,13 @@ class Again(Next):
 def heard(question, replies, times):
     async def listen():
         news = asyncio.Queue()
-        asker = Asker(replies, lambda namespaces: news.put_nowait((namespaces, asker.answers[question])))
+        asker = Asker(replies, lambda spots: news.put_nowait((spots, asker.answers[question])))
         task = asyncio.create_task(asker.run())
-        asker.want(None, {"a": {question}, "b": {question}})
+        asker.want(Scope.everything(), {A: {question}, B: {question}})
         got = [await news.get() for _ in range(times)]
-        asker.want({"a"}, {})
+        asker.want(Scope({"a"}), {})
         assert question in asker.answers
-        asker.want({"b"}, {})
+        asker.want(Scope(objects={B}), {})
         assert not asker.answers
         task.cancel()
         return got
@@ -39,7 +42,7 @@ def heard(question, replies, times):
 
 def test_a_shared_question_is_asked_once_and_forgotten_when_nobody_wants_it():
     replies = ["log", "never asked"]
-    assert heard(Next(), replies, 1) == [({"a", "b"}, "log")]
+    assert heard(Next(), replies, 1) == [({A, B}, "log")]
     assert replies == ["never asked"]
 
 
@@ -48,4 +51,4 @@ def test_only_a_changed_answer_is_news():
 
 
 def test_a_reply_of_any_shape_is_only_no_answer():
-    assert heard(Next(), [KeyError("odd")], 1) == [({"a", "b"}, None)]
+    assert heard(Next(), [KeyError("odd")], 1) == [({A, B}, None)]

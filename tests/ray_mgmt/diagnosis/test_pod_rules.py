@@ -161,5 +161,5 @@ def test_a_hundred_pods_that_fail_alike_cost_one_log(world):
         pod(BACKING_OFF, last=ended(1), role="worker", metadata={"name": f"w{n}", "uid": f"w{n}"}) for n in range(100)
     ]
     world.put(CLUSTER, *alike)
-    assert len(world.look().asked["a"]) == 1
+    assert len(set().union(*world.look().asked.values())) == 1
     assert len(world.findings(CLUSTER)) == 1

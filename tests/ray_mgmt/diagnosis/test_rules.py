@@ -212,7 +212,7 @@ def test_a_failed_jobs_log_is_read_once_and_what_it_said_is_kept(world):
     failed = job("Failed", "FAILED", reason="AppFailed", message="Job entrypoint command failed with exit code 1\nx")
     its_own = [OWN, SUBMITTER_JOB, submitter(ended(0))]
     world.put(failed, *its_own)
-    assert [type(question) for question in world.look().asked["a"]] == [LogEnd]
+    assert [type(question) for asked in world.look().asked.values() for question in asked] == [LogEnd]
     world.look({LogEnd: 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 7'})
     world.remove(*its_own)
     assert not world.look().asked

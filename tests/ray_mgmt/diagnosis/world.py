@@ -7,6 +7,7 @@ from console.clusters.models import Cluster
 from console.kube.objects import merged
 from console.mirror.models import Row
 from console.mirror.registry import WATCHED
+from console.mirror.scope import Scope
 from console.mirror.store import Store
 from console.sealed import Sealed
 from ray_mgmt.diagnosis.operator_log import Complaints
@@ -129,10 +130,10 @@ class World:
     def remove(self, *objects):
         Row.objects.filter(uid__in=[item["metadata"]["uid"] for item in objects]).delete()
 
-    def look(self, answers=None, namespaces=None):
+    def look(self, answers=None, scope=None):
         self.operators = self.operators.followed_by(installed_operators(self.cluster), NOW)
         self.operators.heard.update(dict.fromkeys(self.operators.heard, self.log))
-        return Round(self.cluster, namespaces, self.operators, ByType(answers or {}), NOW).run()
+        return Round(self.cluster, scope or Scope.everything(), self.operators, ByType(answers or {}), NOW).run()
 
     def row(self, item):
         return Row.objects.get(uid=item["metadata"]["uid"])
