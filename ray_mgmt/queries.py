@@ -59,8 +59,7 @@ class RayObject(Family):
     @classmethod
     def find(cls, access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> "RayObject":
         named = visible_workloads(access, cluster, workload).filter(namespace=namespace, name=name)
-        # Not sorted in the query, where SQLite would rather walk through all of them by their age.
-        if row := max(named, key=lambda row: row.created_at, default=None):
+        if row := named.order_by("created_at").last():
             return cls(cluster, row, access)
         if not (state := freshness(cluster, workload.kind.name)).current:
             raise Unavailable(" ".join([_("The console cannot tell yet whether it exists."), state.message]))

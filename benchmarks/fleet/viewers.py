@@ -39,7 +39,7 @@ class Viewer:
         self._wanted = asyncio.Event()
 
     async def open(self) -> None:
-        await self._read(self._path, live=False)
+        await self._read(self._path)
         self._socket = await self._session.ws_connect(f"/ws/{HERE}/live/")
 
     async def stay(self) -> None:
@@ -59,24 +59,25 @@ class Viewer:
                 await asyncio.wait_for(self._wanted.wait(), patience / 1000)
             self._wanted.clear()
             began, before = time.monotonic() * 1000, self._interest
-            await self._read(self._path)
-            now, patience = time.monotonic() * 1000, _PACE["FALLBACK_MS"]
+            await self._read(self._path, sender="live")
+            now = time.monotonic() * 1000
             if self._interest != before:
                 await self._socket.send_json(self._interest)
                 if set(self._interest["shows"].split()) - set(before["shows"].split()):
                     self._wanted.set()
             cost = min(max(_PACE["COST_MS"], _PACE["COST_PER_MS_WAITED"] * (now - began)), _PACE["HIGHEST_COST_MS"])
-            paid_until = max(paid_until, began) + cost
+            paid_until, patience = max(paid_until, began) + cost, _PACE["FALLBACK_MS"] * cost / _PACE["COST_MS"]
             await asyncio.sleep(max(_PACE["SHORTEST_GAP_MS"], paid_until - now - _PACE["BURST_MS"]) / 1000)
 
     async def _ask_for_warnings(self) -> None:
         await asyncio.sleep(random.uniform(0, _WARNINGS_SECONDS))
         while True:
-            await self._read("/health/warnings/")
+            await self._read("/health/warnings/", sender="process-warnings")
             await asyncio.sleep(_WARNINGS_SECONDS)
 
-    async def _read(self, path: str, *, live: bool = True) -> None:
-        async with self._session.get(path, headers={"HX-Request": "true"} if live else {}) as reply:
+    async def _read(self, path: str, *, sender: str = "") -> None:
+        headers = {"HX-Request": "true", "HX-Trigger": sender} if sender else {}
+        async with self._session.get(path, headers=headers) as reply:
             found = re.findall(r'data-(subjects|namespace|narrowed|shows|effects)="([^"]*)"', await reply.text())
         self._interest = self._interest | dict(found)
 

@@ -13,7 +13,7 @@ from benchmarks.fleet.rig import HERE, Rig, timed
 from console.kube import kinds
 from tests.support.browser import launch_chromium
 
-_PROBES = 40
+_PROBES = 60
 _NOTE_WHEN_SHOWN = """text => {
     const live = document.getElementById("live");
     window.shown = new Promise(resolve => new MutationObserver((_, observer) => {
@@ -43,11 +43,11 @@ def time_to_screen(rig: Rig) -> float:
 
 
 def list_time(rig: Rig, seconds: float = 60) -> float:
-    """The job list's p95, for one reader who goes through its pages and filters at two a second."""
+    """The job list's p95, for one reader who goes through its pages and filters, pausing a quarter of a second."""
     queries, waits, end = job_lists(rig.cluster.fleet), [], time.monotonic() + seconds
     while time.monotonic() < end:
         waits.append(timed(partial(rig.open, f"/{HERE}/rayjobs/{queries[len(waits) % len(queries)]}")))
-        time.sleep(0.5)
+        time.sleep(0.25)
     return p95(waits)
 
 

@@ -1,5 +1,6 @@
 """The web process: `python -m console.launcher.web FD` serves the console on an inherited listening socket."""
 
+import gc
 import socket
 import sys
 from contextlib import suppress
@@ -24,6 +25,9 @@ def main() -> None:
         # uvicorn would believe any local caller's X-Forwarded-*. RAYDECK_PROXY_COUNT decides instead.
         proxy_headers=False,
     )
+    config.load()
+    # What start-up made stays for good. A full collection would otherwise go through it, and hold a request up.
+    gc.freeze()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
 

@@ -35,13 +35,14 @@ class Retries:
         self._queue = asyncio.Lock()
         self._next_at = 0.0
 
-    async def after(self, failures: int) -> None:
-        """Call it between tries, with the number that have failed in a row. The first few need no turn."""
-        if failures < _FREE_TRIES:
-            return
+    async def after(self, failures: int, seconds: float) -> None:
+        """The pause after a try: `seconds` long, and then until its turn if several have failed in a row."""
         if failures > _FREE_TRIES:
             now = time.monotonic()
             self._next_at = min(max(self._next_at, now) + 1 / FAILURES_PER_SECOND, now + _LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(seconds)
+        if failures < _FREE_TRIES:
+            return
         async with self._queue:
             while (wait := self._next_at - time.monotonic()) > 0:  # noqa: ASYNC110 (a failure moves it)
                 await asyncio.sleep(wait)

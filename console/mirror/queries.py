@@ -1,7 +1,7 @@
 """Reading the mirror."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from django.db.models import Q, QuerySet, TextField
@@ -38,11 +38,6 @@ class RowList(Sequence[Row]):
             return Row.objects.defer("body").get(pk=keys)
         read = Row.objects.defer("body").in_bulk(list(keys))
         return [read[key] for key in keys if key in read]
-
-
-def oldest_first(found: Iterable[Row]) -> list[Row]:
-    """For a few rows among many. Asked for this order, SQLite would walk through all of their kind by age."""
-    return sorted(found, key=lambda row: (row.created_at, row.name))
 
 
 def label(key: str) -> Cast:

@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 WATCH_SECONDS = (25, 40)
 """Short, since a watch that a proxy has dropped without a word is found out only when it fails to end."""
 _ABSENT_SECONDS = 60
+_GATHER_SECONDS = 0.05
+"""After a write. Ten events cost little more than one, so a busy kind's are left to gather."""
 
 
 class Reflector:
@@ -78,6 +80,7 @@ class Reflector:
                     await self._report(Sync.State.LIVE)
                 if changes := [event for event in events if event["type"] != "BOOKMARK"]:
                     self._tell(await sync_to_async(self._store.apply)(changes))
+                    await asyncio.sleep(_GATHER_SECONDS if len(changes) < 10 else 0)
                 if events:
                     self._version = events[-1]["object"]["metadata"]["resourceVersion"]
                     self._backoff.reset()

@@ -53,11 +53,9 @@ class Scope:
         """All that it reaches into."""
         return self.whole | {spot.namespace for spot in self.objects}
 
-    def parts(self, uid: str = "uid") -> list[Q]:
+    def parts(self) -> list[Q]:
         """Filters to apply one at a time: joined by OR, they would use no index."""
         if None in self.whole:
             return [Q()]
         uids = [spot.uid for spot in self.objects if spot.namespace not in self.whole]
-        return [
-            Q(**{name: values}) for name, values in {"namespace__in": self.whole, f"{uid}__in": uids}.items() if values
-        ]
+        return [Q(namespace__in=self.whole), Q(uid__in=uids)]

@@ -20,6 +20,7 @@ from redis import RedisError
 from console.accounts.access import Access
 from console.accounts.addresses import client_address
 from console.accounts.recheck import RECHECK_SECONDS
+from console.accounts.rights import RIGHTS
 from console.accounts.tokens import find_token
 from console.problems import Forbidden, Missing, Problem
 from console.web.interest import Interest
@@ -41,6 +42,9 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
 
     async def opened(self) -> None:
         raise NotImplementedError
+
+    async def needs_check(self) -> bool:
+        return True
 
     async def beat(self) -> None:
         """Lets the page tell a quiet connection from a dead one."""
@@ -83,8 +87,8 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
     async def _recheck(self) -> None:
         try:
             while True:
-                await asyncio.sleep(RECHECK_SECONDS)
-                if not await self._allowed():
+                await asyncio.sleep(0.8 * RECHECK_SECONDS)
+                if await self.needs_check() and not await self._allowed():
                     return
                 await self.beat()
         finally:
@@ -139,10 +143,15 @@ class LiveSocket(GuardedSocket):
     """Passes on the hints that its user may hear and, once the page has named them, only those that it wants."""
 
     _interest: Interest | None = None
+    _rights: int | None = None
 
     def authorize(self, access: Access) -> None:
         self.cluster_id = access.cluster(self.route["cluster"]).pk if "cluster" in self.route else None
         access.grants  # noqa: B018 (read here, since the event loop may not query)
+
+    async def needs_check(self) -> bool:
+        before, self._rights = self._rights, await RIGHTS.no_older_than(0.15 * RECHECK_SECONDS)
+        return before != self._rights
 
     async def opened(self) -> None:
         self._heard: dict[tuple[str, str | None], None] = {}

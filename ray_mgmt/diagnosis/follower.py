@@ -61,7 +61,7 @@ class Diagnoser:
                     scope = Scope.everything()
                 busy = await self._round(scope) if scope else 0
                 if is_tick:
-                    next_tick = started + min(max(_TICK_SECONDS, 10 * busy), _SLOWEST_TICK_SECONDS)
+                    next_tick = started + min(max(_TICK_SECONDS, 20 * busy), _SLOWEST_TICK_SECONDS)
                 # The mirror's writes get most of the process's time.
                 await asyncio.sleep(min(max(_SHORTEST_REST, 10 * busy), _LONGEST_REST))
                 changes = await self._followed.changes(patience=max(next_tick - time.monotonic(), 0))

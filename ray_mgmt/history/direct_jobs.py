@@ -2,9 +2,9 @@
 
 import asyncio
 import hashlib
+import itertools
 import json
 import time
-from collections import Counter
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -18,7 +18,7 @@ from console.kube.objects import Object, pick
 from console.mirror.backoff import Retries
 from console.mirror.followers import Followed, aside
 from console.mirror.models import Row
-from console.mirror.queries import has_labels, oldest_first, rows
+from console.mirror.queries import has_labels, rows
 from console.mirror.touches import Touch
 from console.sealed import Sealed
 from ray_mgmt.dashboard.head import Head
@@ -37,25 +37,27 @@ _RESOURCE_KEYS = tuple(f"entrypoint_{name}" for name in ("num_cpus", "num_gpus",
 
 
 async def record_direct_jobs(followed: Followed) -> NoReturn:
-    asking: dict[Head, asyncio.Task[None]] = {}
-    failures, retries = Counter[Head](), Retries()
+    asking: dict[tuple[str, Head], asyncio.Task[None]] = {}
+    retries = Retries()
 
-    async def ask(ray_cluster: Row, head: Head) -> None:
-        await retries.after(failures[head])
-        failures[head] = 0 if await _ask(followed, ray_cluster, head) else failures[head] + 1
+    async def until_it_answers(ray_cluster: Row, head: Head) -> None:
+        for failures in itertools.count(1):
+            if await _ask(followed, ray_cluster, head):
+                return
+            await retries.after(failures, _PAUSE_SECONDS)
 
     async with asyncio.TaskGroup() as tasks:
         while True:
             began = time.monotonic()
             heads = await aside(_running_heads, followed.cluster)
-            asking = {head: task for head, task in asking.items() if not task.done()}
-            for gone in failures.keys() - {head for _row, head in heads}:
-                del failures[gone]
+            asking = {key: task for key, task in asking.items() if not task.done()}
+            for gone in asking.keys() - {(row.uid, head) for row, head in heads}:
+                asking.pop(gone).cancel()
             if lost := await sync_to_async(_lose_headless)(followed.cluster, {row.uid for row, _head in heads}):
                 followed.hint("JobRun", set(map(Touch, lost)))
             for ray_cluster, head in heads:
-                if head not in asking:
-                    asking[head] = tasks.create_task(ask(ray_cluster, head))
+                if (ray_cluster.uid, head) not in asking:
+                    asking[ray_cluster.uid, head] = tasks.create_task(until_it_answers(ray_cluster, head))
                     await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
             await asyncio.sleep(began + max(_PAUSE_SECONDS, len(heads) / _REQUESTS_PER_SECOND) - time.monotonic())
 
@@ -75,7 +77,7 @@ async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> bool:
 
 def _running_heads(cluster: Cluster) -> list[tuple[Row, Head]]:
     pods = rows(cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), summary__phase="Running")
-    newest = {pod.parent_uid: pod for pod in oldest_first(pods)}
+    newest = {pod.parent_uid: pod for pod in pods.order_by("created_at")}
     return [(row, Head.of(row, newest[row.uid])) for row in rows(cluster, "RayCluster") if row.uid in newest]
 
 

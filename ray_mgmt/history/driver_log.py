@@ -30,16 +30,16 @@ _TRIES_AFTER_END = 5
 
 
 class DriverLog:
-    """`run` gives the run as last recorded. `after_failure` waits for its turn, and takes the failures in a row."""
+    """`run` gives the run as last recorded. `rest` takes the failures in a row, and the seconds until the next try."""
 
     def __init__(
         self,
         client: AsyncClient,
         writer: Writer,
         run: Callable[[], JobRun],
-        after_failure: Callable[[int], Awaitable[None]],
+        rest: Callable[[int, float], Awaitable[None]],
     ) -> None:
-        self._client, self._writer, self._run, self._after_failure = client, writer, run, after_failure
+        self._client, self._writer, self._run, self._rest = client, writer, run, rest
         self.outcome = ""
         """As Ray gave it, which is sooner than the operator."""
         self.has_outcome = asyncio.Event()
@@ -78,8 +78,7 @@ class DriverLog:
                 return Reason.UNREADABLE, trouble
             await self._writer.note(*((Reason.UNREADABLE, trouble) if failures > 2 else ("", "")))
             waited = 0 if over else time.monotonic() - began
-            await asyncio.sleep(min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
-            await self._after_failure(failures)
+            await self._rest(failures, min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
 
     async def _find_head(self) -> Head | None:
         return await sync_to_async(surroundings.head)(self._run())

@@ -8,6 +8,7 @@ from typing import NoReturn
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
+from django.db.models import Value
 
 from console.clusters.models import Cluster
 from console.mirror.backoff import Retries
@@ -66,7 +67,8 @@ async def keep_runs(followed: Followed) -> NoReturn:
 
 def _due(cluster: Cluster, namespaces: set[str | None], kept: list[UUID]) -> dict[UUID, JobRun]:
     """A cluster that is new to the console may bring thousands of finished jobs, which take their turns."""
-    unsettled = JobRun.objects.filter(cluster=cluster, settled=False).select_related("cluster").defer("spec")
+    # A plain False would become `NOT settled`, which SQLite cannot look up in an index.
+    unsettled = JobRun.objects.filter(cluster=cluster, settled=Value(False)).select_related("cluster").defer("spec")
     in_ray = unsettled.filter(ended_at=None, handed_over=True).exclude(job_id="")
     here = in_ray if None in namespaces else in_ray.filter(namespace__in=namespaces)
     going_on = JobRun.objects.filter(pk__in=kept, settled=False).select_related("cluster").defer("spec")

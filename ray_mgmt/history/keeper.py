@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
-from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -38,17 +37,19 @@ class Keeper:
     async def keep(self) -> None:
         """Safe to cancel, and to start again."""
         writer = await Writer.open(self.run, DRIVER)
-        driver = DriverLog(self._client, writer, lambda: self.run, partial(self._after_failure, DRIVER))
+        driver = DriverLog(self._client, writer, lambda: self.run, self._rest)
         async with asyncio.TaskGroup() as tasks:
             saving = tasks.create_task(self._save_driver(driver, writer))
             tasks.create_task(self._save_submitter(writer, saving))
             tasks.create_task(self._save_ending(driver))
         await sync_to_async(self._settle)(writer.archive)
 
-    async def _after_failure(self, name: str, failures: int) -> None:
-        """A run that has ended waits for nobody, since its pods are about to go."""
-        if failures and not self._over.is_set():
-            await _first_of(self._retries[name].after(failures), self._over.wait())
+    async def _rest(self, failures: int, seconds: float) -> None:
+        """A run that has ended waits for no turn, since its pods are about to go."""
+        if self._over.is_set():
+            await asyncio.sleep(seconds)
+        else:
+            await _first_of(self._retries[DRIVER].after(failures, seconds), self._over.wait())
 
     async def _save_driver(self, driver: DriverLog, writer: Writer) -> None:
         if self.run.origin == JobRun.Origin.SCRIPT:
@@ -79,9 +80,9 @@ class Keeper:
             if last_time:
                 break
             await _first_of(
-                self._over.wait() if saving.done() else asyncio.wait([saving]), seconds=_SUBMITTER_PAUSE_SECONDS
+                self._over.wait() if saving.done() else asyncio.wait([saving]),
+                self._retries[SUBMITTER].after(failures, _SUBMITTER_PAUSE_SECONDS),
             )
-            await self._after_failure(SUBMITTER, failures)
         if await self.run.archives.filter(name=SUBMITTER).aexists():
             await (copy or await Writer.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
 
@@ -115,10 +116,10 @@ class Keeper:
         JobRun.objects.filter(pk=run.pk).update(settled=True)
 
 
-async def _first_of(*waits: Coroutine[Any, Any, Any], seconds: float | None = None) -> None:
+async def _first_of(*waits: Coroutine[Any, Any, Any]) -> None:
     tasks = [asyncio.create_task(wait) for wait in waits]
     try:
-        await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
             task.cancel()

@@ -31,13 +31,13 @@ class RunFilter(filters.FilterSet):
         fields = ["namespace", "name", "ray_cluster", "submitter"]
 
 
-def _newest_first(runs: QuerySet[JobRun]) -> QuerySet[JobRun]:
-    return runs.select_related("cluster").order_by("-started_at", "-attempt")
+def _runs(cluster: Cluster) -> QuerySet[JobRun]:
+    return JobRun.objects.filter(cluster=cluster).select_related("cluster").order_by("-started_at", "-attempt")
 
 
 def visible_runs(access: Access, cluster: Cluster) -> QuerySet[JobRun]:
     """Newest first."""
-    return _newest_first(JobRun.objects.filter(access.visible(cluster.pk)))
+    return _runs(cluster).filter(access.visible(cluster.pk))
 
 
 def listed(runs: QuerySet[JobRun]) -> QuerySet[JobRun]:
@@ -54,10 +54,8 @@ def find_run(access: Access, cluster: Cluster, namespace: str, id: UUID | str) -
 
 def runs_of(family: Family) -> QuerySet[JobRun]:
     """A job's attempts, or what has run on a cluster; newest first."""
-    link = "ray_cluster_uid" if family.row.kind == "RayCluster" else "owner_uid"
-    # As a subquery and with no cluster outside it, or SQLite would rather walk through every run by its age.
-    own = JobRun.objects.filter(cluster=family.cluster, **{link: family.row.uid})
-    return _newest_first(JobRun.objects.filter(pk__in=own.values("pk")))
+    runs, row = _runs(family.cluster), family.row
+    return runs.filter(ray_cluster_uid=row.uid) if row.kind == "RayCluster" else runs.filter(owner_uid=row.uid)
 
 
 def recent_runs(family: Family) -> dict[str, Any]:

@@ -73,8 +73,7 @@ class RayJobRecorder:
         return JobRun.objects.filter(cluster=self._cluster, origin=JobRun.Origin.RAY_JOB)
 
     def _runs_of(self, uids: Collection[str]) -> QuerySet[JobRun]:
-        # Only a RayJob's runs have a RayJob for their owner. Asking for the origin too would lead SQLite to that index.
-        return JobRun.objects.filter(cluster=self._cluster, owner_uid__in=uids)
+        return self._runs().filter(owner_uid__in=uids)
 
     def _record(self, job: Row, run: JobRun | None, now: datetime) -> None:
         seen = attempts.sighting_of_ray_job(job.body)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from console.kube.objects import Object
 from console.logs.sources import ContainerLog, container_log
 from console.mirror.models import Row
-from console.mirror.queries import events_about, oldest_first
+from console.mirror.queries import events_about
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.family import Family
 from ray_mgmt.history.models import JobRun
@@ -49,7 +49,7 @@ def pods(run: JobRun) -> list[Row]:
     row = ray_cluster(run)
     submitters = _rows(run, "Job").filter(parent_uid=run.owner_uid) if ray_job(run) else []
     parents = {row.uid if row else run.ray_cluster_uid, *(job.uid for job in submitters)} - {""}
-    return oldest_first(_rows(run, "Pod").filter(parent_uid__in=parents))
+    return list(_rows(run, "Pod").filter(parent_uid__in=parents).order_by("created_at", "name"))
 
 
 def submitter_log(run: JobRun) -> ContainerLog | None:

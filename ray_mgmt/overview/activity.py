@@ -70,12 +70,10 @@ def _objects(access: Access, cluster: Cluster) -> QuerySet[Row]:
 
 
 def _submitted(access: Access, cluster: Cluster) -> QuerySet[JobRun]:
-    origins = [JobRun.Origin.SUBMITTED, JobRun.Origin.SCRIPT]
-    # As subqueries of one shape each, or SQLite would rather walk through every run.
-    direct = JobRun.objects.filter(cluster=cluster, origin__in=origins).values("pk")
-    recent = direct.filter(ended_at=None).union(direct.filter(ended_at__gte=timezone.now() - RECENT), all=True)
-    held = access.namespaces(cluster.pk)
-    runs = JobRun.objects.filter(Q() if held is None else Q(namespace__in=held), pk__in=recent)
+    recent = Q(ended_at=None) | Q(ended_at__gte=timezone.now() - RECENT)
+    direct = JobRun.objects.filter(cluster=cluster, origin__in=[JobRun.Origin.SUBMITTED, JobRun.Origin.SCRIPT])
+    # As a subquery, or the database would rather walk through every run by its age.
+    runs = JobRun.objects.filter(pk__in=direct.filter(access.visible(cluster.pk), recent).values("pk"))
     shown = ("cluster__name", "namespace", "name", "status", "started_at")
     return runs.select_related("cluster").only(*shown).order_by("-started_at")
 

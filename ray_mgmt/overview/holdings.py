@@ -12,6 +12,7 @@ from django.utils import timezone
 from console.accounts.access import Access
 from console.clusters.models import Cluster
 from console.mirror.models import Row
+from console.mirror.queries import rows
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.overview.usage import Amount
@@ -72,12 +73,9 @@ def _of_finished_jobs(
     cluster: Cluster, ray_clusters: QuerySet[Row], reserved: Mapping[str, Amount]
 ) -> Iterator[Holding]:
     held = {job: reserved[uid] for uid, job in ray_clusters.values_list("uid", "parent_uid") if uid in reserved}
-    # By UID alone, or SQLite would rather walk through every finished job.
-    owners = Row.objects.filter(cluster=cluster, uid__in=held).values_list("pk", "kind", "status")
-    keys = [key for key, kind, status in owners if kind == RAY_JOBS.kind.name and status in _FINISHED]
     finished = (
-        Row.objects.filter(pk__in=keys)
-        .defer("body")
+        rows(cluster, RAY_JOBS.kind.name)
+        .filter(uid__in=held, status__in=_FINISHED)
         .annotate(
             shuts_down=F("body__spec__shutdownAfterJobFinishes"), seconds=F("body__spec__ttlSecondsAfterFinished")
         )

@@ -4,7 +4,7 @@ import { keepOpen } from "./socket.js";
 const FALLBACK_MS = 30000;
 const SHORTEST_GAP_MS = 200;
 // A page that keeps changing may read a few times in quick succession, and then once a second: less often if replies
-// are slow, so that open pages cannot keep a busy console busy.
+// are slow, so that open pages cannot keep a busy console busy. The fallback slows down in step.
 const BURST_MS = 4000;
 const COST_MS = 1000;
 const COST_PER_MS_WAITED = 10;
@@ -17,7 +17,7 @@ export function keepLive(region, lostBanner) {
   let resting = false;
   let wanted = false;
   let paidUntil = 0;
-  let readAt = 0;
+  let dueAt = FALLBACK_MS;
   let shown = new Set();
   let told;
 
@@ -34,7 +34,7 @@ export function keepLive(region, lostBanner) {
     const now = performance.now();
     const cost = Math.min(Math.max(COST_MS, COST_PER_MS_WAITED * (now - began)), HIGHEST_COST_MS);
     paidUntil = Math.max(paidUntil, began) + cost;
-    readAt = now;
+    dueAt = now + (FALLBACK_MS * cost) / COST_MS;
     await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_GAP_MS, paidUntil - now - BURST_MS)));
     resting = false;
     if (wanted) refresh();
@@ -75,6 +75,6 @@ export function keepLive(region, lostBanner) {
     if (region.querySelector(".dropdown-menu.show")) event.detail.shouldSwap = false;
   });
   region.addEventListener("hidden.bs.dropdown", refresh);
-  setInterval(() => performance.now() - readAt > FALLBACK_MS && refresh(), 1000);
+  setInterval(() => performance.now() > dueAt && refresh(), 1000);
   document.addEventListener("visibilitychange", () => wanted && refresh());
 }

@@ -1,4 +1,4 @@
-// The server speaks every five seconds, so a longer silence means that the connection has died without closing.
+// The server speaks every four seconds, so a longer silence means that the connection has died without closing.
 const SILENCE_MS = 16000;
 const LONGEST_PAUSE_MS = 5000;
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from lucide.templatetags.lucide import lucide
 
 from console.kube.quantities import parse_quantity
@@ -19,6 +20,12 @@ from console.web.forms import Input
 from console.web.retelling import retell
 
 register = template.Library()
+_UNITS = {
+    86400: gettext_noop("%(count)dd"),
+    3600: gettext_noop("%(count)dh"),
+    60: gettext_noop("%(count)dm"),
+    1: gettext_noop("%(count)ds"),
+}
 
 
 @register.simple_tag
@@ -81,9 +88,8 @@ def when(moment: datetime | str | None, style: str = "age") -> str:
 
 def _age(moment: datetime) -> str:
     seconds = max(int((timezone.now() - moment).total_seconds()), 0)
-    units = [(86400, _("%(count)dd")), (3600, _("%(count)dh")), (60, _("%(count)dm"))]
-    size, text = next((unit for unit in units if seconds >= 2 * unit[0]), (1, _("%(count)ds")))
-    return text % {"count": seconds // size}
+    size = next((size for size in _UNITS if seconds >= 2 * size), 1)
+    return _(_UNITS[size]) % {"count": seconds // size}
 
 
 @register.filter
