@@ -3,6 +3,7 @@
 # make test-postgres  those that use the database, again on PostgreSQL
 # make e2e     the tests that need the sandbox, and so root
 # make lint    style, types, import rules and missing migrations
+# make bench   the console on a large fleet, beside kubectl and Helm; over an hour, and options go in ARGS
 # make messages  the translations' catalogue, after a change to a text; it lists what is left to translate
 # make docs    the pages of the manual that come from the code
 # make screenshots  the README's, on the sandbox
@@ -16,7 +17,7 @@ E2E := e2e
 # By file, since the tests of a life cycle build on one another.
 IN_PARALLEL := --numprocesses 2 --dist loadfile
 
-.PHONY: run test test-postgres e2e lint messages docs screenshots lock
+.PHONY: run test test-postgres e2e bench lint messages docs screenshots lock
 .NOTPARALLEL:
 
 run: .venv/installed
@@ -31,6 +32,9 @@ test-postgres: .venv/installed-dev
 
 e2e: .venv/installed-dev
 	$(BIN)/pytest -m "$(E2E)"
+
+bench: .venv/installed-dev
+	@$(BIN)/python -m benchmarks.fleet $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

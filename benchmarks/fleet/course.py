@@ -2,17 +2,36 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.fleet import memory, reading, watching, writing
-from benchmarks.fleet.churn import churning
+from benchmarks.fleet.churn import PER_SECOND, churning
 from benchmarks.fleet.neighbours import crowded
-from benchmarks.fleet.rig import Rig, console_for, stocked_cluster
+from benchmarks.fleet.reading import p95
+from benchmarks.fleet.rig import Cluster, Rig, console_for, stocked_cluster
 from benchmarks.fleet.table import HEADING, Table
 from benchmarks.fleet.viewers import usual_pages, viewing
 
 LARGE, SMALL = 10_000, 1_000
 _POLL_SECONDS = 5
+_NOISE = 1.05
+"""What counts as the same."""
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """In seconds, taken while no console is running."""
+
+    kubectl_get: float
+    paged_list: float
+    kubectl_create: float
+    helm_install: float
+
+    @classmethod
+    def on(cls, cluster: Cluster, folder: Path) -> "Baselines":
+        listing = reading.kubectl_get(cluster), reading.paged_list(cluster)
+        return cls(*listing, writing.kubectl_create(cluster, folder), writing.helm_install(cluster))
 
 
 def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> None:
@@ -26,25 +45,27 @@ def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> Non
     with stocked_cluster(folder / "large", LARGE) as cluster:
         print("Kilobytes of each object:", cluster.fleet.kilobytes, end="\n\n")
         print(HEADING)
+        baselines = Baselines.on(cluster, folder)
         for database in databases:
-            # The baselines are taken while the console is idle, so that they have the machine to themselves.
             with console_for(cluster, folder / f"large-{database}", database) as rig:
-                table, kubectl = Table(database), reading.kubectl_get(cluster)
-                _starting(rig, table)
-                _reading(rig, table, kubectl, on_small[database])
-                _changing(rig, table, churn_minutes)
+                table = Table(database)
+                _starting(rig, table, baselines)
+                _reading(rig, table, baselines.kubectl_get, on_small[database])
                 _among_others(rig, table, folder / f"others-{database}")
+                _changing(rig, table, churn_minutes)
             writing.uninstall(cluster)
 
 
-def _starting(rig: Rig, table: Table) -> None:
-    table.compare("Memory, idle", memory.megabytes(rig), 700, 1, "MB")
-    helm, kubectl = writing.helm_install(rig.cluster), writing.kubectl_create(rig.cluster, rig.console.folder)
-    listing = reading.paged_list(rig.cluster)
-    table.compare("First sync, against a paged list", reading.first_sync(rig), listing, 2)
-    reading.wait_for_history(rig)
-    table.compare("Installing KubeRay, against `helm install --wait`", writing.console_install(rig), helm, 1.25)
-    table.compare("Submitting a job, against `kubectl create`", writing.console_create(rig), kubectl, 3)
+def _starting(rig: Rig, table: Table, baselines: Baselines) -> None:
+    table.compare("Memory, idle", memory.when_idle(rig), 700, 1, "MB")
+    with memory.sampling(rig) as sizes:
+        table.compare("First sync, against a paged list", reading.first_sync(rig), baselines.paged_list, 2)
+        reading.wait_for_history(rig)
+    table.compare("Memory, highest while the fleet is taken in", max(sizes), 1000, 1, "MB")
+    table.compare("Installing KubeRay, against Helm", writing.console_install(rig), baselines.helm_install, 1.25)
+    table.compare(
+        "Submitting a job, against `kubectl create`", writing.console_create(rig), baselines.kubectl_create, 3
+    )
 
 
 def _reading(rig: Rig, table: Table, kubectl: float, on_small: dict[str, float]) -> None:
@@ -55,30 +76,32 @@ def _reading(rig: Rig, table: Table, kubectl: float, on_small: dict[str, float])
         table.compare(f"{name}, against `kubectl get`", seconds, kubectl, 1 / 25)
 
 
-def _changing(rig: Rig, table: Table, minutes: float) -> None:
-    pages, idle = usual_pages(rig.cluster.fleet), watching.list_time(rig)
-    with churning(rig.cluster) as flow:
-        table.compare("From a change to the screen, against a poll", watching.time_to_screen(rig), _POLL_SECONDS, 0.1)
-        with viewing(rig, pages[:1]):
-            with_one = watching.api_requests_a_minute(rig)
-        with viewing(rig, pages):
-            with_all, busy = watching.api_requests_a_minute(rig), watching.list_time(rig)
-        table.compare("API requests with 200 pages, against one", with_all, with_one, 1.05, "a minute")
-        table.compare("Job list with 200 pages and changes, against idle", busy, idle, 3)
-        sizes, end = [], time.monotonic() + 60 * minutes
-        while time.monotonic() < end:
-            sizes.append(memory.megabytes(rig))
-            time.sleep(_POLL_SECONDS)
-    half = len(sizes) // 2
-    table.compare("Memory, highest under changes", max(sizes), 1000, 1, "MB")
-    table.compare(
-        f"Memory over {minutes:g} minutes, second half against first", max(sizes[half:]), max(sizes[:half]), 1.05, "MB"
-    )
-    table.compare("Changes asked for, against those made", 50 * 60, flow.rate * 60, 1.05, "a minute")
-
-
 def _among_others(rig: Rig, table: Table, folder: Path) -> None:
-    alone = watching.list_time(rig), watching.time_to_screen(rig)
+    """Alone both before and after, since a machine's speed drifts."""
+    lists, screens = watching.list_waits(rig, 30), watching.waits_for_the_screen(rig, 30)
     with crowded(rig, folder):
-        table.compare("Job list among 20 clusters, against alone", watching.list_time(rig), alone[0], 1.2)
-        table.compare("To the screen among 20 clusters, against alone", watching.time_to_screen(rig), alone[1], 1.2)
+        among = watching.list_waits(rig, 60), watching.waits_for_the_screen(rig, 60)
+    lists += watching.list_waits(rig, 30)
+    screens += watching.waits_for_the_screen(rig, 30)
+    table.compare("Job list among 20 clusters, against alone", p95(among[0]), p95(lists), 1.2)
+    table.compare("To the screen among 20 clusters, against alone", p95(among[1]), p95(screens), 1.2)
+
+
+def _changing(rig: Rig, table: Table, minutes: float) -> None:
+    pages, idle = usual_pages(rig.cluster.fleet), p95(watching.list_waits(rig, 60))
+    # Shorter runs, which are for trying a change, take fewer samples.
+    seconds, probes, end = 6 * minutes, round(5 * minutes), time.monotonic() + 60 * minutes
+    with churning(rig.cluster) as flow, memory.sampling(rig) as sizes:
+        to_screen = p95(watching.waits_for_the_screen(rig, probes))
+        table.compare("From a change to the screen, against a poll", to_screen, _POLL_SECONDS, 0.1)
+        with viewing(rig, pages[:1]):
+            with_one = watching.api_requests_a_minute(rig, seconds)
+        with viewing(rig, pages):
+            with_all, busy = watching.api_requests_a_minute(rig, seconds), p95(watching.list_waits(rig, seconds))
+            table.compare("API requests with 200 pages, against one", with_all, with_one, _NOISE, "a minute")
+            table.compare("Job list with 200 pages and changes, against idle", busy, idle, 3)
+            time.sleep(max(end - time.monotonic(), 0))
+    first, second = max(sizes[: len(sizes) // 2]), max(sizes[len(sizes) // 2 :])
+    table.compare("Memory, highest under changes", max(sizes), 1000, 1, "MB")
+    table.compare(f"Memory over {minutes:g} minutes, second half against first", second, first, _NOISE, "MB")
+    table.compare("Changes asked for, against those made", PER_SECOND * 60, flow.rate * 60, _NOISE, "a minute")

@@ -1,13 +1,44 @@
 import re
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.fleet.rig import Rig
+
+_SECONDS = 5
 
 
 def megabytes(rig: Rig) -> float:
     """The summed PSS of `raydeck up` and all that it has started: web, worker, beat, watcher and Redis."""
     return _kilobytes(rig.console.process.pid) * 1024 / 10**6
+
+
+def when_idle(rig: Rig) -> float:
+    """Once the worker has run its routine tasks, and a page and the API have been used."""
+    for path in ("/clusters/", "/api/v1/clusters/"):
+        rig.open(path)
+    time.sleep(3 * _SECONDS)
+    return megabytes(rig)
+
+
+@contextmanager
+def sampling(rig: Rig) -> Iterator[list[float]]:
+    sizes, over = [megabytes(rig)], threading.Event()
+
+    def sample() -> None:
+        while not over.wait(_SECONDS):
+            sizes.append(megabytes(rig))
+
+    with ThreadPoolExecutor(1) as pool:
+        sampler = pool.submit(sample)
+        try:
+            yield sizes
+        finally:
+            over.set()
+        sampler.result()
 
 
 def _kilobytes(pid: int) -> int:

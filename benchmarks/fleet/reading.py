@@ -9,7 +9,6 @@ from benchmarks.fleet.rig import HERE, Cluster, Rig, timed
 from benchmarks.fleet.stock import NAMESPACES, Fleet
 from colocation.kinds import NODE_METRIC
 from console.kube import kinds
-from tests.support.waiting import eventually
 
 _KINDS = (kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.POD, kinds.NODE, NODE_METRIC, kinds.JOB)
 _TRIES = 40
@@ -40,8 +39,10 @@ def first_sync(rig: Rig) -> float:
 
 def wait_for_history(rig: Rig) -> None:
     """Until the jobs that had finished before the console came have been recorded and looked at."""
-    eventually(lambda: rig.api.get(f"{HERE}/runs/?page_size=1")["count"] == rig.cluster.fleet.size, 1800)
-    eventually(lambda: rig.unsettled_runs() <= len(rig.cluster.fleet.running), 3600)
+    deadline = time.monotonic() + 1800
+    while rig.settled_runs() < len(rig.cluster.fleet.finished):
+        assert time.monotonic() < deadline, "The finished jobs were not all recorded"
+        time.sleep(2)
 
 
 def job_lists(fleet: Fleet) -> list[str]:

@@ -57,8 +57,8 @@ class Rig:
     def live_kinds(self) -> set[str]:
         return {kind for (kind,) in self._ask("SELECT kind FROM mirror_sync WHERE state = 'live'")}
 
-    def unsettled_runs(self) -> int:
-        return int(self._ask("SELECT count(*) FROM history_jobrun WHERE NOT settled")[0][0])
+    def settled_runs(self) -> int:
+        return int(self._ask("SELECT count(*) FROM history_jobrun WHERE settled")[0][0])
 
     def _ask(self, query: str) -> list[Any]:
         url = self.console.env.get("RAYDECK_DATABASE_URL")

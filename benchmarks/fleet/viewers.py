@@ -59,14 +59,16 @@ class Viewer:
                 await asyncio.wait_for(self._wanted.wait(), patience / 1000)
             self._wanted.clear()
             began, before = time.monotonic() * 1000, self._interest
-            await self._read(self._path, sender="live")
+            cost = min(await self._read(self._path, sender="live"), _PACE["HIGHEST_COST_MS"])
             now = time.monotonic() * 1000
             if self._interest != before:
                 await self._socket.send_json(self._interest)
                 if set(self._interest["shows"].split()) - set(before["shows"].split()):
                     self._wanted.set()
-            cost = min(max(_PACE["COST_MS"], _PACE["COST_PER_MS_WAITED"] * (now - began)), _PACE["HIGHEST_COST_MS"])
-            paid_until, patience = max(paid_until, began) + cost, _PACE["FALLBACK_MS"] * cost / _PACE["COST_MS"]
+            paid_until, patience = (
+                max(paid_until, began) + cost,
+                _PACE["FALLBACK_MS"] * max(cost / _PACE["USUAL_COST_MS"], 1),
+            )
             await asyncio.sleep(max(_PACE["SHORTEST_GAP_MS"], paid_until - now - _PACE["BURST_MS"]) / 1000)
 
     async def _ask_for_warnings(self) -> None:
@@ -75,11 +77,13 @@ class Viewer:
             await self._read("/health/warnings/", sender="process-warnings")
             await asyncio.sleep(_WARNINGS_SECONDS)
 
-    async def _read(self, path: str, *, sender: str = "") -> None:
+    async def _read(self, path: str, *, sender: str = "") -> int:
+        """Its cost."""
         headers = {"HX-Request": "true", "HX-Trigger": sender} if sender else {}
         async with self._session.get(path, headers=headers) as reply:
             found = re.findall(r'data-(subjects|namespace|narrowed|shows|effects)="([^"]*)"', await reply.text())
         self._interest = self._interest | dict(found)
+        return int(reply.headers.get("Raydeck-Cost-Ms", _PACE["USUAL_COST_MS"]))
 
 
 async def _view(url: str, cookie: str, paths: list[str], opened: Event) -> None:

@@ -8,12 +8,11 @@ from functools import partial
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.fleet.reading import job_lists, p95
+from benchmarks.fleet.reading import job_lists
 from benchmarks.fleet.rig import HERE, Rig, timed
 from console.kube import kinds
 from tests.support.browser import launch_chromium
 
-_PROBES = 60
 _NOTE_WHEN_SHOWN = """text => {
     const live = document.getElementById("live");
     window.shown = new Promise(resolve => new MutationObserver((_, observer) => {
@@ -24,34 +23,34 @@ _NOTE_WHEN_SHOWN = """text => {
 }"""
 
 
-def time_to_screen(rig: Rig) -> float:
-    """From sending a change of the newest job to the frame that shows it in the list, in Chromium; p95."""
+def waits_for_the_screen(rig: Rig, probes: int) -> list[float]:
+    """From sending a change of the newest job to the frame that shows it in the list, in Chromium."""
     waits, newest = [], rig.cluster.fleet.finished[-1]
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page()
         cookies = (cookie.split("=", 1) for cookie in rig.cookie.split("; "))
         page.context.add_cookies([{"name": name, "value": value, "url": rig.console.url} for name, value in cookies])
         page.goto(f"{rig.console.url}/{HERE}/rayjobs/")
-        for _ in range(_PROBES):
-            time.sleep(random.uniform(1, 2))
+        for _ in range(probes):
+            time.sleep(random.uniform(0.9, 1.3))
             mark = f"probe-{time.time_ns()}"
             page.evaluate(_NOTE_WHEN_SHOWN, mark)
             sent = time.time()
             rig.cluster.kube.patch(kinds.RAY_JOB, *newest, {"status": {"rayClusterName": mark}}, "status")
             waits.append(page.evaluate("window.shown") / 1000 - sent)
-    return p95(waits)
+    return waits
 
 
-def list_time(rig: Rig, seconds: float = 60) -> float:
-    """The job list's p95, for one reader who goes through its pages and filters, pausing a quarter of a second."""
+def list_waits(rig: Rig, seconds: float) -> list[float]:
+    """Of one reader who goes through the job list's pages and filters, pausing a quarter of a second."""
     queries, waits, end = job_lists(rig.cluster.fleet), [], time.monotonic() + seconds
     while time.monotonic() < end:
         waits.append(timed(partial(rig.open, f"/{HERE}/rayjobs/{queries[len(waits) % len(queries)]}")))
         time.sleep(0.25)
-    return p95(waits)
+    return waits
 
 
-def api_requests_a_minute(rig: Rig, seconds: float = 60) -> float:
+def api_requests_a_minute(rig: Rig, seconds: float) -> float:
     """Reads of objects and of their logs and proxies, by the API server's own count."""
     began, before = time.monotonic(), _reads_so_far(rig)
     time.sleep(seconds)

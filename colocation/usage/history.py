@@ -26,6 +26,7 @@ TIERS = {
     "30d": Tier(3 * 3600, timedelta(days=30)),
 }
 MOST_EVICTIONS = 5000
+_BATCH = 150
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ def add(cluster: Cluster, samples: Mapping[str, Series], now: datetime) -> None:
             UsagePoint(node=node, means=_with(so_far.get(node, {}), series), **same) for node, series in samples.items()
         ]
     identity = ["cluster", "node", "step", "at"]
-    UsagePoint.objects.bulk_create(points, 500, update_conflicts=True, unique_fields=identity, update_fields=["means"])
+    # Each batch in a transaction of its own, since SQLite makes every other writer wait.
+    for start in range(0, len(points), _BATCH):
+        batch = points[start : start + _BATCH]
+        UsagePoint.objects.bulk_create(batch, update_conflicts=True, unique_fields=identity, update_fields=["means"])
 
 
 def _with(means: dict[str, list[float]], series: Series) -> dict[str, list[float]]:

@@ -1,6 +1,8 @@
 """People first: what open pages read by themselves waits for the requests that someone is waiting for."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,28 +11,57 @@ Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 # htmx names the element that sent a request. These two, in base.html, send theirs unasked.
 _UNASKED = {(b"hx-trigger", b"live"), (b"hx-trigger", b"process-warnings")}
+_COST_HEADER = b"raydeck-cost-ms"
 _PATIENCE_SECONDS = 0.25
+_MEMORY_SECONDS = 3
+_EASY_LOAD, _LOAD_PER_DOUBLING = 0.3, 0.05
+
+
+class Load:
+    """The share of the last few seconds that went on updates."""
+
+    def __init__(self) -> None:
+        self._share, self._at = 0.0, 0.0
+
+    def cost(self, seconds: float, now: float) -> float:
+        """Notes an update that took `seconds`, and returns how long its page should take over each, on average."""
+        self._share = self._share * math.exp((self._at - now) / _MEMORY_SECONDS) + seconds / _MEMORY_SECONDS
+        self._at = now
+        return seconds * 2 ** (1 + max(min(self._share, 1) - _EASY_LOAD, 0) / _LOAD_PER_DOUBLING)
 
 
 class PeopleFirst:
     """Python's threads share one core, so a page that is rendered beside ten updates takes eleven times as long.
 
-    Updates therefore go one at a time. No request holds another up for more than a moment, since it may be waiting
-    for a cluster or be a stream.
+    Updates therefore go one at a time, and their replies tell pages to slow down as the load grows. No request holds
+    another up for more than a moment, since it may be waiting for a cluster or be a stream.
     """
 
     def __init__(self, application: Application) -> None:
         self._application = application
         self._queue = asyncio.Lock()
         self._in_progress: set[asyncio.Future[None]] = set()
+        self._load = Load()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if not _UNASKED.isdisjoint(map(tuple, scope["headers"])):
             async with self._queue:
                 if self._in_progress:
                     await asyncio.wait(self._in_progress)
+            send = self._with_cost(send)
         with self._noted():
             await self._application(scope, receive, send)
+
+    def _with_cost(self, send: Any) -> Any:
+        began = time.monotonic()
+
+        async def send_with_cost(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                cost = self._load.cost((now := time.monotonic()) - began, now)
+                message["headers"] = [*message["headers"], (_COST_HEADER, b"%d" % (1000 * cost))]
+            await send(message)
+
+        return send_with_cost
 
     @contextmanager
     def _noted(self) -> Iterator[None]:

@@ -51,8 +51,8 @@ class Diagnoser:
             changes = Changes(Scope)
             while True:
                 started, scope = time.monotonic(), _scope_of(changes)
-                if started >= next_sweep:
-                    next_sweep, scope = started + _SWEEP_SECONDS, Scope.everything()
+                if is_sweep := started >= next_sweep:
+                    scope = Scope.everything()
                     await sync_to_async(forget_deleted)(cluster)
                 if is_tick := started >= next_tick:
                     scope.objects |= self._unsettled
@@ -60,6 +60,8 @@ class Diagnoser:
                 if (scope.namespaces & homes or changes["Deployment"]) and await self._find_operators(tasks):
                     scope = Scope.everything()
                 busy = await self._round(scope) if scope else 0
+                if is_sweep:
+                    next_sweep = started + max(_SWEEP_SECONDS, 100 * busy)
                 if is_tick:
                     next_tick = started + min(max(_TICK_SECONDS, 20 * busy), _SLOWEST_TICK_SECONDS)
                 # The mirror's writes get most of the process's time.

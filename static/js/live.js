@@ -2,12 +2,11 @@ import { keepOpen } from "./socket.js";
 
 // Hints can be lost, and a stopped watcher sends none to say so.
 const FALLBACK_MS = 30000;
-const SHORTEST_GAP_MS = 200;
-// A page that keeps changing may read a few times in quick succession, and then once a second: less often if replies
-// are slow, so that open pages cannot keep a busy console busy. The fallback slows down in step.
-const BURST_MS = 4000;
-const COST_MS = 1000;
-const COST_PER_MS_WAITED = 10;
+const SHORTEST_GAP_MS = 50;
+// Each reply names its cost, which grows with the console's load. A page that keeps changing may run up a small debt,
+// and then waits until it is paid. The fallback slows down too, once a reading costs more than usual.
+const BURST_MS = 2000;
+const USUAL_COST_MS = 1000;
 const HIGHEST_COST_MS = 5000;
 
 /** Reads the page's live part again whenever a hint says that it may have changed. */
@@ -26,15 +25,15 @@ export function keepLive(region, lostBanner) {
     if (wanted) return;
     resting = true;
     const began = performance.now();
-    await new Promise((resolve) => {
+    const ended = await new Promise((resolve) => {
       region.addEventListener("htmx:afterRequest", resolve, { once: true });
       htmx.trigger(region, "refresh");
       setTimeout(resolve, htmx.config.timeout);
     });
     const now = performance.now();
-    const cost = Math.min(Math.max(COST_MS, COST_PER_MS_WAITED * (now - began)), HIGHEST_COST_MS);
+    const cost = Math.min(ended?.detail.xhr.getResponseHeader("Raydeck-Cost-Ms") ?? USUAL_COST_MS, HIGHEST_COST_MS);
     paidUntil = Math.max(paidUntil, began) + cost;
-    dueAt = now + (FALLBACK_MS * cost) / COST_MS;
+    dueAt = now + FALLBACK_MS * Math.max(cost / USUAL_COST_MS, 1);
     await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_GAP_MS, paidUntil - now - BURST_MS)));
     resting = false;
     if (wanted) refresh();

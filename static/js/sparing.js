@@ -8,6 +8,7 @@ export function isSelected(node) {
 export function spareTheReader(region) {
   const touched = new WeakSet();
   let behind = false;
+  let rowsAsSent = new WeakMap();
 
   region.addEventListener("input", (event) => touched.add(event.target));
   region.addEventListener("click", (event) => {
@@ -17,6 +18,12 @@ export function spareTheReader(region) {
   Object.assign(Idiomorph.defaults.callbacks, {
     beforeAttributeUpdated: (name, element) => !(touched.has(element) && ["value", "checked", "open"].includes(name)),
     beforeNodeMorphed(old, fresh) {
+      // Going through every cell of a list takes longer than fetching it.
+      if (old.nodeName === "TR") {
+        const before = rowsAsSent.get(old);
+        rowsAsSent.set(old, fresh.outerHTML);
+        return before !== rowsAsSent.get(old);
+      }
       // Its text has been put into local time.
       if (old.dateTime) return old.dateTime !== fresh.dateTime;
       if (old.matches?.("select, textarea")) return !touched.has(old);
@@ -28,6 +35,7 @@ export function spareTheReader(region) {
   document.addEventListener("selectionchange", () => {
     if (!behind || !getSelection().isCollapsed) return;
     behind = false;
+    rowsAsSent = new WeakMap();
     htmx.trigger(region, "refresh");
   });
 }

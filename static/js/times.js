@@ -16,8 +16,8 @@ function age(moment) {
 
 const STYLES = {
   age,
-  clock: (moment) => moment.toLocaleTimeString(locale, { hourCycle: "h23" }),
-  date: (moment) => moment.toLocaleString(locale, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" }),
+  clock: new Intl.DateTimeFormat(locale, { timeStyle: "medium", hourCycle: "h23" }).format,
+  date: new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" }).format,
 };
 
 export function showTimes(selector = "time[data-style]") {
