@@ -38,11 +38,11 @@ def versions_at_hand(addon: Addon) -> list[str]:
 
 
 def find_chart(
-    helm: Helm, addon: Addon, version: str, stand_in: Path | None, *, skip_source: bool = False
+    helm: Helm, addon: Addon, version: str, stand_in: Path | None, *, skip_source: bool = False, with_crds: bool = True
 ) -> FoundChart:
     """`skip_source` is for the later steps of an operation that has settled for the stand-in."""
     path, origin = (stand_in, Origin.STAND_IN) if stand_in and skip_source else _locate(helm, addon, version, stand_in)
-    chart = read_chart(path)
+    chart = read_chart(path, with_crds=with_crds)
     found = f"{chart.metadata.get('name')}-{str(chart.metadata.get('version')).removeprefix('v')}"
     if found != f"{addon.chart}-{version}":
         raise Unavailable(_("%(file)s holds another chart: %(found)s.") % {"file": path.name, "found": found})

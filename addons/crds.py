@@ -9,7 +9,7 @@ from typing import Any
 
 from addons.release import Release
 from console.kube import kinds
-from console.kube.objects import Object, dig, merged
+from console.kube.objects import Object, dig, merged, pick
 from console.kube.quantities import version_key
 
 VERSION_NOTE = "raydeck.io/chart-version"
@@ -25,6 +25,16 @@ def supersedes(crd: Object, live: Object | None, version: str, *, upgrading: boo
         return version_key(version) >= version_key(applied)
     # Someone else applied it, and it does not say from which version. Schemas grow, so a larger one is a newer one.
     return upgrading or _fields(crd["spec"]["versions"]) >= _fields(live["spec"]["versions"])
+
+
+def is_in_place(crd: Object, live: Object | None) -> bool:
+    """Applying a large CRD takes the API server seconds. The version's note alone is not worth that."""
+    marks = pick(crd["metadata"], "labels", "annotations")
+    marks["annotations"] = {
+        key: value for key, value in (marks.get("annotations") or {}).items() if key != VERSION_NOTE
+    }
+    wanted = {"spec": crd["spec"], "metadata": {part: values for part, values in marks.items() if values}}
+    return live is not None and merged(live, wanted) == live
 
 
 def _fields(schema: Any) -> int:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from addons import carried
 from addons.catalog import CATALOG
 from addons.charts import FoundChart, find_chart
-from addons.crds import delete_owned_crds
+from addons.crds import delete_owned_crds, is_in_place
 from addons.plan import Survey, explain_helm
 from addons.pull_secrets import bring_pull_secrets
 from addons.readiness import await_ready, watching_hooks
@@ -37,10 +37,11 @@ def _survey(run: Run) -> Survey:
     return Survey(run.client, run.helm, state, wanted)
 
 
-def _chart(run: Run, wanted: Wanted) -> FoundChart:
+def _chart(run: Run, wanted: Wanted, *, with_crds: bool = True) -> FoundChart:
     """Found again in each step, since another worker may have taken over on a machine that has not fetched it."""
     stand_in = supplies.request(run.cluster, wanted.addon.chart, wanted.version).stand_in_chart
-    return find_chart(run.helm, wanted.addon, wanted.version, stand_in, skip_source=run.memo.get("stand_in", False))
+    settled = run.memo.get("stand_in", False)
+    return find_chart(run.helm, wanted.addon, wanted.version, stand_in, skip_source=settled, with_crds=with_crds)
 
 
 def heed(run: Run, findings: list[Finding]) -> None:
@@ -76,8 +77,9 @@ def _check_chart_and_apply_crds(run: Run) -> None:
     names = [crd["metadata"]["name"] for crd in crds]
     run.remember(origin=chart.origin, stand_in=chart.path == supply.stand_in_chart, crds=names, new_crds=new)
     # First, since the new program may need their new fields from its first second.
-    for crd in crds:
-        run.client.apply(kinds.CRD, crd)
+    for crd, live in pairs:
+        if not is_in_place(crd, live):
+            run.client.apply(kinds.CRD, crd)
     counts = {"applied": len(crds), "kept": len(rendered.crds) - len(crds)}
     run.log(_("CRDs applied: %(applied)d. Kept, since the cluster's are newer: %(kept)d.") % counts)
 
@@ -96,7 +98,7 @@ def _run_helm(run: Run) -> None:
     if not any(item.status == "deployed" and mark.items() <= item.labels.items() for item in release.history()):
         release.detach(namespace)
         bring_pull_secrets(release, survey.wanted)
-        rendering = survey.rendering(_chart(run, survey.wanted))
+        rendering = survey.rendering(_chart(run, survey.wanted, with_crds=False))
         try:
             if not run.memo["first"]:
                 release.make_way(release.as_held(run.helm.render(rendering, survey.kubernetes)))

@@ -3,6 +3,8 @@ from typing import Any
 
 from celery import Celery, signals
 
+from console.interpreter import settle_in
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 
 app = Celery("raydeck")
@@ -14,3 +16,8 @@ app.steps["consumer"].add("console.upkeep.worker:Pulsing")
 @signals.setup_logging.connect
 def _leave_logging_to_django(**_: Any) -> None:
     """Celery sets up its own level and format unless this signal has a receiver."""
+
+
+@signals.worker_init.connect
+def _settle_in(**_: Any) -> None:
+    settle_in()

@@ -1,5 +1,6 @@
 """Changes through the console, beside the same by hand. The operator's pod is ready at once, with no image to pull."""
 
+import statistics
 import subprocess
 import time
 from collections.abc import Callable
@@ -27,9 +28,12 @@ def _helm(cluster: Cluster, *arguments: str) -> None:
 
 
 def helm_install(cluster: Cluster) -> float:
-    seconds = timed(partial(_helm, cluster, "install", "--wait", _RELEASE, str(stand_in())))
-    uninstall(cluster)
-    return seconds
+    """The median of three."""
+    waits = []
+    for _ in range(3):
+        waits.append(timed(partial(_helm, cluster, "install", "--wait", _RELEASE, str(stand_in()))))
+        uninstall(cluster)
+    return statistics.median(waits)
 
 
 def uninstall(cluster: Cluster) -> None:

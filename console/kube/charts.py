@@ -33,13 +33,16 @@ def load_objects(text: str | bytes) -> list[Object]:
     return [item for item in yaml.load_all(text, _Loader) if isinstance(item, dict)]
 
 
-def read_chart(archive: Path) -> Chart:
+def read_chart(archive: Path, *, with_crds: bool = True) -> Chart:
+    """The CRDs are nearly all of the work."""
     chart = Chart()
     try:
         with tarfile.open(archive) as files:
             for member in files:
-                if member.isfile() and (file := files.extractfile(member)):
-                    _take(chart, PurePosixPath(*PurePosixPath(member.name).parts[1:]), file.read())
+                path = PurePosixPath(*PurePosixPath(member.name).parts[1:])
+                is_wanted = member.isfile() and (with_crds or not path.is_relative_to("crds"))
+                if is_wanted and (file := files.extractfile(member)):
+                    _take(chart, path, file.read())
     except (OSError, EOFError, tarfile.TarError, yaml.YAMLError) as error:
         raise HelmError(f"{archive.name} is not a chart archive: {str(error).splitlines()[0]}") from error
     if not chart.metadata:

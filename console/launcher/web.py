@@ -1,11 +1,12 @@
 """The web process: `python -m console.launcher.web FD` serves the console on an inherited listening socket."""
 
-import gc
 import socket
 import sys
 from contextlib import suppress
 
 import uvicorn
+
+from console.interpreter import settle_in
 
 
 def main() -> None:
@@ -26,8 +27,7 @@ def main() -> None:
         proxy_headers=False,
     )
     config.load()
-    # What start-up made stays for good. A full collection would otherwise go through it, and hold a request up.
-    gc.freeze()
+    settle_in()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
 

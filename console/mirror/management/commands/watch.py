@@ -1,13 +1,12 @@
 import asyncio
 import asyncio.sslproto
-import gc
 import signal
-import sys
 from contextlib import suppress
 from typing import Any
 
 from django.core.management.base import BaseCommand
 
+from console.interpreter import settle_in
 from console.mirror.watcher import Watcher
 
 
@@ -16,11 +15,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
-        # A list is millions of dictionaries with no cycles, which the collector would otherwise go through many times.
-        gc.freeze()
-        gc.set_threshold(50_000)
-        # A write lets go of the interpreter at each query, and would wait 5 ms each time for a thread that computes.
-        sys.setswitchinterval(0.001)
+        settle_in()
         # Each running job holds a connection, and asyncio would give each one 256 KiB to read into.
         asyncio.sslproto.SSLProtocol.max_size = 2**16
         asyncio.run(_until_signalled())

@@ -1,0 +1,13 @@
+import gc
+import sys
+
+
+def settle_in() -> None:
+    """For a long-lived process, once it has loaded its code."""
+    # What start-up made stays for good. Left alone, it also stays shared with the processes that are forked.
+    gc.freeze()
+    # A list of pods or a chart's CRDs are millions of dictionaries with no cycles. At the usual threshold, collecting
+    # takes three times as long as parsing them.
+    gc.set_threshold(50_000)
+    # A thread lets go of the interpreter at each query, and would wait 5 ms each time for one that computes.
+    sys.setswitchinterval(0.001)
