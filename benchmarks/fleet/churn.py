@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
-from benchmarks.fleet.rig import Cluster
+from benchmarks.fleet.rig import Cluster, timed
 from console.kube import kinds
 
 PER_SECOND = 50
@@ -20,6 +21,8 @@ _WRITERS = 4
 class Flow:
     began: float = field(default_factory=time.monotonic)
     made: list[float] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
+    """For the API server's answer to each change of a job."""
 
     @property
     def rate(self) -> float:
@@ -41,7 +44,8 @@ def churning(cluster: Cluster) -> Iterator[Flow]:
                 cluster.kube.patch(kinds.POD, *chance.choice(cluster.fleet.pods), labels)
             else:
                 status = {"jobStatus": chance.choice(["PENDING", "RUNNING"]), "message": f"Step {turn}"}
-                cluster.kube.patch(kinds.RAY_JOB, *chance.choice(cluster.fleet.running), {"status": status}, "status")
+                job = chance.choice(cluster.fleet.running)
+                flow.waits.append(timed(partial(cluster.kube.patch, kinds.RAY_JOB, *job, {"status": status}, "status")))
             flow.made.append(time.monotonic())
 
     with ThreadPoolExecutor(_WRITERS) as pool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.fleet import memory, reading, watching, writing
+from benchmarks.fleet import footprint, reading, watching, writing
 from benchmarks.fleet.churn import PER_SECOND, churning
 from benchmarks.fleet.neighbours import crowded
 from benchmarks.fleet.reading import p95
@@ -15,6 +15,7 @@ from benchmarks.fleet.viewers import usual_pages, viewing
 
 LARGE, SMALL = 10_000, 1_000
 _POLL_SECONDS = 5
+_LISTS = {"on a quiet list": "", "on a list that keeps changing": "?ordering=-status"}
 _NOISE = 1.05
 """What counts as the same."""
 
@@ -57,8 +58,8 @@ def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> Non
 
 
 def _starting(rig: Rig, table: Table, baselines: Baselines) -> None:
-    table.compare("Memory, idle", memory.when_idle(rig), 700, 1, "MB")
-    with memory.sampling(rig) as sizes:
+    table.compare("Memory, idle", footprint.when_idle(rig), 700, 1, "MB")
+    with footprint.sampling(rig) as sizes:
         table.compare("First sync, against a paged list", reading.first_sync(rig), baselines.paged_list, 2)
         reading.wait_for_history(rig)
     table.compare("Memory, highest while the fleet is taken in", max(sizes), 1000, 1, "MB")
@@ -78,9 +79,13 @@ def _reading(rig: Rig, table: Table, kubectl: float, on_small: dict[str, float])
 
 def _among_others(rig: Rig, table: Table, folder: Path) -> None:
     """Alone both before and after, since a machine's speed drifts."""
+    watcher = footprint.Meter(rig, "watcher")
     lists, screens = watching.list_waits(rig, 30), watching.waits_for_the_screen(rig, 30)
+    table.note("Watcher, with no changes", watcher.percent(), "% of a core")
     with crowded(rig, folder):
+        watcher = footprint.Meter(rig, "watcher")
         among = watching.list_waits(rig, 60), watching.waits_for_the_screen(rig, 60)
+        table.note("Watcher, among 20 clusters", watcher.percent(), "% of a core")
     lists += watching.list_waits(rig, 30)
     screens += watching.waits_for_the_screen(rig, 30)
     table.compare("Job list among 20 clusters, against alone", p95(among[0]), p95(lists), 1.2)
@@ -91,16 +96,23 @@ def _changing(rig: Rig, table: Table, minutes: float) -> None:
     pages, idle = usual_pages(rig.cluster.fleet), p95(watching.list_waits(rig, 60))
     # Shorter runs, which are for trying a change, take fewer samples.
     seconds, probes, end = 6 * minutes, round(5 * minutes), time.monotonic() + 60 * minutes
-    with churning(rig.cluster) as flow, memory.sampling(rig) as sizes:
-        to_screen = p95(watching.waits_for_the_screen(rig, probes))
-        table.compare("From a change to the screen, against a poll", to_screen, _POLL_SECONDS, 0.1)
+    with churning(rig.cluster) as flow, footprint.sampling(rig) as sizes:
+        watcher = footprint.Meter(rig, "watcher")
+        for name, query in _LISTS.items():
+            to_screen = p95(watching.waits_for_the_screen(rig, probes, query))
+            table.compare(f"From a change to the screen, {name}, against a poll", to_screen, _POLL_SECONDS, 0.1)
         with viewing(rig, pages[:1]):
             with_one = watching.api_requests_a_minute(rig, seconds)
         with viewing(rig, pages):
+            web = footprint.Meter(rig, "web")
             with_all, busy = watching.api_requests_a_minute(rig, seconds), p95(watching.list_waits(rig, seconds))
             table.compare("API requests with 200 pages, against one", with_all, with_one, _NOISE, "a minute")
             table.compare("Job list with 200 pages and changes, against idle", busy, idle, 3)
+            table.note("From a change to the screen, with 200 pages", p95(watching.waits_for_the_screen(rig, probes)))
+            table.note("Web, with 200 pages and changes", web.percent(), "% of a core")
             time.sleep(max(end - time.monotonic(), 0))
+        table.note("Watcher, under changes", watcher.percent(), "% of a core")
+    table.note("The API server's own time for a change", p95(flow.waits))
     first, second = max(sizes[: len(sizes) // 2]), max(sizes[len(sizes) // 2 :])
     table.compare("Memory, highest under changes", max(sizes), 1000, 1, "MB")
     table.compare(f"Memory over {minutes:g} minutes, second half against first", second, first, _NOISE, "MB")

@@ -1,6 +1,7 @@
 """Nineteen more clusters, five of which stop answering."""
 
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from benchmarks.fleet.rig import Rig
 from tests.support.control_plane import ControlPlane
 
 _HEALTHY, _HANGING = 14, 5
+_SETTLING_SECONDS = 20
 
 
 @contextmanager
@@ -29,6 +31,7 @@ def crowded(rig: Rig, folder: Path) -> Iterator[None]:
         for names, status in ((healthy, "connected"), (hanging, "unreachable")):
             for name in names:
                 rig.api.wait_for(f"clusters/{name}/", 300, status=status)
+        time.sleep(_SETTLING_SECONDS)
         yield
         for name in healthy + hanging:
             assert rig.api.request("DELETE", f"clusters/{name}/").status == 204

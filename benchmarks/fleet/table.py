@@ -15,6 +15,10 @@ class Table:
         cells = [measure, self.database, _amount(ours, unit), _amount(baseline, unit), _ratio(ratio), _ratio(at_most)]
         print("|", " | ".join([*cells, "yes" if ratio <= at_most else "**no**"]), "|", flush=True)
 
+    def note(self, measure: str, ours: float, unit: str = "s") -> None:
+        """A figure with no target, which helps to explain the others."""
+        print(f"| {measure} | {self.database} | {_amount(ours, unit)} | | | | |", flush=True)
+
 
 def _amount(value: float, unit: str) -> str:
     if unit != "s":

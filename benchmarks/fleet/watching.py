@@ -23,20 +23,21 @@ _NOTE_WHEN_SHOWN = """text => {
 }"""
 
 
-def waits_for_the_screen(rig: Rig, probes: int) -> list[float]:
-    """From sending a change of the newest job to the frame that shows it in the list, in Chromium."""
-    waits, newest = [], rig.cluster.fleet.finished[-1]
+def waits_for_the_screen(rig: Rig, probes: int, query: str = "") -> list[float]:
+    """From sending a change of a list's first job to the frame that shows it, in Chromium."""
+    waits, first = [], rig.api.get(f"{HERE}/rayjobs/{query}")["results"][0]
+    place = first["namespace"], first["name"]
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page()
         cookies = (cookie.split("=", 1) for cookie in rig.cookie.split("; "))
         page.context.add_cookies([{"name": name, "value": value, "url": rig.console.url} for name, value in cookies])
-        page.goto(f"{rig.console.url}/{HERE}/rayjobs/")
+        page.goto(f"{rig.console.url}/{HERE}/rayjobs/{query}")
         for _ in range(probes):
             time.sleep(random.uniform(0.9, 1.3))
             mark = f"probe-{time.time_ns()}"
             page.evaluate(_NOTE_WHEN_SHOWN, mark)
             sent = time.time()
-            rig.cluster.kube.patch(kinds.RAY_JOB, *newest, {"status": {"rayClusterName": mark}}, "status")
+            rig.cluster.kube.patch(kinds.RAY_JOB, *place, {"status": {"rayClusterName": mark}}, "status")
             waits.append(page.evaluate("window.shown") / 1000 - sent)
     return waits
 

@@ -1,3 +1,6 @@
+"""The memory and the processor time that the console takes."""
+
+import os
 import re
 import threading
 import time
@@ -49,3 +52,18 @@ def _kilobytes(pid: int) -> int:
         )
         return own + sum(_kilobytes(int(child)) for child in children)
     return 0
+
+
+class Meter:
+    """The share of one core that a process has used since this was made."""
+
+    def __init__(self, rig: Rig, process: str) -> None:
+        self._stat = Path(f"/proc/{rig.console.pid_of(process)}/stat")
+        self._began, self._before = time.monotonic(), self._seconds()
+
+    def percent(self) -> float:
+        return 100 * (self._seconds() - self._before) / (time.monotonic() - self._began)
+
+    def _seconds(self) -> float:
+        user, system = self._stat.read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
