@@ -97,7 +97,7 @@ def console_for(cluster: Cluster, folder: Path, database: str) -> Iterator[Rig]:
     settings = {"RAYDECK_CHARTS_DIR": str(charts)}
     with ExitStack() as running:
         if database == "postgresql":
-            settings["RAYDECK_DATABASE_URL"] = running.enter_context(Postgres(folder / "postgres")).url
+            settings["RAYDECK_DATABASE_URL"] = running.enter_context(Postgres(folder / "postgres", durable=True)).url
         console = running.enter_context(RunningConsole(folder, settings))
         yield Rig(cluster, console, Api(console.url, console.manage("token", "admin").strip()), _sign_in(console))
 

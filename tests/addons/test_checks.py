@@ -2,7 +2,7 @@ import pytest
 
 from addons import checks, diffs
 from addons.catalog import CATALOG
-from addons.crds import VERSION_NOTE, supersedes
+from addons.crds import VERSION_NOTE, is_in_place, supersedes
 from addons.plan import explain_helm
 from addons.room import Room, check_room
 from addons.wanted import resolve
@@ -168,3 +168,20 @@ def crd(*fields, applied=None, stored="v1"):
 )
 def test_crds_only_move_forward(live, upgrading, expected):
     assert supersedes(crd("a", "b"), live, "1.5.1", upgrading=upgrading) is expected
+
+
+@pytest.mark.parametrize(
+    ("live", "marks", "expected"),
+    [
+        (crd("a", "b"), {}, True),
+        (crd("a", "b", applied="1.4.2"), {"labels": None}, True),
+        (crd("a", "b"), {"labels": {"owner": "helm"}}, False),
+        (crd("a"), {}, False),
+        (crd("a", "b", "c"), {}, False),
+        (None, {}, False),
+    ],
+)
+def test_a_crd_is_applied_only_if_it_differs(live, marks, expected):
+    wanted = crd("a", "b", applied="1.5.1")
+    wanted["metadata"] |= marks
+    assert is_in_place(wanted, live) is expected

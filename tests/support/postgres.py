@@ -16,14 +16,16 @@ from tests.support.waiting import eventually
 
 SPEC = "postgresql==18.6"
 USER = "raydeck"
-# The data is thrown away, so nothing needs to reach the disk.
-OPTIONS = {"fsync": "off", "full_page_writes": "off", "max_connections": 200, "unix_socket_directories": ""}
+OPTIONS = {"max_connections": 200, "unix_socket_directories": ""}
+# A test's data is thrown away, so nothing needs to reach the disk.
+CARELESS = {"fsync": "off", "full_page_writes": "off"}
 
 
 class Postgres:
     """Use it in `with`, from a thread that outlives it. `url` names an empty database, and holds the password."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, durable=False):
+        self._options = OPTIONS if durable else OPTIONS | CARELESS
         self.folder = Path(folder)
         self.port = free_port()
         self.password = secrets.token_hex(12)
@@ -65,7 +67,7 @@ class Postgres:
 
     def start(self):
         """Start it on the same port and data as before, and wait until it answers."""
-        options = OPTIONS | {"listen_addresses": "127.0.0.1", "port": self.port}
+        options = self._options | {"listen_addresses": "127.0.0.1", "port": self.port}
         with (self.folder / "postgres.log").open("ab") as log:
             self._process = subprocess.Popen(
                 self._argv("postgres", *(f"--{name}={value}" for name, value in options.items())),

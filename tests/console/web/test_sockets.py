@@ -6,9 +6,12 @@ import pytest
 from asgiref.sync import async_to_sync
 from asgiref.testing import ApplicationCommunicator
 from django.contrib.sessions.models import Session
+from django.utils import timezone
 
-from console.accounts.models import Grant, User
+from console.accounts import rights
+from console.accounts.models import Grant, Team, User
 from console.asgi import application
+from console.clusters.models import Cluster
 from console.web import sockets
 from console.web.interest import Interest
 from console.web.live import CONSOLE_GROUP, Hint, cluster_group, send_hints
@@ -146,7 +149,9 @@ def test_sockets_share_a_subscription_and_each_hears_what_it_asked_for(cluster, 
     "end",
     [
         pytest.param(lambda: Grant.objects.all().adelete(), id="grant taken away"),
+        pytest.param(lambda: Cluster.objects.aupdate(name="another"), id="cluster gone"),
         pytest.param(lambda: Session.objects.all().adelete(), id="signed out"),
+        pytest.param(lambda: Session.objects.aupdate(expire_date=timezone.now()), id="session expired"),
         pytest.param(lambda: User.objects.aupdate(is_active=False), id="user disabled"),
         pytest.param(lambda: User.objects.aupdate(password="another"), id="password changed"),
     ],
@@ -156,7 +161,7 @@ def test_a_socket_closes_once_it_would_be_refused(signed_in, monkeypatch, end):
 
     async def last_word(client):
         async with socket_of(client) as socket:
-            assert {"heartbeat": True} in [await hear(socket) for _ in range(3)]
+            assert {"heartbeat": True} in [await hear(socket) for _ in range(5)]
             await end()
             for _ in range(200):
                 if not isinstance(message := await hear(socket), dict):
@@ -164,3 +169,12 @@ def test_a_socket_closes_once_it_would_be_refused(signed_in, monkeypatch, end):
             return message
 
     assert async_to_sync(last_word)(signed_in("viewer")) == sockets.CLOSE_FORBIDDEN
+
+
+def test_leaving_a_team_or_losing_the_administrators_role_changes_the_fingerprint(cast):
+    team, user = Team.objects.create(name="another"), User.objects.get(username="admin")
+    team.members.add(user)
+    for change in (team.members.clear, lambda: User.objects.update(is_superuser=False)):
+        before = rights._read()
+        change()
+        assert rights._read() != before

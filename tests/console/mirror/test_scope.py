@@ -1,0 +1,20 @@
+from console.mirror.scope import Scope, Spot
+from console.mirror.touches import Touch
+
+
+def scope_of(*touches):
+    scope = Scope()
+    scope.add(touches)
+    return scope
+
+
+def test_it_covers_what_was_touched_with_its_owner_or_else_the_namespace():
+    scope = scope_of(Touch("a", ("pod", "owner")), Touch("b"), Touch("c", ("new", ""), "presence"))
+    asked = [("a", "pod"), ("a", "owner"), ("b", "any"), ("c", "new"), ("a", "other"), ("c", "pod"), ("c", "")]
+    assert [scope.covers(Spot(*spot)) for spot in asked] == [True] * 4 + [False] * 3
+    assert (scope.namespaces, scope.turnover) == ({"a", "b", "c"}, {"c"})
+
+
+def test_many_objects_give_way_to_their_namespaces():
+    scope = scope_of(*(Touch("a", (str(number),)) for number in range(5000)))
+    assert (scope.whole, scope.objects) == ({"a"}, set())
