@@ -21,7 +21,7 @@ _IN_CHARTS = (
     kinds.CLUSTER_ROLE_BINDING,
     kinds.MUTATING_WEBHOOKS,
     kinds.VALIDATING_WEBHOOKS,
-    Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False),
+    kinds.PRIORITY_CLASS,
 )
 
 for _kind in _IN_CHARTS:

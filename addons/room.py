@@ -10,8 +10,9 @@ from addons.status import AddonState
 from console.findings import Finding, Severity
 from console.kube import pods
 from console.kube.objects import Object
+from console.kube.pods import tolerates
 from console.kube.quantities import parse_quantity
-from console.kube.trees import items_at, mapping_at, number_at, text_at
+from console.kube.trees import items_at, mapping_at, number_at
 from console.mirror.queries import rows
 
 
@@ -65,16 +66,9 @@ def check_room(objects: list[Object], nodes: list[Room]) -> Iterator[Finding]:
 def _admits(node: Room, spec: Object) -> bool:
     tolerations = items_at(spec, "tolerations")
     return mapping_at(spec, "nodeSelector").items() <= node.labels.items() and all(
-        taint["effect"] == "PreferNoSchedule" or any(_tolerates(item, taint) for item in tolerations)
+        taint["effect"] == "PreferNoSchedule" or any(tolerates(item, taint) for item in tolerations)
         for taint in node.taints
     )
-
-
-def _tolerates(toleration: Object, taint: Object) -> bool:
-    """An empty key or effect matches any."""
-    if any(text_at(toleration, part) not in ("", taint[part]) for part in ("key", "effect")):
-        return False
-    return toleration.get("operator") == "Exists" or text_at(toleration, "value") == text_at(taint, "value")
 
 
 def _no_room(obj: Object, placed: int, wanted: int, asked: dict[str, float], *, any_node: bool) -> Finding:

@@ -23,7 +23,7 @@ class Dialect:
     """The name that pods must give, unless the cluster's own scheduler has the plugins."""
     numa_note: str
     pinnings: tuple[str, ...]
-    has_own_features: bool = False
+    is_ack: bool = False
     """DSA, nearby memory access, and the Cgroups kind."""
 
     def pinning_of(self, notes: Notes) -> str:
@@ -60,5 +60,5 @@ ACK = _Ack(
     config_namespace=ack.SYSTEM,
     numa_note="scheduling.alibabacloud.com/numa-topology-spec",
     pinnings=("static", "static-burst"),
-    has_own_features=True,
+    is_ack=True,
 )

@@ -16,7 +16,6 @@ QUOTA = Kind("scheduling.sigs.k8s.io/v1alpha1", "ElasticQuota", "elasticquotas")
 MIGRATION = Kind("scheduling.koordinator.sh/v1alpha1", "PodMigrationJob", "podmigrationjobs", namespaced=False)
 CGROUPS = ack.CGROUPS
 ACK_RECOMMENDATION = Kind("autoscaling.alibabacloud.com/v1alpha1", "Recommendation", "recommendations")
-PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 POD_METRICS = Kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 
 # Other ConfigMaps are not mirrored. Each of these is watched by its name, as a kind of its own.

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from addons.gates import gates_in
 from colocation import kinds
 from colocation.amounts import BATCH, Amounts, number
 from colocation.classes import priority_of, qos_of
@@ -129,9 +130,8 @@ def _controller(obj: Object) -> Object:
     template = dig(obj, "spec", "template", default={})
     first = dig(template, "spec", "containers", 0, default={})
     line = " ".join([*(first.get("command") or []), *(first.get("args") or [])])
-    switches = re.findall(r"(\w+)=(\w+)", " ".join(re.findall(r"-feature-gates[= ](\S+)", line)))
     return {
-        "gates": {name: value.lower() in ("true", "t", "1") for name, value in switches},
+        "gates": gates_in(line),
         "replicas": dig(obj, "spec", "replicas", default=dig(obj, "status", "desiredNumberScheduled", default=0)),
         "template": trimmed_template(template),
     }

@@ -9,7 +9,6 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from addons.leftovers import actions, views
 from addons.leftovers.clearing import still_installed
@@ -22,6 +21,7 @@ from console.accounts.roles import Role
 from console.findings import Finding, Severity
 from console.operations.schemas import ACCEPTED, accepted
 from console.problems import Refused
+from console.web.replies import FileView
 from console.web.schemas import FindingSerializer
 
 
@@ -99,13 +99,7 @@ class Copies(generics.ListAPIView[Copy]):
         return actions.copies_of(*locate_addon(self.request, Role.OPERATOR, **self.kwargs))
 
 
-class YamlView(APIView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A client may ask for YAML; errors are JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
-
-
-class CopyFile(YamlView):
+class CopyFile(FileView):
     @extend_schema(responses={(200, "application/yaml"): str}, parameters=[OpenApiParameter("part", str, enum=PARTS)])
     def get(self, request: Request, operation: UUID, **route: str) -> HttpResponse:
         """What that operation deleted, for `kubectl create -f`."""

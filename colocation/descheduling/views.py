@@ -1,6 +1,5 @@
 from functools import partial
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
 from colocation.descheduling import moving, queries
@@ -11,7 +10,7 @@ from colocation.policy.stored import Stored
 from colocation.proposals import reviewed_form
 from console.accounts.roles import Role
 from console.web.forms import Form
-from console.web.paging import PAGE_SIZE
+from console.web.paging import page_of
 
 _TAB = "colocation-migrations"
 
@@ -20,7 +19,7 @@ def migrations(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, site = enter(request, cluster)
     policy = of_cluster(Stored.mirrored(site).policy)
     context = {
-        "page": Paginator(queries.migrations_of(site), PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, queries.migrations_of(site)),
         "strategies": [setting.label for setting in (table.HOTSPOTS, *table.STRATEGIES) if policy[setting]],
         "is_dry_run": policy[table.DRY_RUN],
         "runs": site.runs("koord-descheduler"),

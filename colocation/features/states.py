@@ -76,7 +76,7 @@ def _reach(
     site: Site, policy: Policy, feature: Feature, machines: list[Machine]
 ) -> tuple[Obstacle, str, list[Machine]]:
     """What is in its way, or else the nodes that it can act on."""
-    on_ack, parts = site.dialect.has_own_features, feature.parts
+    on_ack, parts = site.dialect.is_ack, feature.parts
     if feature.only_on_ack and not on_ack:
         return "vendor", _("Only ACK's Koordinator has it."), []
     if feature.name == "load-aware" and on_ack:

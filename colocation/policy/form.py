@@ -104,7 +104,7 @@ class PolicyForm(Refusable):
             for item in table.SETTINGS
             if (item.section in PER_NODE or item.section.key in self.stored.policy)
             and site.version >= item.since
-            and (site.dialect.has_own_features or not item.only_on_ack)
+            and (site.dialect.is_ack or not item.only_on_ack)
         ]
 
     def _is_as_shown(self, name: str, value: Any) -> bool:

@@ -133,7 +133,7 @@ def _value(site: Site, setting: Setting, field: str, value: Any) -> Iterator[Fin
         yield Finding(
             code="invalid", field=field, message=message % {"allowed": setting.allowed}, evidence=repr(value)[:100]
         )
-    elif site.version < setting.since or (setting.only_on_ack and not site.dialect.has_own_features):
+    elif site.version < setting.since or (setting.only_on_ack and not site.dialect.is_ack):
         message = _("The Koordinator of this cluster does not know this setting, and will ignore it.")
         yield Finding(code="ignored", severity=Severity.WARNING, field=field, message=message)
 

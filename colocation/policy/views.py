@@ -1,6 +1,5 @@
 from functools import partial
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
@@ -17,7 +16,7 @@ from colocation.policy.validation import check
 from colocation.proposals import reviewed
 from console.accounts.roles import Role
 from console.operations.views import follow
-from console.web.paging import PAGE_SIZE
+from console.web.paging import page_of
 
 _TAB = "colocation-policy"
 
@@ -34,7 +33,7 @@ def policy(request: HttpRequest, cluster: str) -> HttpResponse:
         "findings": check(site, stored.policy, stored.policy, {node.name: node.row.labels for node in nodes}),
         "drift": history.drift(stored),
         "last": history.revisions(site.cluster).defer("policy").first(),
-        "page": Paginator(every, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, every),
         "presets": table.PRESETS,
     }
     return show(request, site, "policy", _TAB, **context)
@@ -49,7 +48,7 @@ def edit(request: HttpRequest, cluster: str, pool: bool = False) -> HttpResponse
 
 def past(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, site = enter(request, cluster)
-    page = Paginator(history.past_policies(site.cluster), 20).get_page(request.GET.get("page"))
+    page = page_of(request, history.past_policies(site.cluster), 20)
     return show(request, site, "policy_history", _TAB, page=page, present=Stored.mirrored(site).policy)
 
 

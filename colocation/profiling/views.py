@@ -2,7 +2,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -16,7 +15,7 @@ from console.mirror.freshness import freshness
 from console.problems import Refused
 from console.web.forms import Form, Refusable
 from console.web.pages import locate, render_page
-from console.web.paging import PAGE_SIZE
+from console.web.paging import page_of
 from console.web.schemas import findings_of
 
 
@@ -40,7 +39,7 @@ def overview(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
     workloads, buffer = queries.profiled_workloads(access, found), buffer_in(request.GET, found)
     every, by_identity = queries.recommendations(found, workloads, buffer), {item.identity: item for item in workloads}
-    page = Paginator(every, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, every)
     shown = [
         (item, by_identity[item.namespace, item.kind, item.name, item.group].url("profiling-workload", found))
         for item in page

@@ -1,4 +1,3 @@
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
@@ -9,7 +8,7 @@ from colocation.policy.effective import of_cluster, on_node
 from colocation.policy.stored import Stored
 from colocation.usage.models import Eviction
 from colocation.usage.queries import Balances, node_balance
-from console.web.paging import PAGE_SIZE
+from console.web.paging import page_of
 
 _RANGES = {"3h": _("3 hours"), "2d": _("2 days"), "30d": _("30 days")}
 _RESOURCES = {"cpu": _("CPU"), "memory": _("Memory")}
@@ -19,7 +18,7 @@ _EVICTIONS_SHOWN = 20
 def overview(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, site = enter(request, cluster)
     context = {
-        "page": Paginator(Balances.of(site), PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, Balances.of(site)),
         "is_lending": of_cluster(Stored.mirrored(site).policy)[table.LENDING],
         "evictions": Eviction.objects.filter(cluster=site.cluster)[:_EVICTIONS_SHOWN],
     }

@@ -12,7 +12,6 @@ from rest_framework import serializers
 from colocation import fields, reclaimed
 from colocation.classes import BATCH, PINNED, PRIORITIES, QOS_LABEL, SCHEDULER, why_refused
 from colocation.dialects import ACK, OPEN_SOURCE, Dialect
-from colocation.kinds import PRIORITY_CLASS
 from colocation.mirrored import POLICY_NOTES, decoded
 from colocation.pages import url_of
 from colocation.policy import table
@@ -28,6 +27,7 @@ from console.clusters.credentials import client_for
 from console.clusters.needs import Feature, need
 from console.findings import Finding, Severity
 from console.kube import pods
+from console.kube.kinds import PRIORITY_CLASS
 from console.kube.objects import Object
 from console.kube.trees import mapping_at, put, text_at
 from console.problems import Conflict, Refused, asking_cluster
@@ -171,7 +171,7 @@ def _objections(site: Site, workload: Workload, template: Object, wanted: Worklo
         )
     if wanted.koord_scheduler and not site.scheduler:
         yield error("koord_scheduler", _("This cluster has no koord-scheduler, so the pods would never be placed."))
-    if wanted.nearby_memory and not dialect.has_own_features:
+    if wanted.nearby_memory and not dialect.is_ack:
         yield error("nearby_memory", _("Only ACK has this."))
     elif wanted.nearby_memory == "bestEffort" and not (wanted.cpu_pinning or wanted.numa_policy):
         yield error("nearby_memory", _("Only the memory of pinned pods is moved."))

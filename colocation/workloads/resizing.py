@@ -76,7 +76,7 @@ class ResizeSchema(Schema):
 
 def propose(access: Access, site: Site, given: Values) -> Proposal:
     access.require(Role.OPERATOR, site.cluster)
-    values, on_ack = {key: value for key, value in given.items() if value != ""}, site.dialect.has_own_features
+    values, on_ack = {key: value for key, value in given.items() if value != ""}, site.dialect.is_ack
     if not on_ack and minor_version(site.cluster.version) < FIRST_KUBERNETES:
         raise Conflict(_("Resizing a running pod needs Kubernetes 1.33 or later."))
     refuse_errors(list(_objections(values, on_ack=on_ack)))

@@ -1,7 +1,6 @@
 from functools import partial
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
@@ -14,7 +13,7 @@ from console.accounts.roles import Role
 from console.documents import storable
 from console.web.filters import searched
 from console.web.forms import Form
-from console.web.paging import PAGE_SIZE
+from console.web.paging import page_of
 
 _TAB = "colocation-workloads"
 
@@ -23,7 +22,7 @@ def workloads(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, site = enter(request, cluster)
     search = storable(request.GET.get("search", ""))
     found = searched(workloads_of(site.cluster, Q()), search, SEARCHED)
-    page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, found)
     shown = [(item, qos.read(item.template, site.dialect), item.url("colocation-qos", site.cluster)) for item in page]
     return show(request, site, "workloads", _TAB, page=page, workloads=shown, search=search)
 

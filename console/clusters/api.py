@@ -4,7 +4,6 @@ from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics
 from rest_framework.parsers import MultiPartParser
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -33,7 +32,7 @@ from console.operations.schemas import ACCEPTED, accepted
 from console.problems import Missing
 from console.web.pages import locate
 from console.web.parsers import JSONParser
-from console.web.replies import reply, shape
+from console.web.replies import FileView, reply, shape
 from console.web.revisions import IF_MATCH, if_match, tagged
 
 
@@ -141,11 +140,7 @@ class WaiverDetail(APIView):
         return accepted(pod_security.end_waiver(*locate(request, cluster), namespace))
 
 
-class LeastRole(APIView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
-        """Errors are JSON, whatever the caller accepts."""
-        return JSONRenderer(), JSONRenderer.media_type
-
+class LeastRole(FileView):
     @extend_schema(responses={(200, "application/yaml"): str})
     def get(self, request: Request, size: str) -> HttpResponse:
         """The least ClusterRole that the console's credential needs, in the size `ray` or `addons`."""

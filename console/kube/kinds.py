@@ -72,6 +72,7 @@ VALIDATING_WEBHOOKS = Kind(
     "validatingwebhookconfigurations",
     namespaced=False,
 )
+PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 POD_MONITOR = Kind("monitoring.coreos.com/v1", "PodMonitor", "podmonitors")
 PROMETHEUS = Kind("monitoring.coreos.com/v1", "Prometheus", "prometheuses")
 RAY_CLUSTER = Kind("ray.io/v1", "RayCluster", "rayclusters")

@@ -105,3 +105,11 @@ def env_digests(container: Object) -> dict[str, str]:
         return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
     return {variable["name"]: digest(variable) for variable in container.get("env") or []}
+
+
+def tolerates(toleration: Object, taint: Object) -> bool:
+    """An empty key or effect matches any. An operator that compares numbers is given the benefit of the doubt."""
+    if any(toleration.get(part) not in (None, "", taint[part]) for part in ("key", "effect")):
+        return False
+    compares = toleration.get("operator") in (None, "", "Equal")
+    return not compares or (toleration.get("value") or "") == (taint.get("value") or "")

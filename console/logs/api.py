@@ -10,9 +10,7 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
-from rest_framework.views import APIView
 
 from console.accounts.access import Access
 from console.accounts.recheck import while_allowed
@@ -23,6 +21,7 @@ from console.logs.search import LONGEST_SEARCH
 from console.logs.sources import Source, break_note, read_log
 from console.problems import Problem, asking_cluster
 from console.web.pages import locate
+from console.web.replies import FileView
 from console.web.schemas import Schema
 
 Finder = Callable[[Access, Cluster, dict[str, str], str, str], Source | None]
@@ -44,12 +43,8 @@ class LogQuery(Schema):
     download = serializers.BooleanField(default=False, help_text="Have a browser save it as a file.")
 
 
-class LogView(APIView):
+class LogView(FileView):
     finder: Finder | None = None
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
-        """The log is text and errors are JSON, whatever the caller accepts."""
-        return JSONRenderer(), JSONRenderer.media_type
 
     @extend_schema(parameters=[LogQuery], responses={(200, "text/plain"): str})
     def get(self, request: Request, **route: str) -> HttpResponseBase:

@@ -3,14 +3,14 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from rest_framework.exceptions import ValidationError
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 
-M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 PAGE_SIZE = 50
 
 
@@ -31,6 +31,6 @@ class Pagination(PageNumberPagination):
         return [parameter | {"schema": whole} for parameter in super().get_schema_operation_parameters(view)]
 
 
-def page_of(request: HttpRequest, queryset: QuerySet[M] | Sequence[M]) -> Page[M]:
+def page_of(request: HttpRequest, items: "QuerySet[Any, T] | Sequence[T]", size: int = PAGE_SIZE) -> Page[T]:
     """A page number out of range gives the nearest page, since a live list can shrink under its reader."""
-    return Paginator(queryset, PAGE_SIZE).get_page(request.GET.get("page"))
+    return Paginator(items, size).get_page(request.GET.get("page"))

@@ -5,7 +5,10 @@ from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import generics
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from console.findings import Finding
@@ -41,3 +44,10 @@ class Listing(generics.ListAPIView[Any]):
     search_in: tuple[str, ...] = ()
     order_by: tuple[str, ...] = ()
     own_parameters: tuple[str, ...] = ()
+
+
+class FileView(APIView):
+    """For a route that answers with text or a file. Its errors are JSON, whatever the caller accepts."""
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
+        return JSONRenderer(), JSONRenderer.media_type

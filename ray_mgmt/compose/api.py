@@ -3,7 +3,6 @@ from typing import Any
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.parsers import MultiPartParser
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -13,7 +12,7 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.web.pages import locate
 from console.web.parsers import JSONParser
-from console.web.replies import Listing
+from console.web.replies import FileView, Listing
 from console.web.revisions import IF_MATCH, if_match, tagged
 from ray_mgmt.api import CREATED, DRY_RUN, WorkloadList, create_or_check
 from ray_mgmt.compose import inputs, library, sources, uploads
@@ -125,11 +124,7 @@ class SavedTemplate(Starter):
         return Response(status=204)
 
 
-class Export(APIView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
-        """Errors are JSON, whatever the caller accepts."""
-        return JSONRenderer(), JSONRenderer.media_type
-
+class Export(FileView):
     @extend_schema(responses={(200, "application/yaml"): str})
     def get(self, request: Request, **route: str) -> HttpResponse:
         """The object as its author would have written it, after the ConfigMaps that it uses."""

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from addons.catalog.kuberay import KUBERAY
+from addons.gates import gates_in
 from addons.release import CHART_LABEL
 from addons.status import components_of
 from console.clusters.models import Cluster
@@ -46,9 +47,8 @@ def read_operator(deployment: Object) -> KubeRay:
     # Anything else is a vendor's own numbering, a date or a commit.
     version = next((found for found in map(version_in, (tag, chart)) if OLDEST <= found < (2,)), ())
     line = " ".join([*container.get("command", []), *container.get("args", [])])
-    switches = re.findall(r"(\w+)=(\w+)", " ".join(re.findall(r"-feature-gates[= ](\S+)", line)))
     watched = re.search(r"-watch-namespace[= ]([a-z0-9][a-z0-9,-]*)", line)
-    gates = {name: value.lower() in ("true", "t", "1") for name, value in switches}
+    gates = gates_in(line)
     return KubeRay(version, gates, tuple(watched[1].split(",")) if watched else ())
 
 

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from console.findings import Finding
 from console.kube.objects import Object, dig
+from console.kube.pods import tolerates
 from console.kube.quantities import parse_quantity
 from ray_mgmt.preflight.places import Place, error_if
 from ray_mgmt.preflight.planned_pods import PlannedPod
@@ -74,20 +75,12 @@ def obstacle_on(node: Object, spec: Object, requests: dict[str, Decimal]) -> str
     for taint in dig(node, "spec", "taints", default=[]):
         # Kubernetes' own taints mark passing trouble.
         lasting = taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith("node.kubernetes.io/")
-        if lasting and not any(_tolerates(toleration, taint) for toleration in spec.get("tolerations") or []):
+        if lasting and not any(tolerates(toleration, taint) for toleration in spec.get("tolerations") or []):
             return _("the taint %(key)s is not tolerated") % {"key": taint["key"]}
     for resource, amount in requests.items():
         if amount > parse_quantity(dig(node, "status", "allocatable", resource, default=0)):
             return _("less than %(amount)s of %(name)s") % {"amount": _shown(resource, amount), "name": resource}
     return ""
-
-
-def _tolerates(toleration: Object, taint: Object) -> bool:
-    if any(toleration.get(key) not in (None, "", taint[key]) for key in ("key", "effect")):
-        return False
-    return toleration.get("operator") not in (None, "", "Equal") or toleration.get("value", "") == taint.get(
-        "value", ""
-    )
 
 
 def _matches(term: Object, labels: dict[str, str], name: str) -> bool:

@@ -37,7 +37,7 @@ def check_colocation(access: Access, site: Site, subject: Subject, namespace: st
             fix = _("Remove the scheduler's name.")
             yield scheduler.error("no-scheduler", message, fix, scheduler.remove())
         wishes = [template.at("metadata", "annotations", GANG_NAME), labels[QUOTA_LABEL]]
-        for wish in filter(None, wishes) if scheduler.text != SCHEDULER and not site.dialect.has_own_features else ():
+        for wish in filter(None, wishes) if scheduler.text != SCHEDULER and not site.dialect.is_ack else ():
             message = _("Only koord-scheduler acts on this, and these pods do not name it.")
             fix = _("Set schedulerName, or remove this.")
             yield wish.warning("not-enforced", message, fix)

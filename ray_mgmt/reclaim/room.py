@@ -51,7 +51,7 @@ def loss_under(site: Site, placement: Placement) -> str:
         return _(
             "Volcano places the workers, so they get no load-aware placement and no elastic quota. Its own gangs apply."
         )
-    if site.dialect.has_own_features:
+    if site.dialect.is_ack:
         return _(
             "ACK's own scheduler places the workers. This form's gang scheduling and elastic quota are not available "
             "there."

@@ -4,7 +4,6 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
@@ -56,7 +55,7 @@ def detail(request: HttpRequest, **route: str) -> HttpResponse:
     context = {
         "schedule": schedule,
         "may_change": may_change,
-        "ticks": Paginator(ticks, 20).get_page(request.GET.get("page")),
+        "ticks": page_of(request, ticks, 20),
         "coming": [f"{tick.astimezone(zone):%Y-%m-%d %H:%M}" for tick in coming],
     }
     if not is_live_update(request):

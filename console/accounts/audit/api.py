@@ -3,13 +3,13 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, serializers
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 
 from console.accounts.access import Access
 from console.accounts.audit.export import COLUMNS, MEDIA_TYPES, exported
 from console.accounts.audit.queries import AuditFilter, audit_records
 from console.accounts.models import AuditRecord
+from console.web.replies import FileView
 from console.web.schemas import Schema
 
 
@@ -34,13 +34,9 @@ class AuditList(generics.ListAPIView[AuditRecord]):
         return self.queryset if getattr(self, "swagger_fake_view", False) else audit_records(Access.of(self.request))
 
 
-class AuditExport(AuditList):
+class AuditExport(FileView, AuditList):
     pagination_class = None
     own_parameters = ("file",)
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
-        """Errors are JSON, whatever the caller accepts."""
-        return JSONRenderer(), JSONRenderer.media_type
 
     @extend_schema(
         parameters=[ExportQuery, OpenApiParameter("ordering", exclude=True)],
