@@ -1,5 +1,9 @@
 import gc
+import resource
 import sys
+from contextlib import suppress
+
+_OPEN_FILES = 2**16
 
 
 def settle_in() -> None:
@@ -11,3 +15,7 @@ def settle_in() -> None:
     gc.set_threshold(50_000)
     # A thread lets go of the interpreter at each query, and would wait 5 ms each time for one that computes.
     sys.setswitchinterval(0.001)
+    # Each watch, running job and open page holds a connection, and the usual limit is 1,024.
+    with suppress(ValueError, OSError):
+        allowed, highest = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(highest, _OPEN_FILES)), highest))

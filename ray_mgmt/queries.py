@@ -29,7 +29,7 @@ from ray_mgmt.workloads import BY_KIND, RAY_CLUSTERS, Workload
 class WorkloadFilter(filters.FilterSet):
     namespace = django_filters.CharFilter()
     status = filters.OneOf(status for workload in BY_KIND.values() for status in workload.statuses)
-    search = filters.Search("name")
+    search = filters.NameSearch()
     ordering = filters.Ordering("name", "namespace", "status", "created_at")
 
     def filter_queryset(self, queryset: QuerySet[Row]) -> QuerySet[Row]:

@@ -10,11 +10,10 @@ from rest_framework.views import APIView
 from addons.ack import actions, views
 from addons.ack.names import ADDON
 from addons.ack.steps import State
-from addons.leftovers.api import YamlView
 from addons.views import locate_addon
 from console.accounts.roles import Role
 from console.operations.schemas import ACCEPTED, accepted
-from console.web.replies import Listing
+from console.web.replies import FileView, Listing
 from console.web.schemas import FindingSerializer, LabelField, Schema
 
 _WHICH = "The namespace of ack-slo-manager-config. Needed only if several have one."
@@ -55,7 +54,7 @@ class Migrations(Listing):
         return actions.check_migrations(*locate_addon(self.request, Role.OPERATOR, self.kwargs["cluster"], ADDON))
 
 
-class Backup(YamlView):
+class Backup(FileView):
     @extend_schema(
         responses={(200, "application/yaml"): str}, parameters=[OpenApiParameter("namespace", str, description=_WHICH)]
     )

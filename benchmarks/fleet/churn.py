@@ -1,4 +1,8 @@
-"""A steady flow of changes in the cluster."""
+"""A steady flow of changes in the cluster.
+
+They are written to etcd. Taking 50 writes a second costs the API server a whole core, which in real life is another
+machine's.
+"""
 
 import itertools
 import random
@@ -8,9 +12,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 
-from benchmarks.fleet.rig import Cluster, timed
+from benchmarks.fleet.rig import Cluster
+from benchmarks.fleet.stock import change_in_etcd
 from console.kube import kinds
 
 PER_SECOND = 50
@@ -21,12 +25,10 @@ _WRITERS = 4
 class Flow:
     began: float = field(default_factory=time.monotonic)
     made: list[float] = field(default_factory=list)
-    waits: list[float] = field(default_factory=list)
-    """For the API server's answer to each change of a job."""
 
     @property
     def rate(self) -> float:
-        """What the API server really took, which is less than was asked of it if the machine cannot keep up."""
+        """What was really made, which is less than was asked for if the machine cannot keep up."""
         return len(self.made) / (self.made[-1] - self.began)
 
 
@@ -41,11 +43,10 @@ def churning(cluster: Cluster) -> Iterator[Flow]:
                 return
             if turn % 5:
                 labels = {"metadata": {"labels": {"step": f"{turn}-{flow.began:.0f}"}}}
-                cluster.kube.patch(kinds.POD, *chance.choice(cluster.fleet.pods), labels)
+                change_in_etcd(cluster.plane, kinds.POD, chance.choice(cluster.fleet.pods), labels)
             else:
                 status = {"jobStatus": chance.choice(["PENDING", "RUNNING"]), "message": f"Step {turn}"}
-                job = chance.choice(cluster.fleet.running)
-                flow.waits.append(timed(partial(cluster.kube.patch, kinds.RAY_JOB, *job, {"status": status}, "status")))
+                change_in_etcd(cluster.plane, kinds.RAY_JOB, chance.choice(cluster.fleet.running), {"status": status})
             flow.made.append(time.monotonic())
 
     with ThreadPoolExecutor(_WRITERS) as pool:

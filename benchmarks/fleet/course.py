@@ -112,7 +112,6 @@ def _changing(rig: Rig, table: Table, minutes: float) -> None:
             table.note("Web, with 200 pages and changes", web.percent(), "% of a core")
             time.sleep(max(end - time.monotonic(), 0))
         table.note("Watcher, under changes", watcher.percent(), "% of a core")
-    table.note("The API server's own time for a change", p95(flow.waits))
     first, second = max(sizes[: len(sizes) // 2]), max(sizes[len(sizes) // 2 :])
     table.compare("Memory, highest under changes", max(sizes), 1000, 1, "MB")
     table.compare(f"Memory over {minutes:g} minutes, second half against first", second, first, _NOISE, "MB")

@@ -11,7 +11,7 @@ from colocation.kinds import NODE_METRIC
 from console.kube import kinds
 
 _KINDS = (kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.POD, kinds.NODE, NODE_METRIC, kinds.JOB)
-_TRIES = 40
+_TRIES = 60
 
 
 def p95(seconds: Sequence[float]) -> float:
@@ -59,8 +59,9 @@ def job_lists(fleet: Fleet) -> list[str]:
 
 
 def slowest(rig: Rig, paths: Sequence[str]) -> float:
-    """The highest p95 among them."""
-    return max(p95([timed(partial(rig.open, path)) for _ in range(_TRIES + 1)][1:]) for path in paths)
+    """The highest p95 among them. They take turns, after one round that is not counted."""
+    rounds = [[timed(partial(rig.open, path)) for path in paths] for _ in range(_TRIES + 1)]
+    return max(map(p95, zip(*rounds[1:], strict=True)))
 
 
 def list_times(rig: Rig) -> dict[str, float]:

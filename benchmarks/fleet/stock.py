@@ -6,7 +6,7 @@ straight into etcd: through the API server they would take a quarter of an hour.
 
 import json
 import uuid
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -17,7 +17,7 @@ from colocation.kinds import NODE_METRIC
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.kinds import Kind
-from console.kube.objects import Object, holds
+from console.kube.objects import Object, holds, merged
 from tests.support.cluster import install_ray_crds, make_namespace
 from tests.support.console import free_port
 from tests.support.control_plane import ControlPlane
@@ -50,6 +50,21 @@ class Fleet:
 
 def stamp(ago: timedelta = timedelta()) -> str:
     return (datetime.now(UTC) - ago).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _key(kind: Kind, place: Placed) -> str:
+    parts = ["/registry", _FOLDERS.get(kind.name, f"{kind.group}/{kind.plural}"), *place]
+    return b64encode("/".join(filter(None, parts)).encode()).decode()
+
+
+def _put(kind: Kind, place: Placed, obj: Object) -> Object:
+    return {"key": _key(kind, place), "value": b64encode(json.dumps(obj, separators=(",", ":")).encode()).decode()}
+
+
+def change_in_etcd(plane: ControlPlane, kind: Kind, place: Placed, change: Object) -> None:
+    """The API server announces it like any other change."""
+    (stored,) = plane.ask_etcd("range", {"key": _key(kind, place)})["kvs"]
+    plane.ask_etcd("put", _put(kind, place, merged(json.loads(b64decode(stored["value"])), change)))
 
 
 class Stocker:
@@ -145,9 +160,7 @@ class Stocker:
             named = {key: owner["metadata"][key] for key in ("name", "uid")}
             typed = {key: owner[key] for key in ("apiVersion", "kind")}
             obj["metadata"]["ownerReferences"] = [named | typed | {"controller": True}]
-        key = "/".join(filter(None, ["/registry", _FOLDERS.get(kind.name, f"{kind.group}/{kind.plural}"), *place]))
-        put = {"key": key, "value": json.dumps(obj, separators=(",", ":"))}
-        self._puts.append({"requestPut": {name: b64encode(text.encode()).decode() for name, text in put.items()}})
+        self._puts.append({"requestPut": _put(kind, place, obj)})
         if len(self._puts) == _PUTS_AT_ONCE:
             self._flush()
         return obj

@@ -36,9 +36,12 @@ class Row(models.Model):
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="row_identity")]
         indexes = [
             models.Index(fields=["cluster", "kind", "namespace", "name"], name="row_by_name"),
-            # It holds all that a list filters and sorts by.
-            models.Index(fields=["cluster", "kind", "created_at", "namespace", "status", "name"], name="row_by_age"),
-            models.Index(fields=["cluster", "kind", "status"], name="row_by_status"),
+            # One for each order of a list, with the key that breaks ties. The first two also hold its filters.
+            models.Index(
+                fields=["cluster", "kind", "created_at", "id", "namespace", "status", "name"], name="row_by_age"
+            ),
+            models.Index(fields=["cluster", "kind", "name", "id", "namespace", "status"], name="row_by_alphabet"),
+            models.Index(fields=["cluster", "kind", "status", "id"], name="row_by_status"),
             models.Index(fields=["cluster", "parent_uid", "kind"], name="row_by_parent"),
             models.Index(fields=["cluster", "kind", "node"], name="row_by_node"),
             models.Index(

@@ -36,8 +36,13 @@ class FiltersDescription(DjangoFilterExtension):  # type: ignore[no-untyped-call
 class FilterSet(django_filters.FilterSet):  # type: ignore[misc]
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         filtered: QuerySet[Any] = super().filter_queryset(queryset)
-        # Rows that tie would otherwise move between pages.
-        return filtered.order_by(*(filtered.query.order_by or filtered.model._meta.ordering), "pk")
+        order = filtered.query.order_by or filtered.model._meta.ordering
+        # Rows that tie would otherwise move between pages. In the same direction, so that one index can give both.
+        return filtered.order_by(*order, "-pk" if order and _descends(order[-1]) else "pk")
+
+
+def _descends(term: Any) -> bool:
+    return term.startswith("-") if isinstance(term, str) else bool(getattr(term, "descending", False))
 
 
 class Search(django_filters.CharFilter):  # type: ignore[misc]
@@ -48,6 +53,16 @@ class Search(django_filters.CharFilter):  # type: ignore[misc]
     def filter(self, queryset: QuerySet[Any], value: str) -> QuerySet[Any]:
         matches = Q(*((f"{column}__icontains", value) for column in self.columns), _connector=Q.OR)
         return queryset.filter(matches) if value else queryset
+
+
+class NameSearch(Search):
+    """Kubernetes' names are in lower case. Folding 10,000 of them would be half of a list's time."""
+
+    def __init__(self) -> None:
+        super().__init__("name")
+
+    def filter(self, queryset: QuerySet[Any], value: str) -> QuerySet[Any]:
+        return queryset.filter(name__contains=value.lower()) if value else queryset
 
 
 class OneOf(django_filters.CharFilter):  # type: ignore[misc]

@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import logging
 import math
+import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -76,7 +77,8 @@ class Asker:
             pause = _RETRY_SECONDS * min(misses, 6) / 2
             if misses > _MISSES_FORGIVEN:
                 # Where the API server cannot reach pods, all of them fail, and they then share a small budget.
-                pause = max(pause, sum(map(bool, self._misses.values())) / FAILURES_PER_SECOND)
+                share = sum(map(bool, self._misses.values())) / FAILURES_PER_SECOND
+                pause = max(pause, random.uniform(0, 2 * share))
         self._asking.discard(question)
         self._woken.set()
         if question in self._due:
