@@ -83,8 +83,8 @@ class ClusterWatch:
         if touched and len(self._hints) + len(touched) <= _MOST_EXACT_HINTS:
             self._hints.update(Hint(kind, self.cluster.pk, *touch) for touch in touched)
         else:
-            namespaces = {touch.namespace for touch in touched or ()}
-            self._hints.update(Hint(kind, self.cluster.pk, namespace) for namespace in [*namespaces] or [None])
+            namespaces: set[str | None] = {touch.namespace for touch in touched} if touched else {None}
+            self._hints.update(Hint(kind, self.cluster.pk, namespace) for namespace in namespaces)
         self._has_hints.set()
         for followed in self._followed:
             followed.note(kind, touched)
