@@ -27,6 +27,8 @@ HERE = "clusters/fleet"
 OPERATORS = "operators"
 # The others would evict the pods of nodes that no kubelet speaks for, and start the submitters' Jobs.
 _CONTROLLERS = "serviceaccount-controller,deployment-controller,replicaset-controller,garbage-collector-controller"
+# That check reads all of etcd every five minutes, and takes one of the machine's cores while it does.
+_API_SERVER_FLAGS = ["--feature-gates=DetectCacheInconsistency=false"]
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,11 @@ def timed(act: Callable[[], object]) -> float:
 
 @contextmanager
 def stocked_cluster(folder: Path, size: int) -> Iterator[Cluster]:
-    with ControlPlane(folder, controllers=_CONTROLLERS) as plane, client_of(plane) as kube, Kubelet(kube, OPERATORS):
+    with (
+        ControlPlane(folder, _API_SERVER_FLAGS, _CONTROLLERS) as plane,
+        client_of(plane) as kube,
+        Kubelet(kube, OPERATORS),
+    ):
         make_namespace(kube, OPERATORS)
         labels = {"koord-app": "koord-manager"}
         template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "a:v1.8.0"}]}}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Q, QuerySet, TextField
@@ -24,19 +25,27 @@ def rows(cluster: Cluster, kind: str) -> QuerySet[Row]:
 
 
 class RowList(Sequence[Row]):
-    """For paging. A slice finds its keys in an index and reads only their rows, so the last page costs as the first."""
+    """For paging. A slice finds its keys in an index, counting from the nearer end, and reads only their rows."""
 
     def __init__(self, found: QuerySet[Row]) -> None:
         self._found = found
 
     def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def _count(self) -> int:
         return self._found.count()
 
     def __getitem__(self, which: Any) -> Any:
-        keys = self._found.values_list("pk", flat=True)[which]
         if not isinstance(which, slice):
-            return Row.objects.defer("body").get(pk=keys)
-        read = Row.objects.defer("body").in_bulk(list(keys))
+            return self[which : which + 1 or None][0]
+        (start, stop, _step), every = which.indices(self._count), self._found.values_list("pk", flat=True)
+        if start > self._count / 2:
+            keys = list(every.reverse()[self._count - stop : self._count - start])[::-1]
+        else:
+            keys = list(every[start:stop])
+        read = Row.objects.defer("body").in_bulk(keys)
         return [read[key] for key in keys if key in read]
 
 

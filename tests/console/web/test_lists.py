@@ -98,6 +98,15 @@ def test_ray_objects(world, listed):
     assert listed(f"{C}rayjobs/?namespace=a&search=C") == ["c"]
 
 
+@pytest.mark.parametrize("ordering", ["", "name", "-name", "status", "-status", "namespace,-created_at"])
+def test_the_pages_of_a_list_make_up_the_whole_in_its_order(world, listed, ordering):
+    world.put(*(job("Failed" if number % 3 else "Running", name=f"job-{number * 7 % 11}") for number in range(11)))
+    path = f"{C}rayjobs/?ordering={ordering}"
+
+    assert [name for page in (1, 2, 3, 4) for name in listed(f"{path}&page_size=3&page={page}")] == listed(path)
+    assert len(set(listed(path))) == 11
+
+
 def test_lists_that_are_worked_out(world, listed, signed_in):
     world.put(workload("web", replicas=2), workload("api", replicas=2), workload("db", "team-b", "StatefulSet"))
     world.put(*(thing("ElasticQuota", name, namespace=name, spec={"max": amounts(1, 1)}) for name in "ab"))
