@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.fleet import footprint, reading, watching, writing
-from benchmarks.fleet.churn import PER_SECOND, churning
+from benchmarks.fleet import footprint, newcomer, reading, watching, writing
+from benchmarks.fleet.churn import PER_SECOND, churning, reporting
 from benchmarks.fleet.neighbours import crowded
 from benchmarks.fleet.reading import p95
 from benchmarks.fleet.rig import Cluster, Rig, console_for, stocked_cluster
@@ -15,7 +15,7 @@ from benchmarks.fleet.viewers import usual_pages, viewing
 
 LARGE, SMALL = 10_000, 1_000
 _POLL_SECONDS = 5
-_LISTS = {"on a quiet list": "", "on a list that keeps changing": "?ordering=-status"}
+_LISTS = {"on a quiet list": "", "on a list that keeps changing": "?status=running"}
 _NOISE = 1.05
 """What counts as the same."""
 
@@ -32,12 +32,12 @@ class Baselines:
     @classmethod
     def on(cls, cluster: Cluster, folder: Path) -> "Baselines":
         listing = reading.kubectl_get(cluster), reading.paged_list(cluster)
-        return cls(*listing, writing.kubectl_create(cluster, folder), writing.helm_install(cluster))
+        return cls(*listing, writing.kubectl_create(cluster, folder), writing.usual_helm_install(cluster))
 
 
 def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> None:
     on_small = {}
-    with stocked_cluster(folder / "small", SMALL) as cluster:
+    with stocked_cluster(folder / "small", SMALL) as cluster, reporting(cluster):
         for database in databases:
             with console_for(cluster, folder / f"small-{database}", database) as rig:
                 reading.first_sync(rig)
@@ -50,10 +50,12 @@ def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> Non
         for database in databases:
             with console_for(cluster, folder / f"large-{database}", database) as rig:
                 table = Table(database)
-                _starting(rig, table, baselines)
-                _reading(rig, table, baselines.kubectl_get, on_small[database])
-                _among_others(rig, table, folder / f"others-{database}")
+                with reporting(cluster):
+                    _starting(rig, table, baselines)
+                    _reading(rig, table, baselines.kubectl_get, on_small[database])
+                    _among_others(rig, table, folder / f"others-{database}")
                 _changing(rig, table, churn_minutes)
+                _on_a_new_cluster(rig, table, folder / f"newcomer-{database}")
             writing.uninstall(cluster)
 
 
@@ -63,7 +65,8 @@ def _starting(rig: Rig, table: Table, baselines: Baselines) -> None:
         table.compare("First sync, against a paged list", reading.first_sync(rig), baselines.paged_list, 2)
         reading.wait_for_history(rig)
     table.compare("Memory, highest while the fleet is taken in", max(sizes), 1000, 1, "MB")
-    table.compare("Installing KubeRay, against Helm", writing.console_install(rig), baselines.helm_install, 1.25)
+    with rig.cluster.kubelet():
+        table.compare("Installing KubeRay, against Helm", writing.console_install(rig), baselines.helm_install, 1.25)
     table.compare(
         "Submitting a job, against `kubectl create`", writing.console_create(rig), baselines.kubectl_create, 3
     )
@@ -81,7 +84,7 @@ def _among_others(rig: Rig, table: Table, folder: Path) -> None:
     """Alone both before and after, since a machine's speed drifts."""
     watcher = footprint.Meter(rig, "watcher")
     lists, screens = watching.list_waits(rig, 30), watching.waits_for_the_screen(rig, 30)
-    table.note("Watcher, with no changes", watcher.percent(), "% of a core")
+    table.note("Watcher, with only the nodes' reports", watcher.percent(), "% of a core")
     with crowded(rig, folder):
         watcher = footprint.Meter(rig, "watcher")
         among = watching.list_waits(rig, 60), watching.waits_for_the_screen(rig, 60)
@@ -96,7 +99,7 @@ def _changing(rig: Rig, table: Table, minutes: float) -> None:
     pages, idle = usual_pages(rig.cluster.fleet), p95(watching.list_waits(rig, 60))
     # Shorter runs, which are for trying a change, take fewer samples.
     seconds, probes, end = 6 * minutes, round(5 * minutes), time.monotonic() + 60 * minutes
-    with churning(rig.cluster) as flow, footprint.sampling(rig) as sizes:
+    with reporting(rig.cluster) as reports, churning(rig.cluster) as others, footprint.sampling(rig) as sizes:
         watcher = footprint.Meter(rig, "watcher")
         for name, query in _LISTS.items():
             to_screen = p95(watching.waits_for_the_screen(rig, probes, query))
@@ -106,13 +109,22 @@ def _changing(rig: Rig, table: Table, minutes: float) -> None:
         with viewing(rig, pages):
             web = footprint.Meter(rig, "web")
             with_all, busy = watching.api_requests_a_minute(rig, seconds), p95(watching.list_waits(rig, seconds))
-            table.compare("API requests with 200 pages, against one", with_all, with_one, _NOISE, "a minute")
-            table.compare("Job list with 200 pages and changes, against idle", busy, idle, 3)
-            table.note("From a change to the screen, with 200 pages", p95(watching.waits_for_the_screen(rig, probes)))
-            table.note("Web, with 200 pages and changes", web.percent(), "% of a core")
+            to_screen, web_share = p95(watching.waits_for_the_screen(rig, probes)), web.percent()
             time.sleep(max(end - time.monotonic(), 0))
+        # Only now is it known that the pages stayed open throughout.
+        table.compare("API requests with 200 pages, against one", with_all, with_one, _NOISE, "a minute")
+        table.compare("Job list with 200 pages and changes, against idle", busy, idle, 3)
+        table.note("From a change to the screen, with 200 pages", to_screen)
+        table.note("Web, with 200 pages and changes", web_share, "% of a core")
         table.note("Watcher, under changes", watcher.percent(), "% of a core")
     first, second = max(sizes[: len(sizes) // 2]), max(sizes[len(sizes) // 2 :])
     table.compare("Memory, highest under changes", max(sizes), 1000, 1, "MB")
     table.compare(f"Memory over {minutes:g} minutes, second half against first", second, first, _NOISE, "MB")
-    table.compare("Changes asked for, against those made", PER_SECOND * 60, flow.rate * 60, _NOISE, "a minute")
+    made = reports.rate + others.rate
+    table.compare("Changes asked for, against those made", PER_SECOND * 60, made * 60, _NOISE, "a minute")
+
+
+def _on_a_new_cluster(rig: Rig, table: Table, folder: Path) -> None:
+    with newcomer.registered(rig, folder) as cluster:
+        table.compare("Installing KubeRay and its CRDs, against Helm", *newcomer.first_installs(rig, cluster), 1.25)
+        table.compare("Recovering from a kill of the worker and Redis", newcomer.recovery(rig, cluster), 60, 1)

@@ -47,11 +47,14 @@ def sampling(rig: Rig) -> Iterator[list[float]]:
 def _kilobytes(pid: int) -> int:
     with suppress(FileNotFoundError, ProcessLookupError):
         own = int(re.findall(r"^Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[0])
-        children = (
-            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-        )
-        return own + sum(_kilobytes(int(child)) for child in children)
+        return own + sum(_kilobytes(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in _children(task))
     return 0
+
+
+def _children(thread: Path) -> list[int]:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return [*map(int, (thread / "children").read_text().split())]
+    return []
 
 
 class Meter:

@@ -28,11 +28,12 @@ def paged_list(cluster: Cluster) -> float:
 
 
 def first_sync(rig: Rig) -> float:
-    """From registering the cluster until every kind has been listed."""
+    """From registering the cluster until each of the fleet's kinds has been listed."""
+    began = time.perf_counter()
     reply = rig.api.request("POST", "clusters/", json={"name": "fleet", "kubeconfig": rig.cluster.plane.kubeconfig})
     assert reply.status == 201, reply.data
-    began = time.perf_counter()
     while not {kind.name for kind in _KINDS} <= rig.live_kinds():
+        assert time.perf_counter() < began + 1800, "The fleet was never listed"
         time.sleep(0.25)
     return time.perf_counter() - began
 

@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,10 @@ class Cluster:
     plane: ControlPlane
     kube: Client
     fleet: Fleet
+
+    def kubelet(self) -> Kubelet:
+        """Only for as long as pods must start, since its requests would be counted with the console's."""
+        return Kubelet(self.kube, OPERATORS)
 
     def kubectl(self, *arguments: str | Path) -> None:
         options = [f"--kubeconfig={self.plane.kubeconfig_path}", f"--cache-dir={self.plane.folder / 'kubectl'}"]
@@ -75,13 +79,15 @@ def timed(act: Callable[[], object]) -> float:
 
 
 @contextmanager
-def stocked_cluster(folder: Path, size: int) -> Iterator[Cluster]:
-    with (
-        ControlPlane(folder, _API_SERVER_FLAGS, _CONTROLLERS) as plane,
-        client_of(plane) as kube,
-        Kubelet(kube, OPERATORS),
-    ):
+def plain_cluster(folder: Path) -> Iterator[Cluster]:
+    with ControlPlane(folder, _API_SERVER_FLAGS, _CONTROLLERS) as plane, client_of(plane) as kube:
         make_namespace(kube, OPERATORS)
+        yield Cluster(plane, kube, Fleet(0))
+
+
+@contextmanager
+def stocked_cluster(folder: Path, size: int) -> Iterator[Cluster]:
+    with plain_cluster(folder) as cluster:
         labels = {"koord-app": "koord-manager"}
         template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "a:v1.8.0"}]}}
         manager = {
@@ -90,8 +96,10 @@ def stocked_cluster(folder: Path, size: int) -> Iterator[Cluster]:
             "metadata": {"name": "koord-manager", "namespace": OPERATORS, "labels": labels},
             "spec": {"selector": {"matchLabels": labels}, "template": template},
         }
-        kube.create(kinds.DEPLOYMENT, manager)
-        yield Cluster(plane, kube, Stocker(plane, kube, size).stock())
+        cluster.kube.create(kinds.DEPLOYMENT, manager)
+        with cluster.kubelet():
+            fleet = Stocker(cluster.plane, cluster.kube, size).stock()
+        yield replace(cluster, fleet=fleet)
 
 
 @contextmanager

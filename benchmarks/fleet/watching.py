@@ -15,11 +15,14 @@ from tests.support.browser import launch_chromium
 
 _NOTE_WHEN_SHOWN = """text => {
     const live = document.getElementById("live");
-    window.shown = new Promise(resolve => new MutationObserver((_, observer) => {
-        if (!live.textContent.includes(text)) return;
-        observer.disconnect();
-        requestAnimationFrame(() => resolve(Date.now()));
-    }).observe(live, {subtree: true, childList: true, characterData: true}));
+    window.shown = new Promise((resolve, reject) => {
+        setTimeout(() => reject(new Error("The change was never shown")), 120000);
+        new MutationObserver((_, observer) => {
+            if (!live.textContent.includes(text)) return;
+            observer.disconnect();
+            requestAnimationFrame(() => resolve(Date.now()));
+        }).observe(live, {subtree: true, childList: true, characterData: true});
+    });
 }"""
 
 
@@ -52,14 +55,14 @@ def list_waits(rig: Rig, seconds: float) -> list[float]:
 
 
 def api_requests_a_minute(rig: Rig, seconds: float) -> float:
-    """Reads of objects and of their logs and proxies, by the API server's own count."""
-    began, before = time.monotonic(), _reads_so_far(rig)
+    """By the API server's own count, which includes the few of its own and of its controllers."""
+    began, before = time.monotonic(), _requests_so_far(rig)
     time.sleep(seconds)
-    return (_reads_so_far(rig) - before) * 60 / (time.monotonic() - began)
+    return (_requests_so_far(rig) - before) * 60 / (time.monotonic() - began)
 
 
-def _reads_so_far(rig: Rig) -> float:
+def _requests_so_far(rig: Rig) -> float:
     plane = rig.cluster.plane
     metrics = subprocess.check_output([plane.kubectl, f"--kubeconfig={plane.kubeconfig_path}", "get", "--raw=/metrics"])
-    counts = re.findall(rb'^apiserver_request_total{.*verb="(?:GET|LIST|WATCH|CONNECT)".*} (\S+)$', metrics, re.M)
+    counts = re.findall(rb"^apiserver_request_total{.*} (\S+)$", metrics, re.M)
     return sum(map(float, counts))

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from urllib3 import BaseHTTPResponse
+
 from benchmarks.fleet import shapes
 from benchmarks.fleet.reading import p95
 from benchmarks.fleet.rig import HERE, OPERATORS, Cluster, Rig, timed
@@ -28,10 +30,15 @@ def _helm(cluster: Cluster, *arguments: str) -> None:
 
 
 def helm_install(cluster: Cluster) -> float:
+    return timed(partial(_helm, cluster, "install", "--wait", _RELEASE, str(stand_in())))
+
+
+def usual_helm_install(cluster: Cluster) -> float:
     """The median of three."""
     waits = []
     for _ in range(3):
-        waits.append(timed(partial(_helm, cluster, "install", "--wait", _RELEASE, str(stand_in()))))
+        with cluster.kubelet():
+            waits.append(helm_install(cluster))
         uninstall(cluster)
     return statistics.median(waits)
 
@@ -40,10 +47,15 @@ def uninstall(cluster: Cluster) -> None:
     _helm(cluster, "uninstall", "--wait", _RELEASE)
 
 
-def console_install(rig: Rig) -> float:
-    began, wanted = time.perf_counter(), {"version": "1.5.1", "settings": {"namespace": OPERATORS}}
-    reply = rig.api.request("PUT", f"{HERE}/addons/kuberay/", json=wanted)
+def start_install(rig: Rig, cluster_path: str) -> BaseHTTPResponse:
+    wanted = {"version": "1.5.1", "settings": {"namespace": OPERATORS}}
+    reply = rig.api.request("PUT", f"{cluster_path}/addons/kuberay/", json=wanted)
     assert reply.status == 202, reply.data
+    return reply
+
+
+def console_install(rig: Rig, cluster_path: str = HERE) -> float:
+    began, reply = time.perf_counter(), start_install(rig, cluster_path)
     while (operation := rig.api.get(f"operations/{reply.json()['id']}/"))["state"] in {"queued", "running"}:
         time.sleep(0.2)
     assert operation["state"] == "succeeded", operation
@@ -59,7 +71,9 @@ def console_create(rig: Rig) -> float:
     def submit() -> None:
         reply = rig.api.send_yaml(f"{HERE}/manifests/", _JOB)
         assert reply.status == 202, reply.data
+        deadline = time.monotonic() + 120
         while not rig.cluster.kube.find(kinds.RAY_JOB, *_PLACE):
+            assert time.monotonic() < deadline, rig.api.get(f"operations/{reply.json()['id']}/")
             time.sleep(0.02)
 
     return _until_it_exists(rig.cluster, submit)
