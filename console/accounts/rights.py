@@ -1,5 +1,6 @@
 """Whether anyone's rights have changed, which is cheaper to ask once than to check hundreds of open pages."""
 
+import asyncio
 import time
 
 from channels.db import database_sync_to_async
@@ -25,14 +26,16 @@ def _read() -> int:
 
 class Fingerprint:
     def __init__(self) -> None:
-        self._value, self._read_at = 0, float("-inf")
+        self._reading: asyncio.Future[int] | None = None
+        self._begun_at = 0.0
 
     async def no_older_than(self, seconds: float) -> int:
-        if (now := time.monotonic()) - self._read_at > seconds:
-            # Those who ask meanwhile take the last value, rather than all read it again.
-            self._read_at = now
-            self._value = await database_sync_to_async(_read)()
-        return self._value
+        """Those who ask during a reading share it."""
+        now, last = time.monotonic(), self._reading
+        if last is None or last.cancelled() or now - self._begun_at > seconds:
+            self._begun_at = now
+            self._reading = last = asyncio.ensure_future(database_sync_to_async(_read)())
+        return await asyncio.shield(last)
 
 
 RIGHTS = Fingerprint()

@@ -1,11 +1,13 @@
 import asyncio
 import random
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 FAILURES_PER_SECOND = 2
 _TURNS_PER_SECOND = 25
 _FREE_TRIES = 3
+_HOPEFUL_TRIES = 8
 _LONGEST_PAUSE_SECONDS = 10
 
 
@@ -28,11 +30,12 @@ class Backoff:
 class Retries:
     """Turns for the many readers of one cluster that keep failing, as all do where the API server cannot reach pods.
 
-    Only failures use the budget up, so once the cause is mended the queue empties quickly.
+    Only failures use the budget up, so once the cause is mended the queue empties quickly. Those that have failed for
+    long join it one at a time, so that they do not hold up a reader whose head was only slow to start.
     """
 
     def __init__(self) -> None:
-        self._queue = asyncio.Lock()
+        self._queue, self._long_failing = asyncio.Lock(), asyncio.Lock()
         self._next_at = 0.0
 
     async def after(self, failures: int, seconds: float) -> None:
@@ -43,7 +46,7 @@ class Retries:
         await asyncio.sleep(seconds)
         if failures < _FREE_TRIES:
             return
-        async with self._queue:
+        async with self._long_failing if failures > _HOPEFUL_TRIES else nullcontext(), self._queue:
             while (wait := self._next_at - time.monotonic()) > 0:  # noqa: ASYNC110 (a failure moves it)
                 await asyncio.sleep(wait)
             self._next_at = time.monotonic() + 1 / _TURNS_PER_SECOND

@@ -13,6 +13,7 @@ Application = Callable[[Any, Any, Any], Awaitable[None]]
 _UNASKED = {(b"hx-trigger", b"live"), (b"hx-trigger", b"process-warnings")}
 _COST_HEADER = b"raydeck-cost-ms"
 _PATIENCE_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 2
 _MEMORY_SECONDS = 3
 _EASY_LOAD, _LOAD_PER_DOUBLING = 0.3, 0.05
 
@@ -34,23 +35,30 @@ class PeopleFirst:
     """Python's threads share one core, so a page that is rendered beside ten updates takes eleven times as long.
 
     Updates therefore go one at a time, and their replies tell pages to slow down as the load grows. No request holds
-    another up for more than a moment, since it may be waiting for a cluster or be a stream.
+    another up for more than a moment, since it may be waiting for a cluster or be a stream. An update that has
+    been queued for long waits only for other updates, or one busy script would starve them all.
     """
 
     def __init__(self, application: Application) -> None:
         self._application = application
         self._queue = asyncio.Lock()
-        self._in_progress: set[asyncio.Future[None]] = set()
+        self._updates: set[asyncio.Future[None]] = set()
+        self._others: set[asyncio.Future[None]] = set()
         self._load = Load()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if not _UNASKED.isdisjoint(map(tuple, scope["headers"])):
-            async with self._queue:
-                if self._in_progress:
-                    await asyncio.wait(self._in_progress)
+        is_update = not _UNASKED.isdisjoint(map(tuple, scope["headers"]))
+        if is_update:
+            await self._turn()
             send = self._with_cost(send)
-        with self._noted():
+        with _noted(self._updates if is_update else self._others):
             await self._application(scope, receive, send)
+
+    async def _turn(self) -> None:
+        overdue_at = time.monotonic() + _LONGEST_WAIT_SECONDS
+        async with self._queue:
+            if ahead := self._updates | (self._others if time.monotonic() < overdue_at else set()):
+                await asyncio.wait(ahead)
 
     def _with_cost(self, send: Any) -> Any:
         began = time.monotonic()
@@ -63,18 +71,19 @@ class PeopleFirst:
 
         return send_with_cost
 
-    @contextmanager
-    def _noted(self) -> Iterator[None]:
-        loop = asyncio.get_running_loop()
-        self._in_progress.add(passed := loop.create_future())
 
-        def let_others_by() -> None:
-            self._in_progress.discard(passed)
-            passed.cancel()
+@contextmanager
+def _noted(in_progress: set[asyncio.Future[None]]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+    in_progress.add(passed := loop.create_future())
 
-        timer = loop.call_later(_PATIENCE_SECONDS, let_others_by)
-        try:
-            yield
-        finally:
-            timer.cancel()
-            let_others_by()
+    def let_others_by() -> None:
+        in_progress.discard(passed)
+        passed.cancel()
+
+    timer = loop.call_later(_PATIENCE_SECONDS, let_others_by)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        let_others_by()

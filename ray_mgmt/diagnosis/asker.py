@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 AT_ONCE = 16
 PER_SECOND = 25
 _RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 15
 _MISSES_FORGIVEN = 2
 
 
@@ -74,11 +75,13 @@ class Asker:
             logger.debug("No answer to %s: %r", question, error)
             misses = self._misses.get(question, 0) + 1
             answer = self.answers.get(question) if misses <= _MISSES_FORGIVEN else None
-            pause = _RETRY_SECONDS * min(misses, 6) / 2
+            pause = min(_RETRY_SECONDS * misses / 2, _LONGEST_RETRY_SECONDS)
             if misses > _MISSES_FORGIVEN:
                 # Where the API server cannot reach pods, all of them fail, and they then share a small budget.
                 share = sum(map(bool, self._misses.values())) / FAILURES_PER_SECOND
                 pause = max(pause, random.uniform(0, 2 * share))
+        if not misses and self._misses.get(question, 0) > _MISSES_FORGIVEN:
+            self._hasten()
         self._asking.discard(question)
         self._woken.set()
         if question in self._due:
@@ -86,3 +89,8 @@ class Asker:
             if question not in self.answers or self.answers[question] != answer:
                 self.answers[question] = answer
                 self._answered({spot for spot, wants in self._wanted.items() if question in wants})
+
+    def _hasten(self) -> None:
+        """What has mended one question may have mended all."""
+        latest = time.monotonic() + _LONGEST_RETRY_SECONDS
+        self._due |= {question: min(self._due[question], latest) for question, misses in self._misses.items() if misses}

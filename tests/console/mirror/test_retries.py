@@ -36,3 +36,19 @@ def test_how_long_a_hundred_readers_wait(clock, failures, seconds):
 
     asyncio.run(in_turn())
     assert clock.now - 1000 == pytest.approx(seconds, abs=0.1)
+
+
+def test_a_reader_that_has_only_begun_to_fail_goes_before_those_that_have_failed_for_long(monkeypatch):
+    monkeypatch.setattr(backoff, "_LONGEST_PAUSE_SECONDS", 0.01)
+
+    async def race():
+        retries, served = Retries(), []
+
+        async def wait(failures):
+            await retries.after(failures, 0)
+            served.append(failures)
+
+        await asyncio.gather(*map(wait, [50] * 10 + [4]))
+        return served
+
+    assert asyncio.run(race()).index(4) <= 2

@@ -52,6 +52,21 @@ def test_updates_go_one_at_a_time_and_after_people(monkeypatch):
     asyncio.run(story())
 
 
+def test_an_update_that_is_overdue_waits_only_for_other_updates(monkeypatch):
+    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(turns, "_LONGEST_WAIT_SECONDS", 0)
+
+    async def story():
+        console = Console()
+        for name, headers in [("script", []), ("first", UPDATE), ("second", UPDATE)]:
+            await console.ask(name, headers)
+        assert console.begun == ["script", "first"]
+        await console.let_go("first")
+        assert console.begun[2:] == ["second"]
+
+    asyncio.run(story())
+
+
 def test_a_request_that_never_ends_does_not_stop_updates():
     async def story():
         console = Console()

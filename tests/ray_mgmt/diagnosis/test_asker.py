@@ -2,6 +2,7 @@ import asyncio
 from dataclasses import dataclass
 
 from console.mirror.scope import Scope, Spot
+from ray_mgmt.diagnosis import asker as asking
 from ray_mgmt.diagnosis.asker import Asker
 from ray_mgmt.diagnosis.questions import Question
 
@@ -52,3 +53,24 @@ def test_only_a_changed_answer_is_news():
 
 def test_a_reply_of_any_shape_is_only_no_answer():
     assert heard(Next(), [KeyError("odd")], 1) == [({A, B}, None)]
+
+
+def test_once_a_failing_question_is_answered_the_others_are_asked_soon(monkeypatch):
+    pauses = iter([0.5, 10**6])
+    monkeypatch.setattr(asking, "_LONGEST_RETRY_SECONDS", 0)
+    monkeypatch.setattr(asking.random, "uniform", lambda *_bounds: next(pauses))
+
+    class Other(Next):
+        pass
+
+    async def listen():
+        news = asyncio.Queue()
+        asker = Asker([OSError()] * 6 + ["mended"] * 2, news.put_nowait)
+        task = asyncio.create_task(asker.run())
+        asker.want(Scope.everything(), {A: {Next()}, B: {Other()}})
+        async with asyncio.timeout(60):
+            while list(asker.answers.values()) != ["mended"] * 2:
+                await news.get()
+        task.cancel()
+
+    asyncio.run(listen())
