@@ -1,5 +1,6 @@
 """A console and a cluster that are there to be broken, and what must hold once they are mended."""
 
+import json
 import os
 import signal
 import sqlite3
@@ -16,7 +17,7 @@ from tests.support.waiting import eventually
 CLUSTER = "clusters/test"
 PATIENCE = 240
 """It only ends a test that would hang."""
-_COMPARED = (kinds.RAY_JOB, kinds.POD, kinds.DEPLOYMENT, kinds.NAMESPACE, kinds.CRD)
+_COMPARED = (kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.POD, kinds.DEPLOYMENT, kinds.NAMESPACE, kinds.CRD)
 
 
 class Scene:
@@ -70,6 +71,10 @@ class Scene:
         assert reply.status == 202, reply.data
         return reply
 
+    def relabel(self, namespace):
+        """A change of an object that the mirror has, for `assert_sound` to look for."""
+        self.kube.patch(kinds.NAMESPACE, "", namespace, {"metadata": {"labels": {"changed": "unheard"}}})
+
     def operation(self, reply):
         return self.api.get(f"operations/{reply.json()['id']}/")
 
@@ -95,10 +100,12 @@ class Scene:
 
     def _mirrored(self):
         names = ", ".join(f"'{kind.name}'" for kind in _COMPARED)
-        return {uid for (uid,) in self.ask(f"SELECT uid FROM mirror_row WHERE kind IN ({names})")}
+        rows = self.ask(f"SELECT uid, CAST(labels AS TEXT) FROM mirror_row WHERE kind IN ({names})")
+        return {uid: json.loads(labels) for uid, labels in rows}
 
     def _live(self):
-        return {item["metadata"]["uid"] for kind in _COMPARED for item in self.kube.list(kind, metadata_only=True)}
+        found = (item["metadata"] for kind in _COMPARED for item in self.kube.list(kind, metadata_only=True))
+        return {metadata["uid"]: metadata.get("labels", {}) for metadata in found}
 
     def _orphans(self):
         parents = self._parents()

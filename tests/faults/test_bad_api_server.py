@@ -53,8 +53,10 @@ def test_it_throttles_all_but_every_third_request(scene, namespace):
 
 
 def test_watches_fall_silent_while_all_else_answers(scene, namespace):
+    scene.assert_sound()
     scene.meddler.silence_watches()
 
+    scene.relabel(namespace)
     scene.kube.create(kinds.RAY_JOB, ray_job("unheard", namespace))
 
     scene.api.wait_for(f"{CLUSTER}/rayjobs/?namespace={namespace}", PATIENCE, count=1)

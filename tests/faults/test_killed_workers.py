@@ -79,6 +79,17 @@ def test_an_install_and_an_upgrade(scene, version):
     assert_released_once(scene, version)
 
 
+def test_undoing_a_failed_change(scene):
+    with killing(scene, {"undo": ("PATCH", "/deployments/")}):
+        reply = scene.api.request("PUT", KUBERAY, json={"settings": {"values": {"image": {"tag": "missing"}}}})
+        operation = scene.api.outcome(reply, 2 * PATIENCE)
+
+    assert (operation["state"], operation["steps"][-1]["state"]) == ("failed", "succeeded")
+    assert scene.api.wait_for(KUBERAY, PATIENCE, status="running")["settings"]["values"] == {}
+    operator = scene.kube.find(kinds.DEPLOYMENT, "default", "kuberay-operator")
+    assert operator["spec"]["template"]["spec"]["containers"][0]["image"].endswith("1.5.1")
+
+
 @pytest.mark.parametrize("made", ["configmaps", "rayjobs"])
 def test_creating_a_job(scene, namespace, made):
     with killing(scene, {"create": ("POST", f"/{made}")}):

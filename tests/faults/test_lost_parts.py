@@ -79,7 +79,9 @@ def test_the_watcher_is_killed_and_misses_a_job_being_made_again(scene, namespac
     with scene.frozen("watcher"):
         scene.kube.delete(kinds.RAY_JOB, namespace, "again", uid=first)
         second = scene.kube.create(kinds.RAY_JOB, ray_job("again", namespace))["metadata"]["uid"]
+        scene.relabel(namespace)
         assert scene.api.get(path)["uid"] == first
+        eventually(lambda: scene.freshness()["state"] == "stale", PATIENCE)
         scene.kill("watcher")
 
     scene.api.wait_for(path, PATIENCE, uid=second)

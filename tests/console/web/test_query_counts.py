@@ -1,0 +1,35 @@
+"""A page takes as many queries for a large thing as for a small one. Lists and the overview have their own tests."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.colocation.world import World, batch_pod, node, report
+from tests.ray_mgmt.diagnosis.world import READY, event, group, job, pod
+from tests.ray_mgmt.diagnosis.world import cluster as ray_cluster
+
+JOB = job("Running", "RUNNING")
+RAY = ray_cluster(group(30), owner=JOB, **READY)
+DETAILS = ["colocation/nodes/node/", "namespaces/a/rayjobs/train/", "namespaces/a/rayclusters/ray/"]
+PATHS = [
+    *(f"/clusters/test/{path}" for path in ["colocation/", *DETAILS]),
+    *(f"/api/v1/clusters/test/{path}" for path in ["colocation/nodes/", *DETAILS]),
+]
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_more_pods_nodes_and_events_take_no_more_queries(cluster, signed_in, path):
+    world, client = World(cluster).install(), signed_in("admin")
+    world.put(JOB, RAY, pod(), node("node", batch=(64, 64)), report("node"))
+
+    def queries_with(count):
+        for name in (f"more-{number}" for number in range(count)):
+            worker = pod(role="worker", metadata={"name": name, "uid": name})
+            world.put(node(name), report(name), batch_pod(name, 1, 1, on="node"), worker, event(worker, "Unhealthy"))
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(path).status_code == 200
+        return len(queries)
+
+    # The first reading fills caches.
+    _first, few, many = map(queries_with, (2, 2, 30))
+    assert few == many
