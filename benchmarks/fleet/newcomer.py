@@ -14,6 +14,7 @@ from console.kube import kinds
 from tests.support.waiting import eventually
 
 _PATH = "clusters/newcomer"
+_ADDON = f"{_PATH}/addons/kuberay/"
 
 
 @contextmanager
@@ -30,9 +31,11 @@ def first_installs(rig: Rig, cluster: Cluster) -> tuple[float, float]:
     ours, helms = [], []
     for _ in range(3):
         helms.append(writing.helm_install(cluster))
-        _empty(rig, cluster)
+        writing.uninstall(cluster)
+        _remove_crds(rig, cluster)
         ours.append(writing.console_install(rig, _PATH))
-        _empty(rig, cluster)
+        rig.api.succeed(rig.api.request("DELETE", _ADDON))
+        _remove_crds(rig, cluster)
     return statistics.median(ours), statistics.median(helms)
 
 
@@ -48,9 +51,8 @@ def recovery(rig: Rig, cluster: Cluster) -> float:
     return time.perf_counter() - began
 
 
-def _empty(rig: Rig, cluster: Cluster) -> None:
-    writing.uninstall(cluster)
+def _remove_crds(rig: Rig, cluster: Cluster) -> None:
     cluster.kubectl("delete", "crds", "--all")
-    rig.api.wait_for(f"{_PATH}/addons/kuberay/", 120, status="not_installed")
+    rig.api.wait_for(_ADDON, 120, status="not_installed")
     # The console's watches of Ray's kinds end, which is no part of either install.
     time.sleep(2)
