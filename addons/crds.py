@@ -5,10 +5,13 @@ refuses once a newer version has been stored, and would delete with all their ob
 """
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from addons.release import Release
 from console.kube import kinds
+from console.kube.client import Client
 from console.kube.objects import Object, dig, merged, pick
 from console.kube.quantities import version_key
 
@@ -54,6 +57,12 @@ def crds_to_apply(
         for crd, live in pairs
         if supersedes(crd, live, version, upgrading=upgrading)
     ]
+
+
+def apply_crds(client: Client, pairs: list[tuple[Object, Object | None]]) -> None:
+    """Several at once, since each keeps only one of the API server's cores busy."""
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(partial(client.apply, kinds.CRD), [crd for crd, live in pairs if not is_in_place(crd, live)]))
 
 
 def owned_crds(release: Release) -> list[Object]:

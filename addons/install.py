@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from addons import carried
 from addons.catalog import CATALOG
 from addons.charts import FoundChart, find_chart
-from addons.crds import delete_owned_crds, is_in_place
+from addons.crds import apply_crds, delete_owned_crds
 from addons.plan import Survey, explain_helm
 from addons.pull_secrets import bring_pull_secrets
 from addons.readiness import await_ready, watching_hooks
@@ -77,9 +77,7 @@ def _check_chart_and_apply_crds(run: Run) -> None:
     names = [crd["metadata"]["name"] for crd in crds]
     run.remember(origin=chart.origin, stand_in=chart.path == supply.stand_in_chart, crds=names, new_crds=new)
     # First, since the new program may need their new fields from its first second.
-    for crd, live in pairs:
-        if not is_in_place(crd, live):
-            run.client.apply(kinds.CRD, crd)
+    apply_crds(run.client, pairs)
     counts = {"applied": len(crds), "kept": len(rendered.crds) - len(crds)}
     run.log(_("CRDs applied: %(applied)d. Kept, since the cluster's are newer: %(kept)d.") % counts)
 
