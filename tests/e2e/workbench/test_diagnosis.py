@@ -84,14 +84,14 @@ def named(api, namespace, expected):
     return rows(api, namespace)
 
 
-def test_faults_that_keep_ray_from_starting(api, apply, namespace, full_namespace, page, photograph):
+def test_faults_that_keep_ray_from_starting(api, kube, apply, namespace, full_namespace, page, photograph):
     typo = head(image="rayproject/ray:2.52.0-typo")
     secret = {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "a"}}}
     volume = {"volumes": [{"name": "v", "configMap": {"name": "code"}}]}
     probe = {"tcpSocket": {"port": 9}, "periodSeconds": 1, "failureThreshold": 2}
     faults = [
         (job("bad-image", typo), "image-pull", "2.52.0-typo"),
-        (job("too-late", typo, activeDeadlineSeconds=30, shutdownAfterJobFinishes=True), "image-pull", "typo"),
+        (job("too-late", typo, shutdownAfterJobFinishes=True), "image-pull", "typo"),
         (job("service-type", head(group={"serviceType": "headService"})), "service-type", "“headService”"),
         (job("too-big", head(cpu="500")), "unschedulable", "enough free cpu"),
         (job("no-such-node", head(pod={"nodeSelector": {"disk": "gold"}})), "unschedulable", "node selector"),
@@ -122,6 +122,8 @@ def test_faults_that_keep_ray_from_starting(api, apply, namespace, full_namespac
     named(api, namespace, {item["metadata"]["name"]: (code, said) for item, code, said in faults})
     named(api, full_namespace, {"no-quota": ("quota-exceeded", "“team”")})
 
+    # Only now, since a busy machine may take longer than any deadline to try the image.
+    kube.patch(kinds.RAY_JOB, namespace, "too-late", {"spec": {"activeDeadlineSeconds": 30}})
     too_late = f"{CLUSTER}/namespaces/{namespace}/rayjobs/too-late/"
     api.wait_for(too_late, START_SECONDS, status="failed", pods=[])
     assert [finding["code"] for finding in api.get(too_late)["findings"]] == ["image-pull", "deadline-exceeded"]
