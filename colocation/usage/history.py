@@ -44,7 +44,7 @@ def add(cluster: Cluster, samples: Mapping[str, Series], now: datetime) -> None:
     points = []
     for tier in TIERS.values():
         same = {"cluster": cluster, "step": tier.step, "at": tier.start_of(now)}
-        so_far = dict(UsagePoint.objects.filter(**same).values_list("node", "means"))
+        so_far = dict(UsagePoint.objects.filter(**same, node__in=samples).values_list("node", "means"))
         points += [
             UsagePoint(node=node, means=_with(so_far.get(node, {}), series), **same) for node, series in samples.items()
         ]

@@ -1,8 +1,11 @@
 """Samples usage and notes evictions, in the watcher, on clusters that have Koordinator."""
 
 import asyncio
+import math
 import time
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from typing import NoReturn
 
 from asgiref.sync import sync_to_async
@@ -10,11 +13,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from colocation.mirrored import KEY
-from colocation.nodes import nodes_of
+from colocation.nodes import node_rows, nodes_of
 from colocation.policy.stored import Stored
 from colocation.site import Site
 from colocation.usage import history
-from colocation.usage.balances import series_of, total
+from colocation.usage.balances import Series, series_of, total
 from colocation.usage.models import Eviction
 from console.clusters.models import Cluster
 from console.mirror.followers import Followed, aside, follow
@@ -23,16 +26,21 @@ from console.mirror.scope import Scope
 from console.mirror.touches import Touch
 
 _REST_SECONDS = 1
+_SMALLEST_BATCH, _MOST_BATCHES = 25, 40
 
 
-def sample(cluster: Cluster, now: datetime) -> bool:
-    """Whether there is a Koordinator."""
-    if not (site := Site(cluster)).installed:
-        return False
-    policy = Stored.mirrored(site).policy
-    samples = {node.name: series_of(node, policy, now) for node in nodes_of(cluster)}
-    history.add(cluster, samples | {"": total(samples.values())}, now)
-    return True
+def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
+    """Pauses between batches of nodes. All at once, a thousand would hold up the cluster's changes for seconds."""
+    policy = Stored.mirrored(Site(cluster)).policy
+    names, whole = list(node_rows(cluster).values_list("name", flat=True)), Series()
+    size = max(_SMALLEST_BATCH, math.ceil(len(names) / _MOST_BATCHES))
+    for start in range(0, len(names), size):
+        if start:
+            yield True
+        samples = {node.name: series_of(node, policy, now) for node in nodes_of(cluster, names[start : start + size])}
+        history.add(cluster, samples, now)
+        whole = total([whole, *samples.values()])
+    history.add(cluster, {"": whole}, now)
 
 
 def note_evictions(cluster: Cluster, scope: Scope) -> None:
@@ -57,14 +65,17 @@ def note_evictions(cluster: Cluster, scope: Scope) -> None:
 
 async def keep_recording(followed: Followed) -> NoReturn:
     due, is_installed = 0.0, False
+    batches: Iterator[bool] | None = None
     while True:
-        scope = (await followed.changes(patience=max(due - time.monotonic(), 0)))["Pod"]
-        started = time.monotonic()
-        if started >= due:
-            due, was_installed = started + settings.SAMPLE_SECONDS, is_installed
-            if is_installed := await aside(sample, followed.cluster, timezone.now()):
-                followed.hint("UsagePoint", {Touch("")})
+        scope = (await followed.changes(patience=0 if batches else max(due - time.monotonic(), 0)))["Pod"]
+        if not batches and time.monotonic() >= due:
+            due, was_installed = time.monotonic() + settings.SAMPLE_SECONDS, is_installed
+            if is_installed := await aside(lambda: Site(followed.cluster).installed):
+                batches = sample(followed.cluster, timezone.now())
                 scope = scope if was_installed else Scope.everything()
+        if batches and not await aside(any, islice(batches, 1)):
+            batches = None
+            followed.hint("UsagePoint", {Touch("")})
         if is_installed and scope:
             await sync_to_async(note_evictions)(followed.cluster, scope)
         await asyncio.sleep(_REST_SECONDS)

@@ -20,7 +20,7 @@ def last_ended(**how):
 def test_series_of_a_node_and_of_the_cluster(world):
     world.install().put(node(batch=(5, 16)), node("two"), pod("web", amounts(10, 32)), batch_pod("etl", 2, 4))
     world.put(report(used=(5, 24), at=NOON, web=(3, 20), etl=(1, 2, "BE", "koord-batch")))
-    recorder.sample(world.cluster, NOON)
+    list(recorder.sample(world.cluster, NOON))
 
     whole, silent = (history.history_of(world.cluster, name, history.TIERS["3h"], NOON) for name in ("", "two"))
 
@@ -79,3 +79,14 @@ def test_an_eviction_is_noted_once(world, evicted, causes):
     for _ in range(2):
         recorder.note_evictions(world.cluster, Scope.everything())
     assert [item.cause for item in Eviction.objects.all()] == causes
+
+
+def test_many_nodes_are_sampled_in_batches_that_add_up(world):
+    world.install().put(*(node(f"node-{number}") for number in range(60)))
+
+    assert len(list(recorder.sample(world.cluster, NOON))) == 2
+
+    def capacity(name):
+        return history.history_of(world.cluster, name, history.TIERS["3h"], NOON).cpu["capacity"]
+
+    assert capacity("") == [60 * capacity("node-59")[0]]
