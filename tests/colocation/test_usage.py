@@ -1,11 +1,15 @@
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from asgiref.sync import async_to_sync
+from django.db import connections
 
 from colocation.amounts import Amounts
 from colocation.usage import history, recorder
 from colocation.usage.models import Eviction, UsagePoint
 from colocation.usage.queries import Balances
+from console.mirror.followers import Followed, aside
 from console.mirror.scope import Scope
 from tests.colocation.world import GIB, amounts, batch_pod, node, pod, report
 
@@ -90,3 +94,21 @@ def test_many_nodes_are_sampled_in_batches_that_add_up(world):
         return history.history_of(world.cluster, name, history.TIERS["3h"], NOON).cpu["capacity"]
 
     assert capacity("") == [60 * capacity("node-59")[0]]
+
+
+def test_the_watcher_goes_through_every_batch_and_then_tells_pages(transactional_db, world, monkeypatch):
+    monkeypatch.setattr(recorder, "_REST_SECONDS", 0)
+    world.install().put(*(node(f"node-{number}") for number in range(60)))
+
+    async def first_hint():
+        hints = asyncio.Queue()
+        followed = Followed(world.cluster, None, lambda subject, _touched: hints.put_nowait(subject))
+        followed.note("Node", None)
+        recording = asyncio.create_task(recorder.keep_recording(followed))
+        subject = await asyncio.wait_for(hints.get(), 60)
+        recording.cancel()
+        await aside(connections.close_all)
+        return subject
+
+    assert async_to_sync(first_hint)() == "UsagePoint"
+    assert UsagePoint.objects.filter(step=60).count() == 61
