@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import cast
 from tests.support.api import Api
-from tests.support.browser import launch_chromium
+from tests.support.browser import close, launch_chromium
 from tests.support.cluster import (
     client_of,
     control_plane_in,
@@ -128,7 +128,7 @@ def new_page(browser):
 
     yield open_page
     for context in contexts:
-        context.close()
+        close(context)
     assert not errors
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from tests.e2e.walkthrough import BUILD_SECONDS, CHART_VERSION, START_SECONDS, guide, wait_until_empty
+from tests.support.browser import close
 from tests.support.programs import output_of
 
 SLOW = START_SECONDS * 1000
@@ -53,7 +54,7 @@ def check_installation(installed, console, new_page, api, kube):
     chinese.goto("/clusters/")
     # "Clusters", which Django's own catalogue lacks.
     expect(chinese.locator("h1")).to_contain_text("集群")
-    chinese.close()
+    close(chinese)
 
     with guides_job(api, page, kube):
         assert lacking == []

@@ -17,6 +17,7 @@ from tests.e2e.walkthrough import (
     ray_version_at_node_port,
     wait_until_empty,
 )
+from tests.support.browser import close
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(1800)]
@@ -117,7 +118,7 @@ def test_a_job_on_a_ray_cluster(page, kube, kuberay, photograph):
     dashboard = open_dashboard(page)
     expect(dashboard.get_by_text(job_id).first).to_be_visible()
     photograph(dashboard, "dashboard")
-    dashboard.close()
+    close(dashboard)
 
     upload(page, "rayclusters", "dashboard-service")
     expect(page.locator("#message")).to_have_text("Created Service ray-dashboard.")
@@ -166,7 +167,7 @@ def test_a_job_with_its_own_cluster_and_script(page, kube, kuberay, photograph):
     photograph(page, "job")
     dashboard = open_dashboard(page)
     expect(dashboard.get_by_text("python /home/ray/samples/sample_code.py").first).to_be_visible()
-    dashboard.close()
+    close(dashboard)
     page.goto(f"/{CLUSTER}/rayjobs/")
     expect(page.locator("tbody td")).to_contain_text(["my-rayjob", "default", "Succeeded", "SUCCEEDED", "Complete"])
     photograph(page, "jobs")

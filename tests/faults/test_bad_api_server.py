@@ -45,7 +45,7 @@ def test_it_throttles_all_but_every_third_request(scene, namespace):
     with scene.frozen("worker"):
         reply = scene.submit(namespace)
         scene.meddler.throttles = lambda request: is_the_watchers(request) or next(turns) % 3 < 2
-        assert "Too many requests" in eventually(lambda: scene.freshness()["message"], PATIENCE)
+        eventually(lambda: "Too many requests" in scene.freshness()["message"], PATIENCE)
     scene.api.succeed(reply, PATIENCE)
     scene.meddler.behave()
 
@@ -66,7 +66,7 @@ def test_the_credential_stops_working_and_is_replaced(scene, namespace):
     with scene.frozen("worker"):
         reply = scene.submit(namespace)
         scene.kube.request("DELETE", kinds.SERVICE_ACCOUNT.path("kube-system", "least-addons"))
-        assert "credential" in eventually(lambda: scene.freshness()["message"], PATIENCE)
+        eventually(lambda: "credential" in scene.freshness()["message"], PATIENCE)
     failed = scene.api.outcome(reply, PATIENCE)
     assert (failed["state"], "credential" in failed["message"]) == ("failed", True)
     assert scene.kube.find(kinds.CONFIG_MAP, namespace, "job") is None

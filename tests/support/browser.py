@@ -1,5 +1,9 @@
+import asyncio
 import os
 import shutil
+import warnings
+
+from playwright.sync_api import Page
 
 from tests.support.programs import missing
 
@@ -23,3 +27,12 @@ def launch_chromium(playwright):
     if executable is None:
         missing(chosen or "Chromium", "install it (apt-get install chromium), or name its path in RAYDECK_CHROMIUM.")
     return playwright.chromium.launch(executable_path=executable, headless=True, args=list(FLAGS))
+
+
+def close(opened, seconds=20):
+    """A page or a context. Now and then Chromium never confirms it, and Playwright's own `close` has no timeout."""
+    options = {"run_before_unload": None} if isinstance(opened, Page) else {}
+    try:
+        opened._sync(asyncio.wait_for(opened._impl_obj.close(reason=None, **options), seconds))
+    except TimeoutError:
+        warnings.warn(f"Chromium did not confirm that {opened} is closed", stacklevel=2)

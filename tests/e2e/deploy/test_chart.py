@@ -20,6 +20,7 @@ from tests.e2e.deploy.packing import NODE, published
 from tests.e2e.main_job import guides_job
 from tests.e2e.walkthrough import CHART_VERSION
 from tests.ray_mgmt.samples import obj
+from tests.support.browser import close
 from tests.support.cluster import make_namespace, stand_in
 from tests.support.programs import output_of, provided
 from tests.support.waiting import eventually
@@ -131,14 +132,14 @@ def test_the_main_job_on_the_cluster_that_it_runs_in(release, inner_api, front, 
         dashboard = open_dashboard(page)
         expect(dashboard).to_have_url(re.compile(rf"^https://ray-[0-9a-f]+\.{DASHBOARD_DOMAIN}:{front.port}/"))
         expect(dashboard.get_by_text("python /home/ray/samples/sample_code.py").first).to_be_visible()
-        dashboard.close()
+        close(dashboard)
 
         page.locator("#tabs").get_by_role("link", name="Terminal").click()
         expect(page.locator("#terminal")).to_have_attribute("data-state", "open")
         page.keyboard.insert_text("echo sum $((40 + 2))")
         page.keyboard.press("Enter")
         expect(page.locator(".xterm-rows")).to_contain_text("sum 42")
-        page.close()
+        close(page)
     assert "no issues" in release.raydeck("check", "--deploy", "--fail-level", "WARNING")
     logs = release.logs()
     assert "Traceback" not in logs, logs
