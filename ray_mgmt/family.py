@@ -1,5 +1,6 @@
 """A Ray object with what belongs to it, from the mirror. It checks no permission."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,10 +36,7 @@ class Family:
 
     @property
     def head(self) -> Row | None:
-        """By owner and not by label alone, which any pod can copy."""
-        owned = (pod for pod in self.pods if self.ray_cluster and pod.parent_uid == self.ray_cluster.uid)
-        heads = (pod for pod in owned if pod.labels.get("ray.io/node-type") == "head")
-        return max(heads, key=lambda pod: pod.created_at, default=None)
+        return _head_of(self.ray_cluster, self.pods) if self.ray_cluster else None
 
     @property
     def submitter(self) -> Row | None:
@@ -58,13 +56,19 @@ class Family:
 
     @property
     def ray_api(self) -> Head | None:
-        """None while no head is running."""
-        head = self.head
-        return (
-            Head.of(self.ray_cluster, head)
-            if self.ray_cluster and head and head.summary["phase"] == "Running"
-            else None
-        )
+        return ray_api_of(self.ray_cluster, self.pods) if self.ray_cluster else None
 
     def _beside(self, kind: str) -> QuerySet[Row]:
         return rows(self.cluster, kind).filter(namespace=self.row.namespace)
+
+
+def ray_api_of(ray_cluster: Row, pods: Iterable[Row]) -> Head | None:
+    """None while no head is running."""
+    head = _head_of(ray_cluster, pods)
+    return Head.of(ray_cluster, head) if head and head.summary["phase"] == "Running" else None
+
+
+def _head_of(ray_cluster: Row, pods: Iterable[Row]) -> Row | None:
+    """By owner and not by label alone, which any pod can copy."""
+    heads = (pod for pod in pods if pod.parent_uid == ray_cluster.uid and pod.labels.get("ray.io/node-type") == "head")
+    return max(heads, key=lambda pod: pod.created_at, default=None)

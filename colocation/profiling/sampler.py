@@ -18,8 +18,9 @@ from colocation.profiling.models import Profiling
 from colocation.profiling.sources import Container, Meter
 from colocation.profiling.store import Key, Observed
 from colocation.workloads.registry import SOURCES
-from console.mirror.followers import Followed, aside, follow
+from console.mirror.followers import Followed, follow
 from console.mirror.queries import label, rows
+from console.mirror.threads import aside
 from console.problems import explain
 
 ROUNDS_PER_SAVE = 5

@@ -20,9 +20,10 @@ from colocation.usage import history
 from colocation.usage.balances import Series, series_of, total
 from colocation.usage.models import Eviction
 from console.clusters.models import Cluster
-from console.mirror.followers import Followed, aside, follow
+from console.mirror.followers import Followed, follow
 from console.mirror.queries import rows
 from console.mirror.scope import Scope
+from console.mirror.threads import aside
 from console.mirror.touches import Touch
 
 _REST_SECONDS = 1

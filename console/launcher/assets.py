@@ -14,7 +14,6 @@ from console.paths import PROJECT_DIR, cache_dir
 
 FILES = (
     "@tabler/core/dist/css/tabler.min.css",
-    "@tabler/core/dist/css/tabler.min.css.map",
     "@tabler/core/dist/js/tabler.min.js",
     "@tabler/core/dist/js/tabler.min.js.map",
     "@xterm/addon-fit/lib/addon-fit.mjs",
@@ -25,6 +24,10 @@ FILES = (
     "idiomorph/dist/idiomorph-ext.min.js",
     "uplot/dist/uPlot.esm.js",
     "uplot/dist/uPlot.min.css",
+)
+# Rules for parts of Tabler that no page uses. Their mere presence makes a browser restyle a whole list at any change.
+_COSTLY_RULES = re.compile(
+    r"\.table-striped|\.divide-[xy]|\.steps:not|\.page:has\(>|(navbar-folded|\.navbar-collapse ).*\[class|^legend\+\*$"
 )
 _MANIFESTS = ("package.json", "package-lock.json")
 _STAMP = ".built-from"
@@ -44,7 +47,14 @@ def build(project: Path = PROJECT_DIR) -> None:
         vendor.mkdir(parents=True, exist_ok=True)
         for file in FILES:
             shutil.copyfile(modules / file, vendor / Path(file).name)
+        _trim(vendor / "tabler.min.css")
         (vendor / _STAMP).write_text(digest)
+
+
+def _trim(styles: Path) -> None:
+    text = styles.read_text(encoding="utf-8").partition("/*# sourceMappingURL")[0]
+    kept = re.sub(r"(?<=[{}])([^{}]+)\{[^{}]*\}", lambda rule: "" if _COSTLY_RULES.search(rule[1]) else rule[0], text)
+    styles.write_text(kept, encoding="utf-8")
 
 
 def node_modules(project: Path) -> Path:
@@ -59,7 +69,8 @@ def node_modules(project: Path) -> Path:
 
 
 def _digest(project: Path) -> str:
-    return hashlib.sha256((project / "package-lock.json").read_bytes() + "\n".join(FILES).encode()).hexdigest()
+    recipe = "\n".join([*FILES, _COSTLY_RULES.pattern])
+    return hashlib.sha256((project / "package-lock.json").read_bytes() + recipe.encode()).hexdigest()
 
 
 def _is_current(vendor: Path, digest: str) -> bool:

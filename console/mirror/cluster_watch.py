@@ -3,7 +3,6 @@
 import asyncio
 from typing import NoReturn
 
-from asgiref.sync import sync_to_async
 from django.utils import timezone
 
 from console.clusters.credentials import connection_to
@@ -17,6 +16,7 @@ from console.mirror.models import Sync
 from console.mirror.reflector import Reflector
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
+from console.mirror.threads import ahead
 from console.mirror.touches import Touch
 from console.problems import explain
 from console.web.live import CONSOLE_GROUP, Hint, cluster_group, send_hints
@@ -50,7 +50,7 @@ class ClusterWatch:
         async with AsyncClient(await asyncio.to_thread(connection_to, self.cluster)) as client:
             version = await client.version()
             # Until each kind has been listed again, its rows are not to be shown as current.
-            await Sync.objects.filter(cluster=self.cluster).adelete()
+            await ahead(Sync.objects.filter(cluster=self.cluster).delete)
             await self._note(version=version)
             backoff.reset()
             stores = [Store(self.cluster.pk, watched) for watched in WATCHED.values()]
@@ -67,7 +67,7 @@ class ClusterWatch:
                     await self._note(version=await client.version())
 
     async def _note(self, *, version: str = "", problem: str = "") -> None:
-        if await sync_to_async(self._store_contact)(version, problem):
+        if await ahead(self._store_contact, version, problem):
             await send_hints(CONSOLE_GROUP, [Hint("Cluster", self.cluster.pk)])
 
     def _store_contact(self, version: str, problem: str) -> bool:

@@ -4,13 +4,11 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import wraps
-from typing import NoReturn, ParamSpec, TypeVar
+from typing import NoReturn
 
 from asgiref.sync import sync_to_async
-from channels.db import database_sync_to_async
 from django.db import close_old_connections
 
 from console.clusters.models import Cluster
@@ -23,11 +21,8 @@ from console.mirror.touches import Touch
 
 logger = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Changes = defaultdict[str, Scope]
 """By subject. One that has not changed has an empty scope."""
-_ASIDE = ThreadPoolExecutor(1, "aside")
 
 
 class Followed:
@@ -57,12 +52,6 @@ class Followed:
         self._has_changes.clear()
         changes, self._changes = self._changes, Changes(Scope)
         return changes
-
-
-async def aside(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """For work that grows with the cluster. On the usual thread, it would hold up every cluster's mirror."""
-    done: T = await database_sync_to_async(work, thread_sensitive=False, executor=_ASIDE)(*args, **kwargs)
-    return done
 
 
 Follower = Callable[[Followed], Awaitable[NoReturn]]

@@ -8,14 +8,12 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
-from asgiref.sync import sync_to_async
-from django.db import close_old_connections
-
 from console.kube.errors import ApiError, KubeError, UnreachableError
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
 from console.mirror.models import Sync
 from console.mirror.store import Store, is_removed
+from console.mirror.threads import ahead
 from console.mirror.touches import Touch
 from console.problems import explain
 
@@ -64,9 +62,9 @@ class Reflector:
             async for page in pages:
                 items = page.get("items") or []
                 present.update(item["metadata"]["uid"] for item in items)
-                self._tell(await sync_to_async(self._store.save)(items))
+                self._tell(await ahead(self._store.save, items))
                 version: str = page["metadata"]["resourceVersion"]
-        self._tell(await sync_to_async(self._store.sweep)(present))
+        self._tell(await ahead(self._store.sweep, present))
         return version
 
     async def _watch(self) -> None:
@@ -79,7 +77,7 @@ class Reflector:
                     opened = True
                     await self._report(Sync.State.LIVE)
                 if changes := [event for event in events if event["type"] != "BOOKMARK"]:
-                    self._tell(await sync_to_async(self._store.apply)(changes))
+                    self._tell(await ahead(self._store.apply, changes))
                     await asyncio.sleep(_GATHER_SECONDS if len(changes) < 10 else 0)
                 if events:
                     self._version = events[-1]["object"]["metadata"]["resourceVersion"]
@@ -94,11 +92,10 @@ class Reflector:
         if not isinstance(error, UnreachableError) and status != 429:
             self._version = ""
         try:
-            await sync_to_async(close_old_connections)()
             if await is_removed(self._store.cluster_id):
                 return _ABSENT_SECONDS
             if status == 404:
-                self._tell(await sync_to_async(self._store.sweep)(set()))
+                self._tell(await ahead(self._store.sweep, set()))
                 await self._report(Sync.State.ABSENT)
                 # A new CRD is announced a moment before it is served, so the first tries after a nudge are quick.
                 return self._backoff.next_delay() if self._backoff.failures < 3 else _ABSENT_SECONDS
@@ -118,7 +115,7 @@ class Reflector:
                 await self._nudged.wait()
 
     async def _report(self, state: Sync.State, message: str = "") -> None:
-        if await sync_to_async(self._store.report)(state, message):
+        if await ahead(self._store.report, state, message):
             self._changed(self._store.kind, None)
 
     def _tell(self, touched: set[Touch]) -> None:

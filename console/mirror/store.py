@@ -17,6 +17,7 @@ from console.documents import storable
 from console.kube.objects import Object, controller_uid
 from console.mirror.models import Row, Sync
 from console.mirror.registry import EXTRAS, Projection, Watched
+from console.mirror.threads import ahead
 from console.mirror.touches import Touch
 
 logger = logging.getLogger(__name__)
@@ -127,7 +128,7 @@ def _touch(row: Row, status_before: str | None) -> Touch:
 async def is_removed(key: object, model: type[Model] = Cluster) -> bool:
     """Writes fail from the moment a cluster is removed until the watcher ends its watch, and that is no fault."""
     try:
-        return not await model._default_manager.filter(pk=key).aexists()
+        return not await ahead(model._default_manager.filter(pk=key).exists)
     except Error:
         return False
 

@@ -5,13 +5,13 @@ import logging
 import time
 from typing import NoReturn
 
-from asgiref.sync import sync_to_async
-from django.db import Error, close_old_connections
+from django.db import Error
 
 from console.clusters.models import Cluster
 from console.mirror import shares
 from console.mirror.cluster_watch import ClusterWatch
 from console.mirror.store import is_removed
+from console.mirror.threads import ahead
 from console.upkeep.errors import one_line
 from console.upkeep.models import Process
 from console.upkeep.pulses import Pulse
@@ -35,22 +35,21 @@ class Watcher:
                     claimed_at = time.monotonic()
                 except Error as error:
                     logger.warning("The database is unavailable: %s", one_line(error))
-                    await sync_to_async(close_old_connections)()
                     if time.monotonic() - claimed_at > shares.LEASE.total_seconds():
                         # Another watcher, which can reach the database, may have taken over.
                         await self._follow([])
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
             await self._follow([])
-            await sync_to_async(self._pulse.end)()
-            await sync_to_async(shares.release)(self._pulse.name)
+            await ahead(self._pulse.end)
+            await ahead(shares.release, self._pulse.name)
 
     async def _take_share(self) -> None:
-        await sync_to_async(self._pulse.give)()
-        share = await sync_to_async(shares.claim)(self._pulse.name)
+        await ahead(self._pulse.give)
+        share = await ahead(shares.claim, self._pulse.name)
         await self._follow(share.clusters)
         if share.surplus:
-            await sync_to_async(shares.release)(self._pulse.name, share.surplus)
+            await ahead(shares.release, self._pulse.name, share.surplus)
 
     async def _follow(self, clusters: list[Cluster]) -> None:
         # New credentials make a new key, and so a new watch.

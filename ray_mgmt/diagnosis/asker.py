@@ -33,6 +33,7 @@ class Asker:
         self._client = client
         self._answered = answered
         self._wanted: dict[Spot, set[Question[Any]]] = {}
+        self._wanters: dict[Question[Any], set[Spot]] = {}
         self._due: dict[Question[Any], float] = {}
         self._misses: dict[Question[Any], int] = {}
         self._asking: set[Question[Any]] = set()
@@ -44,7 +45,11 @@ class Asker:
         self._wanted = {spot: wants for spot, wants in before.items() if not scope.covers(spot)} | dict(asked)
         if self._wanted == before:
             return
-        self._due = {question: self._due.get(question, 0) for wants in self._wanted.values() for question in wants}
+        self._wanters = {}
+        for spot, wants in self._wanted.items():
+            for question in wants:
+                self._wanters.setdefault(question, set()).add(spot)
+        self._due = {question: self._due.get(question, 0) for question in self._wanters}
         self.answers = {question: answer for question, answer in self.answers.items() if question in self._due}
         self._misses = {question: count for question, count in self._misses.items() if question in self._due}
         self._woken.set()
@@ -88,7 +93,7 @@ class Asker:
             self._due[question], self._misses[question] = time.monotonic() + pause, misses
             if question not in self.answers or self.answers[question] != answer:
                 self.answers[question] = answer
-                self._answered({spot for spot, wants in self._wanted.items() if question in wants})
+                self._answered(self._wanters[question])
 
     def _hasten(self) -> None:
         """What has mended one question may have mended all."""

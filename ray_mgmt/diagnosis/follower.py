@@ -9,9 +9,10 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
-from console.mirror.followers import Changes, Followed, aside
+from console.mirror.followers import Changes, Followed
 from console.mirror.models import Sync
 from console.mirror.scope import Scope, Spot
+from console.mirror.threads import aside
 from console.mirror.touches import Touch
 from ray_mgmt.diagnosis.asker import Asker
 from ray_mgmt.diagnosis.operator_log import Complaints

@@ -16,9 +16,10 @@ from console.clusters.models import Cluster
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
 from console.mirror.backoff import Retries
-from console.mirror.followers import Followed, aside
+from console.mirror.followers import Followed
 from console.mirror.models import Row
 from console.mirror.queries import has_labels, rows
+from console.mirror.threads import aside
 from console.mirror.touches import Touch
 from console.sealed import Sealed
 from ray_mgmt.dashboard.head import Head

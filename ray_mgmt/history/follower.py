@@ -70,8 +70,9 @@ def _due(cluster: Cluster, namespaces: set[str | None], kept: list[UUID]) -> dic
     # A plain False would become `NOT settled`, which SQLite cannot look up in an index.
     unsettled = JobRun.objects.filter(cluster=cluster, settled=Value(False)).select_related("cluster").defer("spec")
     in_ray = unsettled.filter(ended_at=None, handed_over=True).exclude(job_id="")
-    here = in_ray if None in namespaces else in_ray.filter(namespace__in=namespaces)
-    going_on = JobRun.objects.filter(pk__in=kept, settled=False).select_related("cluster").defer("spec")
+    here = list(in_ray if None in namespaces else in_ray.filter(namespace__in=namespaces))
+    others = set(kept) - {run.pk for run in here}
+    going_on = JobRun.objects.filter(pk__in=others, settled=False).select_related("cluster").defer("spec")
     finished = unsettled.exclude(ended_at=None).order_by("-ended_at")[:_FINISHED_AT_ONCE]
     return {run.pk: run for run in [*here, *going_on, *finished]}
 

@@ -1,7 +1,7 @@
 """Recording the runs of RayJobs, from the mirror."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -22,6 +22,8 @@ from ray_mgmt.manifests import OPERATION_NOTE
 
 _BATCH = 100
 _CLOCKS_MAY_DIFFER = timedelta(minutes=5)
+_Uids = dict[tuple[str, str], str]
+"""By namespace and name."""
 
 
 class RayJobRecorder:
@@ -53,21 +55,22 @@ class RayJobRecorder:
 
     def record(self, uids: Collection[str]) -> set[Touch]:
         assert self._recorded is not None
+        jobs = {row.uid: row for row in Row.objects.filter(cluster=self._cluster, uid__in=uids)}
+        latest = {run.owner_uid: run for run in self._runs_of(uids).order_by("attempt")}
+        now, ray_clusters = timezone.now(), self._ray_clusters(jobs.values(), latest.values())
+        changed = [run for uid, job in jobs.items() for run in self._advance(job, latest.get(uid), ray_clusters, now)]
+        for uid in latest.keys() - jobs.keys():
+            attempts.end(latest[uid], JobRun.Status.DELETED, now)
+            latest[uid].digest = ""
+            changed.append(latest[uid])
+        # Only the writing, since on SQLite the mirror waits for as long as this lasts.
         with transaction.atomic():
-            jobs = {row.uid: row for row in Row.objects.filter(cluster=self._cluster, uid__in=uids)}
-            latest = {run.owner_uid: run for run in self._runs_of(uids).order_by("attempt")}
-            now = timezone.now()
-            for uid in uids:
-                if uid in jobs:
-                    self._record(jobs[uid], latest.get(uid), now)
-                elif uid in latest:
-                    attempts.end(latest[uid], JobRun.Status.DELETED, now)
-                    _save(latest[uid], digest="")
+            for run in changed:
+                run.save()
         for uid in set(uids) - jobs.keys():
             self._recorded.pop(uid, None)
         self._recorded.update({uid: (row.namespace, row.digest) for uid, row in jobs.items()})
-        recorded = self._runs_of(uids).values_list("namespace", "owner_uid", "ray_cluster_uid")
-        return {Touch(namespace, (job, ray_cluster)) for namespace, job, ray_cluster in recorded}
+        return {Touch(run.namespace, (run.owner_uid, run.ray_cluster_uid)) for run in changed}
 
     def _runs(self) -> QuerySet[JobRun]:
         return JobRun.objects.filter(cluster=self._cluster, origin=JobRun.Origin.RAY_JOB)
@@ -75,12 +78,18 @@ class RayJobRecorder:
     def _runs_of(self, uids: Collection[str]) -> QuerySet[JobRun]:
         return self._runs().filter(owner_uid__in=uids)
 
-    def _record(self, job: Row, run: JobRun | None, now: datetime) -> None:
+    def _ray_clusters(self, jobs: Iterable[Row], runs: Iterable[JobRun]) -> _Uids:
+        names = {*(job.summary["ray_cluster"][:253] for job in jobs), *(run.ray_cluster for run in runs)}
+        found = rows(self._cluster, "RayCluster").filter(name__in=names)
+        return {(namespace, name): uid for namespace, name, uid in found.values_list("namespace", "name", "uid")}
+
+    def _advance(self, job: Row, run: JobRun | None, ray_clusters: _Uids, now: datetime) -> Iterator[JobRun]:
+        """The runs to save."""
         seen = attempts.sighting_of_ray_job(job.body)
         if attempts.begins_attempt(run, seen):
             if run:
                 attempts.end(run, JobRun.Status.LOST, seen.started_at or now)
-                _save(run, digest=run.digest)
+                yield run
             if seen.status not in attempts.OPEN and (seen.ended_at or job.created_at) < oldest_kept():
                 return
             run = self._new_run(job, run.attempt + 1 if run else 1, seen.started_at or job.created_at)
@@ -88,12 +97,14 @@ class RayJobRecorder:
             return
         elif attempts.is_between_attempts(run, seen):
             attempts.end(run, JobRun.Status.FAILED if seen.status in attempts.OPEN else seen.status, now)
-            _save(run, digest=job.digest)
+            run.digest = job.digest
+            yield run
             return
         if run.ended_at is None:
-            self._describe(run, job)
+            _describe(run, job, ray_clusters)
         attempts.advance(run, seen, now)
-        _save(run, digest=job.digest)
+        run.digest = job.digest
+        yield run
 
     def _new_run(self, job: Row, attempt: int, started_at: datetime) -> JobRun:
         return JobRun(
@@ -108,14 +119,6 @@ class RayJobRecorder:
             started_at=started_at,
         )
 
-    def _describe(self, run: JobRun, job: Row) -> None:
-        run.spec = Sealed.of(pick(job.body, "apiVersion", "kind", "metadata", "spec"))
-        run.entrypoint = dig(job.body, "spec", "entrypoint", default="")
-        run.job_id = job.summary["job_id"][:253] or run.job_id
-        run.ray_cluster = job.summary["ray_cluster"][:253] or run.ray_cluster
-        named = rows(self._cluster, "RayCluster").filter(namespace=job.namespace, name=run.ray_cluster)
-        run.ray_cluster_uid = named.values_list("uid", flat=True).first() or run.ray_cluster_uid
-
     def _submitter(self, job: Row) -> str:
         """The annotation travels with exported YAML, so it counts only for an object made by that operation."""
         try:
@@ -128,6 +131,9 @@ class RayJobRecorder:
         return made_it.values_list("requested_by", flat=True).first() or ""
 
 
-def _save(run: JobRun, *, digest: str) -> None:
-    run.digest = digest
-    run.save()
+def _describe(run: JobRun, job: Row, ray_clusters: _Uids) -> None:
+    run.spec = Sealed.of(pick(job.body, "apiVersion", "kind", "metadata", "spec"))
+    run.entrypoint = dig(job.body, "spec", "entrypoint", default="")
+    run.job_id = job.summary["job_id"][:253] or run.job_id
+    run.ray_cluster = job.summary["ray_cluster"][:253] or run.ray_cluster
+    run.ray_cluster_uid = ray_clusters.get((job.namespace, run.ray_cluster), run.ray_cluster_uid)

@@ -10,7 +10,7 @@ from console.logs.sources import ContainerLog, container_log
 from console.mirror.models import Row
 from console.mirror.queries import events_about
 from ray_mgmt.dashboard.head import Head
-from ray_mgmt.family import Family
+from ray_mgmt.family import ray_api_of
 from ray_mgmt.history.models import JobRun
 
 SUBMITTER_CONTAINER = "ray-job-submitter"
@@ -34,7 +34,7 @@ def ray_cluster(run: JobRun) -> Row | None:
 
 def head(run: JobRun) -> Head | None:
     row = ray_cluster(run)
-    return Family(run.cluster, row).ray_api if row else None
+    return ray_api_of(row, _rows(run, "Pod").filter(parent_uid=row.uid)) if row else None
 
 
 def agent(run: JobRun, head: Head, address: str) -> Head | None:
@@ -46,10 +46,15 @@ def agent(run: JobRun, head: Head, address: str) -> Head | None:
 
 def pods(run: JobRun) -> list[Row]:
     """Oldest first."""
-    row = ray_cluster(run)
-    submitters = _rows(run, "Job").filter(parent_uid=run.owner_uid) if ray_job(run) else []
-    parents = {row.uid if row else run.ray_cluster_uid, *(job.uid for job in submitters)} - {""}
-    return list(_rows(run, "Pod").filter(parent_uid__in=parents).order_by("created_at", "name"))
+    return _pods(run, None if run.ray_cluster_uid else ray_cluster(run))
+
+
+def _pods(run: JobRun, its_cluster: Row | None) -> list[Row]:
+    parents = list(_rows(run, "Job").filter(parent_uid=run.owner_uid).values_list("uid", flat=True))
+    if parents and not ray_job(run):
+        parents = []
+    parents += filter(None, [its_cluster.uid if its_cluster else run.ray_cluster_uid])
+    return list(_rows(run, "Pod").filter(parent_uid__in=parents).order_by("created_at", "name")) if parents else []
 
 
 def submitter_log(run: JobRun) -> ContainerLog | None:
@@ -70,7 +75,7 @@ def events(run: JobRun) -> list[Object]:
         return []
     row = ray_cluster(run)
     shared = row.uid if row and row.parent_uid != run.owner_uid else None
-    own = [member for member in filter(None, [row, *pods(run)]) if shared not in {member.uid, member.parent_uid}]
+    own = [member for member in filter(None, [row, *_pods(run, row)]) if shared not in {member.uid, member.parent_uid}]
     about = [Row(namespace=run.namespace, uid=run.owner_uid), *own]
     return [
         {"at": event.summary["last_seen"], "type": event.status, **{key: event.summary[key] for key in _EVENT_KEYS}}

@@ -2,7 +2,7 @@ import { keepOpen } from "./socket.js";
 
 // Hints can be lost, and a stopped watcher sends none to say so.
 const FALLBACK_MS = 30000;
-const SHORTEST_GAP_MS = 50;
+const SHORTEST_GAP_MS = 20;
 // Each reply names its cost, which grows with the console's load. A page that keeps changing may run up a small debt,
 // and then waits until it is paid. The fallback slows down too, once a reading costs more than usual.
 const BURST_MS = 2000;

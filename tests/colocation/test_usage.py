@@ -9,8 +9,9 @@ from colocation.amounts import Amounts
 from colocation.usage import history, recorder
 from colocation.usage.models import Eviction, UsagePoint
 from colocation.usage.queries import Balances
-from console.mirror.followers import Followed, aside
+from console.mirror.followers import Followed
 from console.mirror.scope import Scope
+from console.mirror.threads import aside
 from tests.colocation.world import GIB, amounts, batch_pod, node, pod, report
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)

@@ -1,5 +1,7 @@
 """Lists and details hear only of what they show. With their timers off, each change here must come by a hint."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -77,3 +79,26 @@ def test_the_keyboard_reaches_a_job_from_any_page(page, api, kube, namespace):
     page.keyboard.press("Enter")
 
     expect(page).to_have_url(f"/clusters/test/namespaces/{namespace}/rayjobs/{namespace}-longer/")
+
+
+def test_an_update_restyles_the_row_that_changed_and_not_the_list(page, browser, api, kube, namespace):
+    for number in range(20):
+        kube.create(kinds.RAY_JOB, ray_job(f"job-{number}", namespace))
+    api.wait_for(f"clusters/test/rayjobs/?namespace={namespace}", count=20)
+    open_without_timers(page, f"rayjobs/?namespace={namespace}")
+    assert page.evaluate("document.querySelector('tbody').getAnimations({subtree: true}).length") == 0
+
+    browser.start_tracing(page=page, categories=["devtools.timeline"])
+    # What htmx and the morph do, in one go, so that no other update falls between.
+    page.evaluate("""() => {
+        document.body.offsetHeight;
+        console.timeStamp("changing");
+        document.getElementById("live").classList.add("htmx-request");
+        document.querySelectorAll("tbody tr")[9].cells[2].textContent = "changed";
+        document.body.offsetHeight;
+    }""")
+    events = sorted(json.loads(browser.stop_tracing())["traceEvents"], key=lambda event: event["ts"])
+
+    began = next(event["ts"] for event in events if event["name"] == "TimeStamp")
+    restyled = next(event for event in events if event["name"] == "UpdateLayoutTree" and event["ts"] >= began)
+    assert restyled["args"]["elementCount"] < page.locator("tbody *").count() / 3

@@ -6,6 +6,7 @@ from asgiref.sync import sync_to_async
 from django.db import connections
 
 from console.mirror.models import Row, Sync
+from console.mirror.threads import ahead, aside
 
 
 @contextmanager
@@ -18,7 +19,8 @@ def running(job):
         with suppress(asyncio.CancelledError):
             loop.run_until_complete(task)
         # This also waits for a query that the job left running.
-        loop.run_until_complete(sync_to_async(connections.close_all)())
+        for on_its_thread in (ahead, aside, sync_to_async(lambda work: work())):
+            loop.run_until_complete(on_its_thread(connections.close_all))
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()

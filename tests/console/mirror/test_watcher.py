@@ -1,6 +1,10 @@
 """The watcher, inside the test's process, on the shared API server."""
 
+import asyncio
+import threading
+
 import pytest
+from asgiref.sync import sync_to_async
 
 from console.clusters.actions import remove_cluster, update_cluster
 from console.clusters.credentials import Credentials
@@ -41,6 +45,24 @@ def test_objects_are_followed_by_uid_and_without_their_secrets(control_plane, ku
 
     assert SECRET not in str(list(Row.objects.filter(namespace=namespace).values()))
     assert (names(kinds.SECRET), Lease.objects.exists()) == ([], False)
+
+
+def test_the_mirror_does_not_wait_for_followers_queries(control_plane, kube, namespace):
+    stored_cluster("test", read_kubeconfig(control_plane.kubeconfig))
+    let_go = threading.Event()
+
+    async def behind_a_slow_query():
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(sync_to_async(let_go.wait)())
+            tasks.create_task(Watcher().run())
+
+    with running(behind_a_slow_query()):
+        try:
+            eventually(lambda: state_of(kinds.POD) == "live")
+            make_pod(kube, namespace)
+            eventually(lambda: names(kinds.POD, namespace=namespace) == ["pod"])
+        finally:
+            let_go.set()
 
 
 def test_forbidden_kinds_are_named_and_better_credentials_mend_them(control_plane, tenant):

@@ -1,0 +1,23 @@
+"""Two threads on which the watcher reaches the database, past the queue of its followers' small queries."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from channels.db import database_sync_to_async
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_AHEAD, _ASIDE = ThreadPoolExecutor(1, "ahead"), ThreadPoolExecutor(1, "aside")
+
+
+async def ahead(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For the mirror and its leases alone. One thread, so that a cancelled watch's write precedes its successor's."""
+    done: T = await database_sync_to_async(work, thread_sensitive=False, executor=_AHEAD)(*args, **kwargs)
+    return done
+
+
+async def aside(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For a follower's work that grows with the cluster. On the usual thread, it would hold up the saving of logs."""
+    done: T = await database_sync_to_async(work, thread_sensitive=False, executor=_ASIDE)(*args, **kwargs)
+    return done
