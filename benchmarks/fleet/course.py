@@ -16,6 +16,8 @@ from benchmarks.fleet.viewers import usual_pages, viewing
 LARGE, SMALL = 10_000, 1_000
 _POLL_SECONDS = 5
 _LISTS = {"on a quiet list": "", "on a list that keeps changing": "?status=running"}
+_SLOW_PROBES = 20
+"""Among 200 pages, where each may take many seconds."""
 _NOISE = 1.05
 """What counts as the same."""
 
@@ -109,7 +111,7 @@ def _changing(rig: Rig, table: Table, minutes: float) -> None:
         with viewing(rig, pages):
             web = footprint.Meter(rig, "web")
             with_all, busy = watching.api_requests_a_minute(rig, seconds), p95(watching.list_waits(rig, seconds))
-            to_screen, web_share = p95(watching.waits_for_the_screen(rig, probes)), web.percent()
+            to_screen, web_share = p95(watching.waits_for_the_screen(rig, _SLOW_PROBES)), web.percent()
             time.sleep(max(end - time.monotonic(), 0))
         # Only now is it known that the pages stayed open throughout.
         table.compare("API requests with 200 pages, against one", with_all, with_one, _NOISE, "a minute")

@@ -22,7 +22,7 @@ from console.problems import explain
 from console.web.live import CONSOLE_GROUP, Hint, cluster_group, send_hints
 
 PROBE_SECONDS = 10
-_COALESCE_SECONDS = 0.05
+_COALESCE_SECONDS = 0.02
 _MOST_EXACT_HINTS = 400
 
 
