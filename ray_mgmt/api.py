@@ -66,8 +66,6 @@ class WorkloadList(generics.ListAPIView[Row]):
     filterset_class = WorkloadFilter
 
     def get_queryset(self) -> QuerySet[Row]:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
         self.access, self.cluster = locate(self.request, self.kwargs["cluster"])
         return visible_workloads(self.access, self.cluster, WORKLOADS[self.kwargs["plural"]])
 

@@ -81,8 +81,6 @@ class Evictions(generics.ListAPIView[Eviction]):
     filterset_class = EvictionFilter
 
     def get_queryset(self) -> Any:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
         return Eviction.objects.filter(cluster=enter(self.request, self.kwargs["cluster"])[1].cluster)
 
 

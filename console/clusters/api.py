@@ -44,7 +44,7 @@ class ClusterList(generics.ListAPIView[Cluster]):
     queryset = Cluster.objects.none()
 
     def get_queryset(self) -> QuerySet[Cluster]:
-        return self.queryset if getattr(self, "swagger_fake_view", False) else Access.of(self.request).clusters()
+        return Access.of(self.request).clusters()
 
     @extend_schema(request=NewCluster, responses={201: ClusterSerializer}, description="Add a cluster.")
     def post(self, request: Request) -> Response:
@@ -94,8 +94,6 @@ class NodeList(generics.ListAPIView[Row]):
     queryset = Row.objects.none()
 
     def get_queryset(self) -> QuerySet[Row]:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
         access, cluster = locate(self.request, self.kwargs["cluster"])
         access.require(Role.VIEWER, cluster)
         return rows(cluster, "Node").order_by("name")
@@ -108,8 +106,6 @@ class NamespaceList(generics.ListAPIView[Row]):
     queryset = Row.objects.none()
 
     def get_queryset(self) -> QuerySet[Row]:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
         return namespace_rows(*locate(self.request, self.kwargs["cluster"]))
 
     @extend_schema(request=NewNamespace, responses=ACCEPTED, description="Create one, with a quota.")

@@ -35,9 +35,7 @@ class OperationList(generics.ListAPIView[Operation]):
     filterset_class = OperationFilter
 
     def get_queryset(self) -> QuerySet[Operation]:
-        return (
-            self.queryset if getattr(self, "swagger_fake_view", False) else visible_operations(Access.of(self.request))
-        )
+        return visible_operations(Access.of(self.request))
 
 
 class OperationDetail(APIView):

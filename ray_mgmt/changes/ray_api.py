@@ -12,16 +12,18 @@ from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.streams import AsyncClient, read_at_most
 from console.operations.run import Run
-from ray_mgmt.dashboard.head import LARGEST_REPLY, Head
+from ray_mgmt.dashboard.head import Head
 
 need(Feature.WORKLOADS, kinds.POD, "create", subresource="proxy")
+
+_LARGEST_REPLY = 64 * 2**20
 
 
 async def ask(client: AsyncClient, head: Head, method: str, path: str, query: Mapping[str, str] | None = None) -> Any:
     """None if the reply is not JSON. Raises KubeError."""
     headers = await head.credentials(client)
     async with client.open(method, head.prefix + path, query, headers=headers, silence=15) as response:
-        content = await read_at_most(response, LARGEST_REPLY)
+        content = await read_at_most(response, _LARGEST_REPLY)
     try:
         reply = json.loads(content)
     except (ValueError, RecursionError):

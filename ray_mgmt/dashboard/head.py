@@ -2,20 +2,17 @@
 
 import base64
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from console.clusters.needs import Feature, need
 from console.kube import kinds
-from console.kube.client import JSON, decode_reply
 from console.kube.objects import Object, dig
-from console.kube.streams import AsyncClient, read_at_most
+from console.kube.streams import AsyncClient
 from console.mirror.models import Row
 
 need(Feature.DASHBOARD, kinds.POD, "get", subresource="proxy")
 need(Feature.DASHBOARD, kinds.SECRET, "get")
 
-LARGEST_REPLY = 64 * 2**20
 _TOKEN_KEY = "auth_token"
 
 
@@ -58,11 +55,3 @@ class Head:
         secret = await client.get(kinds.SECRET.path(self.namespace, self.token_secret))
         token = base64.b64decode(dig(secret, "data", self.token_key, default=""))
         return {"X-Ray-Authorization": "Bearer " + re.sub(b"[^!-~]", b"", token).decode()}
-
-    async def get(
-        self, client: AsyncClient, path: str, query: Mapping[str, str] | None = None, *, silence: float = 10
-    ) -> Object:
-        """The reply comes from the user's own image, so nothing about its shape is certain."""
-        headers = {"Accept": JSON, **await self.credentials(client)}
-        async with client.open("GET", self.prefix + path, query, headers=headers, silence=silence) as response:
-            return decode_reply(response.status, await read_at_most(response, LARGEST_REPLY))

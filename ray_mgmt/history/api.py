@@ -62,8 +62,6 @@ class RunList(generics.ListAPIView[JobRun]):
     filterset_class = RunFilter
 
     def get_queryset(self) -> QuerySet[JobRun]:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
         return listed(visible_runs(*locate(self.request, self.kwargs["cluster"])))
 
 

@@ -32,8 +32,6 @@ class ScheduleList(generics.ListAPIView[Schedule]):
     filterset_class = queries.ScheduleFilter
 
     def get_queryset(self) -> QuerySet[Schedule]:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
         self.access, self.cluster = locate(self.request, self.kwargs["cluster"])
         return queries.visible_schedules(self.access, self.cluster)
 

@@ -31,7 +31,7 @@ class AuditList(generics.ListAPIView[AuditRecord]):
     queryset = AuditRecord.objects.none()
 
     def get_queryset(self) -> QuerySet[AuditRecord]:
-        return self.queryset if getattr(self, "swagger_fake_view", False) else audit_records(Access.of(self.request))
+        return audit_records(Access.of(self.request))
 
 
 class AuditExport(FileView, AuditList):

@@ -37,7 +37,7 @@ class UserList(generics.ListAPIView[User]):
     queryset = User.objects.none()
 
     def get_queryset(self) -> QuerySet[User]:
-        return self.queryset if getattr(self, "swagger_fake_view", False) else users.all_users(Access.of(self.request))
+        return users.all_users(Access.of(self.request))
 
     @extend_schema(request=schemas.NewUser, responses={201: schemas.AccountSerializer})
     def post(self, request: Request) -> Response:
@@ -81,7 +81,7 @@ class TeamList(generics.ListAPIView[Team]):
     queryset = Team.objects.none()
 
     def get_queryset(self) -> QuerySet[Team]:
-        return self.queryset if getattr(self, "swagger_fake_view", False) else teams.all_teams(Access.of(self.request))
+        return teams.all_teams(Access.of(self.request))
 
     @extend_schema(request=schemas.NewTeam, responses={201: schemas.TeamSerializer})
     def post(self, request: Request) -> Response:
@@ -115,8 +115,7 @@ class GrantList(generics.ListAPIView[Grant]):
     queryset = Grant.objects.none()
 
     def get_queryset(self) -> QuerySet[Grant]:
-        fake = getattr(self, "swagger_fake_view", False)
-        return self.queryset if fake else grants.all_grants(Access.of(self.request))
+        return grants.all_grants(Access.of(self.request))
 
     @extend_schema(request=schemas.NewGrant, responses={201: schemas.GrantSerializer})
     def post(self, request: Request) -> Response:
