@@ -38,9 +38,7 @@ def _gather(project: Path, target: Path) -> None:
     # The checkout's own vendor folder may be of an older lock file.
     shutil.copytree(project / "static", target / "static", ignore=shutil.ignore_patterns("vendor"))
     vendor = target / "static" / "vendor"
-    vendor.mkdir()
-    for file in assets.FILES:
-        shutil.copyfile(modules / file, vendor / Path(file).name)
+    assets.copy_files(modules, vendor)
     packages = json.loads((project / "package.json").read_text())["dependencies"]
     (vendor / "LICENSES.txt").write_text("\n\n".join(_notice(modules / name) for name in packages), encoding="utf-8")
 

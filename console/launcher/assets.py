@@ -27,7 +27,8 @@ FILES = (
 )
 # Rules for parts of Tabler that no page uses. Their mere presence makes a browser restyle a whole list at any change.
 _COSTLY_RULES = re.compile(
-    r"\.table-striped|\.divide-[xy]|\.steps:not|\.page:has\(>|(navbar-folded|\.navbar-collapse ).*\[class|^legend\+\*$"
+    r"\.table-striped|\.divide-[xy]|\.steps:not|\.page:has\(>|^legend\+\*$"
+    r"|navbar-folded.*\[class\^|\.navbar-collapse \[class"
 )
 _MANIFESTS = ("package.json", "package-lock.json")
 _STAMP = ".built-from"
@@ -44,11 +45,15 @@ def build(project: Path = PROJECT_DIR) -> None:
         return
     modules = node_modules(project)
     with building(modules.parent):
-        vendor.mkdir(parents=True, exist_ok=True)
-        for file in FILES:
-            shutil.copyfile(modules / file, vendor / Path(file).name)
-        _trim(vendor / "tabler.min.css")
+        copy_files(modules, vendor)
         (vendor / _STAMP).write_text(digest)
+
+
+def copy_files(modules: Path, vendor: Path) -> None:
+    vendor.mkdir(parents=True, exist_ok=True)
+    for file in FILES:
+        shutil.copyfile(modules / file, vendor / Path(file).name)
+    _trim(vendor / "tabler.min.css")
 
 
 def _trim(styles: Path) -> None:

@@ -12,7 +12,7 @@ _AHEAD, _ASIDE = ThreadPoolExecutor(1, "ahead"), ThreadPoolExecutor(1, "aside")
 
 
 async def ahead(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """For the mirror and its leases alone. One thread, so that a cancelled watch's write precedes its successor's."""
+    """For the mirror, its leases, and what must see it stand still. Work is done in the order in which it is given."""
     done: T = await database_sync_to_async(work, thread_sensitive=False, executor=_AHEAD)(*args, **kwargs)
     return done
 

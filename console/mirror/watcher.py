@@ -5,6 +5,7 @@ import logging
 import time
 from typing import NoReturn
 
+from asgiref.sync import sync_to_async
 from django.db import Error
 
 from console.clusters.models import Cluster
@@ -19,17 +20,21 @@ from console.upkeep.pulses import Pulse
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_HANG_SECONDS = 60
 
 
 class Watcher:
     def __init__(self) -> None:
         self._pulse = Pulse(Process.Role.WATCHER)
         self._running: dict[tuple[int, str], asyncio.Task[NoReturn]] = {}
+        self._probe: asyncio.Task[None] | None = None
+        self._probed_at = 0.0
 
     async def run(self) -> NoReturn:
         claimed_at = time.monotonic()
         try:
             while True:
+                await self._stand_down_while_followers_hang()
                 try:
                     await self._take_share()
                     claimed_at = time.monotonic()
@@ -43,6 +48,15 @@ class Watcher:
             await self._follow([])
             await ahead(self._pulse.end)
             await ahead(shares.release, self._pulse.name)
+
+    async def _stand_down_while_followers_hang(self) -> None:
+        """No log is saved then. With no pulse and no lease, this watcher is restarted or another takes over."""
+        if self._probe is None or self._probe.done():
+            self._probe, self._probed_at = asyncio.create_task(sync_to_async(lambda: None)()), time.monotonic()
+        elif time.monotonic() - self._probed_at > _HANG_SECONDS:
+            logger.error("A query has not returned for %d seconds. No cluster is watched until it does.", _HANG_SECONDS)
+            await self._follow([])
+            await self._probe
 
     async def _take_share(self) -> None:
         await ahead(self._pulse.give)

@@ -116,7 +116,8 @@ def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
     cluster = Cluster.objects.filter(pk=cluster_id).first() if rules else None
     if cluster is None or any(freshness(cluster, kind).state != "live" for kind in ("RayCluster", "RayJob", "Pod")):
         return []
-    found = {row.uid: row for row in rows(cluster, "RayCluster").filter(uid__in=[rule.uid for rule in rules])}
+    ruled = rows(cluster, "RayCluster").defer(None).filter(uid__in=[rule.uid for rule in rules])
+    found = {row.uid: row for row in ruled}
     IdleRule.objects.filter(pk__in=[rule.pk for rule in rules if rule.uid not in found]).delete()
     system = Access.system("idle suspension")
     rays = [(rule, RayObject(cluster, found[rule.uid], system)) for rule in rules if rule.uid in found]

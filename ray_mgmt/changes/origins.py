@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import NoReturn
 
-from asgiref.sync import sync_to_async
 from django.db.models import Q
 
 from console.clusters.models import Cluster
 from console.mirror.followers import Followed, follow
 from console.mirror.models import Row, Sync
 from console.mirror.queries import rows
+from console.mirror.threads import ahead
 from ray_mgmt.changes.drift import Fingerprint, fingerprint
 from ray_mgmt.changes.groups import template_of
 from ray_mgmt.changes.models import PodOrigin
@@ -68,7 +68,8 @@ async def note_origins(followed: Followed) -> NoReturn:
         changes = await followed.changes(patience=5)
         namespaces = changes["RayCluster"].namespaces | changes["Pod"].whole | changes["Pod"].turnover
         if namespaces or not witness.listed:
-            await sync_to_async(witness.look)(namespaces)
+            # A pod and an edit that were mirrored between two of its queries would seem to have come in either order.
+            await ahead(witness.look, namespaces)
 
 
 follow(note_origins)

@@ -57,8 +57,10 @@ class RayJobRecorder:
         assert self._recorded is not None
         jobs = {row.uid: row for row in Row.objects.filter(cluster=self._cluster, uid__in=uids)}
         latest = {run.owner_uid: run for run in self._runs_of(uids).order_by("attempt")}
-        now, ray_clusters = timezone.now(), self._ray_clusters(jobs.values(), latest.values())
-        changed = [run for uid, job in jobs.items() for run in self._advance(job, latest.get(uid), ray_clusters, now)]
+        # The mirror keeps only the name of an object that it could not read.
+        readable = [job for job in jobs.values() if job.summary]
+        now, ray_clusters = timezone.now(), self._ray_clusters(readable, latest.values())
+        changed = [run for job in readable for run in self._advance(job, latest.get(job.uid), ray_clusters, now)]
         for uid in latest.keys() - jobs.keys():
             attempts.end(latest[uid], JobRun.Status.DELETED, now)
             latest[uid].digest = ""

@@ -22,9 +22,9 @@ def _rows(run: JobRun, kind: str) -> QuerySet[Row]:
 
 
 def ray_job(run: JobRun) -> Row | None:
-    """Only while it is on this attempt."""
+    """Only while it is on this attempt. With its body, which may be gone a moment later."""
     later = JobRun.objects.filter(cluster=run.cluster_id, owner_uid=run.owner_uid, attempt__gt=run.attempt)
-    return None if later.exists() else _rows(run, "RayJob").filter(uid=run.owner_uid).first()
+    return None if later.exists() else _rows(run, "RayJob").defer(None).filter(uid=run.owner_uid).first()
 
 
 def ray_cluster(run: JobRun) -> Row | None:

@@ -98,7 +98,8 @@ def test_saving_importing_drift_and_reverting(api, kube):
     assert any("33" in line for line in eventually(lambda: api.get(f"{POLICY}drift/")["diff"]))
 
     api.succeed(api.request("POST", f"{POLICY}history/2/revert/"))
-    assert (section(kube, "colocation-config"), api.get(f"{POLICY}drift/")["diff"]) == (saved, [])
+    assert section(kube, "colocation-config") == saved
+    api.wait_for(f"{POLICY}drift/", diff=[])
     refused = api.request("PUT", POLICY, json={"cpu-burst-config": {"clusterStrategy": {"policy": "always"}}})
     assert errors(refused) == [("invalid", "cpu-burst-config.clusterStrategy.policy")]
 

@@ -55,7 +55,7 @@ def helm_records(scene, release):
 
 
 def assert_released_once(scene, version):
-    assert scene.api.wait_for(KUBERAY, PATIENCE, status="running")["version"] == version
+    scene.api.wait_for(KUBERAY, PATIENCE, status="running", version=version)
     (deployed,) = (labels for labels in helm_records(scene, "kuberay-operator") if labels["status"] == "deployed")
     own = [labels for labels in helm_records(scene, "kuberay-operator") if labels.get(MARK) == deployed[MARK]]
     # The one that was cut short, and the one that finished it.

@@ -86,7 +86,8 @@ def test_an_update_restyles_the_row_that_changed_and_not_the_list(page, browser,
         kube.create(kinds.RAY_JOB, ray_job(f"job-{number}", namespace))
     api.wait_for(f"clusters/test/rayjobs/?namespace={namespace}", count=20)
     open_without_timers(page, f"rayjobs/?namespace={namespace}")
-    assert page.evaluate("document.querySelector('tbody').getAnimations({subtree: true}).length") == 0
+    animated = "body => body.getAnimations({subtree: true}).some(item => item instanceof CSSAnimation)"
+    assert not page.locator("tbody").evaluate(animated)
 
     browser.start_tracing(page=page, categories=["devtools.timeline"])
     # What htmx and the morph do, in one go, so that no other update falls between.

@@ -47,22 +47,27 @@ def test_objects_are_followed_by_uid_and_without_their_secrets(control_plane, ku
     assert (names(kinds.SECRET), Lease.objects.exists()) == ([], False)
 
 
-def test_the_mirror_does_not_wait_for_followers_queries(control_plane, kube, namespace):
+def test_the_mirror_passes_a_followers_query_until_that_counts_as_hanging(control_plane, kube, namespace, monkeypatch):
     stored_cluster("test", read_kubeconfig(control_plane.kubeconfig))
-    let_go = threading.Event()
+    let_go, watcher = threading.Event(), Watcher()
+    monkeypatch.setattr("console.mirror.watcher._HANG_SECONDS", 600)
 
     async def behind_a_slow_query():
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(sync_to_async(let_go.wait)())
-            tasks.create_task(Watcher().run())
+            tasks.create_task(watcher.run())
 
     with running(behind_a_slow_query()):
         try:
             eventually(lambda: state_of(kinds.POD) == "live")
             make_pod(kube, namespace)
             eventually(lambda: names(kinds.POD, namespace=namespace) == ["pod"])
+            monkeypatch.setattr("console.mirror.watcher._HANG_SECONDS", 0)
+            eventually(lambda: not watcher._running)
+            monkeypatch.setattr("console.mirror.watcher._HANG_SECONDS", 600)
         finally:
             let_go.set()
+        eventually(lambda: watcher._running)
 
 
 def test_forbidden_kinds_are_named_and_better_credentials_mend_them(control_plane, tenant):

@@ -129,7 +129,7 @@ def test_suspending_waits_for_the_pods_and_resuming_is_explicit(api, kube, names
     api.wait_for(f"operations/{reply.json()['id']}/", message="Waiting for the operator to delete its pods.")
     kube.delete(kinds.POD, namespace, head["name"], uid=head["uid"])
     api.succeed(reply)
-    assert api.get(path)["status"] == "suspended"
+    api.wait_for(path, status="suspended")
     api.succeed(api.request("POST", f"{path}resume/"))
     assert live(kube, cluster)["spec"]["suspend"] is False
 
@@ -165,7 +165,8 @@ def test_pods_older_than_an_edit_made_with_kubectl(api, kube, namespace, make):
     eventually(lambda: new not in outdated())
     assert refusal(api.request("POST", f"{path}outdated-pods/", json={"pods": [new]})) == [("not-outdated", "pods")]
     api.succeed(api.request("POST", f"{path}outdated-pods/"))
-    assert (pod_names(kube, namespace), outdated()) == ({new}, {})
+    assert pod_names(kube, namespace) == {new}
+    eventually(lambda: outdated() == {})
 
 
 def test_a_head_that_cannot_be_asked_is_never_idle(api, kube, make):

@@ -2,8 +2,10 @@ from collections import defaultdict
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.db import connections
 
 from console.mirror.backoff import Retries
+from console.mirror.threads import ahead
 from ray_mgmt.history import follower
 from ray_mgmt.history.keeper import Keeper
 from ray_mgmt.history.models import Archive, JobRun
@@ -18,6 +20,7 @@ def no_pause(monkeypatch):
 
 def keep(run, changed=lambda: None):
     async_to_sync(follower._keep)(Keeper(None, defaultdict(Retries), run, changed))
+    async_to_sync(ahead)(connections.close_all)
 
 
 @pytest.mark.parametrize("remove", [lambda run: run.cluster.delete(), lambda run: JobRun.objects.all().delete()])

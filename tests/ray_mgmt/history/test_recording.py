@@ -75,6 +75,18 @@ def test_each_attempt_is_a_run(cluster, statuses, outcomes, restarting):
     assert all((run.ended_at is None) == (run.status in {"starting", "running"}) for run in runs)
 
 
+def test_a_job_that_the_mirror_cannot_read_holds_up_no_other(cluster):
+    play(cluster, [RUNNING])
+    Row.objects.update(status="unknown", summary={}, body={}, digest="unread")
+    other = ray_job("other", "team-a") | {"status": RUNNING}
+    other["metadata"] |= {"uid": "other", "creationTimestamp": FIRST}
+    Store(cluster.pk, WATCHED["RayJob"]).save([other])
+
+    record(RayJobRecorder(cluster))
+
+    assert sorted(JobRun.objects.values_list("name", "status")) == [("demo", "running"), ("other", "running")]
+
+
 def test_a_run_keeps_its_spec_and_times(cluster):
     shared = mirror(cluster, ray_cluster("shared", "team-a"))
 
