@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from django.db import Error, transaction
+from django.db import Error
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
@@ -61,9 +61,8 @@ class Store:
         stored = Row.objects.filter(cluster=self.cluster_id, kind=self.kind).values_list("uid", flat=True)
         return self._remove([uid for uid in stored if uid not in present])
 
-    @transaction.atomic
     def report(self, state: Sync.State, message: str = "") -> bool:
-        """Whether this is news."""
+        """Whether this is news. It seldom is, and then takes no lock."""
         sync, created = Sync.objects.get_or_create(
             cluster_id=self.cluster_id,
             kind=self.kind,
@@ -71,9 +70,8 @@ class Store:
         )
         if created or (sync.state, sync.message) == (state, message):
             return created
-        sync.since = sync.since if sync.state == state else timezone.now()
-        sync.state, sync.message = state, message
-        sync.save()
+        since = sync.since if sync.state == state else timezone.now()
+        Sync.objects.filter(pk=sync.pk).update(state=state, message=message, since=since)
         return True
 
     def _remove(self, uids: list[str]) -> set[Touch]:

@@ -64,12 +64,13 @@ def _fingerprint(ray_cluster: Row | None, pod: Row) -> Fingerprint | None:
 
 async def note_origins(followed: Followed) -> NoReturn:
     witness = Witness(followed.cluster)
+    namespaces: set[str | None] = {None}
     while True:
-        changes = await followed.changes(patience=5)
-        namespaces = changes["RayCluster"].namespaces | changes["Pod"].whole | changes["Pod"].turnover
-        if namespaces or not witness.listed:
+        if namespaces:
             # A pod and an edit that were mirrored between two of its queries would seem to have come in either order.
             await ahead(witness.look, namespaces)
+        changes = await followed.changes(patience=60)
+        namespaces = changes["RayCluster"].namespaces | changes["Pod"].whole | changes["Pod"].turnover
 
 
 follow(note_origins)

@@ -61,6 +61,9 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
                     asking[ray_cluster.uid, head] = tasks.create_task(until_it_answers(ray_cluster, head))
                     await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
             await asyncio.sleep(began + max(_PAUSE_SECONDS, len(heads) / _REQUESTS_PER_SECOND) - time.monotonic())
+            if not heads:
+                # So that a cluster on which nothing happens costs nothing.
+                await followed.changes(patience=60)
 
 
 async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> bool:
