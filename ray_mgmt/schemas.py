@@ -14,7 +14,6 @@ from rest_framework import serializers
 from console.kube import kinds
 from console.names import SUBDOMAIN
 from console.web.schemas import FileTextField, LabelField, Schema
-from ray_mgmt.compose.fields import PairsField, RequirementsField
 from ray_mgmt.compose.group_schemas import (
     Fields,
     WorkerGroup,
@@ -24,6 +23,7 @@ from ray_mgmt.compose.group_schemas import (
     resource_fields,
     text_field,
 )
+from ray_mgmt.fields import Fields, PairsField, RequirementsField
 from ray_mgmt.preflight.rules import LONGEST_NAME, SERVICE_TYPES, name_problem
 
 MAX_SCRIPT_BYTES = 1_000_000

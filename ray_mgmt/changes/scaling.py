@@ -7,6 +7,7 @@ from functools import partial
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from colocation.reclaimed import is_reclaimed
 from console.kube import kinds
 from console.kube.objects import Object, controller_uid, dig, pick
 from console.operations.models import Operation
@@ -17,7 +18,6 @@ from ray_mgmt.changes import sizes
 from ray_mgmt.changes.groups import group_of, groups_by_name, is_autoscaled, is_orphan, worker_groups
 from ray_mgmt.changes.live import begin, current, pods_of, read_live, remove_pods, require_own, rewrite
 from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim.marks import is_reclaimed
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def describe(ray: RayObject, group: Object) -> Group:
         ready_pods=sum(bool(pod.summary["ready"]) for pod in pods),
         image=container.get("image", ""),
         resources={key: str(amount) for key, amount in sorted((requests | limits).items())},
-        reclaimed=is_reclaimed(group),
+        reclaimed=is_reclaimed(group.get("template")),
         revision=_revision(ray.row.body, group),
     )
 

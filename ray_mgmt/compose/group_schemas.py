@@ -7,9 +7,8 @@ from django_stubs_ext import StrOrPromise
 from rest_framework import serializers
 
 from console.web.schemas import CpuField, LabelField, MemoryField, Schema
-from ray_mgmt.compose.fields import PairsField, TolerationsField
+from ray_mgmt.fields import Fields, PairsField, placement_fields
 
-Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
 _NAME = r"[a-z0-9][a-z0-9.-]{0,252}"
 _MAX_ROWS = 50
 
@@ -88,15 +87,7 @@ def pod_fields(prefix: str) -> Fields:
         "env": PairsField(label=_("Pod variables"), required=False, style={"placeholder": "NAME=value"}),
         "env_from": serializers.ListField(child=EnvSource(), required=False, max_length=_MAX_ROWS),
         "volumes": serializers.ListField(child=Mount(), required=False, max_length=_MAX_ROWS),
-        "node_selector": PairsField(
-            r"([a-z0-9.-]+/)?[A-Za-z0-9][\w.-]*",
-            label=_("Only on nodes with these labels"),
-            required=False,
-            style={"placeholder": "kubernetes.io/arch=amd64"},
-        ),
-        "tolerations": TolerationsField(
-            label=_("Tolerations"), required=False, style={"placeholder": "- {key: dedicated, operator: Exists}"}
-        ),
+        **placement_fields(),
     }
     return {prefix + name: field for name, field in fields.items()}
 

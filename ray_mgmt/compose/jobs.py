@@ -15,9 +15,9 @@ from console.web.schemas import findings_of, text_of
 from ray_mgmt.compose import runtime, submitter
 from ray_mgmt.compose.clusters import QUEUE_LABEL, read_cluster, write_cluster
 from ray_mgmt.compose.edits import Code, Edit, Surroundings, Values, refusal
-from ray_mgmt.compose.fields import requirements_in
 from ray_mgmt.compose.groups import IMAGE, new_cluster_spec
 from ray_mgmt.compose.scripts import SCRIPT_NAME, mount_script, read_script, store_script
+from ray_mgmt.fields import requirements_in
 
 SECONDS_KEPT = 300
 _HEAD = ("rayClusterSpec", "headGroupSpec", "template", "spec")

@@ -9,7 +9,7 @@ from django.utils.text import slugify
 from console.kube.objects import Object, dig
 from console.kube.trees import items_at, made_at, mapping_at, put, text_at, updated
 from ray_mgmt.compose.edits import Edit, Values
-from ray_mgmt.compose.fields import typable
+from ray_mgmt.fields import typable
 
 QUANTITIES = {
     f"{name}_{bound}": ("resources", f"{bound}s", name) for name in ("cpu", "memory") for bound in ("request", "limit")

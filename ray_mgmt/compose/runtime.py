@@ -7,7 +7,7 @@ from console.kube.objects import Object, dig
 from console.kube.trees import mapping_at, put, text_at, updated
 from console.problems import Refused
 from ray_mgmt.compose.edits import Edit, Values, refusal
-from ray_mgmt.compose.fields import typable
+from ray_mgmt.fields import typable
 
 FIELDS = ("env", "pip", "code_url")
 

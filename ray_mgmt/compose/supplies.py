@@ -20,9 +20,9 @@ from console.kube.objects import Object
 from console.names import SUBDOMAIN
 from console.problems import asking_cluster
 from console.web.schemas import MemoryField, Schema
-from ray_mgmt.compose.fields import PairsField
 from ray_mgmt.compose.group_schemas import text_field
 from ray_mgmt.compose.submitter import upload_of_part
+from ray_mgmt.fields import PairsField
 from ray_mgmt.manifests import Manifest, manifests_of
 
 MAX_DATA_BYTES = 2**20

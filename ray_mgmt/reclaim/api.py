@@ -17,7 +17,7 @@ from console.web.revisions import IF_MATCH, if_match, revision_of, tagged
 from console.web.schemas import CpuField, MemoryField, Schema
 from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.views import find_to_change
-from ray_mgmt.compose.group_schemas import pod_fields
+from ray_mgmt.fields import placement_fields
 from ray_mgmt.reclaim.groups import propose_switch
 from ray_mgmt.reclaim.marks import is_reclaimed
 from ray_mgmt.reclaim.report import ReclaimReport, report_on
@@ -30,8 +30,7 @@ class WorkerSize(Schema):
     memory = MemoryField()
 
     def get_fields(self) -> dict[str, Any]:
-        placement = {name: field for name, field in pod_fields("").items() if name in ("node_selector", "tolerations")}
-        return super().get_fields() | placement
+        return super().get_fields() | placement_fields()
 
 
 class ReclaimSwitch(Schema):

@@ -10,7 +10,7 @@ from rest_framework.exceptions import ValidationError
 
 from console.problems import Refused
 from ray_mgmt.compose import archives
-from ray_mgmt.compose.fields import RequirementsField
+from ray_mgmt.fields import RequirementsField
 from tests.ray_mgmt.compose.making import zipped
 
 PROJECT = {"main.py": b"import lib.words", "lib/words.py": b"", "données.txt": b"a\r\nb"}

@@ -6,12 +6,14 @@ from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from packaging.requirements import InvalidRequirement, Requirement
 from rest_framework import serializers
 from rest_framework.fields import SkipField
 
 from console.web.schemas import TypedAsText, YamlListField, text_of
 
+Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
 _VARIABLE = r"[A-Za-z_][\w.-]*"
 _LOCAL_OPTION = re.compile(r"(-[rc]|--requirement|--constraint)(?![\s=]*\w+://)|(-e|--editable)?[\s=]*[./~]")
 
@@ -59,6 +61,23 @@ class TolerationsField(YamlListField):
             return super().from_text(text)
         except SkipField:
             return []
+
+
+def placement_fields() -> Fields:
+    """Which nodes a pod may run on."""
+    return {
+        "node_selector": PairsField(
+            r"([a-z0-9.-]+/)?[A-Za-z0-9][\w.-]*",
+            label=gettext_lazy("Only on nodes with these labels"),
+            required=False,
+            style={"placeholder": "kubernetes.io/arch=amd64"},
+        ),
+        "tolerations": TolerationsField(
+            label=gettext_lazy("Tolerations"),
+            required=False,
+            style={"placeholder": "- {key: dedicated, operator: Exists}"},
+        ),
+    }
 
 
 class RequirementsField(TypedAsText, serializers.ListField):
