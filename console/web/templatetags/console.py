@@ -62,6 +62,13 @@ def filter_bar(context: template.RequestContext, content: SafeString, hint: str,
     return render_to_string("parts/filter_bar.html", given)
 
 
+@register.simple_block_tag
+def empty_state(content: SafeString, symbol: str, title: str, text: str = "", classes: str = "") -> SafeString:
+    """What stands in place of a list with nothing in it. `content` is what can be done about that."""
+    given = {"symbol": symbol, "classes": classes, "title": title, "text": text, "action": content}
+    return render_to_string("parts/empty_state.html", given)
+
+
 @register.simple_tag(takes_context=True)
 def panel(context: template.RequestContext, slot: panels.Slot) -> SafeString:
     return panels.render(slot, context["request"], context.get("cluster"))
