@@ -15,7 +15,6 @@ from console.kube import kinds
 from console.names import SUBDOMAIN
 from console.web.schemas import FileTextField, LabelField, Schema
 from ray_mgmt.compose.group_schemas import (
-    Fields,
     WorkerGroup,
     count_field,
     image_field,
