@@ -8,7 +8,7 @@ from typing import Any
 from console.kube.quantities import parse_quantity
 
 RESOURCES = ("cpu", "memory")
-BATCH = {"cpu": "kubernetes.io/batch-cpu", "memory": "kubernetes.io/batch-memory"}
+BATCH_RESOURCES = {"cpu": "kubernetes.io/batch-cpu", "memory": "kubernetes.io/batch-memory"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Amounts:
     @classmethod
     def of_batch(cls, quantities: Mapping[str, Any] | None) -> "Amounts":
         """Batch CPU is written in thousandths of a core."""
-        cpu, memory = (number((quantities or {}).get(BATCH[name])) for name in RESOURCES)
+        cpu, memory = (number((quantities or {}).get(BATCH_RESOURCES[name])) for name in RESOURCES)
         return cls(cpu / 1000, memory)
 
     def __getitem__(self, resource: str) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 from addons.gates import gates_in
 from colocation import kinds
-from colocation.amounts import BATCH, Amounts, number
+from colocation.amounts import BATCH_RESOURCES, Amounts, number
 from colocation.classes import priority_of, qos_of
 from console.clusters.needs import Feature
 from console.kube import kinds as core
@@ -56,7 +56,7 @@ def _node(node: Object) -> Object:
     allocatable = status.get("allocatable") or {}
     return {
         "capacity": vars(Amounts.of(status.get("capacity"))),
-        "batch": vars(Amounts.of_batch(allocatable)) if BATCH["cpu"] in allocatable else None,
+        "batch": vars(Amounts.of_batch(allocatable)) if BATCH_RESOURCES["cpu"] in allocatable else None,
         "pods": int(number(allocatable.get("pods"))),
         "kernel": dig(status, "nodeInfo", "kernelVersion", default=""),
         "system": dig(status, "nodeInfo", "osImage", default=""),
@@ -70,7 +70,7 @@ def _node(node: Object) -> Object:
 
 def _pod(pod: Object) -> Object:
     spec, notes = pod.get("spec") or {}, dig(pod, "metadata", "annotations", default={})
-    batch = Amounts(pods.reserved(spec, BATCH["cpu"]) / 1000, pods.reserved(spec, BATCH["memory"]))
+    batch = Amounts(pods.reserved(spec, BATCH_RESOURCES["cpu"]) / 1000, pods.reserved(spec, BATCH_RESOURCES["memory"]))
     placed = decoded(notes.get("scheduling.koordinator.sh/resource-status"))
     facts = {
         "qos": qos_of(pod),

@@ -9,8 +9,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from colocation import kinds
-from colocation.amounts import BATCH
-from colocation.classes import BATCH as BATCH_PRIORITY
+from colocation.amounts import BATCH_RESOURCES
+from colocation.classes import BATCH
 from console.clusters.needs import Feature, need
 from console.kube.errors import ApiError
 from console.kube.kinds import POD
@@ -30,7 +30,7 @@ _PROFILE = {
             "matchExpressions": [{"key": "ray.io/node-type", "operator": "NotIn", "values": ["head"]}],
         },
         "qosClass": "BE",
-        "priorityClassName": BATCH_PRIORITY,
+        "priorityClassName": BATCH,
     },
 }
 _TRIAL_SECONDS = 5
@@ -68,7 +68,7 @@ def _rewrites(run: Run) -> bool:
     container = {"name": "trial", "image": "trial", "resources": {"limits": {"cpu": "1"}}}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
     with suppress(ApiError):
-        return BATCH["cpu"] in dig(
+        return BATCH_RESOURCES["cpu"] in dig(
             run.client.create(POD, pod, dry_run=True), "spec", "containers", 0, "resources", "limits"
         )
     return False

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from colocation import fields, kinds, objects
-from colocation.amounts import BATCH, as_quantity, number
+from colocation.amounts import BATCH_RESOURCES, as_quantity, number
 from colocation.pages import url_of
 from colocation.proposals import Proposal
 from colocation.site import Site
@@ -29,11 +29,11 @@ from console.web.revisions import require_unchanged, revision_of
 from console.web.schemas import LabelField, Schema
 
 LABEL = "quota.scheduling.koordinator.sh/name"
-RESOURCES = {
+RESOURCE_OF_FIELD = {
     "cpu": "cpu",
     "memory": "memory",
-    "batch_cpu": BATCH["cpu"],
-    "batch_memory": BATCH["memory"],
+    "batch_cpu": BATCH_RESOURCES["cpu"],
+    "batch_memory": BATCH_RESOURCES["memory"],
     "gpus": "nvidia.com/gpu",
 }
 TITLES = {
@@ -50,7 +50,7 @@ _BUILT_IN = ("koordinator-root-quota", "koordinator-system-quota", "koordinator-
 class QuotaSchema(Schema):
     def get_fields(self) -> dict[str, Any]:
         made = super().get_fields()
-        for name in RESOURCES:
+        for name in RESOURCE_OF_FIELD:
             for bound, label in (("min", gettext_lazy("Minimum")), ("max", gettext_lazy("Maximum"))):
                 if name == "gpus":
                     made[f"{bound}_{name}"] = serializers.IntegerField(
@@ -98,7 +98,7 @@ class Quota:
         return {
             f"{bound}_{line.resource}": line.written(amount)
             for line in self.lines
-            if line.resource in RESOURCES
+            if line.resource in RESOURCE_OF_FIELD
             for bound, amount in (("min", line.min), ("max", line.max))
         }
 
@@ -115,7 +115,7 @@ def find_quota(cluster: Cluster, namespace: str, name: str) -> Quota:
 
 
 def _described(row: Row) -> Quota:
-    names = {resource: name for name, resource in RESOURCES.items()}
+    names = {resource: name for name, resource in RESOURCE_OF_FIELD.items()}
     lines = [
         QuotaLine(
             names.get(resource, resource), *(_amount(row.summary[key], resource) for key in ("min", "max", "used"))
@@ -130,7 +130,7 @@ def _revision(spec: Object) -> str:
 
 
 def _amount(quantities: Object, resource: str) -> float:
-    return number(quantities.get(resource)) / (1000 if resource == BATCH["cpu"] else 1)
+    return number(quantities.get(resource)) / (1000 if resource == BATCH_RESOURCES["cpu"] else 1)
 
 
 def propose(
@@ -149,10 +149,10 @@ def propose(
 
     def edit(spec: Object) -> list[Finding]:
         require_unchanged(revision, _revision(spec))
-        for field, resource in RESOURCES.items():
+        for field, resource in RESOURCE_OF_FIELD.items():
             most, least = (values.get(f"{bound}_{field}", "") for bound in ("max", "min"))
             for bound, value in (("max", most), ("min", least if most == "" else least or 0)):
-                in_thousandths = value != "" and resource == BATCH["cpu"]
+                in_thousandths = value != "" and resource == BATCH_RESOURCES["cpu"]
                 put(spec, (bound, resource), str(round(number(value) * 1000) if in_thousandths else value))
         return list(_objections(site, namespace, name, spec, values))
 
@@ -183,7 +183,7 @@ def _objections(site: Site, namespace: str, name: str, spec: Object, values: Map
         yield Finding(
             code="required", field="max_batch_cpu", message=_("Give at least one maximum. Only those are counted.")
         )
-    for field in RESOURCES:
+    for field in RESOURCE_OF_FIELD:
         least, most = (values.get(f"{bound}_{field}", "") for bound in ("min", "max"))
         if least != "" and (most == "" or number(least) > number(most)):
             yield Finding(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from colocation import reclaimed
-from colocation.amounts import BATCH, RESOURCES, Amounts
+from colocation.amounts import BATCH_RESOURCES, RESOURCES, Amounts
 from console.findings import Severity
 from console.kube.objects import Object, dig
 from console.kube.pods import IMAGE_TROUBLE
@@ -174,7 +174,7 @@ def _exited(pod: Pod, container: Object, facts: Facts) -> Cause | None:
     said = f"{name}: {ended.get('reason', '')}, exit code {words['exit']}, restarts {container.get('restartCount', 0)}"
     if ended.get("reason") == "OOMKilled":
         limits = (
-            dig(item, "resources", "limits", BATCH["memory"] if pod.is_reclaimed else "memory")
+            dig(item, "resources", "limits", BATCH_RESOURCES["memory"] if pod.is_reclaimed else "memory")
             for item in pod.row.body.get("containers", [])
             if item["name"] == name
         )

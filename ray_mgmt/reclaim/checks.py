@@ -11,7 +11,7 @@ from colocation import reclaimed
 from colocation.amounts import Amounts
 from colocation.classes import SCHEDULER
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
-from colocation.quotas.actions import RESOURCES, TITLES, quotas_of
+from colocation.quotas.actions import RESOURCE_OF_FIELD, TITLES, quotas_of
 from colocation.site import Site
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -125,6 +125,6 @@ def _quota(access: Access, site: Site, groups: list[Place], namespace: str) -> I
 def _asked(group: Place, resource: str) -> float:
     """By its starting pods, of one of a quota's resources."""
     name, is_reclaimed = resource.removeprefix("batch_"), reclaimed.is_reclaimed(group["template"].value)
-    if resource not in RESOURCES or (name != "gpus" and is_reclaimed != (name != resource)):
+    if resource not in RESOURCE_OF_FIELD or (name != "gpus" and is_reclaimed != (name != resource)):
         return 0
-    return starting_pods(group) * pods.reserved(group.at("template", "spec").value, RESOURCES[name])
+    return starting_pods(group) * pods.reserved(group.at("template", "spec").value, RESOURCE_OF_FIELD[name])

@@ -5,7 +5,7 @@ import json
 from django.utils import timezone
 
 from colocation import kinds
-from colocation.amounts import BATCH
+from colocation.amounts import BATCH_RESOURCES
 from colocation.nodes import nodes_of
 from colocation.site import Site
 from console.kube.objects import merged
@@ -61,7 +61,9 @@ def component(part, *, ack=False, **options):
 
 def node(name="one", *, labels=None, notes=None, batch=None, kernel="6.1.0", **spec):
     allocatable = amounts(15.5, 62) | {"pods": "110"}
-    allocatable |= {BATCH["cpu"]: str(batch[0] * 1000), BATCH["memory"]: f"{batch[1]}Gi"} if batch else {}
+    allocatable |= (
+        {BATCH_RESOURCES["cpu"]: str(batch[0] * 1000), BATCH_RESOURCES["memory"]: f"{batch[1]}Gi"} if batch else {}
+    )
     status = {
         "capacity": amounts(16, 64),
         "allocatable": allocatable,
@@ -83,7 +85,7 @@ def pod(name, requests=None, *, on="one", namespace="team-a", qos=None, priority
 
 
 def batch_pod(name, cpu, gibibytes, **options):
-    requests = {BATCH["cpu"]: str(cpu * 1000), BATCH["memory"]: f"{gibibytes}Gi"}
+    requests = {BATCH_RESOURCES["cpu"]: str(cpu * 1000), BATCH_RESOURCES["memory"]: f"{gibibytes}Gi"}
     return pod(name, requests, qos="BE", priority=5000, **options)
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from colocation.amounts import BATCH, number
+from colocation.amounts import BATCH_RESOURCES, number
 from console.kube import kinds
 from console.kube.objects import dig
 from tests.e2e.colocation.nodes import COLOCATION, KOORDINATOR, deploy, quota_of
@@ -80,7 +80,10 @@ def test_workers_that_wait_on_full_nodes_run_with_the_switch(api, kube, namespac
     (head,), (worker,) = (pods_of(kube, namespace, role) for role in ("head", "worker"))
     assert (head["status"]["qosClass"], head["spec"]["priorityClassName"]) == ("Guaranteed", "koord-prod")
     assert (worker["status"]["qosClass"], worker["spec"]["schedulerName"]) == ("BestEffort", "koord-scheduler")
-    assert worker["spec"]["containers"][0]["resources"]["limits"] == {BATCH["cpu"]: "1k", BATCH["memory"]: "2Gi"}
+    assert worker["spec"]["containers"][0]["resources"]["limits"] == {
+        BATCH_RESOURCES["cpu"]: "1k",
+        BATCH_RESOURCES["memory"]: "2Gi",
+    }
     eventually(lambda: quota_of(worker) == 1, 60)
     expect(page.locator("#reclaimed [data-group]")).to_contain_text("1 of 1")
     photograph(page, "reclaimed-job", whole=True)

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from colocation.amounts import BATCH
+from colocation.amounts import BATCH_RESOURCES
 from console.kube import kinds
 from console.kube.objects import dig
 from tests.e2e.colocation.nodes import COLOCATION, POLICY, cpus_of, deploy, quota_of, ready_pods, save_policy
@@ -138,7 +138,7 @@ def test_a_profile_moves_the_pods_that_it_previewed(api, kube, namespace, page, 
 
     kube.request("DELETE", kinds.POD.path(namespace, old["metadata"]["name"]))
     (new,) = ready_pods(kube, namespace, "etl", where=lambda pod: pod["metadata"]["uid"] != old["metadata"]["uid"])
-    assert new["spec"]["containers"][0]["resources"]["limits"][BATCH["cpu"]] == "500"
+    assert new["spec"]["containers"][0]["resources"]["limits"][BATCH_RESOURCES["cpu"]] == "500"
     api.succeed(api.request("DELETE", f"{COLOCATION}profiles/etl/"))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from colocation.amounts import BATCH
+from colocation.amounts import BATCH_RESOURCES
 from console.kube.objects import merged
 from tests.colocation.world import node
 from tests.ray_mgmt.diagnosis.conftest import world  # noqa: F401
@@ -8,7 +8,7 @@ from tests.ray_mgmt.diagnosis.world import CLUSTER, ended, pod, unscheduled, wai
 from tests.ray_mgmt.samples import pod_spec
 
 SWITCHED = {"labels": {"raydeck.io/capacity": "reclaimed"}}
-ON_BATCH = pod_spec({"resources": {"limits": {BATCH["cpu"]: "1000", BATCH["memory"]: "3Gi"}}})
+ON_BATCH = pod_spec({"resources": {"limits": {BATCH_RESOURCES["cpu"]: "1000", BATCH_RESOURCES["memory"]: "3Gi"}}})
 
 
 def waiting_worker(message):

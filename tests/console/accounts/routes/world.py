@@ -5,7 +5,7 @@ import uuid
 from django.utils import timezone
 
 from addons.models import Installation
-from colocation.amounts import BATCH
+from colocation.amounts import BATCH_RESOURCES
 from colocation.policy import history
 from colocation.profiling.models import ContainerProfile, Profiling
 from colocation.usage.models import Eviction
@@ -115,7 +115,7 @@ class FullWorld(World):
         ]
         labels = {"ray.io/cluster": name, "ray.io/node-type": "head", "ray.io/group": "headgroup"}
         ready = {"podIP": "127.0.0.1", "message": text, "conditions": [{"type": "Ready", "status": "True"}]}
-        requests = {BATCH["cpu"]: "500", "cpu": "1", "memory": "1Gi"}
+        requests = {BATCH_RESOURCES["cpu"]: "500", "cpu": "1", "memory": "1Gi"}
         self.put(
             cluster,
             *others,
