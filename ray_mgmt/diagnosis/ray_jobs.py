@@ -1,6 +1,7 @@
 """Why a program failed on Ray, from Ray's record of the job and the end of its log."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ray_mgmt.diagnosis.causes import Cause, ending, plain, recognise
@@ -8,9 +9,11 @@ from ray_mgmt.diagnosis.causes import Cause, ending, plain, recognise
 _READ = 64 * 1024
 _TRACEBACK = "Traceback (most recent call last):"
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w*(?:\(\w+\))?(?:: .*|:)?")
-_FRAME = re.compile(r' +File ".*", line \d+')
+_FRAME = re.compile(r' +File "(?P<file>.*)", line (?P<line>\d+)')
+_INSIDE_RAY = re.compile(r"-packages/ray/|^python/ray/")
+_LIBRARY = re.compile(r"/lib/python[\d.]*/|-packages/|^python/ray/|^<")
 # Ray's CLI ends a failed job's log with a copy of the status message.
-_CLI_TRAILER = re.compile(r"^.{0,80}-{10}\n.{0,80}Job '.{1,200}' failed$", re.MULTILINE)
+_CLI_TRAILER = re.compile(r"^.{0,80}-{10,300}\n.{0,80}Job '.{1,200}' failed$", re.MULTILINE)
 _KILLED = {"-9", "137"}
 
 _SETUP = [
@@ -73,7 +76,23 @@ def program_cause(text: str, within: int = 200) -> Cause | None:
         key, words = recognise(_LAST_WORDS, "\n".join(lines[-3:]))
         return Cause(key, words, ending(last)) if key else None
     key, words = recognise(_LAST_WORDS, lines[end], "exception")
-    return Cause(key, words | {"exception": lines[end]}, ending("\n".join(lines[start : end + 1])))
+    traceback = lines[start : end + 1]
+    own = [frame for frame in map(_FRAME.match, traceback) if frame and not _LIBRARY.search(frame["file"])]
+    if own and key == "exception":
+        key, words = "exception.placed", {"file": own[-1]["file"].rpartition("/")[2], "line": own[-1]["line"]}
+    shown = _without_rays_frames(traceback) if own else traceback
+    return Cause(key, words | {"exception": lines[end]}, ending("\n".join(shown)))
+
+
+def _without_rays_frames(traceback: list[str]) -> Iterator[str]:
+    """They would push the user's own out of sight."""
+    skipping = False
+    for line in traceback:
+        frame = _FRAME.match(line)
+        is_rays = bool(_INSIDE_RAY.search(frame["file"])) if frame else skipping and line.startswith(" ")
+        if not (is_rays and skipping):
+            yield "  ..." if is_rays else line
+        skipping = is_rays
 
 
 def _setup_cause(lines: list[str]) -> Cause:

@@ -30,7 +30,10 @@ _PODS: dict[str, Text] = {
     "unschedulable": (_("No node can take a pod."), _SEE_EVIDENCE),
     "unschedulable.room": (
         _("No node has enough free %(resource)s for a pod."),
-        _("Lower the pod's request, delete something that is idle, or add a node that has it."),
+        _(
+            "Lower the pod's request, add a node that has it, or delete something idle. The cluster's Overview lists "
+            "the finished jobs and idle Ray clusters that hold room."
+        ),
     ),
     "unschedulable.requested": (
         _(
@@ -328,6 +331,7 @@ _RAY: dict[str, Text] = {
         _("Correct the path in the command, or mount or upload the file."),
     ),
     "exception": (_("The code raised %(exception)s"), _("The traceback shows where.")),
+    "exception.placed": (_("The code raised %(exception)s"), _("Look at line %(line)s of %(file)s.")),
     "task-out-of-memory": (
         _("Ray killed a task or actor because its pod was running out of memory."),
         _("Raise the group's memory limit, or run fewer tasks at once by giving each more CPUs."),

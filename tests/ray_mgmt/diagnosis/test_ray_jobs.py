@@ -77,10 +77,29 @@ def test_the_message_alone_is_enough_when_the_log_is_gone():
     assert "ZeroDivisionError" in findings_of(details, "")[0].message
 
 
-def test_the_copy_that_rays_cli_appends_does_not_cut_the_traceback_short():
+def test_the_users_own_line_is_named_and_rays_frames_are_left_out():
+    inside = (
+        '  File "/opt/lib/python3.11/site-packages/ray/_private/worker.py", line 22, in get\n    raise it\n    ^^^\n'
+    )
+    library = '  File "/opt/lib/python3.11/json/decoder.py", line 7, in decode\n'
+    in_task = (
+        f'ray.exceptions.RayTaskError(KeyError): ray::work()\n  File "/tmp/x/steps.py", line 16, in work\n{library}'
+    )
+
+    [finding] = findings_of(*exited(f"{FRAMES}{inside * 12}{in_task}KeyError: 'rate'"))
+    assert finding.fix == "Look at line 16 of steps.py."
+    assert finding.evidence == f"{FRAMES}  ...\n{in_task}KeyError: 'rate'"
+
+    [finding] = findings_of(*exited(f"Traceback (most recent call last):\n{inside}KeyError: 'rate'"))
+    assert (finding.fix, inside in finding.evidence) == ("The traceback shows where.", True)
+
+
+@pytest.mark.parametrize("name", ["a-1", "a" * 53])
+def test_the_copy_that_rays_cli_appends_does_not_cut_the_traceback_short(name):
     log = FRAMES + '  File "lib.py", line 9, in step\n    go()\n' * 6 + "ValueError: no\n"
     details, _log = exited(log)
-    trailer = f"2026 ERR cli.py:73 -- {'-' * 20}\n2026 ERR cli.py:74 -- Job 'a-1' failed\n{details['message']}"
+    stamp, said = "2026-01-02 03:04:05,678\tERR cli.py:73 -- ", f"Job '{name}' failed"
+    trailer = f"{stamp}{'-' * len(said)}\n{stamp}{said}\n{details['message']}"
     assert findings_of(details, log + trailer)[0].evidence == log.strip()
 
 
