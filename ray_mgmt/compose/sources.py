@@ -1,6 +1,9 @@
 """What a draft takes from a cluster: an object to clone or export, and the facts around it."""
 
+import re
+from collections.abc import Container
 from functools import cache
+from itertools import count
 
 from django.utils.translation import gettext as _
 
@@ -13,6 +16,7 @@ from console.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import Object
 from console.kube.trees import mapping_at, put
+from console.mirror.queries import rows
 from console.names import LABEL, SUBDOMAIN
 from console.problems import asking_cluster
 from ray_mgmt import specs
@@ -30,7 +34,6 @@ from ray_mgmt.queries import no_such
 from ray_mgmt.reclaim.room import placement_on
 from ray_mgmt.workloads import Workload
 
-_COPY = "-copy"
 # What two objects cannot share, and a state that is the original's alone.
 _NOT_CLONED = (
     ("metadata", "annotations", "ray.io/external-storage-namespace"),
@@ -84,9 +87,18 @@ def clone(access: Access, cluster: Cluster, workload: Workload, reference: str, 
         put(main, path, None)
     for path in _NOT_CLONED_IN_CLUSTER:
         put(cluster_spec(main), path, None)
-    stem = name[: LONGEST_NAME[workload.kind.name] - len(_COPY)].rstrip("-")
+    copies = rows(cluster, workload.kind.name).filter(namespace=namespace, name__contains="-copy")
+    free = name_of_copy(name, {name, *copies.values_list("name", flat=True)}, LONGEST_NAME[workload.kind.name])
     draft = Draft(main, [item for item in config_maps if item not in parts])
-    return draft.changed({"name": stem + _COPY}, Surroundings())
+    return draft.changed({"name": free}, Surroundings())
+
+
+def name_of_copy(name: str, taken: Container[str], longest: int) -> str:
+    """`train` gives `train-copy`, and after that `train-copy2`."""
+    stem = re.sub(r"-copy\d*$", "", name)
+    endings = (f"-copy{number if number > 1 else ''}" for number in count(1))
+    names = (stem[: longest - len(ending)].rstrip("-.") + ending for ending in endings)
+    return next(candidate for candidate in names if candidate not in taken)
 
 
 def _gathered(access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> list[Object]:

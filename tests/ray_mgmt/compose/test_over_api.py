@@ -82,6 +82,9 @@ def test_a_clone_has_its_own_script_and_nothing_that_two_cannot_share(api, kube,
     assert (spec["backoffLimit"], spec["entrypointNumCpus"], spec["activeDeadlineSeconds"]) == (2, 1, 60)
     assert "jobId" not in spec
     assert kube.find(kinds.CONFIG_MAP, namespace, "first-copy-script")["data"] == {"main.py": "print(1)"}
+    for original in ("first", "first-copy"):
+        again = post(api, "rayjobs", "dry_run=true", clone=f"{namespace}/{original}").json()["objects"]
+        assert again == ["ConfigMap/first-copy2-script", "RayJob/first-copy2"]
 
 
 def test_a_template_is_saved_used_and_deleted(api, kube, namespace):
