@@ -3,6 +3,7 @@
 from functools import partial
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
@@ -22,6 +23,14 @@ def _suspend(ray: RayObject) -> Operation:
     if not suspension.why_not(ray.row.body, suspend=True) and suspension.needs_shutdown(ray.row.body):
         raise Conflict(_("Suspend this job by itself, since that also has its cluster deleted when it ends."))
     return suspension.suspend(ray)
+
+
+def _counted(plural: str, count: int) -> str:
+    return {
+        "rayjobs": ngettext("%(count)d job", "%(count)d jobs", count),
+        "rayclusters": ngettext("%(count)d Ray cluster", "%(count)d Ray clusters", count),
+        "rayservices": ngettext("%(count)d Ray service", "%(count)d Ray services", count),
+    }[plural] % {"count": count}
 
 
 def ray_rows(access: Access, cluster: Cluster, plural: str) -> Rows[RayObject]:
@@ -46,4 +55,4 @@ def ray_rows(access: Access, cluster: Cluster, plural: str) -> Rows[RayObject]:
     )
     verbs["delete"] = Verb(_("Delete"), consequence, delete)
     find = partial(RayObject.find, access, cluster, workload)
-    return Rows(workload.list_url(cluster), plural, find, lambda ray: ray.row.uid, verbs)
+    return Rows(workload.list_url(cluster), plural, partial(_counted, plural), find, lambda ray: ray.row.uid, verbs)

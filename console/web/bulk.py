@@ -10,7 +10,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -72,6 +72,8 @@ class Rows(Generic[T]):
 
     url: str
     section: str
+    counted: Callable[[int], str]
+    """As in “2 jobs”."""
     find: Callable[[str, str], T]
     """By namespace and name. Raises a Problem."""
     uid_of: Callable[[T], str]
@@ -122,28 +124,29 @@ def page(request: HttpRequest, cluster: str, rows_of: RowsOf, **route: str) -> H
     """Asks, and then acts."""
     access, found = _as_developer(request, cluster)
     rows = rows_of(access, found, **route)
+    back = f"{rows.url}?{request.GET.urlencode()}".removesuffix("?")
     if "objects" not in request.POST:
-        return redirect(rows.url)
+        return redirect(back)
     choice = BulkChoice(data=request.POST)
     if not choice.is_valid():
         raise Refused(findings_of(choice.errors))
     if "confirmed" in request.POST:
-        _report(request, rows.apply(**choice.validated_data))
-        return redirect(rows.url)
+        _report(request, rows, rows.apply(**choice.validated_data))
+        return redirect(back)
     action, objects = choice.validated_data["action"], choice.validated_data["objects"]
-    context = {"action": action, "verb": rows.verb(action), "objects": objects, "back": rows.url}
-    context["names"] = ["/".join(place) for place in _distinct(objects)]
+    names = ["/".join(place) for place in _distinct(objects)]
+    context = {"action": action, "verb": rows.verb(action), "objects": objects, "back": back}
+    context |= {"names": names, "things": rows.counted(len(names))}
     return render_page(request, "bulk/confirm.html", context, found, section=rows.section)
 
 
-def _report(request: HttpRequest, outcomes: list[BulkOutcome]) -> None:
+def _report(request: HttpRequest, rows: Rows[Any], outcomes: list[BulkOutcome]) -> None:
     for message, alike in groupby(sorted(outcomes, key=lambda item: item.message), lambda item: item.message):
         names = [item.object for item in alike]
         if message:
             messages.warning(request, f"{', '.join(names)}: {message}")
         else:
-            done = ngettext("Accepted for %(count)d object.", "Accepted for %(count)d objects.", len(names))
-            messages.success(request, done % {"count": len(names)})
+            messages.success(request, _("Accepted for %(things)s.") % {"things": rows.counted(len(names))})
 
 
 class Bulk(APIView):

@@ -4,6 +4,7 @@ from functools import partial
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
@@ -11,6 +12,10 @@ from console.web.bulk import Rows, Verb
 from ray_mgmt.schedules import actions
 from ray_mgmt.schedules.models import Schedule
 from ray_mgmt.schedules.queries import find_schedule
+
+
+def _counted(count: int) -> str:
+    return ngettext("%(count)d schedule", "%(count)d schedules", count) % {"count": count}
 
 
 def schedule_rows(access: Access, cluster: Cluster) -> Rows[Schedule]:
@@ -27,4 +32,6 @@ def schedule_rows(access: Access, cluster: Cluster) -> Rows[Schedule]:
         ),
     }
     find = partial(find_schedule, access, cluster)
-    return Rows(reverse("schedules", args=[cluster.name]), "schedules", find, lambda item: str(item.pk), verbs)
+    return Rows(
+        reverse("schedules", args=[cluster.name]), "schedules", _counted, find, lambda item: str(item.pk), verbs
+    )

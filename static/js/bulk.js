@@ -12,6 +12,11 @@ export function countChosen() {
 }
 
 export function offerBulk() {
+  // The filters may have changed since the page came, and are to be there again afterwards.
+  document.getElementById("bulk")?.addEventListener("submit", ({ target }) => {
+    // A button's name hides the form's own `action`.
+    target.setAttribute("action", target.getAttribute("action").split("?")[0] + location.search);
+  });
   document.addEventListener("change", ({ target }) => {
     const wanted = target.checked;
     // By a click, so that live updates know each to be the reader's doing.

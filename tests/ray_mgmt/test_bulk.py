@@ -75,8 +75,9 @@ def test_ticked_jobs_are_deleted_after_one_question(page, api, kube, namespace):
     expect(page.get_by_role("checkbox", name="late")).not_to_be_checked()
     expect(page.locator("#bulk")).to_contain_text("Selected: 2")
     page.get_by_role("button", name="Delete…").click()
-    expect(page.get_by_role("heading", name="Delete 2 objects?")).to_be_visible()
+    expect(page.get_by_role("heading", name="Delete 2 jobs?")).to_be_visible()
     page.get_by_role("button", name="Delete", exact=True).click()
 
-    expect(page.get_by_text("Accepted for 2 objects.")).to_be_visible()
+    expect(page.get_by_text("Accepted for 2 jobs.")).to_be_visible()
+    assert page.url.endswith(f"/rayjobs/?namespace={namespace}")
     eventually(lambda: [job["metadata"]["name"] for job in kube.list(kinds.RAY_JOB, namespace)] == ["kept", "late"], 90)
