@@ -13,6 +13,8 @@ from console.kube.errors import ApiError, CredentialsError, HelmError, KubeError
 class Problem(Exception):
     status: ClassVar[int]
     code: ClassVar[str]
+    way_on: tuple[str, str] | None = None
+    """For a page: the label and the address of what the reader may want instead."""
 
 
 class Refused(Problem):

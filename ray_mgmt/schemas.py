@@ -90,7 +90,10 @@ class WorkloadSchema(Schema):
         _("Gang scheduling"), _("Start the head and the workers together, or none of them. By koord-scheduler.")
     )
     elastic_quota = text_field(
-        _("Elastic quota"), SUBDOMAIN.pattern, _("This is not the name of a quota."), _("Pods past its maximum wait.")
+        _("Elastic quota"),
+        SUBDOMAIN.pattern,
+        _("This is not the name of a quota."),
+        _("A team's share of the cluster. Pods that would exceed it wait."),
     )
     redis_address = text_field(
         _("Redis address"),

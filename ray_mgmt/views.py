@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.translation import gettext as _
 
 from addons.catalog.kuberay import KUBERAY
 from addons.status import AddonState
@@ -13,17 +14,26 @@ from console.logs.pages import log_panel
 from console.mirror.freshness import freshness
 from console.mirror.queries import RowList, namespace_rows
 from console.operations.views import follow
+from console.problems import Missing
 from console.web.pages import locate, render_page
 from console.web.paging import page_of
 from ray_mgmt import deletion, parts
 from ray_mgmt.bulk import ray_rows
 from ray_mgmt.dashboard.passes import issue_ticket
+from ray_mgmt.history.queries import visible_runs
 from ray_mgmt.queries import RayObject, WorkloadFilter, findings_in_list, visible_workloads
-from ray_mgmt.workloads import WORKLOADS
+from ray_mgmt.workloads import RAY_JOBS, WORKLOADS
 
 
 def find_ray_object(request: HttpRequest, cluster: str, namespace: str, plural: str, name: str) -> RayObject:
-    return RayObject.find(*locate(request, cluster), WORKLOADS[plural], namespace, name)
+    access, found = locate(request, cluster)
+    try:
+        return RayObject.find(access, found, WORKLOADS[plural], namespace, name)
+    except Missing as missing:
+        runs = visible_runs(access, found).filter(namespace=namespace, name=name).defer("spec")
+        if WORKLOADS[plural] is RAY_JOBS and (run := runs.first()):
+            missing.way_on = _("Open its run and log in the history"), run.get_absolute_url()
+        raise
 
 
 def workload_list(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:

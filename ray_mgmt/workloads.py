@@ -15,6 +15,7 @@ class Column:
     key: str
     label: StrOrPromise
     is_time: bool = False
+    hint: StrOrPromise = ""
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ RAY_JOBS = Workload(
     "circle-play",
     ("starting", "running", "succeeded", "failed", "stopped", "suspended", "deleting"),
     (
-        Column("job_status", _("Job status")),
-        Column("deployment_status", _("Deployment status")),
+        Column("job_status", _("Job status"), hint=_("What Ray says of the script")),
+        Column("deployment_status", _("Deployment status"), hint=_("What KubeRay says of starting and ending the job")),
         Column("ray_cluster", _("Ray cluster")),
         Column("start_time", _("Start time"), is_time=True),
         Column("end_time", _("End time"), is_time=True),

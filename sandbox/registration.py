@@ -27,7 +27,7 @@ def register(kubeconfig: str) -> None:
         if cluster := earlier_registration():
             actions.update_cluster(access, cluster, credentials=credentials)
         else:
-            cluster = actions.add_cluster(access, CLUSTER_NAME, credentials, description=_("Two nodes on this machine"))
+            cluster = actions.add_cluster(access, CLUSTER_NAME, credentials)
     except Problem as problem:
         raise SandboxError(str(problem)) from problem
     Sandbox.record(cluster=cluster)

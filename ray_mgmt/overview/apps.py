@@ -12,4 +12,5 @@ class OverviewConfig(AppConfig):
         from ray_mgmt.overview.panel import panel
 
         panels.register("clusters", checklist.card)
+        panels.register("addon", checklist.beside_kuberay)
         panels.register("overview", panel)

@@ -94,3 +94,9 @@ def card(request: HttpRequest, cluster: Cluster | None) -> str:
     if not wanted or "hide-checklist" in request.COOKIES:
         return ""
     return render_to_string("ray/overview/checklist.html", {"checklist": checklist_of(access, cluster)}, request)
+
+
+def beside_kuberay(request: HttpRequest, cluster: Cluster | None) -> str:
+    """Its install ends on its page, from where the way should go on."""
+    is_kuberay = request.resolver_match and request.resolver_match.kwargs.get("name") == KUBERAY.name
+    return card(request, cluster) if is_kuberay else ""

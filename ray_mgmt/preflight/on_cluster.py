@@ -150,7 +150,8 @@ def refusals(manifest: Manifest, error: ApiError) -> Iterator[Finding]:
     fix = _("Correct what the cluster's answer names.")
     if error.status == 404:
         message = _("This cluster does not know what a %(kind)s is.") % {"kind": manifest.kind.name}
-        yield manifest.finding("kuberay-missing", "kind", message, _("Install KubeRay from the plugin center."))
+        fix = _("Install KubeRay from the plugin center, and wait until it is running.")
+        yield manifest.finding("kuberay-missing", "kind", message, fix)
     elif unknown := re.findall(r'unknown field "([^"]+)"', str(error)):
         message = _("The cluster knows no such field here.")
         fix = _("Check its spelling and its indentation, and that the cluster's CRDs are as new as its KubeRay.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.findings import Finding
 from console.kube.objects import Object, dig
@@ -57,10 +58,15 @@ def check_nodes(pods: list[PlannedPod], nodes: Iterable[Object]) -> Iterator[Fin
         if not (unplaced := [item for item in unplaced if "" not in item[2]]):
             return
     for pod, _requests, reasons in (item for item in unplaced if item[2]):
-        why = "; ".join(f"{reason} ({count})" for reason, count in reasons.most_common(3))
-        message = _("No node can hold this pod, even when empty. By number of nodes: %(why)s.")
+        why = "; ".join(_on_nodes(reason, count) for reason, count in reasons.most_common(3))
+        message = _("No node can hold this pod, even when empty: %(why)s.")
         fix = _("Ask for less, change its placement, or add a node. Until then it stays Pending.")
         yield pod.place.warning("no-node-fits", message, fix, why=why)
+
+
+def _on_nodes(reason: str, count: int) -> str:
+    text = ngettext("%(reason)s (%(count)d node)", "%(reason)s (%(count)d nodes)", count)
+    return text % {"reason": reason, "count": count}
 
 
 def obstacle_on(node: Object, spec: Object, requests: dict[str, Decimal]) -> str:

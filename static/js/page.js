@@ -37,6 +37,10 @@ document.addEventListener("click", (event) => {
 document.addEventListener("change", (event) => {
   if (event.target.matches("[data-submit]")) event.target.form.requestSubmit();
 });
+document.addEventListener("input", ({ target }) => {
+  const languages = document.getElementById("language-switch");
+  if (languages && target.form?.method === "post" && !target.closest(".tick")) languages.dataset.confirm = languages.dataset.question;
+});
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;

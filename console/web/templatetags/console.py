@@ -1,6 +1,6 @@
 import json
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from lucide.templatetags.lucide import lucide
 
+from console.findings import Finding, Severity
 from console.kube.quantities import parse_quantity
 from console.mirror.models import Row
 from console.web import panels, statuses
@@ -97,6 +98,21 @@ def _age(moment: datetime) -> str:
     seconds = max(int((timezone.now() - moment).total_seconds()), 0)
     size = next((size for size in _UNITS if seconds >= 2 * size), 1)
     return _(_UNITS[size]) % {"count": seconds // size}
+
+
+@register.filter
+def span(length: timedelta) -> str:
+    """In its two largest units, as in 2m 10s."""
+    rest, said = int(length.total_seconds()), []
+    for size in [size for size in _UNITS if size <= max(rest, 1)][:2]:
+        count, rest = divmod(rest, size)
+        said.append(_(_UNITS[size]) % {"count": count})
+    return " ".join(said)
+
+
+@register.filter
+def has_warning(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity is Severity.WARNING for finding in findings)
 
 
 @register.filter

@@ -21,3 +21,15 @@ def test_switching_to_chinese_and_back_stays_on_the_page(page):
     page.get_by_role("button", name="English").click()
 
     expect(page.get_by_role("heading", level=1)).to_have_text("API tokens")
+
+
+def test_it_asks_before_it_loses_what_was_typed(page):
+    page.goto("/account/tokens/")
+    page.get_by_label("Name").fill("half a na")
+
+    with page.expect_event("dialog") as asked:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("button", name="简体中文").click()
+
+    assert "will be lost" in asked.value.message
+    expect(page.get_by_label("Name")).to_have_value("half a na")

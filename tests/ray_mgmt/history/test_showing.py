@@ -1,5 +1,9 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from console.mirror.models import Sync
 from console.sealed import Sealed
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.models import Diagnosis
@@ -96,3 +100,22 @@ def test_a_submitted_job_is_told_what_its_cluster_lacks(make_run, cluster, beare
     ]
 
     assert codes == [["resource-missing"], []]
+
+
+def test_the_address_of_a_deleted_job_leads_to_its_run_for_those_who_may_see_it(make_run, signed_in):
+    run = make_run(namespace="team-b")
+    Sync.objects.create(cluster=run.cluster, kind="RayJob", state=Sync.State.LIVE, since=timezone.now())
+    address = f"/clusters/test/namespaces/team-b/rayjobs/{run.name}/logs/"
+
+    for user, is_led in (("operator", True), ("developer", False)):
+        page = signed_in(user).get(address)
+        assert (page.status_code, run.get_absolute_url() in page.text) == (404, is_led)
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(0, "0s"), (34, "34s"), (130, "2m 10s"), (90_100, "1d 1h")])
+def test_the_list_says_how_long_a_run_took(make_run, signed_in, seconds, said):
+    run = make_run()
+    run.ended_at = run.started_at + timedelta(seconds=seconds)
+    run.save()
+
+    assert f">{said}<" in signed_in("admin").get("/clusters/test/runs/").text

@@ -38,6 +38,8 @@ def test_it_leads_step_by_step_and_ends_with_a_job_that_succeeds(world):
 
     world.put(*operator())
     assert next_step("developer") == ("job", "/clusters/test/rayjobs/new/")
+    assert is_shown(browser_of("admin"), "/clusters/test/addons/kuberay/")
+    assert not is_shown(browser_of("admin"), "/clusters/test/addons/koordinator/")
 
     run.save()
     assert next_step("developer") == ("result", run.get_absolute_url())

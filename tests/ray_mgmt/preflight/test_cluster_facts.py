@@ -75,7 +75,7 @@ def term(operator, *values):
     ("changes", "spec", "why"),
     [
         ({}, {}, ""),
-        ({"Wc.resources.limits.cpu": "8"}, {}, "less than 8 of cpu (1)"),
+        ({"Wc.resources.limits.cpu": "8"}, {}, "less than 8 of cpu (1 node)"),
         ({"Wc.resources.limits.cpu": "8", "Wc.resources.requests.cpu": "1"}, {}, ""),
         ({"Wc.resources.limits.cpu": "8", "W.replicas": 0, "W.minReplicas": 0}, {}, ""),
         ({"Wc.resources.limits": {"nvidia.com/gpu": 1}}, {}, "less than 1 of nvidia.com/gpu"),

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.axe import serious_faults
+from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
 
@@ -131,3 +132,16 @@ def test_each_form_shows_a_call_that_the_api_takes(page, visits, stocked):
         text: reply for text, reply in replies.items() if reply[0] not in {"200", "201", "202", "204", "409", "503"}
     }
     assert not refused, "\n\n".join(f"{text}\n{reply}" for text, reply in refused.items())
+
+
+def test_a_short_window_hides_neither_the_focus_nor_the_foot_of_the_menu(page):
+    page.set_viewport_size({"width": 1280, "height": 600})
+    page.goto("/clusters/test/rayjobs/new/")
+    expect(page.locator("#theme-switch")).to_be_in_viewport()
+
+    bar = page.locator("#compose > .sticky-bottom")
+    page.get_by_label("Name", exact=True).focus()
+    while not bar.locator(":focus").count():
+        # The page scrolls smoothly.
+        eventually(lambda: page.locator(":focus").bounding_box()["y"] < bar.bounding_box()["y"], 30)
+        page.keyboard.press("Tab")
