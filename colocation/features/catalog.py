@@ -1,6 +1,5 @@
 """The fifteen features of ACK's guide: what each needs, and what counts as its being on."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -8,39 +7,13 @@ from typing import Literal
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from colocation.nodes import Node
+from colocation.features import effects
+from colocation.features.machines import Machine
 from colocation.policy import table
-from colocation.policy.effective import Effective
 from colocation.policy.sections import LOAD_AWARE
 from colocation.site import Part
-from console.kube.objects import Object
 
 Obstacle = Literal["", "component", "gate", "kernel", "hardware", "vendor"]
-
-
-@dataclass(frozen=True)
-class Machine:
-    node: Node
-    policy: Effective
-    topology: Object
-
-    @property
-    def has_alibabas_kernel(self) -> bool:
-        facts = self.node.facts
-        return bool(
-            re.search(r"\.(al|an|alnx)\d", facts["kernel"]) or re.search("Alibaba Cloud Linux|Anolis", facts["system"])
-        )
-
-    @property
-    def has_dsa(self) -> bool:
-        """ECS's eighth generation with Intel's CPUs is Sapphire Rapids."""
-        return bool(re.match(r"ecs\.[a-z]+8i", self.node.row.labels.get("node.kubernetes.io/instance-type", "")))
-
-    def has_pod_with(self, fact: str) -> bool:
-        return any(fact in pod.facts for pod in self.node.pods)
-
-    def has_on(self, feature: str) -> bool:
-        return any(self.policy[setting] for setting in table.SETTINGS if setting.key.endswith(f"{feature}.enable"))
 
 
 @dataclass(frozen=True)
@@ -58,6 +31,7 @@ class Feature:
     title: StrOrPromise
     purpose: StrOrPromise
     is_on: Callable[[Machine], object]
+    effect: Callable[[effects.Reach], str]
     page: str
     """Where it is set: a page's name, and after a `#` the place on it."""
     parts: tuple[Part, ...] = ("koordlet",)
@@ -81,6 +55,7 @@ FEATURES = (
         _("Load-aware scheduling"),
         _("Places pods on the nodes that are really least busy, and none on hot ones."),
         lambda it: LOAD_AWARE.key in it.policy.sections and it.policy[table.PLACING],
+        effects.on_scheduled_pods,
         f"{_POLICY}load-aware",
         ("koord-scheduler", "koordlet"),
     ),
@@ -89,6 +64,7 @@ FEATURES = (
         _("CPU Burst"),
         _("Lets a throttled service pass its CPU limit for a while."),
         lambda it: it.policy[table.BURSTING] != "none" or it.has_pod_with("cpu_burst"),
+        effects.delivery,
         f"{_POLICY}burst",
         gates=("CPUBurst",),
     ),
@@ -97,6 +73,7 @@ FEATURES = (
         _("CPU topology-aware scheduling"),
         _("Pins a pod to cores of its own."),
         lambda it: it.has_pod_with("cpuset"),
+        effects.assigned_cores,
         _WORKLOADS,
         ("koord-scheduler", "koordlet"),
         ("NodeTopologyReport", "CPUSetAllocator"),
@@ -106,6 +83,7 @@ FEATURES = (
         _("Dynamic overcommit"),
         _("Lends what services have requested and do not use to best-effort pods."),
         lambda it: it.policy[table.LENDING],
+        effects.offered,
         f"{_POLICY}overcommit",
         gates=("BatchResource",),
     ),
@@ -114,6 +92,7 @@ FEATURES = (
         _("CPU suppress and eviction"),
         _("Throttles best-effort pods as services get busy, and evicts them when memory runs short."),
         lambda it: it.policy[table.PROTECTING],
+        effects.delivery,
         f"{_POLICY}suppress",
         gates=("BECPUSuppress",),
     ),
@@ -122,6 +101,7 @@ FEATURES = (
         _("CPU QoS"),
         _("Has the kernel run services before best-effort pods."),
         lambda it: it.has_on("cpuQOS"),
+        effects.delivery,
         f"{_POLICY}cpu-qos",
         gates=("GroupIdentity",),
         needs=(_KERNEL,),
@@ -131,6 +111,7 @@ FEATURES = (
         _("Memory QoS"),
         _("Protects services' memory from reclaim. In full it needs Alibaba's kernel; in part, cgroup v2."),
         lambda it: it.has_on("memoryQOS") or it.has_pod_with("memory_qos"),
+        effects.delivery,
         f"{_POLICY}memory-qos",
         gates=("CgroupReconcile",),
     ),
@@ -139,6 +120,7 @@ FEATURES = (
         _("L3 cache and memory bandwidth isolation"),
         _("Keeps best-effort pods to a part of the cache and of the memory bandwidth."),
         lambda it: it.has_on("resctrlQOS"),
+        effects.delivery,
         f"{_POLICY}resctrl",
         gates=("RdtResctrl",),
         needs=(_RESCTRL,),
@@ -148,6 +130,7 @@ FEATURES = (
         _("Changing a running pod's resources"),
         _("Gives a pod or a Deployment's pods more or less CPU and memory without a restart; on ACK, disk IO too."),
         lambda it: True,
+        effects.on_request,
         "colocation-resize#",
     ),
     Feature(
@@ -155,6 +138,7 @@ FEATURES = (
         _("DSA"),
         _("Moves memory with Intel's Data Streaming Accelerator. It has no switch."),
         lambda it: True,
+        effects.eligible_nodes,
         "",
         needs=(_DSA, _NUMA, _KERNEL),
         only_on_ack=True,
@@ -164,6 +148,7 @@ FEATURES = (
         _("Nearby memory access"),
         _("Moves a pinned pod's memory to its own NUMA node."),
         lambda it: it.policy[table.NEARBY_MEMORY] != "none" or it.has_pod_with("nearby_memory"),
+        effects.delivery,
         f"{_POLICY}nearby-memory",
         needs=(_NUMA,),
         only_on_ack=True,
@@ -173,6 +158,7 @@ FEATURES = (
         _("Descheduling"),
         _("Moves running pods that no longer fit their placement rules, or one pod on request."),
         lambda it: any(it.policy[setting] for setting in table.STRATEGIES),
+        effects.moved_pods,
         f"{_POLICY}descheduling",
         ("koord-descheduler",),
     ),
@@ -181,6 +167,7 @@ FEATURES = (
         _("Hotspot descheduling"),
         _("Moves pods off nodes that stay too busy."),
         lambda it: it.policy[table.HOTSPOTS],
+        effects.moved_pods,
         f"{_POLICY}descheduling",
         ("koord-descheduler", "koordlet"),
     ),
@@ -192,6 +179,7 @@ FEATURES = (
             it.has_pod_with("numa")
             or any(key.endswith(("/numa-topology-policy", "gpu.schedule")) for key in it.node.row.labels)
         ),
+        effects.alignment,
         _WORKLOADS,
         ("koord-scheduler", "koordlet"),
         ("NodeTopologyReport",),
@@ -202,6 +190,7 @@ FEATURES = (
         _("Resource profiling"),
         _("Recommends requests from what containers have used. The console does this itself."),
         lambda it: True,
+        effects.profiling_problem,
         "profiling#",
         (),
     ),

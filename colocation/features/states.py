@@ -1,17 +1,16 @@
-"""How each feature stands on a cluster. What has only been set is never told as what has been seen."""
+"""How each feature stands on a cluster."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from colocation import kinds
-from colocation.amounts import Amounts
-from colocation.features.catalog import FEATURES, Feature, Machine, Obstacle
+from colocation.features import effects
+from colocation.features.catalog import FEATURES, Feature, Obstacle
+from colocation.features.machines import Machine
 from colocation.nodes import nodes_of
 from colocation.pages import url_of
-from colocation.policy import table
 from colocation.policy.delivery import deliveries
 from colocation.policy.effective import on_node
 from colocation.policy.sections import DESCHEDULING, PER_NODE, Policy
@@ -21,8 +20,6 @@ from colocation.site import Site
 from colocation.workloads.resizing import FIRST_KUBERNETES
 from console.kube.quantities import minor_version
 from console.mirror.queries import rows
-
-_BY_NODE_SLO = {"cpu-burst", "suppress", "cpu-qos", "memory-qos", "resctrl", "nearby-memory"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ def states_of(site: Site) -> list[FeatureState]:
         page, _hash, place = feature.page.partition("#")
         doubt = (
             _("A part of the policy is not valid JSON, so an earlier version of it may still be in force.")
-            if is_broken and feature.name in {"overcommit", *_BY_NODE_SLO}
+            if is_broken and feature.effect in (effects.offered, effects.delivery)
             else ""
         )
         states.append(
@@ -64,7 +61,7 @@ def states_of(site: Site) -> list[FeatureState]:
                 purpose=str(feature.purpose),
                 state="unavailable" if obstacle else "on" if reached else "off",
                 obstacle=obstacle,
-                detail=reason or doubt or (_effect(site, feature.name, reached, delivered) if reached else ""),
+                detail=reason or doubt or (feature.effect(effects.Reach(site, reached, delivered)) if reached else ""),
                 nodes=[machine.node.name for machine in reached or able],
                 page=f"{url_of(site, page)}#{place}".removesuffix("#") if page and not obstacle else "",
             )
@@ -104,45 +101,3 @@ def _reach(
         if not (machines := [machine for machine in machines if need.is_met(machine)]):
             return need.obstacle, str(need.reason), []
     return "", "", [machine for machine in machines if "koordlet" not in parts or machine.node.reported_at]
-
-
-def _effect(site: Site, name: str, reached: list[Machine], delivered: set[str]) -> str:
-    nodes = [machine.node for machine in reached]
-    pods = [pod for node in nodes for pod in node.pods]
-    if name in _BY_NODE_SLO:
-        counts = {"done": sum(node.name in delivered for node in nodes), "all": len(nodes)}
-        return (
-            _("Delivered to %(done)d of %(all)d nodes. The console cannot see what their kernels do with it.") % counts
-        )
-    if name == "overcommit":
-        offered = sum((node.reclaimable or Amounts() for node in nodes), Amounts())
-        return _("Seen: the nodes offer %(cores).1f cores and %(gib).1f GiB.") % {
-            "cores": offered.cpu,
-            "gib": offered.memory / 2**30,
-        }
-    if name == "cpu-topology":
-        count = sum("cpuset" in pod.facts for pod in pods)
-        return ngettext(
-            "The scheduler has assigned cores to %(count)d pod.",
-            "The scheduler has assigned cores to %(count)d pods.",
-            count,
-        ) % {"count": count}
-    if name == "load-aware":
-        count = sum(pod.facts.get("scheduler") == site.scheduler for pod in pods)
-        return ngettext(
-            "It applies to pods that name koord-scheduler: %(count)d pod.",
-            "It applies to pods that name koord-scheduler: %(count)d pods.",
-            count,
-        ) % {"count": count}
-    if name in ("descheduling", "hotspots"):
-        return (
-            _("A dry run: nothing is moved.")
-            if reached[0].policy[table.DRY_RUN]
-            else _("Configured. What it moves is listed under Descheduling.")
-        )
-    return {
-        "resize": _("On request, for one pod or Deployment at a time."),
-        "dsa": _("These nodes are eligible. The console cannot see whether their drivers use it."),
-        "numa": _("Asked for by pods or nodes. The console cannot see the alignment itself."),
-        "profiling": profiling_of(site.cluster).problem,
-    }[name]
