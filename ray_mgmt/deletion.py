@@ -26,6 +26,7 @@ from ray_mgmt.companions import Companion, Neighbourhood, companions, user_of
 from ray_mgmt.history.saving import SAVE_LOGS
 from ray_mgmt.manifests import ALLOWED
 from ray_mgmt.queries import no_such
+from ray_mgmt.unfinished import unfinished_jobs
 from ray_mgmt.workloads import BY_KIND, Workload
 
 _USER_KINDS = (
@@ -50,6 +51,7 @@ class DeletionPlan:
     services: list[str]
     """Those that the operator made, which Kubernetes removes with their owner."""
     companions: list[Companion]
+    unfinished_jobs: list[str]
 
 
 def plan_deletion(
@@ -83,7 +85,8 @@ def plan_deletion(
         if item["kind"] == "Service" and controller_uid(item) in {uid, *ray_clusters.values()}
     ]
     related = companions(obj, set(ray_clusters), around)
-    return DeletionPlan(workload, namespace, name, uid, sorted(ray_clusters), services, related)
+    jobs = unfinished_jobs(cluster, namespace, list(ray_clusters))
+    return DeletionPlan(workload, namespace, name, uid, sorted(ray_clusters), services, related, jobs)
 
 
 def delete(

@@ -69,6 +69,7 @@ class DeletionPlanSerializer(serializers.Serializer[Any]):
     ray_clusters = serializers.ListField(child=serializers.CharField())
     services = serializers.ListField(child=serializers.CharField(), help_text="The operator's own, which always go.")
     companions = CompanionSerializer(many=True)
+    unfinished_jobs = serializers.ListField(child=serializers.CharField(), help_text="On the Ray clusters that go.")
 
 
 class LinkSerializer(serializers.Serializer[Any]):

@@ -19,7 +19,6 @@ from console.kube.errors import KubeError
 from console.kube.objects import Object, dig
 from console.mirror.followers import Followed, follow
 from console.mirror.freshness import freshness
-from console.mirror.models import Row
 from console.mirror.queries import rows
 from console.mirror.touches import Touch
 from console.operations.procedures import Procedure, Step, register
@@ -29,7 +28,7 @@ from console.web.live import notify
 from console.web.revisions import editing, revision_of
 from ray_mgmt.changes import suspension
 from ray_mgmt.changes.activity import ACTORS, ALIVE, JOBS, Look, Seen, idle_since, judge
-from ray_mgmt.changes.jobs import ENDED, has_ended
+from ray_mgmt.changes.jobs import has_ended
 from ray_mgmt.changes.live import begin, current, maker_row, require_developer
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.changes.ray_api import ask, ask_in_step
@@ -37,6 +36,7 @@ from ray_mgmt.dashboard.head import Head
 from ray_mgmt.family import Family
 from ray_mgmt.history.saving import SAVE_LOGS
 from ray_mgmt.queries import RayObject
+from ray_mgmt.unfinished import unfinished_ray_jobs
 
 BETWEEN_LOOKS = timedelta(seconds=15)
 _REST_SECONDS, _LOOK_SECONDS = 3, 45
@@ -73,17 +73,12 @@ def set_rule(ray: RayObject, minutes: int | None, revision: str = "") -> IdleRul
     return rule
 
 
-def jobs_on(family: Family) -> list[Row]:
-    """The RayJobs that run on this Ray cluster or wait for it."""
-    jobs = rows(family.cluster, "RayJob").filter(namespace=family.row.namespace).exclude(status__in=ENDED)
-    return [job for job in jobs if job.summary["ray_cluster"] == family.row.name]
-
-
 def without_asking(family: Family) -> Look | Head:
     """What the database alone tells, or else the head to ask."""
     if family.row.status == "suspended":
         return Look(Seen.SUSPENDED)
-    if jobs_on(family) or any(expects(family) for expects in EXPECTED):
+    jobs = unfinished_ray_jobs(family.cluster, family.row.namespace, [family.row.name])
+    if jobs or any(expects(family) for expects in EXPECTED):
         return Look(Seen.EXPECTED)
     if _has_terminal(family):
         return Look(Seen.TERMINAL)

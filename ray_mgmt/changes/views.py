@@ -15,6 +15,7 @@ from ray_mgmt.changes.groups import group_of
 from ray_mgmt.changes.jobs import next_name
 from ray_mgmt.changes.live import require_developer
 from ray_mgmt.queries import RayObject
+from ray_mgmt.unfinished import unfinished_jobs
 from ray_mgmt.views import find_ray_object
 
 
@@ -60,7 +61,7 @@ def suspend(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     if request.method == "POST":
         return follow(suspension.suspend(ray, shutdown="shutdown" in request.POST))
-    jobs = idle.jobs_on(ray) if ray.row.kind == "RayCluster" else []
+    jobs = unfinished_jobs(ray.cluster, ray.row.namespace, [ray.row.name]) if ray.row.kind == "RayCluster" else []
     return show(request, ray, "suspend", jobs=jobs, needs_shutdown=suspension.needs_shutdown(ray.row.body))
 
 

@@ -107,3 +107,13 @@ def test_from_a_job_to_another_run_and_a_schedule(api, page, namespace):
     press(page, "Delete")
     expect(page.locator("h1")).to_have_text("Schedules")
     assert api.get(f"clusters/test/schedules/?namespace={namespace}")["count"] == 0
+
+
+def test_deleting_and_suspending_name_the_jobs_that_would_end(api, kube, page, cluster, namespace):
+    for name, ray_cluster in (("train", "demo"), ("elsewhere", "other")):
+        job = kube.create(kinds.RAY_JOB, ray_job(name, namespace, clusterSelector={"ray.io/cluster": ray_cluster}))
+        api.wait_for(path_of(job), name=name)
+    assert api.get(f"{path_of(cluster)}deletion/")["unfinished_jobs"] == ["train"]
+    for action in ("delete", "suspend"):
+        page.goto(f"/{path_of(cluster)}{action}/")
+        expect(page.locator("#unfinished strong")).to_have_text("train")
