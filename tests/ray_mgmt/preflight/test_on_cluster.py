@@ -170,7 +170,7 @@ def test_one_click_mends_the_text_and_a_warning_follows_the_new_object(page_as, 
     selected = page.get_by_label("Manifests").evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
     assert selected == "  submissionMode: k8sJobMode  # the usual"
     page.locator("[data-code=submission-mode]").get_by_role("button", name="Fix").click()
-    expect(page.locator("#passed")).to_be_visible()
+    expect(page.locator("#passed")).to_contain_text("read the warnings")
     expect(page.get_by_label("Manifests")).to_have_value(good)
     assert f"RayJob/{name}" not in contents(kube, "team-a")
 
