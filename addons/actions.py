@@ -30,6 +30,7 @@ from console.operations.actions import start
 from console.operations.models import Operation
 from console.operations.procedures import Procedure
 from console.problems import Conflict, Missing, Refused, asking_cluster
+from console.web.retelling import retell
 from console.web.revisions import editing, revision_of
 
 
@@ -46,10 +47,10 @@ def plan_change(access: Access, state: AddonState, wanted: Wanted) -> Plan:
             return postponed(state, wanted, findings)
         supply = supplies.request(state.cluster, state.addon.chart, wanted.version)
         if supply.state == "failed":
-            return postponed(state, wanted, [*findings, Finding(code="no-supply", message=supply.message)])
+            return postponed(state, wanted, [*findings, Finding(code="no-supply", message=retell(supply.message))])
         if supply.state == "building":
             reason = _("Its objects cannot be shown until the sandbox has built it. The change would wait for that.")
-            return postponed(state, wanted, findings, f"{reason} {supply.message}")
+            return postponed(state, wanted, findings, f"{reason} {retell(supply.message)}")
         return survey.plan(find_chart(survey.helm, state.addon, wanted.version, supply.stand_in_chart), findings)
 
 

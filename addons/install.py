@@ -68,6 +68,10 @@ def _check_chart_and_apply_crds(run: Run) -> None:
     if supply.state == "building":
         run.wait(supply.message, limit=timedelta(hours=1))
     chart = _chart(run, survey.wanted)
+    if chart.path == supply.stand_in_chart:
+        run.log(
+            _("The upstream chart could not be had, so the sandbox wrapped the real program in a chart of its own.")
+        )
     run.say(_("Using %(file)s from %(source)s.") % {"file": chart.path.name, "source": chart.origin.label})
     rendered = survey.check_chart(chart)
     heed(run, rendered.findings)
@@ -78,8 +82,9 @@ def _check_chart_and_apply_crds(run: Run) -> None:
     run.remember(origin=chart.origin, stand_in=chart.path == supply.stand_in_chart, crds=names, new_crds=new)
     # First, since the new program may need their new fields from its first second.
     apply_crds(run.client, pairs)
-    counts = {"applied": len(crds), "kept": len(rendered.crds) - len(crds)}
-    run.log(_("CRDs applied: %(applied)d. Kept, since the cluster's are newer: %(kept)d.") % counts)
+    run.log(_("CRDs applied: %(count)d.") % {"count": len(crds)})
+    if kept := len(rendered.crds) - len(crds):
+        run.log(_("CRDs kept, since the cluster's are newer: %(count)d.") % {"count": kept})
 
 
 def _run_helm(run: Run) -> None:

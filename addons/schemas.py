@@ -43,9 +43,11 @@ class GatesField(serializers.DictField):
         return {key.removeprefix(prefix): dictionary[key] for key in dictionary if key.startswith(prefix)}
 
 
-def gates_field(label: Any) -> GatesField:
+def gates_field(label: Any, purposes: Mapping[str, Any]) -> GatesField:
     help_text = _("Only gates that differ from the version's own defaults are stored.")
-    return GatesField(label=label, default=dict, help_text=help_text, style={"widget": "switches"})
+    return GatesField(
+        label=label, default=dict, help_text=help_text, style={"widget": "switches", "purposes": purposes}
+    )
 
 
 class Toleration(Schema):

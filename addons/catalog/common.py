@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from django.utils.text import format_lazy
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from addons.definition import Need, Section
 from console.findings import Finding, Severity
@@ -22,6 +24,10 @@ IMAGES_AND_PLACEMENT = Section(
     _("For clusters that cannot reach the public registries, or that keep add-ons on certain nodes."),
     ("image_mirror", "pull_secrets", "node_selector", "tolerations"),
 )
+
+
+def specifications_of(component: StrOrPromise) -> StrOrPromise:
+    return format_lazy("{} · {}", _("Specifications"), component)
 
 
 def chosen(**values: object) -> Object:

@@ -14,7 +14,9 @@ from addons.catalog.common import (
     gate_overrides,
     pods_that_use,
     ray_objects_that_use,
+    specifications_of,
 )
+from addons.catalog.gate_purposes import KOORDINATOR_GATES
 from addons.definition import Addon, Component, Preset, Reading, Section, Settings, Traces, Version
 from addons.gates import read_gates, write_gates
 from addons.schemas import (
@@ -68,7 +70,7 @@ def _all_gates(manager: str = "", koordlet: str = "") -> dict[str, dict[str, boo
     """Those of 1.5.0, and a later version's additions, which are all off."""
     return {
         "manager_gates": _gates(
-            "PodMutatingWebhook PodValidatingWebhook ElasticQuotaMutatingWebhook ElasticQuotaValidatingWebhook",
+            "PodMutatingWebhook PodValidatingWebhook ElasticMutatingWebhook ElasticValidatingWebhook",
             f"ConfigMapValidatingWebhook NodeMutatingWebhook NodeValidatingWebhook MultiQuotaTree {manager}",
         ),
         "scheduler_gates": _gates("", "ResizePod MultiQuotaTree"),
@@ -93,9 +95,9 @@ class KoordinatorSettings(AddonSettings):
     descheduler_enabled = included_field()
     koordlet_enabled = included_field()
     device_daemon_enabled = included_field(default=False)
-    manager_gates = gates_field(_("The manager's feature gates"))
-    scheduler_gates = gates_field(_("The scheduler's feature gates"))
-    koordlet_gates = gates_field(_("Koordlet's feature gates"))
+    manager_gates = gates_field(_("The manager's feature gates"), KOORDINATOR_GATES)
+    scheduler_gates = gates_field(_("The scheduler's feature gates"), KOORDINATOR_GATES)
+    koordlet_gates = gates_field(_("Koordlet's feature gates"), KOORDINATOR_GATES)
 
     def generated_fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
@@ -184,7 +186,7 @@ def _guard(client: Client, before: Settings, after: Settings) -> list[Finding]:
 def _section(title: Any, part: str) -> Section:
     optional = () if part == "manager" else (f"{part}_enabled",)
     replicas = (f"{part}_replicas",) if part in _CENTRAL else ()
-    return Section(title, _PURPOSES[part], (*optional, *quota_names(f"{part}_"), *replicas))
+    return Section(specifications_of(title), _PURPOSES[part], (*optional, *quota_names(f"{part}_"), *replicas))
 
 
 def _component(name: str, part: str) -> Component:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from addons.catalog.common import IMAGES_AND_PLACEMENT, PROMETHEUS, chosen, gate_overrides
+from addons.catalog.gate_purposes import KUBERAY_GATES
 from addons.definition import Addon, Component, Need, Reading, Section, Settings, Traces, Version
 from addons.schemas import QUOTAS, AddonSettings, gates_field, namespace_field, quota_fields, quota_paths
 from console.findings import Finding, Severity
@@ -40,7 +41,7 @@ class KubeRaySettings(AddonSettings):
         [("none", _("None")), ("volcano", "Volcano")],
         label=_("Batch scheduler"),
         default="none",
-        help_text=_("Starts all pods of a Ray cluster together or not at all."),
+        help_text=_("With Volcano, all pods of a Ray cluster start together or not at all."),
     )
     service_port = serializers.IntegerField(
         label=_("Service port"),
@@ -61,10 +62,16 @@ class KubeRaySettings(AddonSettings):
     prometheus = serializers.BooleanField(
         label=_("Let Prometheus collect them"), default=False, help_text=_("Creates a ServiceMonitor.")
     )
-    feature_gates = gates_field(_("Feature gates"))
+    feature_gates = gates_field(_("Feature gates"), KUBERAY_GATES)
 
     def generated_fields(self) -> dict[str, Any]:
         return quota_fields("", cpu=("100m", "500m"), memory=("100Mi", "500Mi"))
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["batch_scheduler"] != "none" and attrs["feature_gates"].get("KubernetesWAS"):
+            message = _("The operator would not start with both this and the feature gate KubernetesWAS.")
+            raise serializers.ValidationError({"batch_scheduler": message})
+        return super().validate(attrs)
 
 
 def _values(settings: Settings, version: Version, kubernetes: str) -> Object:

@@ -4,7 +4,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
-from addons.catalog.common import IMAGES_AND_PLACEMENT, chosen, pods_that_use
+from addons.catalog.common import IMAGES_AND_PLACEMENT, chosen, pods_that_use, specifications_of
 from addons.definition import Addon, Component, Reading, Section, Settings, Traces, Version
 from addons.schemas import (
     AddonSettings,
@@ -108,12 +108,18 @@ VOLCANO = Addon(
     settings=VolcanoSettings,
     sections=(
         Section(_("Parameters"), "", ("namespace",)),
-        Section(_("Scheduler"), _COMPONENTS["scheduler"].purpose, (*quota_names("scheduler_"), "scheduler_replicas")),
         Section(
-            _("Controllers"), _COMPONENTS["controller"].purpose, (*quota_names("controller_"), "controller_replicas")
+            specifications_of(_("Scheduler")),
+            _COMPONENTS["scheduler"].purpose,
+            (*quota_names("scheduler_"), "scheduler_replicas"),
         ),
         Section(
-            _("Admission"),
+            specifications_of(_("Controllers")),
+            _COMPONENTS["controller"].purpose,
+            (*quota_names("controller_"), "controller_replicas"),
+        ),
+        Section(
+            specifications_of(_("Admission")),
             _COMPONENTS["admission"].purpose,
             ("admission_enabled", *quota_names("admission_"), "admission_replicas"),
         ),

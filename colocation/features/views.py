@@ -5,11 +5,11 @@ from colocation.features.states import states_of
 from colocation.pages import enter, show
 
 _OBSTACLES = {
-    "component": _("Component"),
-    "gate": _("Feature gate"),
-    "kernel": _("Kernel"),
-    "hardware": _("Hardware"),
-    "vendor": _("Vendor"),
+    "component": _("for want of a component"),
+    "gate": _("for want of a feature gate"),
+    "kernel": _("on this kernel"),
+    "hardware": _("on this hardware"),
+    "vendor": _("with this vendor"),
 }
 
 

@@ -46,6 +46,9 @@ def test_every_setting_has_a_place_in_the_form_and_some_help(addon):
     assert sorted(name for section in addon.sections for name in section.fields) == sorted(fields.keys() - {"values"})
     assert addon.paths.keys() <= fields.keys()
     assert [name for name, field in fields.items() if not field.help_text and not name.endswith("_enabled")] == []
+    for version in addon.versions:
+        for name, gates in version.gates.items():
+            assert gates.keys() <= fields[name].style["purposes"].keys()
 
 
 @pytest.mark.parametrize(
@@ -99,6 +102,11 @@ def test_volcano_is_named_as_each_chart_needs(version, scheduler):
     assert (
         resolve(KUBERAY, None, version, {"batch_scheduler": "volcano"}).values("v1.34.0")["batchScheduler"] == scheduler
     )
+
+
+def test_two_gang_schedulers_are_refused_since_the_operator_would_exit():
+    both = {"batch_scheduler": "volcano", "feature_gates": {"KubernetesWAS": True}}
+    assert refusal(KUBERAY, "1.7.0", both) == [("batch_scheduler", "invalid")]
 
 
 DRA_OFF = "DisableDynamicResourceAllocationInformer=true,WatchListClient=false"
