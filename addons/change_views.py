@@ -44,7 +44,8 @@ def configure(request: HttpRequest, **route: str) -> HttpResponse:
             if request.POST.get("reviewed") == shown.fingerprint:
                 return follow(actions.apply_change(access, state, shown.version, changes, form.revision))
             plan = actions.plan_change(access, state, shown)
-            context = {"plan": plan, "fingerprint": shown.fingerprint}
+            labels = {name: field.label for name, field in state.addon.settings().fields.items()}
+            context = {"plan": plan, "fingerprint": shown.fingerprint, "labels": labels | {"version": _("Version")}}
             form.findings, form.refused = plan.findings, plan.blocked
     if "plan" not in context:
         form.findings += state.addon.advise(shown.settings, facts.pods)
