@@ -3,12 +3,15 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from addons.catalog.koordinator import KOORDINATOR
 from colocation.site import Site
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.clusters.models import Cluster
 from console.web.pages import locate, render_page
 
 _TABS = {
@@ -20,6 +23,14 @@ _TABS = {
     "colocation-quotas": _("Quotas"),
     "colocation-migrations": _("Descheduling"),
 }
+
+
+def beside_koordinator(request: HttpRequest, cluster: Cluster | None) -> str:
+    """Its install ends on its page, from where the way should go on."""
+    is_koordinator = request.resolver_match and request.resolver_match.kwargs.get("name") == KOORDINATOR.name
+    if not (is_koordinator and cluster and Access.of(request).can(Role.VIEWER, cluster)):
+        return ""
+    return render_to_string("colocation/parts/from_addon.html", {"cluster": cluster}, request)
 
 
 def enter(request: HttpRequest, cluster: str, role: Role = Role.VIEWER) -> tuple[Access, Site]:

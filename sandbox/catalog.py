@@ -14,6 +14,7 @@ from sandbox.daemons import PAUSE_REPOSITORY, PAUSE_TAG
 from sandbox.errors import SandboxError
 from sandbox.images import Image, Layer
 
+_LOCALE = Path("/usr/lib/locale/C.utf8")
 _PAUSE_SOURCE = Path(__file__).with_name("pause.go")
 _RAY_PINS = Path(__file__).with_name("ray-constraints.txt")
 # KubeRay's commands and probes use bash, wget and grep.
@@ -131,6 +132,8 @@ def _fill_ray(layer: Layer) -> dict[str, Any]:
         layer.copy_tree(prefix, prefix)
         layer.copy_tree(Path(staging, *prefix.parts[1:]), prefix)
     add_system(layer, prefix)
+    if _LOCALE.exists():
+        layer.copy_tree(_LOCALE, _LOCALE)
     layer.folder("/home/ray", 0o1777)
     environment = [f"PATH={prefix / 'bin'}:/usr/bin:/bin", "HOME=/home/ray", _RAY_PATIENCE]
     return {"Cmd": ["/bin/bash"], "Env": environment, "WorkingDir": "/home/ray"}

@@ -29,17 +29,24 @@ _KOORDLET_SETTLES = timedelta(seconds=6)
 
 
 def guard_koordlet(client: Client, before: Settings, after: Settings) -> list[Finding]:
-    if not before["koordlet_enabled"] or after["koordlet_enabled"] or not (nodes := _suppressing(client)):
+    if not _can_suppress(before) or _can_suppress(after) or not (nodes := _suppressing(client)):
         return []
     return [
         Finding(
             code="suppression-on",
-            field="koordlet_enabled",
-            message=_("CPU suppression is on. Without koordlet, best-effort pods would stay throttled for good."),
+            field="koordlet_gates" if after["koordlet_enabled"] else "koordlet_enabled",
+            message=_(
+                "CPU suppression is on. Without koordlet and its gate BECPUSuppress, "
+                "best-effort pods would stay throttled for good."
+            ),
             fix=_("First switch suppression and eviction off in the colocation policy."),
             evidence=", ".join(nodes[:20]),
         )
     ]
+
+
+def _can_suppress(settings: Settings) -> bool:
+    return bool(settings["koordlet_enabled"] and settings["koordlet_gates"].get("BECPUSuppress", True))
 
 
 def switch_off(run: Run, namespace: str) -> None:

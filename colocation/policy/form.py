@@ -120,10 +120,10 @@ class PolicyForm(Refusable):
     def _input(self, setting: Setting) -> Input:
         text, widget = self._post.get(setting.name, _as_text(self._start.get(setting.name))), self._widget(setting)
         inherited = _as_text(self._inherited(setting))
-        bounds = "" if widget != "text" else f"{setting.allowed}."
+        bounds = "" if widget != "text" else _("Allowed: %(values)s.") % {"values": setting.allowed}
         field = serializers.CharField(
             label=f"{setting.label} ({setting.unit})" if setting.unit else setting.label,
-            help_text=f"{setting.hint} {bounds[:1].upper()}{bounds[1:]}".strip(),
+            help_text=f"{setting.hint} {bounds}".strip(),
             style={"placeholder": inherited},
         )
         words = {"true": _("On"), "false": _("Off")} if setting.type == "switch" else {}

@@ -69,7 +69,7 @@ EVICT_AT = Setting(
     "memoryEvictThresholdPercent",
     _("Evict when memory passes"),
     70,
-    _("Their containers are killed at once."),
+    _("Best-effort pods' containers are killed at once."),
 )
 CPU_EVICT_AT = Setting(THRESHOLD, "cpuEvictThresholdPercent", _("Evict marked pods when CPU passes"), since=(1, 7))
 BURSTING = _choice(
@@ -196,7 +196,10 @@ GROUPS = (
     Group(
         "cpu-qos",
         _("CPU QoS"),
-        _("Has the kernel run services before best-effort pods. It needs Alibaba Cloud Linux or Anolis."),
+        _(
+            "Has the kernel run services (LS, and LSR with reserved cores) before best-effort pods (BE). "
+            "It needs Alibaba Cloud Linux or Anolis."
+        ),
         _class_switches("cpuQOS", _("CPU QoS")),
         (
             CPU_QOS_BY,

@@ -18,7 +18,8 @@ need(Feature.TERMINAL, kinds.POD, "get", "create", subresource="exec")
 _PROTOCOL = "v4.channel.k8s.io"
 _INPUT, _OUTPUT, _STATUS, _SIZE = b"\x00", b"\x01", b"\x03", b"\x04"
 # Its first line is the shell's process id, which `hang_up` needs.
-_START = "echo $$; export TERM=xterm-256color; command -v bash >/dev/null && exec bash; exec sh"
+# Without a locale, bash drops what is typed outside ASCII.
+_START = "echo $$; export TERM=xterm-256color LANG=${LANG:-C.UTF-8}; command -v bash >/dev/null && exec bash; exec sh"
 _LONGEST_FIRST_LINE = 1000
 _PING_SECONDS = 30
 _HANG_UP_SECONDS = 15

@@ -65,6 +65,12 @@ def test_it_is_installed_with_colocation_and_eviction_off(api, target, put):
     assert api.get(target.route("koordinator", "drift/")) == {"drift": []}
 
 
+def test_its_page_leads_on_to_the_policy(target, page):
+    page.goto(f"/{target.route('koordinator')}")
+    page.get_by_role("link", name="Open the policy").click()
+    assert page.url.endswith("/colocation/policy/")
+
+
 def test_the_policy_is_never_touched_by_a_change_or_by_its_undoing(api, target, put):
     target.kube.patch(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP, {"data": POLICY})
     # As the manager does when it writes its certificate.
@@ -88,16 +94,17 @@ def test_no_value_can_delete_a_crd_or_move_the_namespace(api, target, put):
     assert "deletionTimestamp" not in target.kube.find(kinds.CRD, "", "nodeslos.slo.koordinator.sh")["metadata"]
 
 
-def test_koordlet_cannot_be_left_out_while_it_suppresses(target, put):
+@pytest.mark.parametrize(
+    ("field", "value"), [("koordlet_enabled", False), ("koordlet_gates", {"BECPUSuppress": False})]
+)
+def test_koordlet_cannot_be_left_out_while_it_suppresses(target, put, field, value):
     slo = {"apiVersion": NODE_SLO.api_version, "kind": "NodeSLO", "metadata": {"name": "a-node"}}
     made = target.kube.create(NODE_SLO, slo | {"spec": {"resourceUsedThresholdWithBE": {"enable": True}}})
 
-    plan = put("koordinator", "?dry_run=true", preset="manager-only").json()
+    plan = put("koordinator", "?dry_run=true", settings={field: value}).json()
 
     target.kube.delete(NODE_SLO, "", "a-node", uid=made["metadata"]["uid"])
-    assert [(item["field"], item["code"]) for item in plan["findings"]] == [
-        ("settings.koordlet_enabled", "suppression-on")
-    ]
+    assert [(item["field"], item["code"]) for item in plan["findings"]] == [(f"settings.{field}", "suppression-on")]
 
 
 def test_uninstall_says_what_goes_and_leaves_nothing(api, target):

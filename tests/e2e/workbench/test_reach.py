@@ -112,6 +112,8 @@ def test_logging_in_to_the_head_and_submitting(page, ray_cluster, photograph):
     expect(rows).not_to_have_count(before)
     expect(type_in(page, "clear; echo lines=$(stty size)")).to_contain_text(f"lines={rows.count()} ")
 
+    expect(type_in(page, "echo 你好$((3 + 3))")).to_contain_text("你好6")
+
     expect(type_in(page, "yes flood")).to_contain_text("floodflood")
     page.keyboard.press("Control+c")
     expect(type_in(page, "echo calm $((1 + 1))")).to_contain_text("calm 2", timeout=90_000)
