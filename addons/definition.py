@@ -152,6 +152,8 @@ class Addon:
     """What else would notice an uninstall. An error prevents it."""
     wind_down: Callable[[Run, str], None] = lambda run, namespace: None
     """A step before the uninstall, while the add-on still runs."""
+    lost_with_it: StrOrPromise = ""
+    """What an uninstall takes that its objects' names do not tell."""
     traces: Traces
     more_tabs: Mapping[str, StrOrPromise] = field(default_factory=dict)
     """Pages for operators that only this add-on has, by their path under its own page."""

@@ -51,7 +51,8 @@ def pause_image() -> Image:
 
 
 def ray_image() -> Image:
-    return Image("rayproject/ray", upstream.RAY_VERSION, _fill_ray, (_RAY_BASE, _RAY_PINS.read_text(), _RAY_PATIENCE))
+    ingredients = (_RAY_BASE, _RAY_PINS.read_text(), _RAY_PATIENCE, _LOCALE.exists())
+    return Image("rayproject/ray", upstream.RAY_VERSION, _fill_ray, ingredients)
 
 
 def images_for(chart: str, version: str) -> list[Image]:

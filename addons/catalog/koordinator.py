@@ -281,6 +281,7 @@ KOORDINATOR = Addon(
     self_managed=frozenset({kinds.MUTATING_WEBHOOKS.name, kinds.VALIDATING_WEBHOOKS.name}),
     dependents=_dependents,
     wind_down=policy.switch_off,
+    lost_with_it=_("The colocation policy. Lending and suppression are switched off on every node first."),
     more_tabs={"migrations": _("ACK migrations")},
     traces=Traces(
         api_groups=(

@@ -39,12 +39,13 @@ _STATUSES: dict[str, tuple[StrOrPromise, str]] = {
     "installing": (_("Installing"), BUSY),
     "upgrading": (_("Applying changes"), BUSY),
     "uninstalling": (_("Uninstalling"), DOUBTFUL),
+    "Idle": (_("Not in use"), IDLE),
 }
 # Kubernetes' own words are shown as kubectl shows them.
 _KUBERNETES_TONES = {
     **dict.fromkeys(["Ready", "Running"], GOOD),
     **dict.fromkeys(["Pending", "ContainerCreating", "PodInitializing"], BUSY),
-    **dict.fromkeys(["Completed", "Succeeded", "Normal", "Idle"], IDLE),
+    **dict.fromkeys(["Completed", "Succeeded", "Normal"], IDLE),
     **dict.fromkeys(["Terminating", "Warning", "Ready,SchedulingDisabled"], DOUBTFUL),
 }
 

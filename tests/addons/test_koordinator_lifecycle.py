@@ -65,7 +65,9 @@ def test_it_is_installed_with_colocation_and_eviction_off(api, target, put):
     assert api.get(target.route("koordinator", "drift/")) == {"drift": []}
 
 
-def test_its_page_leads_on_to_the_policy(target, page):
+def test_its_pages_speak_of_the_policy(target, page):
+    page.goto(f"/{target.route('koordinator', 'uninstall/')}")
+    assert "The colocation policy." in page.inner_text("main")
     page.goto(f"/{target.route('koordinator')}")
     page.get_by_role("link", name="Open the policy").click()
     assert page.url.endswith("/colocation/policy/")
