@@ -1,9 +1,13 @@
 """A page takes as many queries for a large thing as for a small one. Lists and the overview have their own tests."""
 
+import select
+import socket
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from console.sealed import Sealed
 from tests.colocation.world import World, batch_pod, node, report
 from tests.ray_mgmt.diagnosis.world import READY, event, group, job, pod
 from tests.ray_mgmt.diagnosis.world import cluster as ray_cluster
@@ -33,3 +37,13 @@ def test_more_pods_nodes_and_events_take_no_more_queries(cluster, signed_in, pat
     # The first reading fills caches.
     _first, few, many = map(queries_with, (2, 2, 30))
     assert few == many
+
+
+@pytest.mark.parametrize("path", [*PATHS, "/clusters/test/rayjobs/"])
+def test_reading_a_page_asks_the_cluster_nothing(cluster, signed_in, path):
+    World(cluster).install().put(JOB, RAY, pod(), node("node", batch=(64, 64)), report("node"))
+    with socket.create_server(("127.0.0.1", 0)) as api_server:
+        cluster.credentials = Sealed.of({"server": f"https://127.0.0.1:{api_server.getsockname()[1]}"})
+        cluster.save()
+        assert signed_in("admin").get(path).status_code == 200
+        assert not select.select([api_server], [], [], 0)[0]
