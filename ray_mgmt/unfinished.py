@@ -11,7 +11,8 @@ from ray_mgmt.history.models import JobRun
 def unfinished_ray_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[str]) -> list[str]:
     """Those that run on one of these Ray clusters, or wait for it."""
     jobs = rows(cluster, "RayJob").filter(namespace=namespace).exclude(status__in=ENDED)
-    return [name for name, summary in jobs.values_list("name", "summary") if summary["ray_cluster"] in ray_clusters]
+    # A job that the mirror could not read has an empty summary.
+    return [name for name, summary in jobs.values_list("name", "summary") if summary.get("ray_cluster") in ray_clusters]
 
 
 def unfinished_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[str]) -> list[str]:
