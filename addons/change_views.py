@@ -1,5 +1,6 @@
 """The pages that change add-ons. A change is applied only once its plan has been shown."""
 
+from collections import Counter
 from typing import Any
 
 from django.contrib import messages
@@ -44,8 +45,7 @@ def configure(request: HttpRequest, **route: str) -> HttpResponse:
             if request.POST.get("reviewed") == shown.fingerprint:
                 return follow(actions.apply_change(access, state, shown.version, changes, form.revision))
             plan = actions.plan_change(access, state, shown)
-            labels = {name: field.label for name, field in state.addon.settings().fields.items()}
-            context = {"plan": plan, "fingerprint": shown.fingerprint, "labels": labels | {"version": _("Version")}}
+            context = {"plan": plan, "fingerprint": shown.fingerprint, "labels": _telling_labels(state)}
             form.findings, form.refused = plan.findings, plan.blocked
     if "plan" not in context:
         form.findings += state.addon.advise(shown.settings, facts.pods)
@@ -64,6 +64,13 @@ def configure(request: HttpRequest, **route: str) -> HttpResponse:
         first_install=[CATALOG[need.addon] for need in checks.unmet_needs(shown, facts.crds) if need.addon],
         **context,
     )
+
+
+def _telling_labels(state: AddonState) -> dict[str, str]:
+    """Not those that several components share, such as “CPU limit”."""
+    labels = {name: str(field.label) for name, field in state.addon.settings().fields.items()}
+    uses = Counter(labels.values())
+    return {name: label for name, label in labels.items() if uses[label] == 1} | {"version": _("Version")}
 
 
 def _starting_point(request: HttpRequest, state: AddonState) -> Wanted:

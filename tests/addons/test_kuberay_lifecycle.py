@@ -78,7 +78,7 @@ class TestInstalledByTheConsole:
         page.get_by_label("Batch scheduler").select_option("none")
         page.get_by_role("button", name="Review the plan").click()
         expect(page.locator("#plan")).to_contain_text("Deployment/kuberay-operator")
-        expect(page.locator("#plan")).to_contain_text("Version version")
+        expect(page.locator("#plan")).to_contain_text("Version: 1.")
         assert operator_of(target) is None
 
         with target.kubelet.paused():
