@@ -11,7 +11,7 @@ from console.clusters.models import Cluster
 from console.clusters.needs import needed
 from console.findings import Finding
 from console.kube.client import Client
-from console.kube.errors import ApiError, KubeError
+from console.kube.errors import ApiError, GatewayError, KubeError
 from console.kube.permissions import missing
 from console.operations.actions import cancel_before_removal
 from console.problems import Refused, asking_cluster, explain
@@ -100,7 +100,9 @@ def _try(credentials: Credentials) -> dict[str, Any]:
 
 def _why(error: KubeError) -> str:
     # A gateway in front of a real API server may refuse or fail in words of its own, too.
-    if isinstance(error, ApiError) and not (error.from_kubernetes or error.passing or error.status in {401, 403}):
+    if isinstance(error, GatewayError) or (
+        isinstance(error, ApiError) and not (error.from_kubernetes or error.passing or error.status in {401, 403})
+    ):
         message = _("What answered, with HTTP %(status)d, is not a Kubernetes API server. Check the address.")
         return message % {"status": error.status}
     return explain(error)

@@ -8,7 +8,8 @@ from urllib.parse import urlencode
 import urllib3
 
 from console.kube.connection import Connection
-from console.kube.errors import ApiError, UnreachableError
+from console.kube.discovery import is_served
+from console.kube.errors import NOT_KUBERNETES, ApiError, GatewayError, UnreachableError
 from console.kube.kinds import POD, Kind
 from console.kube.objects import Object, dig, pick
 
@@ -74,7 +75,9 @@ class Client:
                 if error.status == 404:
                     return
                 raise
-            yield from page.get("items") or []
+            if "items" not in page:
+                raise UnreachableError(NOT_KUBERNETES)
+            yield from page["items"] or []
             if not (token := dig(page, "metadata", "continue")):
                 return
             query["continue"] = token
@@ -152,7 +155,18 @@ class Client:
         accept: str = JSON,
         content_type: str = JSON,
     ) -> Object:
+        """An ApiError of 404, 409 or 410 is always Kubernetes' own word."""
         response = self._send(method, path, query, body, accept, content_type)
+        try:
+            return decode_reply(response.status, response.data)
+        except GatewayError as error:
+            if error.status == 404 and (kind := _kind_at(path)) and not is_served(self._get, kind):
+                message = f"the server does not serve {kind.path()}"
+                raise ApiError(404, {"kind": "Status", "message": message}) from None
+            raise
+
+    def _get(self, path: str) -> Object:
+        response = self._send("GET", path, None, None, JSON, JSON)
         return decode_reply(response.status, response.data)
 
     def _send(
@@ -179,6 +193,17 @@ class Client:
             raise UnreachableError(root_cause(error)) from error
 
 
+def _kind_at(path: str) -> Kind | None:
+    """Only in a named API group: in the core group, the API server's every 404 is a Status."""
+    match path.strip("/").split("/"):
+        case ["apis", group, version, "namespaces", _, plural, *_] | ["apis", group, version, plural, *_]:
+            return Kind(f"{group}/{version}", "", plural)
+        case ["apis", group, version]:
+            return Kind(f"{group}/{version}", "", "")
+        case _:
+            return None
+
+
 def url_for(connection: Connection, path: str, query: Mapping[str, str] | None) -> str:
     encoded = urlencode({key: value for key, value in (query or {}).items() if value})
     return f"{connection.server}{path}?{encoded}".removesuffix("?")
@@ -190,15 +215,16 @@ def decode_reply(status: int, data: bytes) -> Object:
     except ValueError:
         body = None
     if status >= 300:
-        raise ApiError(status, body)
+        error = ApiError(status, body)
+        raise GatewayError(status) if status in {404, 409, 410} and not error.from_kubernetes else error
     if not isinstance(body, dict):
-        raise UnreachableError("what answered is not a Kubernetes API server")
+        raise UnreachableError(NOT_KUBERNETES)
     return body
 
 
 def server_version(reply: Object) -> str:
     if not isinstance(version := reply.get("gitVersion"), str):
-        raise UnreachableError("what answered is not a Kubernetes API server")
+        raise UnreachableError(NOT_KUBERNETES)
     return version[:100]
 
 

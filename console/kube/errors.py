@@ -3,6 +3,8 @@ from typing import Any
 
 from console.kube.objects import dig
 
+NOT_KUBERNETES = "what answered is not a Kubernetes API server"
+
 
 class KubeError(Exception):
     """Anything that went wrong on the way to a cluster, or in it."""
@@ -29,6 +31,14 @@ class UnreachableError(KubeError):
         while error and not isinstance(error, ssl.SSLCertVerificationError):
             error = error.__cause__ or error.__context__
         return error is not None
+
+
+class GatewayError(UnreachableError):
+    """A 404, 409 or 410 that is not known to come from Kubernetes, and so says nothing about any object."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"HTTP {status}, probably from a gateway in front of it")
+        self.status = status
 
 
 class HelmError(KubeError):

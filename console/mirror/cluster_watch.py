@@ -1,6 +1,7 @@
 """Everything the watcher does for one cluster: ask whether it is there, mirror each kind, and run the followers."""
 
 import asyncio
+import time
 from typing import NoReturn
 
 from django.utils import timezone
@@ -8,7 +9,7 @@ from django.utils import timezone
 from console.clusters.credentials import connection_to
 from console.clusters.models import Cluster
 from console.kube import kinds
-from console.kube.errors import KubeError
+from console.kube.errors import ApiError, KubeError
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
 from console.mirror.followers import FOLLOWERS, Followed, keep_following
@@ -22,6 +23,10 @@ from console.problems import explain
 from console.web.live import CONSOLE_GROUP, Hint, cluster_group, send_hints
 
 PROBE_SECONDS = 10
+QUIET_SECONDS = 2
+"""Pages do not hear of trouble that is over sooner."""
+OUTAGE_SECONDS = 20
+"""After a longer one everything is listed again, since the cluster may have been restored or rebuilt meanwhile."""
 _COALESCE_SECONDS = 0.02
 _MOST_EXACT_HINTS = 400
 
@@ -46,7 +51,7 @@ class ClusterWatch:
             await asyncio.sleep(backoff.next_delay())
 
     async def _mirror(self, backoff: Backoff) -> NoReturn:
-        """Ends when a probe fails. The probe also finds out watches that were dropped without a word."""
+        """Ends when the cluster refuses the credentials, or stays out of reach."""
         async with AsyncClient(await asyncio.to_thread(connection_to, self.cluster)) as client:
             version = await client.version()
             # Until each kind has been listed again, its rows are not to be shown as current.
@@ -63,8 +68,31 @@ class ClusterWatch:
                     tasks.create_task(keep_following(follower, followed))
                 while True:
                     await asyncio.sleep(PROBE_SECONDS)
-                    client.connection = await asyncio.to_thread(connection_to, self.cluster)
-                    await self._note(version=await client.version())
+                    await self._probe(client)
+
+    async def _probe(self, client: AsyncClient) -> None:
+        """Returns once the cluster answers. The watches and the logs being saved go on meanwhile."""
+        began, backoff = time.monotonic(), Backoff(longest=PROBE_SECONDS / 2)
+        while True:
+            try:
+                client.connection = await asyncio.to_thread(connection_to, self.cluster)
+                await self._note(version=await client.version())
+                break
+            except KubeError as error:
+                lasted = time.monotonic() - began
+                # Listing everything again is the last thing that an overloaded API server needs.
+                throttled = isinstance(error, ApiError) and error.status == 429
+                if not error.passing or (lasted > OUTAGE_SECONDS and not throttled):
+                    raise
+                if lasted > QUIET_SECONDS:
+                    await self._note(problem=explain(error))
+            await asyncio.sleep(backoff.next_delay())
+        if backoff.failures:
+            self._nudge_reflectors()
+
+    def _nudge_reflectors(self) -> None:
+        for reflector in self._reflectors:
+            reflector.nudge()
 
     async def _note(self, *, version: str = "", problem: str = "") -> None:
         if await ahead(self._store_contact, version, problem):
@@ -89,8 +117,7 @@ class ClusterWatch:
         for followed in self._followed:
             followed.note(kind, touched)
         if kind == kinds.CRD.name:
-            for reflector in self._reflectors:
-                reflector.nudge()
+            self._nudge_reflectors()
 
     async def _send_hints(self) -> NoReturn:
         while True:

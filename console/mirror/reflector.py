@@ -8,7 +8,8 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
-from console.kube.errors import ApiError, KubeError, UnreachableError
+from console.kube.discovery import ais_served
+from console.kube.errors import ApiError, GatewayError, KubeError, UnreachableError
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
 from console.mirror.models import Sync
@@ -43,7 +44,7 @@ class Reflector:
         self._nudged = asyncio.Event()
 
     def nudge(self) -> None:
-        """Ends a pause early, for when the kind may just have been installed."""
+        """Ends a pause early, for when the kind may just have been installed or the cluster is back."""
         self._backoff.reset()
         self._nudged.set()
 
@@ -88,13 +89,13 @@ class Reflector:
     async def _recover(self, error: Exception) -> float:
         """Notes the failure, and returns how long to wait."""
         status = error.status if isinstance(error, ApiError) else None
-        # A dropped or throttled watch can go on from its version. After anything else, only a new list is safe.
-        if not isinstance(error, UnreachableError) and status != 429:
+        if not _can_resume(error):
             self._version = ""
         try:
             if await is_removed(self._store.cluster_id):
                 return _ABSENT_SECONDS
-            if status == 404:
+            if await self._is_absent(error):
+                self._version = ""
                 self._tell(await ahead(self._store.sweep, set()))
                 await self._report(Sync.State.ABSENT)
                 # A new CRD is announced a moment before it is served, so the first tries after a nudge are quick.
@@ -109,6 +110,13 @@ class Reflector:
                 logger.exception("Could not note the failure of the watch of %s", self._store.kind)
         return self._backoff.next_delay()
 
+    async def _is_absent(self, error: Exception) -> bool:
+        """No 404 is enough by itself to drop every row of a kind."""
+        if isinstance(error, ApiError | GatewayError) and error.status == 404:
+            with suppress(KubeError):
+                return not await ais_served(self._client.get, self._store.watched.kind)
+        return False
+
     async def _pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -121,3 +129,10 @@ class Reflector:
     def _tell(self, touched: set[Touch]) -> None:
         if touched:
             self._changed(self._store.kind, touched)
+
+
+def _can_resume(error: Exception) -> bool:
+    """A watch that was dropped, throttled or failed by a gateway goes on from its version. Any other needs a list."""
+    if isinstance(error, ApiError):
+        return error.status == 429 or (error.passing and not error.from_kubernetes)
+    return isinstance(error, UnreachableError)

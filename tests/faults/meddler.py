@@ -16,7 +16,9 @@ _THROTTLED = {"kind": "Status", "code": 429, "reason": "TooManyRequests", "messa
 
 
 class Meddler:
-    """`throttles(request)` says whether to answer 429. `answered(request)` runs between the server's reply and ours."""
+    """`throttles(request)` says whether to answer 429, and `misroutes(request)` with which status to answer in a
+    gateway's own plain text. `answered(request)` runs between the server's reply and ours.
+    """
 
     def __init__(self, plane):
         self._plane, self._port = plane, free_port()
@@ -28,6 +30,7 @@ class Meddler:
 
     def behave(self):
         self.delay, self.throttles, self.answered = 0, lambda request: False, lambda request: None
+        self.misroutes = lambda request: None
 
     def silence_watches(self):
         """Those open now stay open, and never say another word."""
@@ -69,6 +72,8 @@ class Meddler:
         await asyncio.sleep(self.delay)
         if self.throttles(request):
             return web.json_response(_THROTTLED, status=429, headers={"Retry-After": "1"})
+        if status := self.misroutes(request):
+            return web.Response(status=status, text="404 page not found\n" if status == 404 else "no route\n")
         url, ours = URL(self._plane.url + request.raw_path, encoded=True), web.StreamResponse()
         key = object()
         if request.query.get("watch"):
