@@ -77,7 +77,18 @@ def is_between_attempts(latest: JobRun, seen: Sighting) -> bool:
     return bool(latest.mark or latest.ended_at) and not seen.mark and seen.status in {*OPEN, Status.SUSPENDED}
 
 
+def revive(run: JobRun) -> None:
+    """If the run was recorded as gone, which clears its digest: takes that end back, and has its log saved again."""
+    if run.digest or run.ended_at is None:
+        return
+    run.settled = False
+    if run.status in {Status.DELETED, Status.LOST}:
+        run.timeline = run.timeline[:-1]
+        run.status, run.ended_at = run.timeline[-1]["status"] if run.timeline else Status.STARTING, None
+
+
 def advance(run: JobRun, seen: Sighting, now: datetime) -> None:
+    revive(run)
     run.mark, run.ray_status = seen.mark or run.mark, seen.ray_status or run.ray_status
     run.handed_over = run.handed_over or seen.handed_over
     run.message = storable(plain(seen.message[:_LONGEST_MESSAGE])) or run.message
@@ -86,6 +97,7 @@ def advance(run: JobRun, seen: Sighting, now: datetime) -> None:
     if seen.ran_at and run.status == Status.STARTING:
         _move(run, Status.RUNNING, seen.ran_at)
     _move(run, seen.status, now if seen.status in OPEN else seen.ended_at or now)
+    run.settled = run.settled and run.ended_at is not None
 
 
 def end(run: JobRun, status: JobRun.Status, now: datetime) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
+from datetime import datetime
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -12,7 +13,7 @@ from ray_mgmt.history import pod_logs, surroundings
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.findings import keep_diagnosis
 from ray_mgmt.history.models import DRIVER, SUBMITTER, Archive, JobRun
-from ray_mgmt.history.writing import Writer
+from ray_mgmt.history.writing import Writer, reopen_unfinished
 
 _SUBMITTER_PAUSE_SECONDS = 5
 
@@ -27,15 +28,18 @@ class Keeper:
         self._retries = retries
         self._changed = changed
         self._over = asyncio.Event()
+        self._ended_at: datetime | None = None
         self.update(run)
 
     def update(self, run: JobRun) -> None:
         self.run = run
-        if run.ended_at:
+        if run.ended_at and not self._over.is_set():
+            self._ended_at = run.ended_at
             self._over.set()
 
     async def keep(self) -> None:
         """Safe to cancel, and to start again."""
+        await reopen_unfinished(self.run)
         writer = await Writer.open(self.run, DRIVER)
         driver = DriverLog(self._client, writer, lambda: self.run, self._rest)
         async with asyncio.TaskGroup() as tasks:
@@ -113,7 +117,8 @@ class Keeper:
             same_job = {"cluster": run.cluster_id, "ray_cluster_uid": run.ray_cluster_uid, "job_id": run.job_id}
             twins = JobRun.objects.filter(**same_job, origin=JobRun.Origin.SUBMITTED, started_at__gte=run.started_at)
             twins.delete()
-        JobRun.objects.filter(pk=run.pk).update(settled=True)
+        # A run that has come back since the end that this keeper acted on is left for the next keeper.
+        JobRun.objects.filter(pk=run.pk, ended_at=self._ended_at).update(settled=True)
 
 
 async def _first_of(*waits: Coroutine[Any, Any, Any]) -> None:

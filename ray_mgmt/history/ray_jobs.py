@@ -88,6 +88,8 @@ class RayJobRecorder:
     def _advance(self, job: Row, run: JobRun | None, ray_clusters: _Uids, now: datetime) -> Iterator[JobRun]:
         """The runs to save."""
         seen = attempts.sighting_of_ray_job(job.body)
+        if run:
+            attempts.revive(run)
         if attempts.begins_attempt(run, seen):
             if run:
                 attempts.end(run, JobRun.Status.LOST, seen.started_at or now)

@@ -107,6 +107,15 @@ class Writer:
         trim(archive)
 
 
+async def reopen_unfinished(run: JobRun) -> None:
+    """Logs that were closed before their end was read, as when a run seemed gone, go on from where they stopped."""
+    cut_short = [Archive.Reason.HEAD_GONE, Archive.Reason.UNREADABLE, Archive.Reason.NEVER_RAN]
+    closed = run.archives.filter(reason__in=[*cut_short, Archive.Reason.SECOND_HAND])
+    closed = closed.exclude(state=Archive.State.CAPTURING)
+    if await closed.aexists():
+        await closed.aupdate(state=Archive.State.CAPTURING, reason="", detail="")
+
+
 def trim(archive: Archive) -> None:
     """Keeps the beginning, which tells how a job was set up, and the end, which tells how it failed."""
     if archive.size <= archive.limit:
