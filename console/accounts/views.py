@@ -12,6 +12,7 @@ from console.accounts.access import Access
 from console.accounts.passwords import change_own_password, require_own_password
 from console.accounts.people.users import find_user
 from console.accounts.schemas import NewToken, TypedPassword
+from console.accounts.shown_once import pop_secret, redirect_with_secret
 from console.accounts.sign_in import LINK_USED_AT, has_just_used_a_link
 from console.accounts.tokens import revoke_token
 from console.web.forms import Form
@@ -20,13 +21,13 @@ from console.web.pages import render_page
 
 @never_cache
 def tokens(request: HttpRequest, id: int | None = None) -> HttpResponse:
-    access, form, secret = Access.of(request), Form(request, NewToken), None
+    access, form = Access.of(request), Form(request, NewToken)
     owner = access.user if id is None else find_user(access, pk=id)
     assert owner
     if form.is_valid():
-        secret = form.schema.issue(access, owner)[1]
-        form = Form(None, NewToken)
-    context = {"form": form, "secret": secret, "tokens": owner.tokens.all(), "owner": owner}
+        with form.showing_problems():
+            return redirect_with_secret(request, form.schema.issue(access, owner)[1])
+    context = {"form": form, "secret": pop_secret(request), "tokens": owner.tokens.all(), "owner": owner}
     return render_page(request, "accounts/tokens.html", context)
 
 

@@ -57,9 +57,12 @@ def test_no_other_user_revokes_a_token(cast, bearer):
 def test_the_page_makes_and_revokes_tokens(signed_in):
     client = signed_in("viewer")
     assert client.post("/account/tokens/", {"name": "ci", "days": "0"}).status_code == 400
-    page = client.post("/account/tokens/", {"name": "ci", "days": ""})
+    made = client.post("/account/tokens/", {"name": "ci", "days": ""})
+    kept = str(dict(client.session))
+    page = client.get(made["Location"])
     token = re.search(r"rd_[\w-]{43}", page.text)[0]
 
+    assert token not in kept
     assert "no-store" in page["Cache-Control"]
     assert token not in client.get("/account/tokens/").text
     assert status_with(token) == 200
