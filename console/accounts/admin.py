@@ -45,7 +45,15 @@ class UserAdmin(ActingAdmin[User]):
         return super().get_fields(request, obj) if obj else ["username", "email", "is_superuser"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
-        return ["username", "last_login", "date_joined", "oidc_issuer", "oidc_subject"] if obj else []
+        if obj is None:
+            return []
+        return [
+            *(["username"] if obj.has_valid_name else []),
+            "last_login",
+            "date_joined",
+            "oidc_issuer",
+            "oidc_subject",
+        ]
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return obj != request.user and super().has_delete_permission(request, obj)

@@ -1,4 +1,5 @@
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from console.accounts import views
 from console.accounts.access import Access
@@ -7,10 +8,15 @@ from console.accounts.people import views as people
 from console.accounts.people.users import find_user
 from console.accounts.schemas import NewPassword, NewToken
 from console.equivalents.call import Call, filled_in, plainly
+from console.problems import Conflict
 
 
 def _route_of(request: HttpRequest, id: int) -> str:
-    return f"users/{find_user(Access.of(request), pk=id).username}/"
+    name = find_user(Access.of(request), pk=id).username
+    # A client would resolve the dots, and call some other route.
+    if name in {".", ".."}:
+        raise Conflict(_("This name cannot be part of an address. Give the user a new one first."))
+    return f"users/{name}/"
 
 
 def _token(request: HttpRequest, id: int | None = None) -> Call:
@@ -22,7 +28,7 @@ def _user(request: HttpRequest, id: int) -> Call:
 
 
 def _team(request: HttpRequest, id: int | None = None) -> Call:
-    body = filled_in(request, schemas.NewTeam)
+    body = filled_in(request, schemas.NewTeam if id is None else schemas.TeamChange)
     return Call("POST", "teams/", body) if id is None else Call("PATCH", f"teams/{id}/", body)
 
 

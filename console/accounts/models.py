@@ -1,4 +1,5 @@
 import hashlib
+from collections.abc import Collection
 
 from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
@@ -10,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from console.accounts.names import validate_name, validate_username
 from console.accounts.reserved import why_reserved
 from console.accounts.roles import Role
 from console.names import validate_label
@@ -20,7 +22,20 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+def _unless_changed(row: models.Model, field: str) -> set[str]:
+    """The field, if it is as stored. A row whose name breaks the rule must still take other changes."""
+    unchanged = row.pk and type(row)._base_manager.filter(pk=row.pk, **{field: getattr(row, field)}).exists()
+    return {field} if unchanged else set()
+
+
 class User(AbstractUser):
+    username = models.CharField(
+        _("username"),
+        max_length=150,
+        unique=True,
+        validators=[validate_username],
+        error_messages={"unique": _("There is already a user with this name.")},
+    )
     is_superuser = models.BooleanField(
         _("administrator"), default=False, help_text=_("Manages clusters, users and grants, and may do everything.")
     )
@@ -40,6 +55,17 @@ class User(AbstractUser):
     def get_absolute_url(self) -> str:
         return reverse("user", args=[self.pk])
 
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        super().clean_fields({*(exclude or ()), *_unless_changed(self, "username")})
+
+    @property
+    def has_valid_name(self) -> bool:
+        try:
+            validate_username(self.username)
+        except ValidationError:
+            return False
+        return True
+
     @property
     def sign_in(self) -> str:
         """`provider`, `password`, or `link` for one who has neither."""
@@ -56,7 +82,7 @@ class User(AbstractUser):
 
 
 class Team(models.Model):
-    name = models.CharField(_("name"), max_length=100, unique=True)
+    name = models.CharField(_("name"), max_length=100, unique=True, validators=[validate_name])
     members = models.ManyToManyField(User, related_name="teams", blank=True, verbose_name=_("members"))
     oidc_group = models.CharField(_("group at the provider"), max_length=255, blank=True)
 
@@ -70,6 +96,9 @@ class Team(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("team", args=[self.pk])
+
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        super().clean_fields({*(exclude or ()), *_unless_changed(self, "name")})
 
 
 class Grant(models.Model):

@@ -94,11 +94,11 @@ class TeamDetail(APIView):
     def get(self, request: Request, id: int) -> Response:
         return _team(teams.find_team(Access.of(request), id))
 
-    @extend_schema(request=schemas.NewTeam, responses=schemas.TeamSerializer, parameters=[IF_MATCH])
+    @extend_schema(request=schemas.TeamChange, responses=schemas.TeamSerializer, parameters=[IF_MATCH])
     def patch(self, request: Request, id: int) -> Response:
         access = Access.of(request)
         team = teams.find_team(access, id)
-        values = schemas.NewTeam.checked(request.data, partial=True).validated_data
+        values = schemas.TeamChange.checked(request.data, partial=True).validated_data
         return _team(teams.change_team(access, team, values, if_match(request)))
 
     @extend_schema(responses={204: None})

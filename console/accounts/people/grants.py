@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Grant, Team, User
-from console.accounts.people.users import PEOPLE, named
+from console.accounts.people.users import PEOPLE, named, validating
 from console.accounts.roles import Role
 from console.clusters import pod_security
 from console.clusters.models import Cluster
-from console.findings import Finding
-from console.problems import Missing, Refused
+from console.problems import Missing
 from console.web.revisions import editing
 
 
@@ -40,7 +38,8 @@ def create_grant(access: Access, values: Mapping[str, Any]) -> Grant:
             role=values["role"],
             namespace=values["namespace"],
         )
-        _validate(grant)
+        with validating():
+            grant.full_clean()
         grant.save()
         _audit(access, "grant.create", grant, after=_facts(grant))
         if grant.role == Role.DEVELOPER:
@@ -53,17 +52,6 @@ def remove_grant(access: Access, grant: Grant) -> None:
     with transaction.atomic():
         _audit(access, "grant.delete", grant, before=_facts(grant))
         grant.delete()
-
-
-def _validate(grant: Grant) -> None:
-    try:
-        grant.full_clean()
-    except ValidationError as error:
-        raise Refused(
-            Finding(code="invalid", field="" if field == NON_FIELD_ERRORS else field, message=message)
-            for field, messages in error.message_dict.items()
-            for message in messages
-        ) from None
 
 
 def _facts(grant: Grant) -> dict[str, str]:

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 import django_filters
@@ -7,22 +8,46 @@ from rest_framework import serializers
 
 from console.accounts.access import Access
 from console.accounts.models import Grant, Team, User
+from console.accounts.names import NAME, NAME_RULE
 from console.accounts.roles import Role
 from console.accounts.schemas import PasswordField
 from console.web import filters
 from console.web.schemas import LabelField, NamesField, Schema
 
 GRANTABLE = [(role.value, role.label) for role in Role if role != Role.ADMINISTRATOR]
-# No space or comma, since names are typed in lists; and not dots alone, which a URL would swallow.
-_NAME = r"\A(?!\.+\Z)[\w.@+-]+\Z"
-_NAME_RULE: dict[str, Any] = {"invalid": _("Use letters, digits and . @ + - _ with no spaces.")}
+_NAME_RULE: dict[str, Any] = {"invalid": NAME_RULE}
+
+
+class _QuotedNamesField(NamesField):
+    """A stored name that holds a space or a comma stands in double quotes, as in CSV."""
+
+    def from_text(self, text: str) -> list[str]:
+        names = []
+        for index, part in enumerate(re.split(r'"((?:[^"]|"")+)"', text)):
+            names += [part.replace('""', '"')] if index % 2 else super().from_text(part)
+        return names
+
+    def as_text(self, value: Any) -> str:
+        return super().as_text([name if NAME.match(name) else '"' + name.replace('"', '""') + '"' for name in value])
+
+
+class _UsernameField(serializers.RegexField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(NAME, max_length=150, error_messages=_NAME_RULE, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        """As the sign-in form will read it."""
+        return User.normalize_username(super().to_internal_value(data))
 
 
 def _names(**options: Any) -> NamesField:
-    return NamesField(child=serializers.CharField(max_length=150), max_length=5000, required=False, **options)
+    return _QuotedNamesField(child=serializers.CharField(max_length=150), max_length=5000, required=False, **options)
 
 
 class UserChange(Schema):
+    username = _UsernameField(
+        label=_("New username"), required=False, help_text=_("Only a name that breaks the rules can be changed.")
+    )
     email = serializers.EmailField(
         label=_("E-mail address"),
         max_length=254,
@@ -46,15 +71,11 @@ class UserChange(Schema):
 
 class NewUser(UserChange):
     is_active = None  # type: ignore[assignment]  # how DRF leaves out an inherited field
-    username = serializers.RegexField(_NAME, label=_("Username"), max_length=150, error_messages=_NAME_RULE)
-
-    def validate_username(self, name: str) -> str:
-        """As the sign-in form will read it."""
-        return str(self.fields["username"].run_validation(User.normalize_username(name)))
+    username = _UsernameField(label=_("Username"))
 
 
 class NewTeam(Schema):
-    name = serializers.RegexField(_NAME, label=_("Name"), max_length=100, error_messages=_NAME_RULE)
+    name = serializers.RegexField(NAME, label=_("Name"), max_length=100, error_messages=_NAME_RULE)
     oidc_group = serializers.CharField(
         label=_("Group at the identity provider"),
         max_length=255,
@@ -63,6 +84,11 @@ class NewTeam(Schema):
         help_text=_("Its people may sign in, and join or leave this team each time they do."),
     )
     members = _names(label=_("Members"), style={"widget": "textarea"}, help_text=_("Usernames, with commas between."))
+
+
+class TeamChange(NewTeam):
+    # The model checks the name, and only if it changes.
+    name = serializers.CharField(label=_("Name"), max_length=100)
 
 
 class NewGrant(Schema):

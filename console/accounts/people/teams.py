@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Team, User
-from console.accounts.people.users import PEOPLE, named
+from console.accounts.people.users import PEOPLE, named, validating
 from console.accounts.roles import Role
 from console.findings import Finding
 from console.problems import Missing, Refused
@@ -65,6 +65,8 @@ def delete_team(access: Access, team: Team) -> None:
 
 def _apply(team: Team, values: Mapping[str, Any]) -> Team:
     team.name, team.oidc_group = values.get("name", team.name), values.get("oidc_group", team.oidc_group)
+    with validating():
+        team.clean_fields()
     if Team.objects.filter(name=team.name).exclude(pk=team.pk).exists():
         raise Refused([Finding(code="name-taken", field="name", message=_("There is already a team with this name."))])
     team.save()

@@ -1,8 +1,10 @@
 """What administrators do to users."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models import Model, QuerySet
 from django.utils.translation import gettext as _
@@ -48,17 +50,15 @@ def user_revision(user: User) -> str:
 
 def create_user(access: Access, values: Mapping[str, Any]) -> User:
     access.require(Role.ADMINISTRATOR)
-    user = User(username=values["username"])
+    user = User()
     user.set_unusable_password()
-    taken = Finding(code="name-taken", field="username", message=_("There is already a user with this name."))
     try:
         with transaction.atomic():
-            if User.objects.filter(username__iexact=user.username).exists():
-                raise Refused([taken])
+            _give_name(user, values["username"])
             _apply(user, values)
             access.audit("user.create", user.username, after=facts_of(user))
     except IntegrityError:
-        raise Refused([taken]) from None
+        raise _name_taken() from None
     return user
 
 
@@ -69,6 +69,8 @@ def change_user(access: Access, user: User, values: Mapping[str, Any], revision:
     with editing(PEOPLE, revision, lambda: user_revision(find_user(access, pk=user.pk))):
         user = find_user(access, pk=user.pk)
         before = facts_of(user)
+        if values.get("username", user.username) != user.username:
+            _rename(access, user, values["username"])
         _apply(user, values)
         _keep_an_administrator()
         if not user.is_active:
@@ -108,6 +110,39 @@ def named(rows: QuerySet[M], column: str, names: list[str], field: str) -> list[
             [Finding(code="unknown", field=field, message=_("There is no %(kind)s called: %(names)s.") % facts)]
         )
     return found
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Turns a model's ValidationError into Refused."""
+    try:
+        yield
+    except ValidationError as error:
+        raise Refused(
+            Finding(code="invalid", field="" if field == NON_FIELD_ERRORS else field, message=message)
+            for field, messages in error.message_dict.items()
+            for message in messages
+        ) from None
+
+
+def _rename(access: Access, user: User, name: str) -> None:
+    if user.has_valid_name:
+        message = _("A user keeps their name, since the audit log knows them by it.")
+        raise Refused([Finding(code="invalid", field="username", message=message)])
+    access.audit("user.rename", name, before={"username": user.username}, after={"username": name})
+    _give_name(user, name)
+
+
+def _give_name(user: User, name: str) -> None:
+    user.username = name
+    with validating():
+        user.clean_fields(exclude=["password", "email"])
+    if User.objects.filter(username__iexact=name).exclude(pk=user.pk).exists():
+        raise _name_taken()
+
+
+def _name_taken() -> Refused:
+    return Refused([Finding(code="name-taken", field="username", message=_("There is already a user with this name."))])
 
 
 def _apply(user: User, values: Mapping[str, Any]) -> None:

@@ -16,6 +16,7 @@ from console.accounts.people import schemas
 from console.accounts.people import teams as team_actions
 from console.accounts.people import users as user_actions
 from console.accounts.roles import Role
+from console.accounts.shown_once import pop_secret, redirect_with_secret
 from console.web.forms import Form
 from console.web.pages import public_address, render_page
 from console.web.paging import page_of
@@ -62,11 +63,15 @@ def user(request: HttpRequest, id: int) -> HttpResponse:
 
 
 @never_cache
-@require_POST
 def invite(request: HttpRequest, id: int) -> HttpResponse:
     access = Access.of(request)
     person = user_actions.find_user(access, pk=id)
-    link = public_address(request, reverse("invitation", args=[user_actions.invite(access, person)]))
+    if request.method == "POST":
+        return redirect_with_secret(request, user_actions.invite(access, person))
+    if (secret := pop_secret(request)) is None:
+        messages.info(request, _("A sign-in link is shown only once. If it is lost, make another, which replaces it."))
+        return redirect(person)
+    link = public_address(request, reverse("invitation", args=[secret]))
     return render_page(request, "people/link.html", {"person": person, "link": link})
 
 
@@ -85,7 +90,8 @@ def team(request: HttpRequest, id: int | None = None) -> HttpResponse:
     access.require(Role.ADMINISTRATOR)
     found = None if id is None else team_actions.find_team(access, id)
     initial = team_actions.facts_of(found) if found else {"members": []}
-    form = Form(request, schemas.NewTeam, initial, revision=team_actions.team_revision(found) if found else "")
+    schema = schemas.TeamChange if found else schemas.NewTeam
+    form = Form(request, schema, initial, revision=team_actions.team_revision(found) if found else "")
     if form.is_valid():
         with form.showing_problems():
             if found is None:

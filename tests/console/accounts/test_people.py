@@ -33,7 +33,7 @@ def test_from_no_account_to_a_role_in_the_pages(cluster, signed_in):
     user_page = admin.post("/people/users/new/", {"username": "新人", "teams": "ml", "password": ""})["Location"]
     grant = {"user": "", "team": "ml", "role": "developer", "cluster": "test", "namespace": "team-b"}
     assert admin.post("/people/grants/new/", grant)["Location"] == team_page
-    link = re.search(r"/invitation/[\w-]+/", admin.post(f"{user_page}link/").text)[0]
+    link = re.search(r"/invitation/[\w-]+/", admin.post(f"{user_page}link/", follow=True).text)[0]
 
     assert newcomer.get(link).status_code == 200
     assert newcomer.get("/api/v1/account/").status_code == 401
@@ -48,6 +48,18 @@ def test_from_no_account_to_a_role_in_the_pages(cluster, signed_in):
     assert newcomer.get("/clusters/test/").status_code == 404
     done = [action for _, action, _ in audited(actor="admin")]
     assert done == ["user.sign-in", "team.create", "user.create", "grant.create", "sign-in-link.create", "grant.delete"]
+
+
+def test_reloading_a_new_link_neither_shows_nor_replaces_it(signed_in):
+    admin, user_page = signed_in("admin"), User.objects.get(username="viewer").get_absolute_url()
+
+    made = admin.post(f"{user_page}link/")
+    link = re.search(r"/invitation/[\w-]+/", admin.get(made["Location"]).text)[0]
+    again = admin.get(made["Location"], follow=True)
+
+    assert "shown only once" in again.text
+    assert link not in again.text
+    assert Client().post(link)["Location"] == "/account/password/"
 
 
 def test_the_same_over_the_api(call):
