@@ -1,5 +1,6 @@
 """Who is acting, and what they may do. Every page, route, socket and action asks here."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +20,9 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.documents import storable
 from console.problems import Forbidden, Missing
+
+# A namespace itself, or a request for something in one. Such a record is the namespace's, whatever role it needed.
+_TARGET_NAMESPACE = re.compile(r"(?:Namespace|[A-Z]+ \S*?/clusters/[^/]+/namespaces)/([^/]+)")
 
 
 @dataclass(frozen=True)
@@ -170,6 +174,8 @@ class Access:
         refused: bool = False,
     ) -> None:
         """Call it in the transaction of the change. Nothing secret may go in."""
+        if not namespace and (named := _TARGET_NAMESPACE.match(target)):
+            namespace = named[1]
         AuditRecord.objects.create(
             actor=self.name,
             address=self.address,

@@ -7,7 +7,8 @@ from asgiref.sync import async_to_sync
 
 from console.accounts.audit import export
 from console.accounts.models import AuditRecord
-from tests.console.helpers import access_of, audited
+from console.accounts.roles import Role
+from tests.console.helpers import access_of, audited, start
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +43,11 @@ def rows_of(content, **dialect):
         ("refused=true", ["viewer"]),
         ("namespace=team-a&cluster=test", ["developer"]),
         ("since=2026-01-01&until=2026-01-02", ["developer"]),
+        ("since=2026-01-01&until=2026-01-02&time_zone=Pacific/Auckland", []),
+        ("since=2026-01-02&until=2026-01-03&time_zone=Pacific/Auckland", ["developer"]),
+        ("since=2026-01-01T12:00Z&until=2026-01-01T12:01Z&time_zone=Pacific/Auckland", ["developer"]),
+        # Havana's clocks skip that midnight.
+        ("until=2026-03-08&time_zone=America/Havana", ["developer"]),
     ],
 )
 def test_the_page_the_api_and_the_export_search_alike(signed_in, bearer, query, actors):
@@ -57,6 +63,30 @@ def test_the_page_the_api_and_the_export_search_alike(signed_in, bearer, query, 
 def test_a_bad_date_is_named(signed_in, bearer):
     assert bearer("admin").get("/api/v1/audit/export/?since=yesterday").json()["findings"][0]["field"] == "since"
     assert "Enter a valid date" in signed_in("admin").get("/audit/?since=yesterday").text
+
+
+@pytest.mark.parametrize(
+    ("query", "field"),
+    [
+        ("time_zone=Asia", "time_zone"),
+        ("time_zone=../passwd", "time_zone"),
+        ("time_zone=Nowhere/Town", "time_zone"),
+        ("since=0001-01-01&time_zone=Asia/Shanghai", "since"),
+    ],
+)
+def test_a_bad_zone_is_named(bearer, query, field):
+    assert bearer("admin").get(f"/api/v1/audit/?{query}").json()["findings"][0]["field"] == field
+
+
+def test_a_namespace_has_its_own_creation_and_what_was_refused_there(bearer, cluster):
+    start(cluster, role=Role.OPERATOR, namespace="", target="Namespace/team-b")
+    start(cluster, role=Role.OPERATOR, namespace="", target="Namespace/team-bc")
+    waiver = "/api/v1/clusters/test/namespaces/team-b/pod-security/waiver/"
+    assert bearer("cluster-viewer").delete(waiver).status_code == 403
+
+    found = bearer("admin").get("/api/v1/audit/?namespace=team-b").json()["results"]
+
+    assert [item["target"] for item in found] == [f"DELETE {waiver}", "Namespace/team-b"]
 
 
 def test_an_export_holds_every_record_once_and_is_itself_recorded(bearer, monkeypatch):
