@@ -64,9 +64,9 @@ class Access:
 
     @classmethod
     def of_token(cls, token_id: int) -> Self | None:
-        """Likewise, None once the token has expired or been revoked."""
-        token = ApiToken.usable().filter(pk=token_id).first()
-        return cls.of_user(token.user, token=token) if token else None
+        """Likewise, None once the token has stopped working."""
+        token = ApiToken.objects.select_related("user").filter(pk=token_id).first()
+        return cls.of_user(token.user, token=token) if token and not token.refusal else None
 
     @classmethod
     def system(cls, name: str) -> Self:

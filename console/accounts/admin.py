@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.accounts.access import Access
 from console.accounts.admin_bases import ActingAdmin, ReadOnlyAdmin
-from console.accounts.models import ApiToken, AuditRecord, Grant, SignInLink, Team, User
+from console.accounts.models import ApiToken, AuditRecord, Grant, RefreshToken, SignInLink, Team, User
 from console.accounts.people import grants, teams, users
 from console.accounts.tokens import revoke_token
 
@@ -37,23 +37,18 @@ class UserAdmin(ActingAdmin[User]):
 
     form = RevisedForm
     list_display = ("username", "email", "is_superuser", "is_active", "last_login")
-    list_filter = ["is_superuser", "is_active", "teams"]
+    list_filter = ["is_superuser", "is_active", "is_service_account", "teams"]
     search_fields = ["username", "email", "oidc_subject"]
-    details = ("date_joined", "oidc_issuer", "oidc_subject", "revision")
+    fixed = ("is_service_account", "date_joined", "oidc_issuer", "oidc_subject", "oidc_confirmed_at")
+    details = (*fixed, "revision")
 
     def get_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
-        return super().get_fields(request, obj) if obj else ["username", "email", "is_superuser"]
+        return super().get_fields(request, obj) if obj else ["username", "email", "is_superuser", "is_service_account"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         if obj is None:
             return []
-        return [
-            *(["username"] if obj.has_valid_name else []),
-            "last_login",
-            "date_joined",
-            "oidc_issuer",
-            "oidc_subject",
-        ]
+        return [*(["username"] if obj.has_valid_name else []), "last_login", *self.fixed]
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return obj != request.user and super().has_delete_permission(request, obj)
@@ -130,9 +125,16 @@ class SignInLinkAdmin(RevocableAdmin[SignInLink]):
         row.delete()
 
 
+@admin.register(RefreshToken)
+class RefreshTokenAdmin(ReadOnlyAdmin[RefreshToken]):
+    list_display = ("user", "due_at")
+    list_filter = ["user"]
+    search_fields = ["user__username"]
+
+
 @admin.register(AuditRecord)
 class AuditRecordAdmin(ReadOnlyAdmin[AuditRecord]):
     list_display = ("at", "actor", "action", "refused", "cluster", "namespace", "target")
     list_filter = ["refused", "action", "cluster"]
     search_fields = ["actor", "address", "action", "target", "namespace"]
-    details = ("address", "before", "after")
+    details = ("address", "before", "after", "count")

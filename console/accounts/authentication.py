@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.utils.translation import gettext as _
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
@@ -10,24 +9,25 @@ from rest_framework.request import Request
 from console.accounts.access import Access
 from console.accounts.addresses import address_of
 from console.accounts.models import ApiToken, User
-from console.accounts.tokens import find_token
+from console.accounts.tokens import check_token
+from console.problems import Forbidden
 
 
 class BearerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
-        found: tuple[User, ApiToken] | None = super().authenticate(request)
-        if found and request.method not in SAFE_METHODS:
-            user, token = found
+        scheme, _space, secret = request.headers.get("Authorization", "").strip().partition(" ")
+        if scheme.lower() != self.keyword.lower():
+            return None
+        address = address_of(request)
+        try:
+            token = check_token(secret.strip(), address)
+        except Forbidden as problem:
+            raise AuthenticationFailed(str(problem)) from None
+        if request.method not in SAFE_METHODS:
             line = f"{request.method} {request.path}"
-            Access.of_user(user, request_line=line, address=address_of(request), token=token).require_writing()
-        return found
-
-    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
-        token = find_token(key)
-        if token is None:
-            raise AuthenticationFailed(_("This token is unknown, expired or revoked."))
+            Access.of_user(token.user, request_line=line, address=address, token=token).require_writing()
         return token.user, token
 
 

@@ -36,6 +36,7 @@ FORMS = [
     (views.tokens, _token),
     (views.password, plainly("PUT", "account/password/", NewPassword)),
     (people.new_user, plainly("POST", "users/", schemas.NewUser)),
+    (people.new_service_account, plainly("POST", "service-accounts/", schemas.NewServiceAccount)),
     (people.user, _user),
     (people.delete_user, lambda request, id: Call("DELETE", _route_of(request, id))),
     (people.team, _team),

@@ -1,6 +1,9 @@
 import hashlib
 from collections.abc import Collection
+from datetime import datetime
+from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
@@ -15,6 +18,7 @@ from console.accounts.names import validate_name, validate_username
 from console.accounts.reserved import why_reserved
 from console.accounts.roles import Role
 from console.names import validate_label
+from console.sealed import SealedField
 
 
 def digest(secret: str) -> str:
@@ -41,6 +45,10 @@ class User(AbstractUser):
     )
     oidc_issuer = models.TextField(_("identity provider"), blank=True)
     oidc_subject = models.CharField(_("identity at the provider"), max_length=255, blank=True)
+    oidc_confirmed_at = models.DateTimeField(_("last confirmed by the provider"), null=True, editable=False)
+    is_service_account = models.BooleanField(
+        _("service account"), default=False, help_text=_("For a pipeline: it has tokens, and cannot sign in.")
+    )
 
     class Meta:
         verbose_name = _("user")
@@ -49,8 +57,18 @@ class User(AbstractUser):
         constraints = [
             models.UniqueConstraint(
                 fields=["oidc_issuer", "oidc_subject"], condition=~Q(oidc_subject=""), name="one_user_per_identity"
-            )
+            ),
+            models.CheckConstraint(
+                name="service_account_cannot_sign_in",
+                condition=Q(is_service_account=False) | Q(password__startswith="!", oidc_subject=""),
+            ),
         ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        # Django keeps a new password in `_password` until it is saved.
+        if self.pk and (not self.is_active or self._password is not None):
+            SignInLink.objects.filter(user=self).delete()
+        super().save(*args, **kwargs)
 
     def get_absolute_url(self) -> str:
         return reverse("user", args=[self.pk])
@@ -68,8 +86,24 @@ class User(AbstractUser):
 
     @property
     def sign_in(self) -> str:
-        """`provider`, `password`, or `link` for one who has neither."""
+        """`provider`, `password`, `link` for one who has neither, or `never` for a service account."""
+        if self.is_service_account:
+            return "never"
         return "provider" if self.oidc_subject else "password" if self.has_usable_password() else "link"
+
+    @property
+    def confirmed_until(self) -> datetime | None:
+        return self.oidc_confirmed_at and self.oidc_confirmed_at + settings.OIDC_MAX_AGE
+
+    @property
+    def is_suspended(self) -> bool:
+        """A provider's user whom it has not confirmed lately. Nothing acts as them until they sign in there again."""
+        return bool(self.oidc_subject) and (self.confirmed_until is None or self.confirmed_until <= timezone.now())
+
+    @classmethod
+    def administrators(cls) -> "models.QuerySet[User]":
+        """Those who can sign in."""
+        return cls.objects.filter(is_superuser=True, is_active=True, is_service_account=False)
 
     @property
     def is_staff(self) -> bool:
@@ -166,9 +200,29 @@ class ApiToken(models.Model):
     def __str__(self) -> str:
         return f"{self.user}/{self.name}"
 
-    @classmethod
-    def usable(cls) -> "models.QuerySet[ApiToken]":
-        return cls.objects.select_related("user").filter(user__is_active=True).exclude(expires_at__lte=timezone.now())
+    @property
+    def refusal(self) -> str | None:
+        """Why it does not work now, as a code for the audit log."""
+        if self.expires_at and self.expires_at <= timezone.now():
+            return "expired"
+        if not self.user.is_active:
+            return "user-disabled"
+        return "user-suspended" if self.user.is_suspended else None
+
+
+class RefreshToken(models.Model):
+    """From a user's last sign-in at the identity provider."""
+
+    user = models.OneToOneField(User, models.CASCADE, verbose_name=_("user"))
+    credentials = SealedField()
+    due_at = models.DateTimeField(_("next refresh"))
+
+    class Meta:
+        verbose_name = _("refresh token")
+        verbose_name_plural = _("refresh tokens")
+
+    def __str__(self) -> str:
+        return str(self.user)
 
 
 class SignInLink(models.Model):
@@ -205,6 +259,9 @@ class AuditRecord(models.Model):
     target = models.TextField(_("object"), blank=True)
     before = models.JSONField(_("before"), null=True, encoder=SearchableJSON)
     after = models.JSONField(_("after"), null=True, encoder=SearchableJSON)
+    count = models.PositiveIntegerField(
+        _("count"), default=1, help_text=_("Repeats of a refused credential within an hour share one record.")
+    )
 
     class Meta:
         verbose_name = _("audit record")

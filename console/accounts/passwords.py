@@ -7,19 +7,26 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import User
+from console.accounts.refusals import record_refusal
 from console.accounts.throttle import Attempt
 from console.findings import Finding
 from console.problems import Conflict, Forbidden, Refused
 
 
+def require_person(user: User) -> None:
+    if user.is_service_account:
+        raise Conflict(_("%(name)s is a service account, which has tokens and cannot sign in.") % {"name": user})
+
+
 def require_own_password(user: User) -> None:
     """With a password, a person whom the provider has locked out could still get in."""
+    require_person(user)
     if user.oidc_subject:
         raise Conflict(_("%(name)s signs in through the identity provider, and has no password here.") % {"name": user})
 
 
 def give_password(user: User, password: str) -> None:
-    """Does not save. Once saved, the user's sessions end."""
+    """Does not save. Once saved, the user's sessions and sign-in link end."""
     require_own_password(user)
     try:
         validate_password(password, user)
@@ -32,11 +39,12 @@ def change_own_password(access: Access, password: str, current_password: str = "
     """One who has just come by a sign-in link may have forgotten the current one."""
     user = access.user
     assert user
+    require_person(user)
     if user.has_usable_password() and not by_link:
         attempt = Attempt(user.username, access.address)
         attempt.begin()
         if not user.check_password(current_password):
-            access.audit("user.set-password", access.name, refused=True)
+            record_refusal("user.set-password", access.address, access.name, access.name)
             message = _("This is not your current password.")
             raise Refused([Finding(code="wrong-password", field="current_password", message=message)])
         attempt.succeeded()

@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.signals import user_logged_in, user_login_failed
 from django.contrib.sessions.models import Session
@@ -16,9 +17,12 @@ from django.utils import timezone
 from console.accounts.access import Access
 from console.accounts.addresses import address_of
 from console.accounts.models import AuditRecord, SignInLink, User, digest
-from console.accounts.throttle import record_refusal
+from console.accounts.passwords import require_person
+from console.accounts.refusals import record_refusal
+from console.accounts.throttle import actor_called
 
 LINK_LIFETIME = timedelta(hours=24)
+PROVIDER_SESSION_LIFETIME = timedelta(hours=12)
 LINK_USED_AT = "link_used_at"
 _JUST_NOW = timedelta(minutes=15)
 
@@ -29,12 +33,13 @@ def ensure_first_user() -> User | None:
     if not User.objects.exists():
         User.objects.create_superuser("admin")
         Access.system("start-up").audit("user.create", "admin")
-    return User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()
+    return User.administrators().order_by("pk").first()
 
 
 @transaction.atomic
 def new_link_secret(access: Access, user: User) -> str:
     """The user's earlier links stop working, since they may still stand in some terminal."""
+    require_person(user)
     secret = secrets.token_urlsafe(32)
     SignInLink.objects.filter(user=user).delete()
     SignInLink.objects.create(user=user, digest=digest(secret), expires_at=timezone.now() + LINK_LIFETIME)
@@ -46,11 +51,16 @@ def new_link_path(user: User) -> str:
     return reverse("sign-in-link", args=[new_link_secret(Access.system("command line"), user)])
 
 
-def redeem_link(secret: str) -> User | None:
-    links = SignInLink.objects.filter(digest=digest(secret), expires_at__gt=timezone.now(), user__is_active=True)
-    link = links.select_related("user").first()
+def redeem_link(secret: str, address: str) -> User | None:
+    link = SignInLink.objects.filter(digest=digest(secret), user__is_active=True).select_related("user").first()
+    if link and link.expires_at <= timezone.now():
+        record_refusal("sign-in-link.use", address, link.user.username, reason="expired")
+        return None
     # Of two requests at once, only one deletes the row.
-    return link.user if link and link.delete()[0] else None
+    if link and link.delete()[0]:
+        return link.user
+    record_refusal("sign-in-link.use", address, reason="unknown")
+    return None
 
 
 def has_just_used_a_link(request: HttpRequest) -> bool:
@@ -63,10 +73,17 @@ def end_sessions(user: User) -> None:
 
 
 @receiver(user_logged_in)
+def _limit_session(user: User, request: HttpRequest, **_: Any) -> None:
+    """However a provider's user came in, since a removal there may never be heard of."""
+    if user.oidc_subject:
+        request.session.set_expiry(timezone.now() + min(PROVIDER_SESSION_LIFETIME, settings.OIDC_MAX_AGE))
+
+
+@receiver(user_logged_in)
 def _audit_sign_in(user: User, request: HttpRequest | None = None, **_: Any) -> None:
     AuditRecord.objects.create(actor=user.username, address=address_of(request), action="user.sign-in")
 
 
 @receiver(user_login_failed)
 def _audit_failed_sign_in(credentials: dict[str, str], request: HttpRequest | None = None, **_: Any) -> None:
-    record_refusal("user.sign-in", credentials.get("username", ""), address_of(request))
+    record_refusal("user.sign-in", address_of(request), actor_called(credentials.get("username", "")))

@@ -70,7 +70,7 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
 
 def _redeem(request: HttpRequest, secret: str) -> bool:
     """Whether anyone is signed in afterwards."""
-    if user := redeem_link(secret):
+    if user := redeem_link(secret, address_of(request)):
         login(request, user)
         request.session[LINK_USED_AT] = timezone.now().timestamp()
     elif not request.user.is_authenticated:

@@ -7,7 +7,8 @@ from django.core.cache import cache
 from django.utils.translation import gettext as _
 from redis import RedisError
 
-from console.accounts.models import AuditRecord, User, digest
+from console.accounts.models import User, digest
+from console.accounts.refusals import UNKNOWN, record_refusal
 from console.problems import TooManyAttempts, Unavailable
 
 WINDOW_MINUTES = 15
@@ -35,9 +36,8 @@ class Attempt:
     def begin(self) -> None:
         # The narrowest limit comes first, so one address alone cannot lock a user out everywhere.
         for key, limit in self._limits.items():
-            if (count := _count(key)) > limit:
-                if count == limit + 1:
-                    record_refusal("user.too-many-attempts", self._name, self._address)
+            if _count(key) > limit:
+                record_refusal("user.too-many-attempts", self._address, actor_called(self._name))
                 message = _("Too many wrong passwords. Try again in %(minutes)d minutes, or ask for a sign-in link.")
                 raise TooManyAttempts(message % {"minutes": WINDOW_MINUTES})
 
@@ -49,10 +49,9 @@ class Attempt:
                 cache.decr(key)
 
 
-def record_refusal(action: str, name: str, address: str) -> None:
-    # An unknown name is left out: it is often a password typed into the wrong box.
-    actor = name if "\0" not in name and User.objects.filter(username=name).exists() else "[unknown]"
-    AuditRecord.objects.create(actor=actor, address=address, action=action, refused=True)
+def actor_called(name: str) -> str:
+    """An unknown name is left out of the audit log: it is often a password typed into the wrong box."""
+    return name if "\0" not in name and User.objects.filter(username=name).exists() else UNKNOWN
 
 
 def _count(key: str) -> int:

@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import ApiToken, User, digest
+from console.accounts.refusals import record_refusal
 from console.accounts.roles import Role
-from console.problems import Missing
+from console.problems import Conflict, Forbidden, Missing
 
 
 def create_token(
@@ -20,6 +21,8 @@ def create_token(
     """One that is made with another token expires with that one at the latest."""
     if user != access.user:
         access.require(Role.ADMINISTRATOR)
+    if user.is_suspended:
+        raise Conflict(_sign_in_again(user))
     expires_at = min(filter(None, [expires_at, access.token.expires_at if access.token else None]), default=None)
     secret, terms = f"rd_{secrets.token_urlsafe(32)}", {"expires_at": expires_at, "read_only": read_only}
     with transaction.atomic():
@@ -40,13 +43,26 @@ def revoke_token(access: Access, token_id: int) -> User:
     return token.user
 
 
-def find_token(secret: str) -> ApiToken | None:
-    """The token, if it is good now."""
-    now = timezone.now()
-    token = ApiToken.usable().filter(digest=digest(secret)).first()
+def check_token(secret: str, address: str) -> ApiToken:
+    """Raises Forbidden, and records that, unless it is good now."""
+    now, message = timezone.now(), _("This token is unknown, expired or revoked.")
+    token = ApiToken.objects.select_related("user").filter(digest=digest(secret)).first()
+    if token is None:
+        record_refusal("token.use", address, reason="unknown")
+        raise Forbidden(message)
+    if reason := token.refusal:
+        record_refusal("token.use", address, token.user.username, str(token), reason=reason)
+        raise Forbidden(_sign_in_again(token.user) if reason == "user-suspended" else message)
     # Noted once a minute at most, or every read through the API would be a write.
-    if token and (token.last_used_at is None or now - token.last_used_at > timedelta(minutes=1)):
+    if token.last_used_at is None or now - token.last_used_at > timedelta(minutes=1):
         # A database that is full or locked can still be read.
         with suppress(OperationalError):
             ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+def _sign_in_again(user: User) -> str:
+    return _(
+        "The tokens of %(name)s work again once they sign in through the identity provider. "
+        "Give a pipeline a service account instead."
+    ) % {"name": user}

@@ -14,13 +14,16 @@ from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from console.accounts.tokens import find_token
+from console.accounts.addresses import address_of
+from console.accounts.refusals import record_refusal
+from console.accounts.tokens import check_token
 from console.clusters.models import Cluster
 from console.clusters.needs import BEYOND_RAY, Feature, needed
 from console.kube.permissions import permissions
 from console.mirror.models import Row, Sync
 from console.mirror.registry import WATCHED
 from console.operations.models import Operation, State
+from console.problems import Forbidden
 from console.upkeep import pulses
 from console.upkeep.release import release
 from console.web import health
@@ -42,9 +45,12 @@ def _may_scrape(request: HttpRequest) -> bool:
         return False
     if constant_time_compare(secret, settings.METRICS_TOKEN):
         return True
-    with suppress(Error):
-        token = find_token(secret)
-        return bool(token and token.user.is_superuser)
+    address = address_of(request)
+    with suppress(Error, Forbidden):
+        token = check_token(secret, address)
+        if token.user.is_superuser:
+            return True
+        record_refusal("token.use", address, token.user.username, str(token), reason="metrics-need-administrator")
     return False
 
 

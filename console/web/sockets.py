@@ -21,7 +21,7 @@ from console.accounts.access import Access
 from console.accounts.addresses import client_address
 from console.accounts.recheck import RECHECK_SECONDS
 from console.accounts.rights import RIGHTS
-from console.accounts.tokens import find_token
+from console.accounts.tokens import check_token
 from console.problems import Forbidden, Missing, Problem
 from console.web.interest import Interest
 from console.web.live import CONSOLE_GROUP, Hint, cluster_group
@@ -105,10 +105,10 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
         return True
 
     def _check(self) -> Access:
-        caller = self._caller()
+        address = client_address((self.scope.get("client") or [""])[0], self._header("x-forwarded-for"))
+        caller = self._caller(address)
         if caller is None:
             raise Forbidden(_("Sign in first."))
-        address = client_address((self.scope.get("client") or [""])[0], self._header("x-forwarded-for"))
         access = replace(caller, request_line=f"GET {self.scope['path']}", address=address)
         try:
             self.authorize(access)
@@ -117,11 +117,11 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
             raise
         return access
 
-    def _caller(self) -> Access | None:
+    def _caller(self, address: str) -> Access | None:
         scheme, _space, secret = self._header("authorization").partition(" ")
         if self.takes_token and scheme.lower() == "bearer":
-            token = find_token(secret.strip())
-            return Access.of_token(token.pk) if token else None
+            token = check_token(secret.strip(), address)
+            return Access.of_user(token.user, token=token)
         # Browsers send cookies with any site's WebSocket, so only the origin tells the console's own pages apart.
         origin = self._header("origin").partition("://")[2]
         session_key = parse_cookie(self._header("cookie", "; ")).get(settings.SESSION_COOKIE_NAME)

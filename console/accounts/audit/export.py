@@ -12,7 +12,20 @@ from django.db.models import QuerySet
 
 from console.accounts.models import AuditRecord
 
-COLUMNS = ["id", "at", "actor", "address", "action", "refused", "cluster", "namespace", "target", "before", "after"]
+COLUMNS = [
+    "id",
+    "at",
+    "actor",
+    "address",
+    "action",
+    "refused",
+    "cluster",
+    "namespace",
+    "target",
+    "before",
+    "after",
+    "count",
+]
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 _BATCH = 500
 # A spreadsheet runs a cell that begins so. Some split cells at semicolons or tabs, and ignore the quotes in doing it.

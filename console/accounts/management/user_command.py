@@ -1,9 +1,11 @@
 from argparse import ArgumentParser
+from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError
 
 from console.accounts.models import User
+from console.problems import Conflict
 
 
 class UserCommand(BaseCommand):
@@ -11,6 +13,12 @@ class UserCommand(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user", help="the user's name; the first user is admin")
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except Conflict as problem:
+            raise CommandError(str(problem)) from None
 
     def find_user(self, name: str) -> User:
         try:

@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from django.conf import settings
-from django.db import transaction
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Team, User, digest
-from console.accounts.people.users import facts_of
+from console.accounts.people.users import PEOPLE, facts_of
+from console.accounts.refusals import record_refusal
+from console.accounts.sign_in import end_sessions
 from console.documents import storable
 from console.kube.objects import dig
 from console.problems import Forbidden
+from console.web.revisions import editing
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,11 @@ class Identity:
 
     @staticmethod
     def is_whole(claims: Mapping[str, Any]) -> bool:
-        return _groups_in(claims) is not None and "email" in claims
+        return Identity.names_groups(claims) and "email" in claims
+
+    @staticmethod
+    def names_groups(claims: Mapping[str, Any]) -> bool:
+        return _groups_in(claims) is not None
 
 
 def _groups_in(claims: Mapping[str, Any]) -> Any:
@@ -55,10 +62,8 @@ def _groups_in(claims: Mapping[str, Any]) -> Any:
 def admit(identity: Identity, address: str) -> User:
     """Raises Forbidden for a stranger: being known to the provider is not enough."""
     access = replace(Access.system("identity provider"), address=address)
-    with transaction.atomic():
-        teams = [team for team in Team.objects.exclude(oidc_group="") if team.oidc_group in identity.groups]
-        user = User.objects.filter(oidc_issuer=identity.issuer, oidc_subject=identity.subject).first()
-        user = user or _invited(identity)
+    with editing(PEOPLE, "", str):
+        teams, user = _teams_of(identity), _known(identity) or _invited(identity)
         if user is None and (teams or _administers(identity)):
             user = User(username=_free_name(identity))
             user.set_unusable_password()
@@ -67,10 +72,25 @@ def admit(identity: Identity, address: str) -> User:
             return user
     # The groups are recorded, since that is how an administrator learns what the provider calls them.
     told = {"email": identity.email, "groups": sorted(identity.groups)[:200]}
-    access.audit("user.sign-in", identity.name[:300], after=told, refused=True)
+    record_refusal("user.sign-in", address, access.name, identity.name[:300], **told)
     if user:
         raise Forbidden(_("Your account here is disabled. Ask an administrator."))
     raise Forbidden(_("The provider knows you, but none of your groups has access here. Ask an administrator."))
+
+
+def confirm(identity: Identity) -> None:
+    """After a refresh, which lets nobody new in."""
+    with editing(PEOPLE, "", str):
+        if user := _known(identity):
+            _bring_up_to_date(Access.system("identity provider"), user, identity, _teams_of(identity))
+
+
+def _known(identity: Identity) -> User | None:
+    return User.objects.filter(oidc_issuer=identity.issuer, oidc_subject=identity.subject).first()
+
+
+def _teams_of(identity: Identity) -> list[Team]:
+    return [team for team in Team.objects.exclude(oidc_group="") if team.oidc_group in identity.groups]
 
 
 def _administers(identity: Identity) -> bool:
@@ -83,7 +103,7 @@ def _invited(identity: Identity) -> User | None:
         return None
     # Those of an earlier provider have none either.
     same_address = User.objects.filter(email__iexact=identity.email).exclude(oidc_issuer=identity.issuer)
-    waiting = [user for user in same_address if not user.has_usable_password()]
+    waiting = [user for user in same_address if not (user.has_usable_password() or user.is_service_account)]
     return waiting[0] if len(waiting) == 1 else None
 
 
@@ -96,6 +116,11 @@ def _free_name(identity: Identity) -> str:
 
 def _bring_up_to_date(access: Access, user: User, identity: Identity, teams: list[Team]) -> None:
     before = facts_of(user) if user.pk else None
+    if user.pk and not user.oidc_subject:
+        # These were given with no regard to the provider, and would outlast a removal there.
+        end_sessions(user)
+        user.signinlink_set.all().delete()
+    user.oidc_confirmed_at = timezone.now()
     user.oidc_issuer, user.oidc_subject, user.email = identity.issuer, identity.subject, identity.email or user.email
     if settings.OIDC_ADMIN_GROUP:
         user.is_superuser = _administers(identity)

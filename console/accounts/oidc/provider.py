@@ -1,9 +1,9 @@
-"""The conversation with the OpenID Connect provider: the code flow, with PKCE, state and nonce."""
+"""The conversation with the OpenID Connect provider: the code flow, with PKCE, state and nonce, and refreshes."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypedDict
 
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.base_client import MismatchingStateError
@@ -23,28 +23,71 @@ logger = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 10
 
 
+class Credentials(TypedDict):
+    refresh_token: str
+    original: dict[str, Any]
+    """The claims of the sign-in's ID token that a refreshed one must repeat."""
+
+
 def send_to_provider(request: HttpRequest) -> HttpResponse:
+    client = connect()
     with _asking():
-        response: HttpResponse = _client().authorize_redirect(request, public_address(request, reverse("oidc-return")))
+        # Google, for one, refuses a sign-in that asks for offline_access.
+        offered = client.load_server_metadata().get("scopes_supported", ["offline_access"])
+        scope = " ".join(name for name in settings.OIDC_SCOPES if name != "offline_access" or name in offered)
+        callback = public_address(request, reverse("oidc-return"))
+        response: HttpResponse = client.authorize_redirect(request, callback, scope=scope)
     return response
 
 
-def identity_from(request: HttpRequest) -> Identity:
-    """Of the person whom the provider has sent back."""
+def identity_from(request: HttpRequest) -> tuple[Identity, Credentials | None]:
+    """Of the person whom the provider has sent back, with what a refresh needs if the provider allows one."""
+    client = connect()
     with _asking():
-        client = _client()
         token = client.authorize_access_token(request)
         if not token.get("id_token"):
             raise ValueError("it sent no ID token")
-        claims = dict(token["userinfo"])
-        # Providers differ in which claims they put in the token, and which they give only when asked.
-        if client.load_server_metadata().get("userinfo_endpoint") and not Identity.is_whole(claims):
-            claims = {**client.userinfo(token=token), **claims}
-    return Identity.of(claims)
+        identity = Identity.of(_with_userinfo(client, token, dict(token["userinfo"])))
+    if not token.get("refresh_token"):
+        return identity, None
+    original = {name: token["userinfo"].get(name) for name in ("iss", "sub", "aud", "nonce")}
+    return identity, {"refresh_token": token["refresh_token"], "original": original}
 
 
-def _client() -> Any:
-    """A new one each time, so that a provider's new keys and addresses need no restart."""
+def refresh(client: Any, credentials: Credentials) -> dict[str, Any] | None:
+    """The provider's new tokens, or None if it no longer honours the refresh token."""
+    with _asking():
+        try:
+            return dict(
+                client.fetch_access_token(grant_type="refresh_token", refresh_token=credentials["refresh_token"])
+            )
+        except AuthlibBaseError as error:
+            # Any other error is about the console's registration or the provider, not about this user.
+            if error.error == "invalid_grant":
+                return None
+            raise
+
+
+def refreshed_identity(client: Any, token: dict[str, Any], credentials: Credentials) -> Identity:
+    original = credentials["original"]
+    with _asking():
+        signed = client.parse_refreshed_id_token(token, original)
+        claims = _with_userinfo(client, token | {"userinfo": original}, dict(signed or original))
+        # The groups may have been in the ID token alone, and their absence would read as leaving them all.
+        if signed is None and not Identity.names_groups(claims):
+            raise ValueError("its refresh gave neither an ID token nor the groups")
+        return Identity.of(claims)
+
+
+def _with_userinfo(client: Any, token: dict[str, Any], claims: dict[str, Any]) -> dict[str, Any]:
+    """Providers differ in which claims they put in the token, and which they give only when asked."""
+    if client.load_server_metadata().get("userinfo_endpoint") and not Identity.is_whole(claims):
+        return {**client.userinfo(token=token), **claims}
+    return claims
+
+
+def connect() -> Any:
+    """A new client each time, so that a provider's new keys and addresses need no restart."""
     issuer = settings.OIDC_ISSUER.rstrip("/")
     client = OAuth().register(
         "oidc",
@@ -52,13 +95,13 @@ def _client() -> Any:
         client_secret=settings.OIDC_CLIENT_SECRET or None,
         server_metadata_url=f"{issuer}/.well-known/openid-configuration",
         client_kwargs={
-            "scope": " ".join(settings.OIDC_SCOPES),
             "code_challenge_method": "S256",
             "default_timeout": _PATIENCE_SECONDS,
         },
     )
-    if (claimed := str(client.load_server_metadata().get("issuer"))).rstrip("/") != issuer:
-        raise ValueError(f"it calls itself {claimed}, which is not RAYDECK_OIDC_ISSUER")
+    with _asking():
+        if (claimed := str(client.load_server_metadata().get("issuer"))).rstrip("/") != issuer:
+            raise ValueError(f"it calls itself {claimed}, which is not RAYDECK_OIDC_ISSUER")
     return client
 
 
@@ -72,6 +115,6 @@ def _asking() -> Iterator[None]:
     except (AuthlibBaseError, JoseError, OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         # A refusal's description comes in the address, where anyone can write it, so only the log gets that.
         cause = str(error.error)[:40] if isinstance(error, AuthlibBaseError) else type(error).__name__
-        logger.warning("Signing in through %s failed: %r", settings.OIDC_ISSUER, str(error)[:500])
+        logger.warning("Asking the identity provider %s failed: %r", settings.OIDC_ISSUER, str(error)[:500])
         message = _("Signing in through the identity provider failed (%(cause)s). The console's log says more.")
         raise Unavailable(message % {"cause": cause}) from error

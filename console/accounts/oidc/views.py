@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from datetime import timedelta
 from functools import wraps
 
 from django.conf import settings
@@ -8,17 +7,15 @@ from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from console.accounts.addresses import address_of
 from console.accounts.oidc.identities import admit
-from console.problems import Problem
+from console.accounts.refusals import record_refusal
+from console.problems import Problem, Unavailable
 
-# Groups are read only at sign-in, so this bounds how long a change at the provider goes unnoticed.
-SESSION_LIFETIME = timedelta(hours=12)
 View = Callable[[HttpRequest], HttpResponse]
 
 
@@ -50,9 +47,15 @@ def begin(request: HttpRequest) -> HttpResponse:
 @_step
 def finish(request: HttpRequest) -> HttpResponse:
     from console.accounts.oidc.provider import identity_from
+    from console.accounts.oidc.refresh import keep_refresh_token
 
-    user = admit(identity_from(request), address_of(request))
+    try:
+        identity, credentials = identity_from(request)
+    except Unavailable:
+        record_refusal("user.sign-in", address_of(request), reason="provider-reply")
+        raise
+    user = admit(identity, address_of(request))
+    keep_refresh_token(user, credentials)
     wanted = request.session.pop("after_sign_in", "/")
     login(request, user)
-    request.session.set_expiry(timezone.now() + SESSION_LIFETIME)
     return redirect(wanted)

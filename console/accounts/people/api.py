@@ -45,6 +45,23 @@ class UserList(generics.ListAPIView[User]):
         return _user(users.create_user(access, schemas.NewUser.checked(request.data).validated_data), 201)
 
 
+class ServiceAccountList(generics.ListAPIView[User]):
+    """Users that cannot sign in. Each is changed, deleted and given tokens at users/{username}/."""
+
+    serializer_class = schemas.UserSerializer
+    filterset_class = schemas.UserFilter
+    queryset = User.objects.none()
+
+    def get_queryset(self) -> QuerySet[User]:
+        return users.all_service_accounts(Access.of(self.request))
+
+    @extend_schema(request=schemas.NewServiceAccount, responses={201: schemas.AccountSerializer})
+    def post(self, request: Request) -> Response:
+        access = _administrator(request)
+        values = schemas.NewServiceAccount.checked(request.data).validated_data
+        return _user(users.create_service_account(access, values), 201)
+
+
 class UserDetail(APIView):
     @extend_schema(responses=schemas.AccountSerializer)
     def get(self, request: Request, username: str) -> Response:

@@ -74,6 +74,11 @@ class NewUser(UserChange):
     username = _UsernameField(label=_("Username"))
 
 
+class NewServiceAccount(NewUser):
+    email = password = None  # type: ignore[assignment]
+    username = _UsernameField(label=_("Name"))
+
+
 class NewTeam(Schema):
     name = serializers.RegexField(NAME, label=_("Name"), max_length=100, error_messages=_NAME_RULE)
     oidc_group = serializers.CharField(
@@ -119,12 +124,24 @@ class GrantSerializer(serializers.ModelSerializer[Grant]):
 
 class UserSerializer(serializers.ModelSerializer[User]):
     is_administrator = serializers.BooleanField(source="is_superuser")
-    sign_in = serializers.CharField(help_text="provider, password, or link for one who has neither.")
+    sign_in = serializers.CharField(help_text="provider, password, link for one who has neither, or never.")
+    is_suspended = serializers.BooleanField(help_text="Their tokens wait for a sign-in at the identity provider.")
     teams = serializers.ListField(child=serializers.CharField(), source="teams.all")
 
     class Meta:
         model = User
-        fields = ["username", "email", "is_administrator", "is_active", "sign_in", "teams", "last_login", "date_joined"]
+        fields = [
+            "username",
+            "email",
+            "is_administrator",
+            "is_active",
+            "is_service_account",
+            "is_suspended",
+            "sign_in",
+            "teams",
+            "last_login",
+            "date_joined",
+        ]
 
 
 class AccountSerializer(UserSerializer):
@@ -154,6 +171,7 @@ class UserFilter(filters.FilterSet):
     search = filters.Search("username", "email")
     team = django_filters.CharFilter("teams__name")
     is_active = filters.Switch()
+    is_service_account = filters.Switch()
     ordering = filters.Ordering("username", "last_login", "date_joined")
 
     class Meta:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import Model, QuerySet
+from django.db.models import Count, Max, Model, QuerySet
 from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
@@ -27,6 +27,11 @@ _COLUMNS = {"email": "email", "is_active": "is_active", "is_administrator": "is_
 def all_users(access: Access) -> QuerySet[User]:
     access.require(Role.ADMINISTRATOR)
     return User.objects.prefetch_related("teams")
+
+
+def all_service_accounts(access: Access) -> QuerySet[User]:
+    accounts = all_users(access).filter(is_service_account=True)
+    return accounts.annotate(token_count=Count("tokens", distinct=True), last_used_at=Max("tokens__last_used_at"))
 
 
 def find_user(access: Access, **identity: Any) -> User:
@@ -50,7 +55,7 @@ def user_revision(user: User) -> str:
 
 def create_user(access: Access, values: Mapping[str, Any]) -> User:
     access.require(Role.ADMINISTRATOR)
-    user = User()
+    user = User(is_service_account=values.get("is_service_account", False))
     user.set_unusable_password()
     try:
         with transaction.atomic():
@@ -60,6 +65,10 @@ def create_user(access: Access, values: Mapping[str, Any]) -> User:
     except IntegrityError:
         raise _name_taken() from None
     return user
+
+
+def create_service_account(access: Access, values: Mapping[str, Any]) -> User:
+    return create_user(access, {**values, "is_service_account": True})
 
 
 def change_user(access: Access, user: User, values: Mapping[str, Any], revision: str = "") -> User:
@@ -150,12 +159,13 @@ def _apply(user: User, values: Mapping[str, Any]) -> None:
         setattr(user, _COLUMNS[name], values[name])
     if values.get("password"):
         give_password(user, values["password"])
-    user.save()
+    # A refused refresh may have come since the row was read.
+    user.save(update_fields=[*_COLUMNS.values(), "username", "password"] if user.pk else None)
     if "teams" in values:
         user.teams.set(named(Team.objects.all(), "name", values["teams"], "teams"))
 
 
 def _keep_an_administrator() -> None:
     """Two administrators could otherwise remove each other at once."""
-    if not User.objects.filter(is_superuser=True, is_active=True).exists():
+    if not User.administrators().exists():
         raise Conflict(_("This would leave the console with no administrator."))

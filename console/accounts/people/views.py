@@ -23,7 +23,13 @@ from console.web.paging import page_of
 
 
 def users(request: HttpRequest) -> HttpResponse:
-    return _list(request, "users", schemas.UserFilter(request.GET, user_actions.all_users(Access.of(request))))
+    people = user_actions.all_users(Access.of(request)).filter(is_service_account=False)
+    return _list(request, "users", schemas.UserFilter(request.GET, people))
+
+
+def service_accounts(request: HttpRequest) -> HttpResponse:
+    accounts = user_actions.all_service_accounts(Access.of(request))
+    return _list(request, "service_accounts", schemas.UserFilter(request.GET, accounts))
 
 
 def teams(request: HttpRequest) -> HttpResponse:
@@ -45,6 +51,15 @@ def new_user(request: HttpRequest) -> HttpResponse:
         with form.showing_problems():
             return redirect(user_actions.create_user(access, form.cleaned))
     return render_page(request, "people/new_user.html", {"form": form})
+
+
+def new_service_account(request: HttpRequest) -> HttpResponse:
+    access, form = Access.of(request), Form(request, schemas.NewServiceAccount, {"teams": []})
+    access.require(Role.ADMINISTRATOR)
+    if form.is_valid():
+        with form.showing_problems():
+            return redirect(user_actions.create_service_account(access, form.cleaned))
+    return render_page(request, "people/new_service_account.html", {"form": form})
 
 
 def user(request: HttpRequest, id: int) -> HttpResponse:
@@ -82,7 +97,7 @@ def delete_user(request: HttpRequest, id: int) -> HttpResponse:
         return render_page(request, "people/delete_user.html", {"person": person})
     user_actions.delete_user(access, person)
     messages.success(request, _("%(name)s is deleted.") % {"name": person})
-    return redirect("users")
+    return redirect("service-accounts" if person.is_service_account else "users")
 
 
 def team(request: HttpRequest, id: int | None = None) -> HttpResponse:

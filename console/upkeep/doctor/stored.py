@@ -58,7 +58,7 @@ def encryption() -> Iterator[Finding]:
 
 
 def administrator() -> Iterator[Finding]:
-    if not User.objects.filter(is_superuser=True, is_active=True).exists():
+    if not User.administrators().exists():
         yield Finding(
             code="no-administrator", message="No administrator is active.", fix="Run `raydeck createsuperuser`."
         )

@@ -3,7 +3,9 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
+from console.accounts.access import Access
 from console.accounts.models import SignInLink, User
+from console.accounts.passwords import change_own_password
 from console.accounts.people.users import change_user
 from console.accounts.sign_in import ensure_first_user, new_link_path
 from console.accounts.tasks import forget_expired
@@ -28,6 +30,12 @@ def signs_in(path):
     return is_signed_in(client)
 
 
+def disable_and_enable(user):
+    User.objects.create_superuser("deputy")
+    for is_active in (False, True):
+        change_user(SYSTEM, user, {"is_active": is_active})
+
+
 def test_the_first_user_is_made_once_and_has_no_password(admin):
     assert (admin.username, admin.is_superuser, admin.has_usable_password()) == ("admin", True, False)
     assert ensure_first_user() == User.objects.get()
@@ -50,12 +58,21 @@ def test_a_link_works_once(admin, client):
         pytest.param(new_link_path, id="replaced"),
         pytest.param(lambda user: SignInLink.objects.update(expires_at=timezone.now()), id="expired"),
         pytest.param(lambda user: User.objects.update(is_active=False), id="user disabled"),
+        pytest.param(disable_and_enable, id="user disabled and enabled"),
+        pytest.param(lambda user: change_user(SYSTEM, user, {"password": PASSWORD}), id="password given"),
+        pytest.param(lambda user: change_own_password(Access.of_user(user), PASSWORD), id="password chosen"),
     ],
 )
 def test_a_link_stops_working(admin, end):
     path = new_link_path(admin)
     end(admin)
     assert not signs_in(path)
+
+
+def test_a_link_survives_other_changes_to_its_user(admin):
+    path = new_link_path(admin)
+    change_user(SYSTEM, admin, {"email": "a@example.com", "is_active": True})
+    assert signs_in(path)
 
 
 def test_only_expired_links_are_forgotten(cast):

@@ -5,9 +5,9 @@ from django.test import Client
 
 from console.accounts import throttle
 from console.accounts.addresses import client_address
-from console.accounts.models import User
+from console.accounts.models import AuditRecord, User
 from console.accounts.sign_in import new_link_path
-from tests.console.helpers import JSON, audited
+from tests.console.helpers import JSON
 from tests.support.cast import PASSWORD
 
 IN, WRONG, LIMITED = 302, 200, 429
@@ -32,7 +32,7 @@ def test_five_wrong_passwords_stop_even_the_right_one_from_that_address():
     assert attempt(PASSWORD, X_Forwarded_For="127.0.0.9") == LIMITED
     assert attempt(PASSWORD, "developer") == attempt(PASSWORD, address="127.0.0.2") == IN
     assert Client().get(new_link_path(User.objects.get(username="viewer")))["Location"] == "/"
-    assert audited(action="user.too-many-attempts") == [("viewer", "user.too-many-attempts", "")]
+    assert AuditRecord.objects.get(action="user.too-many-attempts", actor="viewer").count == 4
 
 
 def test_one_address_cannot_lock_a_user_out_but_many_are_limited_too():

@@ -30,6 +30,10 @@ class IdentityProvider:
         self._people[subject] = claims
         self._people_file.write_text(json.dumps(self._people))
 
+    def remove(self, subject):
+        del self._people[subject]
+        self._people_file.write_text(json.dumps(self._people))
+
     def __enter__(self):
         try:
             modules = node_modules(HERE)

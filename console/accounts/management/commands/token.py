@@ -9,7 +9,7 @@ from console.accounts.schemas import NewToken
 
 
 class Command(UserCommand):
-    help = "Print a new API token for a user, and nothing else."
+    help = "Print a new API token for a user or a service account, and nothing else."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
