@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from console.accounts.admin_bases import ReadOnlyAdmin
-from console.clusters.models import Cluster, Waiver
+from console.clusters.models import Cluster, FormerName, Waiver
 
 
 @admin.register(Cluster)
@@ -12,6 +12,13 @@ class ClusterAdmin(ReadOnlyAdmin[Cluster]):
     list_filter = ["source"]
     search_fields = ["name", "description", "server"]
     fields = [*list_display, "description", "problem", "missing_permissions", "contacted_at", "created_at"]
+
+
+@admin.register(FormerName)
+class FormerNameAdmin(ReadOnlyAdmin[FormerName]):
+    list_display = ("name", "cluster")
+    list_filter = ["cluster"]
+    search_fields = ["name"]
 
 
 @admin.register(Waiver)

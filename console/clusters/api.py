@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
-from console.clusters import actions, pod_security
+from console.clusters import actions, pod_security, removal
 from console.clusters.models import Cluster
 from console.clusters.namespaces import NewNamespace, create_namespace
 from console.clusters.rbac import SIZES, cluster_role_text
@@ -21,6 +21,7 @@ from console.clusters.schemas import (
     ContextsSerializer,
     NewCluster,
     NewWaiver,
+    RemovedClusterSerializer,
     RowFilter,
 )
 from console.kube import local_config
@@ -46,13 +47,20 @@ class ClusterList(generics.ListAPIView[Cluster]):
     def get_queryset(self) -> QuerySet[Cluster]:
         return Access.of(self.request).clusters()
 
-    @extend_schema(request=NewCluster, responses={201: ClusterSerializer}, description="Add a cluster.")
+    @extend_schema(
+        request=NewCluster,
+        responses={201: ClusterSerializer},
+        description="Add a cluster. One that was removed gets back what was kept of it.",
+    )
     def post(self, request: Request) -> Response:
         access = Access.of(request)
         access.require(Role.ADMINISTRATOR)
         form = NewCluster.checked(request.data)
         cluster = actions.add_cluster(
-            access, form.validated_data["name"], form.required_credentials(), **form.details()
+            access,
+            credentials=form.required_credentials(),
+            restore=form.validated_data.get("restore"),
+            **form.details(),
         )
         return Response(ClusterSerializer(cluster).data, status=201)
 
@@ -65,7 +73,7 @@ class ClusterDetail(APIView):
 
     @extend_schema(request=ClusterChange, responses=ClusterSerializer, parameters=[IF_MATCH])
     def patch(self, request: Request, cluster: str) -> Response:
-        """Change the description or the image mirror, or replace the credentials. History and grants stay."""
+        """Change the name, description or image mirror, or replace the credentials. History and grants stay."""
         access, found = locate(request, cluster)
         access.require(Role.ADMINISTRATOR)
         form = ClusterChange.checked(request.data)
@@ -76,8 +84,28 @@ class ClusterDetail(APIView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, cluster: str) -> Response:
-        """Forget the cluster. Nothing in it is touched."""
+        """Remove the cluster, its credentials and its grants. The rest is kept, and nothing in it is touched."""
         actions.remove_cluster(*locate(request, cluster))
+        return Response(status=204)
+
+
+class RemovedClusterList(generics.ListAPIView[Cluster]):
+    """The removed clusters whose history, schedules, templates and settings are kept."""
+
+    serializer_class = RemovedClusterSerializer
+    filterset_class = ClusterFilter
+    queryset = Cluster.objects.none()
+
+    def get_queryset(self) -> QuerySet[Cluster]:
+        return removal.removed_clusters(Access.of(self.request))
+
+
+class RemovedClusterDetail(APIView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Erase all that is kept of a removed cluster. This cannot be undone."""
+        access = Access.of(request)
+        actions.erase_cluster(access, removal.find_removed(access, id))
         return Response(status=204)
 
 

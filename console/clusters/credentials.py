@@ -59,6 +59,8 @@ class Credentials:
 
 def connection_to(cluster: Cluster) -> Connection:
     """Raises CredentialsError. It may run an exec plugin, so keep it off an event loop."""
+    if cluster.removed_at:
+        raise CredentialsError(_("it has been removed from the console"))
     return _connection(cluster.source, cluster.credentials, int(time.monotonic() // _REUSE_SECONDS))
 
 

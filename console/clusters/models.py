@@ -10,6 +10,17 @@ from console.sealed import SealedField
 
 # The watcher asks each cluster every 10 seconds. Three misses mean that no watcher is running.
 SILENCE_ALLOWED = timedelta(seconds=35)
+IDENTIFYING_NAMESPACE = "kube-system"
+
+
+class RegisteredClusters(models.Manager["Cluster"]):
+    def get_queryset(self) -> models.QuerySet["Cluster"]:
+        return super().get_queryset().filter(removed_at=None)
+
+
+class RemovedClusters(models.Manager["Cluster"]):
+    def get_queryset(self) -> models.QuerySet["Cluster"]:
+        return super().get_queryset().exclude(removed_at=None).order_by("-removed_at")
 
 
 class Cluster(models.Model):
@@ -18,7 +29,9 @@ class Cluster(models.Model):
         CONTEXT = "context", _("context of the local kubeconfig")
         IN_CLUSTER = "in_cluster", _("the console's own ServiceAccount")
 
-    name = models.CharField(_("name"), max_length=63, unique=True, validators=[validate_label])
+    name = models.CharField(_("name"), max_length=63, validators=[validate_label])
+    uid = models.CharField(max_length=64, blank=True, default="")
+    """Of its namespace kube-system, since Kubernetes gives a cluster no ID. Empty if that could not be read."""
     description = models.CharField(_("description"), max_length=200, blank=True)
     image_mirror = models.CharField(_("image mirror"), max_length=200, blank=True)
     source = models.CharField(_("credentials"), max_length=20, choices=Source)
@@ -30,11 +43,20 @@ class Cluster(models.Model):
     contacted_at = models.DateTimeField(_("last contact"), default=timezone.now)
     checked_at = models.DateTimeField(_("last attempt"), default=timezone.now)
     problem = models.TextField(_("problem"), blank=True)
+    removed_at = models.DateTimeField(null=True, blank=True)
+    detached_operations = models.ManyToManyField("operations.Operation", blank=True, related_name="+")
+    """While it is removed. They have no cluster meanwhile, so that none is tried again or links to it."""
+
+    objects = RegisteredClusters()
+    removed = RemovedClusters()
 
     class Meta:
         verbose_name = _("cluster")
         verbose_name_plural = _("clusters")
         ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=models.Q(removed_at=None), name="one_cluster_per_name")
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -44,7 +66,12 @@ class Cluster(models.Model):
 
     def lock(self) -> None:
         """Until this transaction ends, no other can commit a new row of this cluster. SQLite sees to that unasked."""
-        list(Cluster.objects.select_for_update().filter(pk=self.pk).values("pk"))
+        list(Cluster._base_manager.select_for_update().filter(pk=self.pk).values("pk"))
+
+    @property
+    def public(self) -> dict[str, str]:
+        """Its settings, without the credentials."""
+        return {name: getattr(self, name) for name in ("name", "source", "server", "description", "image_mirror")}
 
     @property
     def status(self) -> str:
@@ -52,6 +79,26 @@ class Cluster(models.Model):
         if timezone.now() - self.checked_at > SILENCE_ALLOWED:
             return "stale"
         return "unreachable" if self.problem else "connected"
+
+
+class FormerName(models.Model):
+    """It leads to the renamed cluster, for bookmarks and scripts, until another cluster takes it."""
+
+    name = models.CharField(_("name"), max_length=63, unique=True)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="former_names", verbose_name=_("cluster"))
+
+    class Meta:
+        verbose_name = _("former name")
+        verbose_name_plural = _("former names")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def called(name: str) -> models.Q:
+    """Finds the cluster that has this name, or had it."""
+    return models.Q(name=name) | models.Q(pk__in=FormerName.objects.filter(name=name).values("cluster"))
 
 
 class Waiver(models.Model):

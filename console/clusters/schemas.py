@@ -14,6 +14,11 @@ from console.web.schemas import FileTextField, ImageMirrorField, LabelField, Sch
 
 
 class ClusterChange(Schema):
+    name = LabelField(
+        label=_("Name"),
+        required=False,
+        help_text=_("After a change, links and scripts with the old name work until another cluster takes it."),
+    )
     description = serializers.CharField(label=_("Description"), max_length=200, required=False, allow_blank=True)
     image_mirror = ImageMirrorField(
         required=False,
@@ -40,7 +45,7 @@ class ClusterChange(Schema):
         return attrs
 
     def details(self) -> dict[str, str]:
-        return pick(self.validated_data, "description", "image_mirror")
+        return pick(self.validated_data, "name", "description", "image_mirror")
 
     def credentials(self) -> Credentials | None:
         values = self.validated_data
@@ -58,6 +63,13 @@ class ClusterChange(Schema):
 
 class NewCluster(ClusterChange):
     name = LabelField(label=_("Name"), help_text=LABEL_RULE)
+    restore = serializers.IntegerField(
+        label=_("Take over a removed cluster's data"),
+        required=False,
+        min_value=1,
+        max_value=2**31 - 1,
+        help_text=_("For a cluster that was rebuilt. The very same cluster is recognised without this."),
+    )
 
 
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):
@@ -85,6 +97,12 @@ class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     def get_missing_by_feature(self, cluster: Cluster) -> dict[str, list[str]]:
         """The features that will not work, each with the permissions that it lacks."""
         return {feature.value: names for feature, names in by_feature(cluster.missing_permissions).items()}
+
+
+class RemovedClusterSerializer(serializers.ModelSerializer[Cluster]):
+    class Meta:
+        model = Cluster
+        fields = ["id", "name", "description", "server", "created_at", "removed_at"]
 
 
 class NewWaiver(Schema):

@@ -17,6 +17,7 @@ urlpatterns = [
     path(f"{POD_SECURITY}enforce/", namespace_views.end_waiver, name="waiver-end"),
     path("clusters/<slug:cluster>/check/", views.check, name="cluster-check"),
     path("clusters/<slug:cluster>/remove/", views.remove, name="cluster-remove"),
+    path("removed-clusters/<int:id>/", views.erase, name="cluster-erase"),
 ]
 
 api_urlpatterns = [
@@ -27,6 +28,8 @@ api_urlpatterns = [
     path("clusters/<slug:cluster>/namespaces/", api.NamespaceList.as_view()),
     path(POD_SECURITY, api.PodSecurityDetail.as_view()),
     path(f"{POD_SECURITY}waiver/", api.WaiverDetail.as_view()),
+    path("removed-clusters/", api.RemovedClusterList.as_view()),
+    path("removed-clusters/<int:id>/", api.RemovedClusterDetail.as_view()),
     path("rbac/<slug:size>/", api.LeastRole.as_view(), name="rbac"),
     path("local-contexts/", api.LocalContexts.as_view()),
 ]

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
-from console.clusters import actions
+from console.clusters import actions, removal
 from console.clusters.models import Cluster
 from console.clusters.needs import BEYOND_RAY, by_feature
 from console.clusters.rbac import SIZES, cluster_role_text
@@ -30,7 +30,9 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def cluster_list(request: HttpRequest) -> HttpResponse:
-    return render_page(request, "clusters/list.html", {"contexts": _local_contexts(Access.of(request))})
+    access = Access.of(request)
+    removed = removal.removed_clusters(access) if access.is_administrator else []
+    return render_page(request, "clusters/list.html", {"contexts": _local_contexts(access), "removed": removed})
 
 
 def overview(request: HttpRequest, cluster: str) -> HttpResponse:
@@ -51,19 +53,26 @@ def add(request: HttpRequest) -> HttpResponse:
     access = Access.of(request)
     access.require(Role.ADMINISTRATOR)
     form = Form(request, NewCluster)
+    removed = {str(old.pk): f"{old.name} ({old.server})" for old in removal.removed_clusters(access)}
+    form.offer("restore", [("", _("Only if it is the same cluster")), *removed.items()])
     if form.is_valid():
         with form.showing_problems():
             credentials = form.schema.required_credentials()
-            cluster = actions.add_cluster(access, form.cleaned["name"], credentials, **form.schema.details())
+            cluster = actions.add_cluster(
+                access, credentials=credentials, restore=form.cleaned.get("restore"), **form.schema.details()
+            )
+            if str(cluster.pk) in removed:
+                message = _("Its history and templates are back. Make its grants anew, and resume its schedules.")
+                messages.info(request, message)
             return _report(request, cluster)
-    return render_page(request, "clusters/add.html", _credentials_context(request, access, form))
+    return render_page(request, "clusters/add.html", _credentials_context(request, access, form) | {"removed": removed})
 
 
 @never_cache
 def edit(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
     access.require(Role.ADMINISTRATOR)
-    stored = {"description": found.description, "image_mirror": found.image_mirror}
+    stored = found.public
     form = Form(request, ClusterChange, stored, revision=actions.cluster_revision(found))
     if form.is_valid():
         with form.showing_problems():
@@ -96,6 +105,16 @@ def remove(request: HttpRequest, cluster: str) -> HttpResponse:
         messages.success(request, _("%(name)s is removed from the console.") % {"name": cluster})
         return redirect("clusters")
     return render_page(request, "clusters/remove.html", {"grants": found.grants.count()}, found)
+
+
+def erase(request: HttpRequest, id: int) -> HttpResponse:
+    access = Access.of(request)
+    removed = removal.find_removed(access, id)
+    if request.method == "POST":
+        actions.erase_cluster(access, removed)
+        messages.success(request, _("The data of %(name)s is erased.") % {"name": removed.name})
+        return redirect("clusters")
+    return render_page(request, "clusters/erase.html", {"removed": removed})
 
 
 def _local_contexts(access: Access) -> list[str]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from colocation.policy import history
 from console.accounts.models import AuditRecord
-from console.clusters.actions import remove_cluster
+from console.clusters.actions import erase_cluster, remove_cluster
 from console.clusters.models import Cluster
 from console.mirror.models import Row
 from console.sealed import Sealed
@@ -75,7 +75,7 @@ def in_thread(pool, job, *args):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_cluster_can_be_removed_while_the_watcher_adds_rows(cluster):
+def test_a_cluster_can_be_erased_while_the_watcher_adds_rows(cluster):
     key, removed = cluster.pk, threading.Event()
 
     def keep_adding():
@@ -88,10 +88,11 @@ def test_a_cluster_can_be_removed_while_the_watcher_adds_rows(cluster):
         try:
             eventually(Row.objects.exists)
             remove_cluster(SYSTEM, cluster)
+            erase_cluster(SYSTEM, cluster)
         finally:
             removed.set()
 
-    assert (Cluster.objects.count(), Row.objects.count()) == (0, 0)
+    assert (Cluster.removed.count(), Row.objects.count()) == (0, 0)
 
 
 @pytest.mark.django_db(transaction=True)

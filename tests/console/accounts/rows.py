@@ -22,7 +22,7 @@ HIDDEN = {
     "history.Chunk": ["data"],
     "addons.Installation": ["expected"],
 }
-_FIXED = {"accounts.Grant": {"team": None, "role": "viewer"}}
+_FIXED = {"clusters.Cluster": {"removed_at": None}, "accounts.Grant": {"team": None, "role": "viewer"}}
 _PLAIN = {
     models.BooleanField: lambda: False,
     models.DateField: timezone.now,

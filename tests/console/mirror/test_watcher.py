@@ -6,7 +6,7 @@ import threading
 import pytest
 from asgiref.sync import sync_to_async
 
-from console.clusters.actions import remove_cluster, update_cluster
+from console.clusters.actions import erase_cluster, remove_cluster, update_cluster
 from console.clusters.credentials import Credentials
 from console.clusters.kubeconfig import read_kubeconfig
 from console.clusters.models import Cluster
@@ -84,13 +84,14 @@ def test_forbidden_kinds_are_named_and_better_credentials_mend_them(control_plan
     assert names(kinds.SERVICE, namespace="default") == ["kubernetes"]
 
 
-def test_removing_a_cluster_under_its_watch_is_no_error(control_plane, kube, namespace, caplog):
+def test_erasing_a_cluster_under_its_watch_is_no_error(control_plane, kube, namespace, caplog):
     cluster = stored_cluster("test", read_kubeconfig(control_plane.kubeconfig))
     watch = ClusterWatch(cluster)
     with running(watch.run()):
         eventually(lambda: state_of(kinds.POD) == "live")
         (pods,) = (item for item in watch._reflectors if item._store.kind == "Pod")
         remove_cluster(SYSTEM, Cluster.objects.get())
+        erase_cluster(SYSTEM, cluster)
         make_pod(kube, namespace)
         eventually(lambda: not pods._version)
 

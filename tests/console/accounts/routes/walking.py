@@ -38,6 +38,7 @@ class Route:
             "users/": User.objects.get(username="viewer").pk,
             "teams/": world.team.pk,
             "grants/": world.grant.pk,
+            "removed-clusters/": world.removed.pk,
             "tokens/": token.pk if token else 0,
         }
         names = {"addons/": "kuberay", "chart-sources/": "kuberay", "cluster>/templates/": "estimate-pi"}

@@ -19,7 +19,7 @@ from ray_mgmt.compose.models import SavedTemplate
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.schedules.models import Schedule, Tick
 from tests.colocation.world import World, amounts, node, pod, report, workload
-from tests.console.helpers import SYSTEM, start
+from tests.console.helpers import SYSTEM, start, stored_cluster
 from tests.ray_mgmt.diagnosis.world import READY, event, group, thing
 from tests.ray_mgmt.history.logs import write
 from tests.ray_mgmt.samples import cluster_spec, pod_spec, ray_job
@@ -60,6 +60,8 @@ class FullWorld(World):
             report("demo"),
             thing("ClusterColocationProfile", "demo", namespace="", spec={"qosClass": text}),
         )
+        self.removed = stored_cluster("removed")
+        Cluster.objects.filter(name="removed").update(description=text, removed_at=now)
         self.operation = self.fill("team-a", "demo")
 
     def fill(self, namespace, name):
