@@ -4,6 +4,8 @@ import copy
 
 from console.kube.objects import Object, pick
 from ray_mgmt import specs
+from ray_mgmt.manifests import ASSUMED_VERSION_NOTE
+from ray_mgmt.ttl import restore_ttls
 
 # Matched as prefixes, of labels and of annotations.
 _ADDED = (
@@ -23,12 +25,13 @@ def clean_manifest(obj: Object) -> Object:
     Defaults that the API server filled in stay, since they cannot be told from values that were written.
     """
     clean = {key: copy.deepcopy(value) for key, value in obj.items() if key != "status"}
+    restore_ttls(clean)
     metadata = clean["metadata"] = pick(clean["metadata"], "name", "namespace", "labels", "annotations")
     for key in ("labels", "annotations"):
         marks = metadata.pop(key, None) or {}
         if not isinstance(marks, dict):
             metadata[key] = marks
-        elif kept := {name: value for name, value in marks.items() if not name.startswith(_ADDED)}:
+        elif kept := {name: value for name, value in marks.items() if not _is_added(name)}:
             metadata[key] = kept
     for _path, group in specs.groups(clean):
         # The autoscaler's orders name pods, and the operator would delete any pod of such a name.
@@ -36,6 +39,11 @@ def clean_manifest(obj: Object) -> Object:
     for mapping in specs.mappings_in(clean.get("spec")):
         _drop_empty_marks(mapping)
     return {**pick(clean, "apiVersion", "kind", "metadata"), **clean}
+
+
+def _is_added(name: str) -> bool:
+    """A copy has the assumed version too, so it keeps the annotation that says so."""
+    return name.startswith(_ADDED) and name != ASSUMED_VERSION_NOTE
 
 
 def _drop_empty_marks(mapping: Object) -> None:

@@ -1,6 +1,7 @@
 """Creating what a form or a manifest describes: all of it, or nothing."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -24,10 +25,11 @@ from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
 from console.problems import Refused, asking_cluster
+from ray_mgmt.authentication import with_token
 from ray_mgmt.compose.uploads import with_uploads
 from ray_mgmt.manifests import ALLOWED, COMPANION_NOTE, OPERATION_NOTE, Manifest, in_namespace, same_content
 from ray_mgmt.preflight.image_mirror import images_in, through_mirror
-from ray_mgmt.preflight.installed import installed_kuberay
+from ray_mgmt.preflight.installed import installed_crd_version, installed_kuberay
 from ray_mgmt.preflight.notices import as_notices
 from ray_mgmt.preflight.on_cluster import Inspection
 from ray_mgmt.preflight.privileges import privileged_fields
@@ -35,6 +37,8 @@ from ray_mgmt.preflight.rules import check_offline, in_order
 from ray_mgmt.preflight.subject import Subject
 from ray_mgmt.reclaim.checks import check_colocation
 from ray_mgmt.reclaim.marks import with_own_gang
+from ray_mgmt.ttl import with_time_for_log
+from ray_mgmt.upload_references import objects_with_uploads, refer_to_uploads
 from ray_mgmt.workloads import BY_KIND
 
 
@@ -42,7 +46,7 @@ from ray_mgmt.workloads import BY_KIND
 class Checked:
     namespace: str
     manifests: list[Manifest]
-    """As they will be sent, with the cluster's image mirror applied."""
+    """As they will be sent, with a token, time to save a job's log, and the cluster's image mirror."""
     findings: list[Finding]
     role: Role
     kuberay: str = ""
@@ -61,20 +65,27 @@ def preflight(
         raise Refused([Finding(code="name-invalid", field="metadata.namespace", message=str(LABEL_RULE))])
     access.require(Role.DEVELOPER, cluster, namespace)
     manifests = manifests if editing else with_uploads(access, cluster, namespace, list(map(with_own_gang, manifests)))
-    privileged = privileged_fields(manifests)
-    if denied := [] if access.can(Role.OPERATOR, cluster) else privileged:
-        fields = [f"{finding.object} {finding.field}" for finding in privileged]
-        access.audit("needs.operator", ", ".join(fields), cluster=cluster, namespace=namespace, refused=True)
+    privileged, sent, notes = privileged_fields(manifests), [], []
     with asking_cluster(), client_for(cluster) as client:
         kuberay = installed_kuberay(client, cluster, namespace)
         inspection = Inspection(client, namespace, kuberay, editing=editing)
-        findings, sent = check_offline(manifests, kuberay), []
+        crd_version, completed = cache(partial(installed_crd_version, client)), []
         for manifest in manifests:
             live = inspection.existing(manifest.kind, manifest.name) if editing else None
-            mirrored, notes = through_mirror(manifest, cluster.image_mirror, images_in(live))
+            token = with_token(Subject(manifest, kuberay), live, crd_version)
+            timed, about_ttl = with_time_for_log(Subject(token.manifest, kuberay))
+            mirrored, about_images = through_mirror(timed, cluster.image_mirror, images_in(live))
+            completed.append(timed)
             sent.append(mirrored)
-            findings += notes
-        findings = [*denied, *findings] if denied else inspection.check(sent, findings)
+            privileged += token.opt_outs
+            notes += [*token.notes, *about_ttl, *about_images]
+        findings = [*check_offline(completed, kuberay), *notes]
+        if privileged and not access.can(Role.OPERATOR, cluster):
+            fields = [f"{finding.object} {finding.field}" for finding in privileged]
+            access.audit("needs.operator", ", ".join(fields), cluster=cluster, namespace=namespace, refused=True)
+            findings = [*privileged, *findings]
+        else:
+            findings = inspection.check(sent, findings)
     site = Site(cluster)
     for manifest in [] if has_error(findings) else sent:
         findings += check_colocation(access, site, Subject(manifest, kuberay), namespace)
@@ -95,7 +106,7 @@ def create(access: Access, cluster: Cluster, checked: Checked) -> Operation:
         target=f"{checked.namespace}/{main}",
         title=_("Create %(kind)s %(name)s") % {"kind": main.kind.name, "name": main.name},
         params={
-            "objects": [manifest.obj for manifest in checked.manifests],
+            **refer_to_uploads(cluster, [manifest.obj for manifest in checked.manifests]),
             "with": str(main) if workload else "",
             "notices": as_notices(checked.findings),
         },
@@ -111,7 +122,7 @@ def _create_objects(run: Run) -> None:
     run.remember(begun=True, notices=notices)
     pod_security.ensure(run, run.operation.namespace)
     reclaimed.prepare_for(run, run.params["objects"])
-    for obj in run.params["objects"]:
+    for obj in objects_with_uploads(run):
         _create_one(run, obj)
     last, namespace = run.params["objects"][-1], run.operation.namespace
     if last["kind"] in BY_KIND:

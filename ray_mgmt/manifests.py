@@ -19,6 +19,8 @@ MAX_OBJECTS = 50
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 OPERATION_NOTE = "raydeck.io/operation"
 COMPANION_NOTE = "raydeck.io/created-with"
+ASSUMED_VERSION_NOTE = "raydeck.io/ray-version-assumed"
+WRITTEN_TTL_NOTE = "raydeck.io/ttl-after-log"
 
 # In the order of creation: what a pod mounts comes before the pod, and a cluster before the job that runs on it.
 ALLOWED = {

@@ -79,7 +79,12 @@ class WorkloadSchema(Schema):
         required=False,
         help_text=_("The Dashboard opens from the console with ClusterIP. The others expose Ray outside the cluster."),
     )
-    token_auth = _switch(_("Token authentication"), _("Ray refuses callers without its token. From KubeRay 1.5.1."))
+    token_auth = serializers.BooleanField(
+        label=_("Token authentication"),
+        help_text=_("From Ray 2.52 and KubeRay 1.5.1. Only an operator can turn it off."),
+        required=False,
+        initial=True,
+    )
     queue = text_field(
         _("Volcano queue"),
         r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?",

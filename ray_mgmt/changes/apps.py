@@ -8,4 +8,14 @@ class ChangesConfig(AppConfig):
 
     def ready(self) -> None:
         # They register themselves. A worker loads no views, so each module with a procedure is named here.
-        from ray_mgmt.changes import editing, idle, origins, outdated, page_parts, scaling, stopping, suspension  # noqa: F401
+        from ray_mgmt.changes import (  # noqa: F401
+            editing,
+            idle,
+            origins,
+            outdated,
+            page_parts,
+            scaling,
+            shutdown,
+            stopping,
+            suspension,
+        )

@@ -23,7 +23,6 @@ need(Feature.WORKLOADS, kinds.CRD, "get")
 def installed_kuberay(client: Client, cluster: Cluster, namespace: str) -> KubeRay:
     """Of several operators, the one that watches the namespace. A vendor may run it out of sight, leaving its CRDs."""
     operators: list[KubeRay] = []
-    crd_version: Version = ()
     with suppress(ApiError):
         for row in components_of(KUBERAY, cluster).filter(kind=kinds.DEPLOYMENT.name):
             if deployment := client.find(kinds.DEPLOYMENT, row.namespace, row.name):
@@ -32,10 +31,15 @@ def installed_kuberay(client: Client, cluster: Cluster, namespace: str) -> KubeR
     found = next(watching, operators[0] if operators else KubeRay(()))
     if found.version:
         return found
+    return KubeRay(installed_crd_version(client) or KubeRay().version, found.gates, found.namespaces)
+
+
+def installed_crd_version(client: Client) -> Version:
+    """Empty if that cannot be seen. Helm's own upgrade leaves the CRDs behind the operator."""
+    crd = None
     with suppress(ApiError):
         crd = client.find(kinds.CRD, "", f"{kinds.RAY_CLUSTER.plural}.{kinds.RAY_CLUSTER.group}")
-        crd_version = version_of_crd(crd) if crd else ()
-    return KubeRay(crd_version or KubeRay().version, found.gates, found.namespaces)
+    return version_of_crd(crd) if crd else ()
 
 
 def read_operator(deployment: Object) -> KubeRay:

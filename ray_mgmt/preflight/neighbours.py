@@ -10,7 +10,7 @@ from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig
 from ray_mgmt.manifests import Manifest
-from ray_mgmt.preflight.references import Find, keys_of
+from ray_mgmt.preflight.references import Find
 from ray_mgmt.preflight.rules.jobs import CLUSTER_KEY
 from ray_mgmt.preflight.rules.names import head_service_name, service_clash
 from ray_mgmt.preflight.rules.network import head_ports
@@ -60,11 +60,6 @@ def check_names(subject: Subject, find: Find) -> Iterator[Finding]:
             yield place.error("name-clash", message, fix, name=wanted)
     if subject.job and subject.mode == "K8sJobMode" and _is_anothers(find(kinds.JOB, name), subject):
         message = _("A Kubernetes Job has this name. The operator would take it for the submitter, and submit nothing.")
-        yield place.error("name-clash", message, fix)
-    auth = subject.cluster["authOptions"]
-    own_secret = subject.kind == "RayCluster" and auth["mode"].text == "token" and not auth["secretName"]
-    if own_secret and (secret := find(kinds.SECRET, name)) and "auth_token" not in keys_of(secret):
-        message = _("The operator would take the token from the Secret of this name, which has no key auth_token.")
         yield place.error("name-clash", message, fix)
 
 

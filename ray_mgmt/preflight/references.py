@@ -42,6 +42,17 @@ def check_references(subject: Subject, find: Find) -> Iterator[Finding]:
             message = _("The %(kind)s “%(name)s” has no key “%(key)s”, so the pods could not start.")
             fix = _("Add that key, or correct it here.")
             yield key.error("reference-missing", message, fix, None, key=key.text, **facts)
+    yield from _token_secret(subject, find)
+
+
+def _token_secret(subject: Subject, find: Find) -> Iterator[Finding]:
+    """The operator makes one with the cluster's name, unless that name is taken."""
+    auth = subject.cluster["authOptions"]
+    made = auth["mode"].text == "token" and not (auth["secretName"] or auth["enableK8sTokenAuth"])
+    secret = find(kinds.SECRET, subject.manifest.name) if made and subject.kind == "RayCluster" else None
+    if secret and "auth_token" not in keys_of(secret):
+        message = _("The operator would take the token from the Secret of this name, which has no key auth_token.")
+        yield subject.root.at("metadata", "name").error("name-clash", message, _("Choose another name."))
 
 
 def keys_of(obj: Object) -> set[str]:

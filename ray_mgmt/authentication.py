@@ -1,0 +1,112 @@
+"""Ray's token authentication, which every new Ray cluster gets where its KubeRay and its Ray have it."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from django.utils.translation import gettext as _
+
+from console.documents import Document
+from console.findings import Finding
+from console.kube.objects import Object, dig
+from console.kube.trees import put
+from ray_mgmt.manifests import ASSUMED_VERSION_NOTE, Manifest
+from ray_mgmt.preflight.kuberay import KubeRay, Version, spelt, version_in
+from ray_mgmt.preflight.places import Place
+from ray_mgmt.preflight.subject import Subject, ray_container, ray_tag
+
+KUBERAY_SINCE, RAY_SINCE = (1, 5, 1), (2, 52, 0)
+_MODE_VARIABLE = "RAY_AUTH_MODE"
+_CODE = "token-auth"
+
+
+@dataclass(frozen=True)
+class Authenticated:
+    manifest: Manifest
+    notes: list[Finding] = field(default_factory=list)
+    opt_outs: list[Finding] = field(default_factory=list)
+    """Errors, unless an operator asks."""
+
+
+def has_token(obj: Object) -> bool:
+    """Whether the Ray cluster that a RayCluster, RayJob or RayService describes refuses callers without a token."""
+    subject = _subject_of(obj)
+    asked = subject.cluster.at("authOptions", "mode").text == "token" or _has_own_token(subject)
+    return asked and not _overrides(subject) and not _is_too_old(_ray_version(subject))
+
+
+def is_version_assumed(obj: Object) -> bool:
+    """If so, an older Ray in the image would ignore its token."""
+    subject = _subject_of(obj)
+    unchanged = subject.cluster["rayVersion"].text == spelt(RAY_SINCE)
+    return bool(subject.annotations[ASSUMED_VERSION_NOTE]) and unchanged and not _tagged_version(subject)
+
+
+def with_token(subject: Subject, live: Object | None, crd_version: Callable[[], Version]) -> Authenticated:
+    """`live` is the object that is being edited. That keeps the token it has, but gets none: its pods have started."""
+    manifest, mode, version = subject.manifest, subject.cluster.at("authOptions", "mode"), _ray_version(subject)
+    if not subject.makes_cluster or has_token(manifest.obj) or (live and not has_token(live)):
+        return Authenticated(manifest)
+    if _is_too_old(version):
+        message = _("Ray %(version)s has no token authentication, so only the network can keep others out.")
+        note = mode.info(_CODE, message, _("Use Ray 2.52.0 or later."), version=spelt(version))
+        return Authenticated(manifest, [note])
+    if not live and (not subject.kuberay.since(*KUBERAY_SINCE) or () < crd_version() < KUBERAY_SINCE):
+        message = _("This KubeRay cannot give Ray a token, so only the network can keep others out.")
+        return Authenticated(
+            manifest, [mode.info(_CODE, message, _("Upgrade KubeRay and its CRDs to 1.5.1 or later."))]
+        )
+    if switches := [*_overrides(subject), *([mode] if mode.text == "disabled" else [])]:
+        message = _("Only an operator may %(what)s.") % {"what": _("turn token authentication off")}
+        fix = _("Remove it, or ask an operator of this cluster to apply it.")
+        return Authenticated(manifest, [], [place.error("needs-operator", message, fix) for place in switches])
+    # A value of the wrong shape is for the rules and the API server to name.
+    options, notes = subject.cluster["authOptions"].value, subject.annotations.value
+    if mode or not all(isinstance(mapping, dict | None) for mapping in (options, notes)):
+        return Authenticated(manifest)
+    return _turned_on(subject, _subject_of(live).cluster["authOptions"].value if live else None)
+
+
+def _turned_on(subject: Subject, kept: Object | None) -> Authenticated:
+    obj, version, stated = copy.deepcopy(subject.manifest.obj), _ray_version(subject), subject.cluster["rayVersion"]
+    spec = dig(obj, *subject.cluster.path)
+    spec["authOptions"] = {**(spec.get("authOptions") or kept or {}), "mode": "token"}
+    message = _("Token authentication is turned on, so Ray refuses callers that do not have its token.")
+    fix = _("The console and the cluster's own pods have it. Other programs find it in the Ray cluster's Secret.")
+    notes = [subject.cluster["authOptions"].info(_CODE, message, fix)]
+    # The operator refuses a token unless this field says that Ray can use one.
+    if version_in(stated.text) < RAY_SINCE:
+        spec["rayVersion"] = spelt(version or RAY_SINCE)
+    if not version:
+        put(obj, ("metadata", "annotations", ASSUMED_VERSION_NOTE), "true")
+        message = _("Nothing says which Ray the image has, so 2.52.0 is assumed. An older one ignores its token.")
+        notes.append(stated.info(_CODE, message, _("State the image's version of Ray.")))
+    return Authenticated(replace(subject.manifest, obj=obj), notes)
+
+
+def _subject_of(obj: Object) -> Subject:
+    return Subject(Manifest(obj, Document(obj)), KubeRay())
+
+
+def _tagged_version(subject: Subject) -> Version:
+    return version_in(ray_tag(ray_container(subject.head)["image"]))
+
+
+def _ray_version(subject: Subject) -> Version:
+    """Empty if nothing says. KubeRay runs no Ray before 2, so such a number is an image's own."""
+    stated = version_in(subject.cluster["rayVersion"].text)
+    return _tagged_version(subject) or (stated if stated >= (2,) else ())
+
+
+def _is_too_old(version: Version) -> bool:
+    return bool(version) and version < RAY_SINCE
+
+
+def _has_own_token(subject: Subject) -> bool:
+    return subject.head_env.named(_MODE_VARIABLE)["value"].text.lower() == "token"
+
+
+def _overrides(subject: Subject) -> list[Place]:
+    """From 1.6 the operator leaves a container's own variable as it is."""
+    variables = (item for group in subject.groups for item in ray_container(group)["env"])
+    return [item for item in variables if item["name"].text == _MODE_VARIABLE and item["value"].text.lower() != "token"]

@@ -1,0 +1,69 @@
+"""Keeping a finished job's Ray cluster until its log is saved. The operator deletes it without waiting for anyone.
+
+A short time to live is raised when the job is created, and put back once the log is saved.
+"""
+
+import copy
+import json
+from dataclasses import replace
+
+from django.utils.translation import gettext as _
+
+from console.findings import Finding
+from console.kube.objects import Object, dig
+from console.kube.trees import put
+from ray_mgmt.manifests import WRITTEN_TTL_NOTE, Manifest
+from ray_mgmt.preflight.subject import Subject
+
+LONGEST_WAIT = 300
+"""Seconds. The cluster goes then even if no watcher is running."""
+_NOTE = ("metadata", "annotations", WRITTEN_TTL_NOTE)
+
+
+def with_time_for_log(subject: Subject) -> tuple[Manifest, list[Finding]]:
+    obj = copy.deepcopy(subject.manifest.obj)
+    if subject.kind != "RayJob" or not subject.makes_cluster or not isinstance(subject.annotations.value, dict | None):
+        return subject.manifest, []
+    restore_ttls(obj)
+    ttls = _ttls(obj)
+    written = [holder.get(key) for holder, key in ttls]
+    if not any(map(_is_short, written)):
+        return subject.manifest, []
+    for holder, key in ttls:
+        holder[key] = LONGEST_WAIT if _is_short(holder.get(key)) else holder[key]
+    put(obj, _NOTE, json.dumps(written))
+    message = _("When the job ends, its Ray cluster stays until the log is saved, and %(seconds)d seconds at most.")
+    note = subject.job["ttlSecondsAfterFinished"].info("log-ttl", message, "", seconds=LONGEST_WAIT)
+    return replace(subject.manifest, obj=obj), [note]
+
+
+def has_raised_ttls(job: Object) -> bool:
+    return dig(job, *_NOTE) is not None
+
+
+def restore_ttls(job: Object) -> None:
+    """In place. One that somebody has changed since stays as it is."""
+    try:
+        written = list(json.loads(dig(job, *_NOTE)))
+    except (TypeError, ValueError):
+        return
+    for (holder, key), seconds in zip(_ttls(job), written, strict=False):
+        if holder.get(key) == LONGEST_WAIT and _is_short(seconds):
+            put(holder, key, seconds)
+    put(job, _NOTE, None)
+
+
+def _ttls(job: Object) -> list[tuple[Object, str]]:
+    """Each mapping and key that says when the head goes."""
+    if dig(job, "spec", "shutdownAfterJobFinishes") is True:
+        return [(job["spec"], "ttlSecondsAfterFinished")]
+    rules = dig(job, "spec", "deletionStrategy", "deletionRules")
+    return [
+        (rule["condition"], "ttlSeconds")
+        for rule in (rules if isinstance(rules, list) else [])
+        if dig(rule, "policy") in ("DeleteCluster", "DeleteSelf") and isinstance(dig(rule, "condition"), dict)
+    ]
+
+
+def _is_short(seconds: object) -> bool:
+    return seconds is None or (type(seconds) is int and 0 <= seconds < LONGEST_WAIT)
