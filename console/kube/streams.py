@@ -1,9 +1,12 @@
 """Requests that stay open: watches, logs, terminals and proxied pages. They run on an event loop and hold no thread."""
 
 import asyncio
+import contextvars
 import json
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from typing import Self
 
 import aiohttp
@@ -27,6 +30,9 @@ from console.kube.objects import Object, dig
 _METADATA_ITEM = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _HANDSHAKE_SECONDS = 30
 _LONGEST_REFUSAL = 2**16
+_SHARED_SECONDS = 30
+PING_SECONDS = 20
+"""Well under the minute after which the least patient load balancers drop a connection that carries nothing."""
 
 Socket = aiohttp.ClientWebSocketResponse
 
@@ -39,14 +45,20 @@ class AsyncClient:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            middlewares=[_insist_on_upgrade],
+            middlewares=[insist_on_upgrade],
         )
+        self._closing = AsyncExitStack()
+        self.on_close(self._session.close)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._closing.aclose()
+
+    def on_close(self, close: Callable[[], Awaitable[object]]) -> None:
+        """For what is built on this client, and must end before it."""
+        self._closing.push_async_callback(close)
 
     async def version(self) -> str:
         return server_version(await self.get("/version", silence=10))
@@ -63,7 +75,7 @@ class AsyncClient:
         async with self.open(
             "GET", path, query, headers={"Accept": accept, **(headers or {})}, silence=silence
         ) as response:
-            with _network():
+            with network_errors():
                 return decode_reply(response.status, await response.read())
 
     async def pages(
@@ -118,7 +130,7 @@ class AsyncClient:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """The reply, whatever its status. `path` is sent as it is; `silence` is the longest wait for a byte."""
         connection = self.connection
-        with _network():
+        with network_errors():
             response = await self._session.request(
                 method,
                 URL(url_for(connection, path, query), encoded=True),
@@ -135,17 +147,27 @@ class AsyncClient:
 
     @asynccontextmanager
     async def socket(
-        self, path: str, *, headers: Mapping[str, str] | None = None, protocol: str = "", ping: float | None = None
+        self,
+        path: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        protocol: str = "",
+        ping: float | None = None,
+        pinged: bool = False,
     ) -> AsyncIterator[Socket]:
-        """A WebSocket. `path` is sent as it is. With `ping`, a peer that stops answering is given up."""
+        """A WebSocket. `path` is sent as it is. With `ping`, a peer that stops answering is given up.
+
+        A `pinged` one is for `pinged_frames`.
+        """
         connection = self.connection
-        with _network():
+        with network_errors():
             async with asyncio.timeout(_HANDSHAKE_SECONDS):
                 socket = await self._session.ws_connect(
                     URL(url_for(connection, path, None), encoded=True),
                     headers={**connection.headers, **(headers or {})},
                     protocols=[protocol] if protocol else [],
                     heartbeat=ping,
+                    autoping=not pinged,
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),
                     ssl=connection.tls,
                     server_hostname=connection.server_name or None,
@@ -155,13 +177,48 @@ class AsyncClient:
             yield socket
 
 
-async def _insist_on_upgrade(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+@dataclass
+class _Shared:
+    client: AsyncClient
+    users: int = 0
+    used_at: float = 0
+    closer: asyncio.Task[None] | None = None
+
+
+_shared: dict[tuple[asyncio.AbstractEventLoop, Connection], _Shared] = {}
+
+
+@asynccontextmanager
+async def shared_client(connection: Connection) -> AsyncIterator[AsyncClient]:
+    """One for all of a web process's requests, so that they reuse connections. It closes when it is left unused."""
+    key = asyncio.get_running_loop(), connection
+
+    async def close_when_unused() -> None:
+        async with shared.client:
+            try:
+                while shared.users or time.monotonic() - shared.used_at < _SHARED_SECONDS:  # noqa: ASYNC110
+                    await asyncio.sleep(_SHARED_SECONDS)
+            finally:
+                del _shared[key]
+
+    shared = _shared[key] = _shared.get(key) or _Shared(AsyncClient(connection))
+    # In a context of its own, or it would keep the first request's alive.
+    shared.closer = shared.closer or asyncio.create_task(close_when_unused(), context=contextvars.Context())
+    shared.users += 1
+    try:
+        yield shared.client
+    finally:
+        shared.users, shared.used_at = shared.users - 1, time.monotonic()
+
+
+async def insist_on_upgrade(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """aiohttp would drop a refusal's text, and follow a pod's redirect with the console's credential."""
     response = await send(request)
     if "Upgrade" not in request.headers or response.status == 101:
         return response
     async with response:
-        text = (await read_at_most(response, _LONGEST_REFUSAL)).decode(errors="replace")
+        # A gateway that drops the upgrade gets a plain reply, which may be a log that is being followed.
+        text = (await read_at_most(response, _LONGEST_REFUSAL * (response.status >= 300))).decode(errors="replace")
     try:
         refusal = json.loads(text)
     except ValueError:
@@ -179,11 +236,38 @@ async def frames(socket: Socket) -> AsyncGenerator[str | bytes, None]:
         raise UnreachableError("the connection broke")
 
 
+async def pinged_frames(socket: Socket) -> AsyncGenerator[bytes, None]:
+    """Binary frames, until the peer closes the socket. Raises if it breaks, or if a ping goes unanswered.
+
+    aiohttp's own heartbeat would also give up while the caller is merely slow to take the next frame.
+    """
+    unanswered = False
+    while True:
+        with network_errors():
+            try:
+                frame = await socket.receive(timeout=PING_SECONDS)
+            except TimeoutError:
+                if unanswered:
+                    raise
+                unanswered = True
+                await socket.ping()
+                continue
+            unanswered = False
+            if frame.type is aiohttp.WSMsgType.PING:
+                await socket.pong(frame.data)
+        if frame.type is aiohttp.WSMsgType.CLOSE:
+            return
+        if frame.type in {aiohttp.WSMsgType.CLOSING, aiohttp.WSMsgType.CLOSED, aiohttp.WSMsgType.ERROR}:
+            raise UnreachableError("the connection broke")
+        if frame.type is aiohttp.WSMsgType.BINARY and frame.data:
+            yield frame.data
+
+
 async def read_at_most(response: aiohttp.ClientResponse, limit: int) -> bytes:
     """For replies that come from a user's own image, which could go on for ever."""
     body = bytearray()
     while len(body) < limit:
-        with _network():
+        with network_errors():
             chunk = await response.content.read(limit - len(body))
         if not chunk:
             break
@@ -193,13 +277,13 @@ async def read_at_most(response: aiohttp.ClientResponse, limit: int) -> bytes:
 
 async def raise_for_status(response: aiohttp.ClientResponse) -> None:
     if response.status >= 300:
-        with _network():
+        with network_errors():
             decode_reply(response.status, await response.read())
 
 
 async def chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
     while True:
-        with _network():
+        with network_errors():
             chunk = await response.content.readany()
         if not chunk:
             return
@@ -207,7 +291,7 @@ async def chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None
 
 
 @contextmanager
-def _network() -> Iterator[None]:
+def network_errors() -> Iterator[None]:
     try:
         yield
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
+from urllib.parse import urlencode
 
 from django.utils.translation import gettext as _
 
@@ -12,13 +13,16 @@ from console.clusters.credentials import connection_to
 from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
 from console.kube import kinds
-from console.kube.errors import KubeError
-from console.kube.streams import AsyncClient, chunks, raise_for_status
+from console.kube.errors import ApiError, KubeError
+from console.kube.streams import AsyncClient, Socket, chunks, pinged_frames, raise_for_status
 from console.logs.search import matching_lines
 from console.mirror.models import Row
 from console.problems import Missing, Problem, explain
 
 need(Feature.LOGS, kinds.POD, "get", subresource="log")
+
+# With no pings, a quiet log cannot be told from a dropped connection. After this long, its reader starts again.
+_UNPINGED_SECONDS = 300
 
 
 class Source(Protocol):
@@ -50,11 +54,25 @@ class ContainerLog:
     async def read(self, client: AsyncClient, *, follow: bool, tail: int | None) -> AsyncGenerator[bytes, None]:
         query = {"container": self.container, "follow": str(follow).lower(), "tailLines": str(tail or "")}
         path = kinds.POD.path(self.namespace, self.pod, "log")
-        async with client.open("GET", path, query, silence=None if follow else 60) as response:
-            await raise_for_status(response)
+        async with AsyncExitStack() as stack:
+            socket = await _followed(stack, client, path, query) if follow else None
+            if socket is None:
+                opened = client.open("GET", path, query, silence=_UNPINGED_SECONDS if follow else 60)
+                await raise_for_status(response := await stack.enter_async_context(opened))
             yield b""
-            async for chunk in chunks(response):
+            async for chunk in chunks(response) if socket is None else pinged_frames(socket):
                 yield chunk
+
+
+async def _followed(stack: AsyncExitStack, client: AsyncClient, path: str, query: dict[str, str]) -> Socket | None:
+    """As a WebSocket, whose pings keep a quiet log's connection open. None if a gateway does not pass one."""
+    address = f"{path}?{urlencode({key: value for key, value in query.items() if value})}"
+    try:
+        return await stack.enter_async_context(client.socket(address, protocol="binary.k8s.io", pinged=True))
+    except ApiError as error:
+        if error.from_kubernetes:
+            raise
+        return None
 
 
 def pod_named(pods: Iterable[Row], name: str) -> Row:

@@ -31,11 +31,11 @@ from ray_mgmt.changes.activity import ACTORS, ALIVE, JOBS, Look, Seen, idle_sinc
 from ray_mgmt.changes.jobs import has_ended
 from ray_mgmt.changes.live import begin, current, maker_row, require_developer
 from ray_mgmt.changes.models import IdleRule
-from ray_mgmt.changes.ray_api import ask, ask_in_step
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.family import Family
 from ray_mgmt.history.saving import SAVE_LOGS
 from ray_mgmt.queries import RayObject
+from ray_mgmt.ray_client import RayClient, ask_in_step
 from ray_mgmt.unfinished import unfinished_ray_jobs
 
 BETWEEN_LOOKS = timedelta(seconds=15)
@@ -124,8 +124,8 @@ async def _look(followed: Followed, rule: IdleRule, ray: RayObject, known: Look 
     if isinstance(known, Head):
         try:
             async with asyncio.timeout(_LOOK_SECONDS):
-                jobs = await ask(followed.client, known, "GET", JOBS)
-                look = judge(known.pod, jobs, await ask(followed.client, known, "GET", ACTORS, ALIVE))
+                head = RayClient(followed.client, known)
+                look = judge(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
         except (KubeError, TimeoutError):
             pass
     if await sync_to_async(record)(rule, ray, look):

@@ -1,7 +1,5 @@
 """Stopping a job."""
 
-from urllib.parse import quote
-
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -14,9 +12,9 @@ from console.operations.run import Run, StepFailed
 from console.problems import Conflict, explain
 from ray_mgmt.changes.jobs import ENDED_IN_RAY, has_ended, stage_of
 from ray_mgmt.changes.live import PATIENCE, begin, current, read_live
-from ray_mgmt.changes.ray_api import ask_in_step
 from ray_mgmt.family import Family
 from ray_mgmt.queries import RayObject
+from ray_mgmt.ray_client import ask_in_step, is_unknown_job, job_path
 
 
 def why_not_stop(job: Object) -> str:
@@ -46,15 +44,14 @@ def _stop_in_ray(run: Run) -> None:
     if row is None or (head := Family(run.cluster, row).ray_api) is None:
         message = _("The head of its Ray cluster is not running.")
         run.wait(message, limit=PATIENCE, failure=f"{message} {last_resort}")
-    path = f"/api/jobs/{quote(job['status'].get('jobId', ''), safe='')}"
+    path = job_path(job["status"].get("jobId", ""))
     try:
         ask_in_step(run, head, "POST", f"{path}/stop")
         if dig(ask_in_step(run, head, "GET", path), "status") in ENDED_IN_RAY:
             return
         message = _("Waiting for Ray to stop it.")
     except ApiError as error:
-        unknown = error.status == 404 and not error.from_kubernetes
-        message = _("Waiting for the job to reach Ray.") if unknown else explain(error)
+        message = _("Waiting for the job to reach Ray.") if is_unknown_job(error) else explain(error)
     run.wait(message, limit=PATIENCE, failure=f"{message} {last_resort}")
 
 

@@ -1,17 +1,11 @@
-"""Ray's own HTTP API on a cluster's head, by way of the API server. That needs no NodePort."""
+"""Where a Ray cluster's head answers, and where its token is."""
 
-import base64
 import re
 from dataclasses import dataclass
 
-from console.clusters.needs import Feature, need
-from console.kube import kinds
 from console.kube.objects import Object, dig
-from console.kube.streams import AsyncClient
+from console.kube.portforward import PodPort
 from console.mirror.models import Row
-
-need(Feature.DASHBOARD, kinds.POD, "get", subresource="proxy")
-need(Feature.DASHBOARD, kinds.SECRET, "get")
 
 _TOKEN_KEY = "auth_token"
 
@@ -30,28 +24,15 @@ def token_source(ray_cluster: Object) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Head:
-    namespace: str
-    pod: str
-    port: int
+class Head(PodPort):
     token_secret: str
     """Empty unless the cluster has token authentication."""
     token_key: str = _TOKEN_KEY
+    uid: str = ""
+    """The pod's, since another may come to have its name and a different token."""
 
     @classmethod
     def of(cls, ray_cluster: Row, pod: Row) -> "Head":
         summary = ray_cluster.summary
         token = summary["token_secret"], summary.get("token_key", _TOKEN_KEY)
-        return cls(pod.namespace, pod.name, summary["dashboard_port"], *token)
-
-    @property
-    def prefix(self) -> str:
-        return kinds.POD.path(self.namespace, f"{self.pod}:{self.port}", "proxy")
-
-    async def credentials(self, client: AsyncClient) -> dict[str, str]:
-        """As headers. The API server drops `Authorization`, so Ray's token goes in its other header."""
-        if not self.token_secret:
-            return {}
-        secret = await client.get(kinds.SECRET.path(self.namespace, self.token_secret))
-        token = base64.b64decode(dig(secret, "data", self.token_key, default=""))
-        return {"X-Ray-Authorization": "Bearer " + re.sub(b"[^!-~]", b"", token).decode()}
+        return cls(pod.namespace, pod.name, summary["dashboard_port"], *token, pod.uid)

@@ -73,7 +73,7 @@ async def _relay(request: HttpRequest, host_id: str) -> HttpResponseBase:
     reply = await relay(ray, head, request.method, f"{quote(request.path)}?{query}".removesuffix("?"), sent)
     headers = {name: reply.headers[name] for name in _SENT_BACK if name in reply.headers}
     if location := reply.headers.get("Location"):
-        headers["Location"] = location.partition(head.prefix)[2] or location
+        headers["Location"] = location.partition(head.proxy_path)[2] or location
     return StreamingHttpResponse(reply.body, status=reply.status, headers=headers)
 
 

@@ -1,8 +1,8 @@
 """Passing one request on to a Ray cluster's head, with Ray's token and none of the caller's credentials."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
-from contextlib import AsyncExitStack, aclosing, suppress
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
@@ -10,15 +10,13 @@ from django.utils.translation import gettext as _
 from console.accounts.recheck import while_allowed
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
-from console.clusters.needs import Feature, need
-from console.kube import kinds
-from console.kube.errors import ApiError, KubeError
-from console.kube.streams import AsyncClient, chunks
+from console.kube.errors import KubeError
+from console.kube.portforward import ForwardingError
+from console.kube.streams import chunks, shared_client
 from console.problems import Forbidden, Unavailable, asking_cluster
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.queries import RayObject
-
-need(Feature.DASHBOARD, kinds.POD, "create", "update", "delete", subresource="proxy")
+from ray_mgmt.ray_client import RayClient, TokenMissing
 
 _SILENCE_SECONDS = 300
 
@@ -39,14 +37,23 @@ def head_of(ray: RayObject) -> Head:
     return head
 
 
-async def credentials(head: Head, client: AsyncClient) -> dict[str, str]:
-    try:
-        return await head.credentials(client)
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        message = _("The Secret %(name)s, which should hold this Ray cluster's token, does not exist.")
-        raise Unavailable(message % {"name": head.token_secret}) from error
+@contextmanager
+def asking_head(head: Head) -> Iterator[None]:
+    """Like `asking_cluster`, and it names what is particular to a head."""
+    with asking_cluster():
+        try:
+            yield
+        except TokenMissing as error:
+            message = _("The Secret %(name)s, which should hold this Ray cluster's token, does not exist.")
+            raise Unavailable(message % {"name": head.token_secret}) from error
+        except ForwardingError as error:
+            if not error.connected:
+                raise
+            raise _not_answering() from error
+
+
+def _not_answering() -> Unavailable:
+    return Unavailable(_("The head is not answering on its Dashboard port. If it has just started, try again."))
 
 
 async def relay(
@@ -59,20 +66,14 @@ async def relay(
 ) -> Reply:
     """`path` is sent as it is, so it must hold no dot segment, which would climb out into the API server."""
     async with AsyncExitStack() as stack:
-        with asking_cluster():
-            client = await stack.enter_async_context(AsyncClient(await asyncio.to_thread(connection_to, ray.cluster)))
-            sent = {**headers, **await credentials(head, client)}
+        with asking_head(head):
+            client = await stack.enter_async_context(shared_client(await asyncio.to_thread(connection_to, ray.cluster)))
             upstream = await stack.enter_async_context(
-                client.open(method, head.prefix + path, headers=sent, body=body, silence=_SILENCE_SECONDS)
+                RayClient(client, head).open(method, path, headers=headers, body=body, silence=_SILENCE_SECONDS)
             )
-        # This is how the API server says that it cannot connect to the pod.
+        # This is how the API server's proxy says that it cannot connect to the pod.
         if upstream.status == 503:
-            raise Unavailable(
-                _(
-                    "The head is not answering on its Dashboard port. If it has just started, try again in a moment. "
-                    "Otherwise check that the API server may reach pods."
-                )
-            )
+            raise _not_answering()
         cleanup = stack.pop_all()
 
     async def content() -> AsyncIterator[bytes]:

@@ -5,15 +5,15 @@ from channels.db import database_sync_to_async
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
-from console.kube.errors import KubeError
-from console.kube.streams import AsyncClient, frames
+from console.kube.streams import frames, shared_client
 from console.logs.sources import break_note
 from console.problems import Problem
 from console.web.sockets import GuardedSocket
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.dashboard.jobs_api import ray_path
-from ray_mgmt.dashboard.relay import credentials, head_of
+from ray_mgmt.dashboard.relay import asking_head, head_of
 from ray_mgmt.queries import RayObject
+from ray_mgmt.ray_client import RayClient
 from ray_mgmt.workloads import RAY_CLUSTERS
 
 CLOSE_FAILED = 1011
@@ -37,7 +37,7 @@ class JobTailSocket(GuardedSocket):
     async def _follow(self) -> None:
         try:
             await self._relay(await database_sync_to_async(self._head)())
-        except (KubeError, Problem) as error:
+        except Problem as error:
             # Ray's client ignores the code, and would take the log for whole.
             await self.send(break_note(error))
             await self.close(CLOSE_FAILED)
@@ -49,11 +49,12 @@ class JobTailSocket(GuardedSocket):
         return head_of(RayObject.find(self.access, self.cluster, RAY_CLUSTERS, route["namespace"], route["name"]))
 
     async def _relay(self, head: Head) -> None:
-        path = head.prefix + ray_path("jobs", self.route["job"], "logs", "tail")
-        async with (
-            AsyncClient(await asyncio.to_thread(connection_to, self.cluster)) as client,
-            client.socket(path, headers=await credentials(head, client)) as socket,
-        ):
-            async for text in frames(socket):
-                if text and isinstance(text, str):
-                    await self.send(text)
+        path = ray_path("jobs", self.route["job"], "logs", "tail")
+        with asking_head(head):
+            async with (
+                shared_client(await asyncio.to_thread(connection_to, self.cluster)) as client,
+                RayClient(client, head).socket(path) as socket,
+            ):
+                async for text in frames(socket):
+                    if text and isinstance(text, str):
+                        await self.send(text)

@@ -1,14 +1,13 @@
 """What a rule may want to know that the mirror does not hold. Equal questions are asked once."""
 
 import asyncio
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import ClassVar, Generic, TypeVar
-from urllib.parse import quote
+from typing import Any, ClassVar, Generic, TypeVar
+from urllib.parse import quote, urlsplit
 
 from console.clusters.needs import Feature, need
 from console.kube import kinds
@@ -17,6 +16,7 @@ from console.kube.objects import Object, dig, holds
 from console.kube.streams import AsyncClient, chunks
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.diagnosis.resources import Demand, Shape, demands_in, shape_of
+from ray_mgmt.ray_client import RayClient, driver_log_path, job_path
 
 need(Feature.LOGS, kinds.POD, "get")
 need(Feature.LOGS, kinds.CONFIG_MAP, "get")
@@ -38,16 +38,10 @@ class Question(Generic[T]):
         raise NotImplementedError
 
 
-async def read(
-    client: AsyncClient,
-    path: str,
-    query: Mapping[str, str],
-    headers: Mapping[str, str] | None = None,
-    silence: float = 10,
-) -> str:
-    """At most LONGEST_REPLY bytes, since most replies come from users' own programs."""
+async def read(client: AsyncClient, path: str, query: Mapping[str, str], silence: float = 10) -> str:
+    """At most LONGEST_REPLY bytes of a pod's log."""
     data = bytearray()
-    async with client.open("GET", path, query, headers=headers, silence=silence) as response:
+    async with client.open("GET", path, query, silence=silence) as response:
         if response.status >= 300:
             raise ApiError(response.status, None)
         async with aclosing(chunks(response)) as body:
@@ -136,18 +130,18 @@ class _ToRay(Question[T]):
     every: ClassVar[float | None] = 4
     head: Head
 
-    async def _text(self, client: AsyncClient, path: str, **query: str) -> str:
-        return await read(client, self.head.prefix + path, query, await self.head.credentials(client))
+    async def _json(self, client: AsyncClient, path: str, **query: str) -> Any:
+        return await RayClient(client, self.head).json("GET", path, query, limit=LONGEST_REPLY)
 
     async def _job(self, client: AsyncClient, submission: str) -> Object:
-        return dict(json.loads(await self._text(client, f"/api/jobs/{quote(submission, safe='')}")))
+        return dict(await self._json(client, job_path(submission)))
 
     async def _listed(self, client: AsyncClient, what: str, limit: int, **filters: str) -> list[Object]:
         """From Ray's state API, whose filters are repeated parameters."""
         terms = [f"filter_keys={key}&filter_predicates=%3D&filter_values={quote(v)}" for key, v in filters.items()]
         detail = "false" if what == "nodes" else "true"
         path = f"/api/v0/{what}?limit={limit}&detail={detail}&timeout=8&{'&'.join(terms)}"
-        return list(dig(json.loads(await self._text(client, path)), "data", "result", "result", default=[]))
+        return list(dig(await self._json(client, path), "data", "result", "result", default=[]))
 
 
 @dataclass(frozen=True)
@@ -162,7 +156,7 @@ class RayLoad(_ToRay[Load]):
     every = 3
 
     async def ask(self, client: AsyncClient) -> Load:
-        reply = json.loads(await self._text(client, "/api/cluster_status", format="1"))
+        reply = await self._json(client, "/api/cluster_status", format="1")
         report = str(dig(reply, "data", "clusterStatus", default=""))
         used = re.findall(r"^ ([\d.]{1,20})/[\d.]{1,20} [CG]PU", report, re.MULTILINE)
         return Load(demands_in(report), busy=any(map(float, used)))
@@ -233,6 +227,21 @@ class DriverLogEnd(_ToRay[str]):
     submission: str
 
     async def ask(self, client: AsyncClient) -> str:
-        node = (await self._job(client, self.submission))["driver_node_id"]
-        query = {"node_id": node, "submission_id": self.submission, "lines": _LOG_LINES}
-        return (await self._text(client, "/api/v0/logs/file", **query))[-_LONGEST_LOG:]
+        job = await self._job(client, self.submission)
+        query = {"node_id": job["driver_node_id"], "submission_id": self.submission, "lines": _LOG_LINES}
+        try:
+            return await _end_of(RayClient(client, self.head).stream("/api/v0/logs/file", query))
+        except ApiError as error:
+            # Ray 2.52 with token authentication refuses its own request for the file. Most drivers run on the head.
+            if error.status != 500:
+                raise
+        agent = replace(self.head, port=urlsplit(job["driver_agent_http_address"]).port or 0)
+        return await _end_of(RayClient(client, agent).stream(driver_log_path(self.submission), start=-_LONGEST_LOG))
+
+
+async def _end_of(log: AsyncGenerator[bytes, None]) -> str:
+    end = b""
+    async with aclosing(log):
+        async for chunk in log:
+            end = (end + chunk)[-_LONGEST_LOG:]
+    return end.decode(errors="replace")

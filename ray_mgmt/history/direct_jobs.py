@@ -26,8 +26,8 @@ from ray_mgmt.dashboard.head import Head
 from ray_mgmt.history import attempts
 from ray_mgmt.history.attempts import text_in
 from ray_mgmt.history.models import JobRun
-from ray_mgmt.history.ray_api import read_json
 from ray_mgmt.history.retention import oldest_kept
+from ray_mgmt.ray_client import RayClient, decode
 
 SUBMITTER_KEY = "raydeck.io/submitter"
 _PAUSE_SECONDS = 3
@@ -69,13 +69,14 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
 async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> bool:
     """Whether it answered."""
     try:
-        listed, size = await read_json(followed.client, head, "/api/jobs/")
+        reply = await RayClient(followed.client, head).read("GET", "/api/jobs/")
+        listed = decode(reply)
     except KubeError:
         return False
     if isinstance(listed, list) and await sync_to_async(record_listed)(followed.cluster, ray_cluster, listed):
         followed.hint("JobRun", {Touch(ray_cluster.namespace, (ray_cluster.uid,))})
     # Ray always sends every job that it has ever run, so a long list is asked for less often.
-    await asyncio.sleep(size / _BYTES_PER_SECOND)
+    await asyncio.sleep(len(reply) / _BYTES_PER_SECOND)
     return True
 
 

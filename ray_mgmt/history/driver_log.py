@@ -1,6 +1,7 @@
 """Saving a job's driver log from Ray while it is written. This works in every submission mode, and Ray rotates nothing.
 
-Most of Ray's routes cannot begin at a given position, so a new request passes over what is saved.
+Most of Ray's routes cannot begin at a given position, so a new request passes over what is saved. A log is
+complete only after a reading that began once Ray had said that the job was over: silence may be a dropped connection.
 """
 
 import asyncio
@@ -18,14 +19,15 @@ from ray_mgmt.dashboard.head import Head
 from ray_mgmt.history import surroundings
 from ray_mgmt.history.attempts import RAY_OUTCOMES, text_in
 from ray_mgmt.history.models import Archive, JobRun
-from ray_mgmt.history.ray_api import LARGEST_REPLY, SLOWEST_POLL_SECONDS, RayLog, Text, job_path, read_json
+from ray_mgmt.history.ray_api import SLOWEST_POLL_SECONDS, RayLog, Text
 from ray_mgmt.history.writing import Writer
+from ray_mgmt.ray_client import LARGEST_REPLY, RayClient, is_unknown_job, job_path
 
 Reason = Archive.Reason
 _TICK_SECONDS = 0.25
-_QUIET_SECONDS = 0.75
 _LINES_LAG_SECONDS = 5
-_OPERATOR_LAG_SECONDS = 3
+_REOPEN_SECONDS = 60
+_REREAD_BYTES_PER_SECOND = 2**20
 _TRIES_AFTER_END = 5
 
 
@@ -47,7 +49,6 @@ class DriverLog:
         self._has_raw_bytes = True
         self._known_to_ray = writer.received > 0
         self._last_text_at = time.monotonic()
-        self._caught_up = False
 
     async def save(self) -> None:
         if not self._writer.closed:
@@ -66,11 +67,9 @@ class DriverLog:
                 failures, trouble = 0, ""
             except KubeError as error:
                 await self._writer.flush()
-                if await self._had_everything():
-                    return "", ""
-                if _is_unknown_job(error) and (over or self._known_to_ray):
+                if is_unknown_job(error) and (over or self._known_to_ray):
                     return self._why_gone(), ""
-                trouble = "" if _is_unknown_job(error) else explain(error)
+                trouble = "" if is_unknown_job(error) else explain(error)
                 failures = failures + 1 if trouble else 0
             if over and not running:
                 return self._why_gone(), ""
@@ -86,18 +85,10 @@ class DriverLog:
     def _why_gone(self) -> str:
         return Reason.HEAD_GONE if self._known_to_ray or self._run().ray_status else Reason.NEVER_RAN
 
-    async def _had_everything(self) -> bool:
-        """A job's cluster may be deleted the moment it ends, which leaves no time for a last reading."""
-        caught_up, self._caught_up = self._caught_up, False
-        if not caught_up:
-            return False
-        await asyncio.sleep(_OPERATOR_LAG_SECONDS)
-        return (self.outcome or self._run().ray_status) in RAY_OUTCOMES and await self._find_head() is None
-
     async def _read(self, head: Head) -> bool:
         """Whether the log is whole now."""
         details = await self._details(head)
-        log = RayLog(self._client, head, self._run().job_id, text_in(details, "driver_node_id"))
+        log = RayLog(RayClient(self._client, head), self._run().job_id, text_in(details, "driver_node_id"))
         self._started = bool(log.node)
         if not self._started:
             # The driver has not started, as while its packages are installed.
@@ -145,7 +136,7 @@ class DriverLog:
         return bool(self.outcome)
 
     async def _details(self, head: Head) -> Object:
-        details, _size = await read_json(self._client, head, job_path(self._run().job_id))
+        details = await RayClient(self._client, head).json("GET", job_path(self._run().job_id))
         self._known_to_ray = True
         if (status := text_in(details, "status")) in RAY_OUTCOMES:
             self.outcome = status
@@ -163,14 +154,15 @@ class DriverLog:
             while not (await asyncio.wait([copying], timeout=_TICK_SECONDS))[0]:
                 await self._writer.flush()
                 quiet = time.monotonic() - self._last_text_at
-                self._caught_up = quiet > lag + (0 if self.outcome else _QUIET_SECONDS)
-                if self.outcome and (self._caught_up or (start is not None and quiet > _TICK_SECONDS)):
+                if self.outcome and quiet > (lag if start is None else _TICK_SECONDS):
+                    return
+                # Through the proxy nothing shows that a stream has been dropped. A long log costs more to pass over.
+                if start is None and quiet > _REOPEN_SECONDS + self._writer.received / _REREAD_BYTES_PER_SECOND:
                     return
                 if not self.outcome and time.monotonic() - asked_at > (0 if self._run().ended_at else _pause(quiet)):
                     await self._look_again(head)
                     asked_at = time.monotonic()
             copying.result()
-            self._caught_up = self._caught_up or bool(self.outcome)
             await self._details(head)
         finally:
             copying.cancel()
@@ -194,14 +186,10 @@ class DriverLog:
                 if piece:
                     await self._writer.note("")
                 if following or self._writer.received > before:
-                    self._last_text_at, self._caught_up = time.monotonic(), False
+                    self._last_text_at = time.monotonic()
         await self._writer.flush()
 
 
 def _pause(quiet: float) -> float:
     """Between two questions to Ray. A job most often ends just after its last words."""
     return 2 if quiet < 0.5 else min(max(quiet / 4, 0.5), 10)
-
-
-def _is_unknown_job(error: KubeError) -> bool:
-    return isinstance(error, ApiError) and error.status == 404 and not error.from_kubernetes

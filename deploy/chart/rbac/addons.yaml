@@ -74,6 +74,7 @@ rules:
   - ''
   resources:
   - pods/exec
+  - pods/portforward
   verbs:
   - create
   - get

@@ -48,6 +48,7 @@ rules:
   - ''
   resources:
   - pods/exec
+  - pods/portforward
   verbs:
   - create
   - get
