@@ -9,7 +9,8 @@ from console.kube.releases import RELEASE_NAME, RELEASE_NAMESPACE
 from console.kube.rollouts import rollout
 from console.mirror.registry import Projection, Watched, watch
 
-_NODE_SIZES = {"cpu": "cpu", "memory": "memory", "gpu": "nvidia.com/gpu"}
+# Koordinator offers the same GPUs once more, in hundredths.
+_GPU_SHARES = {"koordinator.sh/gpu", "kubernetes.io/gpu"}
 
 
 def _name_only(obj: Object) -> Projection:
@@ -24,6 +25,7 @@ def _node(node: Object) -> Projection:
     room = dig(node, "status", "allocatable", default={})
     addresses = {item["type"]: item["address"] for item in dig(node, "status", "addresses", default=[])}
     status = "Ready" if holds(node, "Ready") else "NotReady"
+    gpus = sum(parse_quantity(room[name]) for name in room.keys() - _GPU_SHARES if name.endswith("gpu"))
     return Projection(
         f"{status},SchedulingDisabled" if dig(node, "spec", "unschedulable") else status,
         {
@@ -33,9 +35,9 @@ def _node(node: Object) -> Projection:
             "cpu": room.get("cpu", "0"),
             "memory": room.get("memory", "0"),
             "taints": dig(node, "spec", "taints", default=[]),
-            "gpus": room.get("nvidia.com/gpu", "0"),
+            "gpus": str(int(gpus)),
         },
-        size={name: float(parse_quantity(room.get(key, 0))) for name, key in _NODE_SIZES.items()},
+        size={name: float(parse_quantity(room.get(name, 0))) for name in ("cpu", "memory")} | {"gpu": float(gpus)},
     )
 
 
