@@ -61,11 +61,21 @@ def add_cluster(
 
 
 def update_cluster(
-    access: Access, cluster: Cluster, *, credentials: Credentials | None = None, revision: str = "", **details: str
+    access: Access,
+    cluster: Cluster,
+    *,
+    credentials: Credentials | None = None,
+    revision: str = "",
+    same_cluster_only: bool = False,
+    **details: str,
 ) -> Cluster:
     """The row stays, and with it grants, settings and history. A `name` among the details renames it."""
     access.require(Role.ADMINISTRATOR)
     changes = (_try(credentials) if credentials else {}) | details
+    if same_cluster_only and credentials and changes["uid"] and removal.known_uid(cluster) not in {"", changes["uid"]}:
+        message = _("These credentials are for another cluster, which would get this one's grants and schedules.")
+        fix = _("Check the context. If the cluster was rebuilt, say so with “rebuilt”.")
+        raise Refused([Finding(code="another-cluster", field="rebuilt", message=message, fix=fix)])
     with (
         _refusing_a_taken_name(),
         editing(f"cluster/{cluster.pk}", revision, lambda: cluster_revision(_stored(cluster))),

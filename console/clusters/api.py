@@ -78,7 +78,12 @@ class ClusterDetail(APIView):
         access.require(Role.ADMINISTRATOR)
         form = ClusterChange.checked(request.data)
         actions.update_cluster(
-            access, found, credentials=form.credentials(), revision=if_match(request), **form.details()
+            access,
+            found,
+            credentials=form.credentials(),
+            revision=if_match(request),
+            same_cluster_only=not form.validated_data.get("rebuilt"),
+            **form.details(),
         )
         return tagged(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
 

@@ -19,12 +19,16 @@ ON_REMOVAL: list[Callable[[Cluster], None]] = []
 """Higher layers stop their work for a cluster here, in the transaction that removes it."""
 
 
+def known_uid(cluster: Cluster) -> str:
+    """The mirror knows better if the cluster was rebuilt behind the same credentials."""
+    seen = rows(cluster, "Namespace").filter(name=IDENTIFYING_NAMESPACE).values_list("uid", flat=True).first()
+    return seen or cluster.uid
+
+
 def detach(cluster: Cluster) -> None:
     """Call it in the transaction that removes the cluster."""
-    # The mirror knows better if the cluster was rebuilt behind the same credentials.
-    seen = rows(cluster, "Namespace").filter(name=IDENTIFYING_NAMESPACE).values_list("uid", flat=True).first()
     this = Cluster.objects.filter(pk=cluster.pk)
-    this.update(removed_at=timezone.now(), credentials=Sealed.of({}), uid=seen or cluster.uid)
+    this.update(removed_at=timezone.now(), credentials=Sealed.of({}), uid=known_uid(cluster))
     cluster.grants.all().delete()
     # Its rows stay: the watcher goes on for a moment, and would record the jobs of missing rows as deleted.
     Lease.objects.filter(cluster=cluster).delete()

@@ -13,12 +13,7 @@ from console.web import filters
 from console.web.schemas import FileTextField, ImageMirrorField, LabelField, Schema
 
 
-class ClusterChange(Schema):
-    name = LabelField(
-        label=_("Name"),
-        required=False,
-        help_text=_("After a change, links and scripts with the old name work until another cluster takes it."),
-    )
+class ClusterFields(Schema):
     description = serializers.CharField(label=_("Description"), max_length=200, required=False, allow_blank=True)
     image_mirror = ImageMirrorField(
         required=False,
@@ -61,7 +56,20 @@ class ClusterChange(Schema):
         raise serializers.ValidationError({"kubeconfig": _("Paste or upload a kubeconfig.")}, "required")
 
 
-class NewCluster(ClusterChange):
+class ClusterChange(ClusterFields):
+    name = LabelField(
+        label=_("Name"),
+        required=False,
+        help_text=_("After a change, links and scripts with the old name work until another cluster takes it."),
+    )
+    rebuilt = serializers.BooleanField(
+        label=_("The cluster was rebuilt"),
+        required=False,
+        help_text=_("Otherwise, credentials for any other cluster than the present one are refused."),
+    )
+
+
+class NewCluster(ClusterFields):
     name = LabelField(label=_("Name"), help_text=LABEL_RULE)
     restore = serializers.IntegerField(
         label=_("Take over a removed cluster's data"),

@@ -78,7 +78,12 @@ def edit(request: HttpRequest, cluster: str) -> HttpResponse:
         with form.showing_problems():
             credentials = form.schema.required_credentials() if "way" in request.GET else None
             actions.update_cluster(
-                access, found, credentials=credentials, revision=form.revision, **form.schema.details()
+                access,
+                found,
+                credentials=credentials,
+                revision=form.revision,
+                same_cluster_only=not form.cleaned.get("rebuilt"),
+                **form.schema.details(),
             )
             if credentials:
                 return _report(request, found)

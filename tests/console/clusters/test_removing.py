@@ -125,6 +125,19 @@ def test_a_cluster_is_recognised_before_any_watcher_has_seen_it(admin, add):
     assert Cluster.objects.get(name="second").pk == key
 
 
+@pytest.mark.live
+def test_another_clusters_credentials_are_taken_only_for_a_rebuilt_one(world, admin, control_plane):
+    Cluster.objects.update(uid="another")
+    change = {"kubeconfig": control_plane.kubeconfig}
+
+    assert "another-cluster" in admin.patch("/api/v1/clusters/test/", change, JSON).text
+    assert "another-cluster" in admin.post("/clusters/test/settings/?way=kubeconfig", change).text
+    assert Cluster.objects.get().server == world.cluster.server
+
+    assert admin.patch("/api/v1/clusters/test/", change | {"rebuilt": True}, JSON).status_code == 200
+    assert admin.patch("/api/v1/clusters/test/", change, JSON).status_code == 200
+
+
 @pytest.mark.parametrize(("method", "prefix", "status"), [("delete", "/api/v1", 204), ("post", "", 302)])
 def test_erasing_is_an_act_of_its_own(world, admin, method, prefix, status):
     page = f"/removed-clusters/{world.cluster.pk}/"
