@@ -9,6 +9,7 @@ from asgiref.sync import sync_to_async
 
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Retries
+from ray_mgmt.changes.shutdown import allow_shutdown
 from ray_mgmt.history import pod_logs, surroundings
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.findings import keep_diagnosis
@@ -117,6 +118,8 @@ class Keeper:
             same_job = {"cluster": run.cluster_id, "ray_cluster_uid": run.ray_cluster_uid, "job_id": run.job_id}
             twins = JobRun.objects.filter(**same_job, origin=JobRun.Origin.SUBMITTED, started_at__gte=run.started_at)
             twins.delete()
+        if job := surroundings.ray_job(run):
+            allow_shutdown(run.cluster, job)
         # A run that has come back since the end that this keeper acted on is left for the next keeper.
         JobRun.objects.filter(pk=run.pk, ended_at=self._ended_at).update(settled=True)
 
