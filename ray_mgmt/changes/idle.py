@@ -88,7 +88,7 @@ def without_asking(family: Family) -> Look | Head:
 def _has_terminal(family: Family) -> bool:
     records = AuditRecord.objects.filter(
         at__gte=timezone.now() - LONGEST_TERMINAL,
-        cluster=family.cluster.name,
+        cluster__in=[family.cluster.name, *family.cluster.former_names.values_list("name", flat=True)],
         namespace=family.row.namespace,
         action__in=["terminal.open", "terminal.close"],
         target__in=[str(pod) for pod in family.pods],
