@@ -53,9 +53,8 @@ def with_token(subject: Subject, live: Object | None, crd_version: Callable[[], 
         return Authenticated(manifest, [note])
     if not live and (not subject.kuberay.since(*KUBERAY_SINCE) or () < crd_version() < KUBERAY_SINCE):
         message = _("This KubeRay cannot give Ray a token, so only the network can keep others out.")
-        return Authenticated(
-            manifest, [mode.info(_CODE, message, _("Upgrade KubeRay and its CRDs to 1.5.1 or later."))]
-        )
+        fix = _("Upgrade KubeRay and its CRDs to 1.5.1 or later.")
+        return Authenticated(manifest, [mode.info(_CODE, message, fix)])
     if switches := [*_overrides(subject), *([mode] if mode.text == "disabled" else [])]:
         message = _("Only an operator may %(what)s.") % {"what": _("turn token authentication off")}
         fix = _("Remove it, or ask an operator of this cluster to apply it.")

@@ -85,11 +85,11 @@ def test_a_token_of_ones_own_and_a_job_on_another_cluster_are_left_alone():
 
 @pytest.mark.live
 def test_forms_and_yaml_get_one_and_only_an_operator_opts_out(api_as, kube):
-    developer, operator, route = api_as("developer"), api_as("operator"), "clusters/test/namespaces/team-a/rayclusters/"
+    developer, operator, route = api_as("developer"), api_as("operator"), "clusters/test/rayclusters/"
     by_yaml, by_form, opted_out = (unique("ray") for _ in range(3))
     developer.succeed(send(developer, "team-a", ray_cluster(by_yaml)))
-    developer.succeed(developer.request("POST", route, json={"name": by_form}))
-    off = {"name": opted_out, "token_auth": False}
+    developer.succeed(developer.request("POST", route, json={"name": by_form, "namespace": "team-a"}))
+    off = {"name": opted_out, "namespace": "team-a", "token_auth": False}
     assert refusal(developer.request("POST", route, json=off)) == [("needs-operator", "token_auth")]
     operator.succeed(operator.request("POST", route, json=off))
     made = [kube.find(kinds.RAY_CLUSTER, "team-a", name) for name in (by_yaml, by_form, opted_out)]

@@ -184,10 +184,9 @@ def test_outdated_pods_are_replaced_and_a_removed_group_leaves_none(api, home, k
     assert [pod["metadata"]["labels"]["ray.io/group"] for pod in home.workers().values()] == ["spare"]
 
 
-def test_only_an_idle_cluster_is_suspended(api, home, kube, shared):
+def test_only_an_idle_cluster_is_suspended(api, home, shared):
     def in_ray(method, route, body=None):
-        (head,) = home.pods("ray.io/node-type=head")
-        return kube.request(method, kinds.POD.path(home.name, f"{head}:8265", "proxy") + route, body=body)
+        return api.request(method, f"{shared}ray{route}", json=body).json()
 
     def run_in_ray(code):
         return in_ray("POST", "/api/jobs/", {"entrypoint": f'python -c "{code}"'})["submission_id"]

@@ -55,13 +55,13 @@ def log(api, path, query=""):
 
 
 def test_a_whole_log_is_read_after_the_job_and_its_cluster_are_gone(api, kube, namespace, page, photograph):
-    """In HTTPMode no pod holds the log. With no TTL, the last reading would race the operator for the head."""
-    shutdown = {"shutdownAfterJobFinishes": True, "ttlSecondsAfterFinished": 20}
-    spec = {"submissionMode": "HTTPMode", "rayClusterSpec": RAY, **shutdown}
+    """In HTTPMode no pod holds the log, and with no TTL the operator would delete the head at once."""
+    spec = {"submissionMode": "HTTPMode", "rayClusterSpec": RAY, "shutdownAfterJobFinishes": True}
     create(api, namespace, obj("RayJob", "long", spec=spec | {"entrypoint": printing(LINES)}))
     path, run = saved_run(api, namespace, "long")
     job = f"{CLUSTER}/namespaces/{namespace}/rayjobs/long/"
-    eventually(lambda: not list(kube.list(kinds.POD, namespace)), START_SECONDS)
+    # Sooner than the 300 seconds for which the cluster would wait.
+    eventually(lambda: not list(kube.list(kinds.POD, namespace)), 200)
     api.succeed(api.request("DELETE", job))
 
     assert (run["status"], run["submitter"], run["log"]["state"]) == ("succeeded", "admin", "complete"), run
@@ -85,13 +85,13 @@ def test_jobs_on_a_shared_cluster_are_kept_however_they_were_submitted(api, kube
     create(api, namespace, obj("RayJob", "claiming", spec=claiming))
     failed_path, _run = saved_run(api, namespace, "failing")
     (head,) = (pod["metadata"]["name"] for pod in kube.list(kinds.POD, namespace, selector="ray.io/node-type=head"))
-    jobs = kinds.POD.path(namespace, f"{head}:8265", "proxy") + "/api/jobs/"
+    jobs = f"{CLUSTER}/namespaces/{namespace}/rayclusters/shared/ray/api/jobs/"
     for name, command in {
         "direct": "echo straight to Ray",
         "claimed": "echo claimed",
         "cut": "echo begun; sleep 999",
     }.items():
-        kube.request("POST", jobs, body={"submission_id": name, "entrypoint": command})
+        assert api.request("POST", jobs, json={"submission_id": name, "entrypoint": command}).status == 200
     kube.patch(kinds.RAY_JOB, namespace, "claiming", {"spec": {"jobId": "claimed"}})
     direct_path, claiming_path = (saved_run(api, namespace, name)[0] for name in ("direct", "claiming"))
     runs = f"{CLUSTER}/runs/?namespace={namespace}"
@@ -121,9 +121,11 @@ def test_jobs_on_a_shared_cluster_are_kept_however_they_were_submitted(api, kube
 
 
 @pytest.mark.slow
-def test_each_attempt_keeps_its_own_log_in_sidecar_mode_and_with_a_token(api, namespace):
+@pytest.mark.parametrize("mode", ["token", "disabled"])
+def test_each_attempt_keeps_its_own_log_in_sidecar_mode(api, namespace, mode):
+    """Ray 2.52 gives a log in one way with a token, and in another without."""
     spec = {"submissionMode": "SidecarMode", "backoffLimit": 1, "shutdownAfterJobFinishes": True, "rayClusterSpec": RAY}
-    spec["rayClusterSpec"] = RAY | {"rayVersion": "2.52.0", "authOptions": {"mode": "token"}}
+    spec["rayClusterSpec"] = RAY | {"rayVersion": "2.52.0", "authOptions": {"mode": mode}}
     not_utf8 = "time.sleep(3); os.write(1, bytes([255, 10])); time.sleep(2); os._exit(3)"
     command = python(f"import os, socket, time; print('on', socket.gethostname(), flush=True); {not_utf8}")
     create(api, namespace, obj("RayJob", "twice", spec=spec | {"entrypoint": command}))
