@@ -8,7 +8,7 @@ class OverviewConfig(AppConfig):
 
     def ready(self) -> None:
         from console.web import panels
-        from ray_mgmt.overview import checklist
+        from ray_mgmt.overview import actors, checklist  # noqa: F401 (the first registers itself)
         from ray_mgmt.overview.panel import panel
 
         panels.register("clusters", checklist.card)

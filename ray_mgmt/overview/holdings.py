@@ -15,6 +15,7 @@ from console.mirror.models import Row
 from console.mirror.queries import rows
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.history.models import JobRun
+from ray_mgmt.overview.models import ClusterWithActors
 from ray_mgmt.overview.usage import Amount
 from ray_mgmt.queries import visible_workloads
 from ray_mgmt.workloads import BY_KIND, RAY_CLUSTERS, RAY_JOBS, Workload
@@ -86,7 +87,8 @@ def _of_finished_jobs(
 def _idle(
     cluster: Cluster, ray_clusters: QuerySet[Row], jobs: QuerySet[Row], reserved: Mapping[str, Amount]
 ) -> Iterator[Holding]:
-    standalone = ray_clusters.filter(parent_uid="")
+    with_actors = ClusterWithActors.objects.filter(cluster=cluster).values("uid")
+    standalone = ray_clusters.filter(parent_uid="").exclude(uid__in=with_actors)
     wanted = set(jobs.filter(status__in=_UNFINISHED).values_list("namespace", KT("summary__ray_cluster")))
     runs = JobRun.objects.filter(cluster=cluster, ray_cluster_uid__in=standalone.values("uid")).order_by()
     work = runs.values_list("ray_cluster_uid").annotate(open=Count("pk", filter=Q(ended_at=None)), last=Max("ended_at"))

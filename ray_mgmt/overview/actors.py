@@ -1,0 +1,70 @@
+"""Asking Ray clusters that run no job whether they have actors, so that one that serves is not shown as idle."""
+
+import asyncio
+from typing import NoReturn
+
+from asgiref.sync import sync_to_async
+from django.utils import timezone
+
+from console.clusters.models import Cluster
+from console.kube.errors import KubeError
+from console.mirror.followers import Followed, follow
+from console.mirror.models import Row
+from console.mirror.queries import rows
+from console.mirror.threads import aside
+from console.mirror.touches import Touch
+from ray_mgmt.changes.activity import ACTORS, ALIVE, Seen, judge
+from ray_mgmt.dashboard.head import Head
+from ray_mgmt.family import ray_api_of
+from ray_mgmt.history.models import JobRun
+from ray_mgmt.overview.holdings import IDLE_AFTER
+from ray_mgmt.overview.models import ClusterWithActors
+from ray_mgmt.ray_client import RayClient
+
+_PAUSE_SECONDS = 60
+_ANSWER_SECONDS = 5
+_BETWEEN_HEADS_SECONDS = 0.2
+
+
+async def watch_for_actors(followed: Followed) -> NoReturn:
+    while True:
+        await ask_heads(followed)
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
+async def ask_heads(followed: Followed) -> None:
+    """A head that does not answer keeps its last answer."""
+    for row, head in await aside(_without_jobs, followed.cluster):
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                seen = judge(head.pod, [], await RayClient(followed.client, head).json("GET", ACTORS, ALIVE)).seen
+        except (KubeError, TimeoutError):
+            seen = Seen.UNKNOWN
+        if seen != Seen.UNKNOWN and await sync_to_async(_record)(row, has_actors=seen == Seen.ACTORS):
+            followed.hint("RayCluster", {Touch(row.namespace, (row.uid,))})
+        await asyncio.sleep(_BETWEEN_HEADS_SECONDS)
+
+
+def _without_jobs(cluster: Cluster) -> list[tuple[Row, Head]]:
+    """Those that the overview would soon call idle. It also forgets the answers of those that are gone."""
+    standalone = rows(cluster, "RayCluster").filter(parent_uid="", status__in=["ready", "degraded"])
+    if (gone := ClusterWithActors.objects.filter(cluster=cluster).exclude(uid__in=standalone.values("uid"))).exists():
+        gone.delete()
+    busy = JobRun.objects.filter(cluster=cluster, ended_at=None).values("ray_cluster_uid")
+    quiet = standalone.filter(created_at__lt=timezone.now() - IDLE_AFTER / 2).exclude(uid__in=busy)
+    return [(row, head) for row in quiet if (head := ray_api_of(row, rows(cluster, "Pod").filter(parent_uid=row.uid)))]
+
+
+def _record(row: Row, *, has_actors: bool) -> bool:
+    """Whether this is news."""
+    known = ClusterWithActors.objects.filter(cluster=row.cluster_id, uid=row.uid)
+    if known.exists() == has_actors:
+        return False
+    if has_actors:
+        known.get_or_create(cluster_id=row.cluster_id, uid=row.uid)
+    else:
+        known.delete()
+    return True
+
+
+follow(watch_for_actors, after=("RayCluster", "Pod"))

@@ -1,0 +1,11 @@
+from django.contrib import admin
+
+from console.accounts.admin_bases import ReadOnlyAdmin
+from ray_mgmt.overview.models import ClusterWithActors
+
+
+@admin.register(ClusterWithActors)
+class ClusterWithActorsAdmin(ReadOnlyAdmin[ClusterWithActors]):
+    list_display = ("uid", "cluster")
+    list_filter = ["cluster"]
+    search_fields = ["uid"]
