@@ -26,7 +26,8 @@ def read_cluster(obj: Object, spec: Object) -> Values:
         "service_type": text_at(head, "serviceType") or "ClusterIP",
         "run_on_head": text_at(head, "rayStartParams", "num-cpus") != "0",
         "queue": text_at(obj, "metadata", "labels", QUEUE_LABEL),
-        "token_auth": dig(spec, "authOptions", "mode") == "token",
+        # With neither, pre-flight turns it on where it can.
+        "token_auth": {"token": True, "disabled": False}.get(text_at(spec, "authOptions", "mode")),
     }
     return values | _read_redis(obj, spec) | read_colocation(spec)
 
@@ -67,7 +68,8 @@ def _write_version_and_auth(spec: Object, edit: Edit, around: Surroundings) -> N
     if edit["token_auth"] and minor_version(version) < (2, 52):
         raise refusal("ray_version", _("Token authentication needs Ray 2.52.0 or later. Give the image's version."))
     if edit.touches("token_auth"):
-        put(spec, ("authOptions", "mode"), "token" if edit["token_auth"] else None)
+        off = "disabled" if around.kuberay().since(1, 5, 1) else None
+        put(spec, ("authOptions", "mode"), "token" if edit["token_auth"] else off)
 
 
 def _read_redis(obj: Object, spec: Object) -> Values:

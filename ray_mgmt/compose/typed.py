@@ -32,6 +32,8 @@ def as_typed(fields: Fields, values: Mapping[str, Any]) -> Typed:
             typed[name] = [as_typed(inner, row) for row in value]
         elif isinstance(field, TypedAsText):
             typed[name] = field.as_text(value)
+        elif isinstance(field, serializers.BooleanField) and value is None:
+            typed[name] = field.initial
         else:
             typed[name] = value if isinstance(value, bool) else "" if value is None else str(value)
     return typed
