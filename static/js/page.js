@@ -1,4 +1,5 @@
 import { countChosen, offerBulk } from "./bulk.js";
+import { pressNearestOnEnter } from "./enter.js";
 import { offerEquivalents } from "./equivalents.js";
 import { offerFinder } from "./finder.js";
 import { keepLive } from "./live.js";
@@ -34,6 +35,7 @@ document.addEventListener("click", (event) => {
     location.reload();
   }
 });
+document.addEventListener("keydown", pressNearestOnEnter);
 document.addEventListener("change", (event) => {
   if (event.target.matches("[data-submit]")) event.target.form.requestSubmit();
 });
