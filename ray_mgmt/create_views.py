@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
@@ -19,18 +20,21 @@ from console.operations.views import follow
 from console.web.forms import Form, Input
 from console.web.pages import locate, render_page
 from ray_mgmt import yaml_views
-from ray_mgmt.compose import library, sources, uploads
+from ray_mgmt.compose import job_code, library, sources, uploads
 from ray_mgmt.compose.drafts import Draft
+from ray_mgmt.compose.edits import Surroundings, refusal
 from ray_mgmt.compose.form import DraftForm
 from ray_mgmt.compose.inputs import NewUpload, SaveAsTemplate
 from ray_mgmt.compose.places import at_form_fields
 from ray_mgmt.compose.starts import first_draft
 from ray_mgmt.compose.supplies import NewConfigMap, NewSecret, NewVolumeClaim
+from ray_mgmt.compose.zip_names import ENCODINGS
 from ray_mgmt.creation import create, preflight
 from ray_mgmt.manifests import in_namespace, read_manifests
 from ray_mgmt.queries import visible_workloads
 from ray_mgmt.workloads import RAY_CLUSTERS, WORKLOADS
 
+_PATHS_NAMED = 10
 _DIALOGS = {"secret": NewSecret, "config_map": NewConfigMap, "claim": NewVolumeClaim, "namespace": NewNamespace}
 
 
@@ -44,7 +48,7 @@ def by_form(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
         draft = first_draft(access, found, workload, _usual_namespace(access, found), **start)
     if request.method == "POST":
         return _submitted(request, access, found, DraftForm(draft, request))
-    form = DraftForm(draft)
+    form = _opened(access, found, draft)
     if "ray_cluster" in form.typed and query.get("ray_cluster"):
         form.typed["ray_cluster"] = query["ray_cluster"]
     return _page(request, found, form)
@@ -53,7 +57,7 @@ def by_form(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
 @require_POST
 def from_yaml(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
     """From the YAML page. What the form cannot take stays there, with the reason."""
-    _access, found = _as_developer(request, cluster)
+    access, found = _as_developer(request, cluster)
     if not request.POST.get("manifests", "").strip() and not request.FILES:
         return redirect("ray-new", cluster, plural)
     text: Form[Any] = Form(request, yaml_views.YamlSchema)
@@ -62,43 +66,76 @@ def from_yaml(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
             manifests = read_manifests(text.cleaned["manifests"])
             _namespace, manifests = in_namespace(manifests, text.cleaned["namespace"])
             draft = Draft.of([manifest.obj for manifest in manifests], WORKLOADS[plural])
-            return _page(request, found, DraftForm(draft), from_yaml=True)
+            return _page(request, found, _opened(access, found, draft), from_yaml=True)
     return yaml_views.page(request, found, plural, text)
+
+
+def _opened(access: Access, cluster: Cluster, draft: Draft) -> DraftForm:
+    form = DraftForm(draft)
+    form.show_stored_choices(sources.surroundings(access, cluster, form.namespace))
+    return form
 
 
 def _submitted(request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm) -> HttpResponse:
     # It shows what was typed, and is checked only if its own button was pressed.
     saving = Form(request, SaveAsTemplate)
+    around = sources.surroundings(access, cluster, form.namespace)
     passed = False
+    # What would be sent and has not been on screen. It is shown, and the button has to be pressed again.
+    unseen: list[str] = []
     with form.showing_problems():
-        _take_upload(request, access, cluster, form)
+        unseen += _take_upload(request, access, cluster, form, around)
     with form.showing_problems():
-        draft = form.changed_draft(sources.surroundings(access, cluster, form.namespace))
-        if "as_yaml" in request.POST:
+        draft = form.changed_draft(around)
+        if "as_yaml" in request.POST and not unseen:
             return yaml_views.yaml_page(request, cluster, draft.workload.kind.plural, draft.text)
+        if overruled := form.overruled_in(draft):
+            message = _("These now differ from what the form showed: %(fields)s.")
+            unseen.append(message % {"fields": ", ".join(overruled)})
+            form = _opened(access, cluster, draft)
+        form.fill_in(draft)
         if "save_template" in request.POST:
-            _save(request, access, cluster, draft, saving)
-        else:
+            if not unseen and (saved := _save(request, access, cluster, draft, saving)):
+                return saved
+        elif "as_yaml" not in request.POST:
             draft.require_complete()
             checked = preflight(access, cluster, draft.manifests())
-            if not (has_error(checked.findings) or "check" in request.POST):
+            if not (has_error(checked.findings) or "check" in request.POST or unseen):
                 return follow(create(access, cluster, checked))
             form.findings, form.refused = at_form_fields(checked.findings, draft), has_error(checked.findings)
-            passed = not form.refused
-    return _page(request, cluster, form, passed=passed, saving=saving)
+            passed = not form.refused and "check" in request.POST
+        form.findings += job_code.unused_requirements(draft.values, around)
+    return _page(request, cluster, form, passed=passed, saving=saving, unseen=unseen)
 
 
-def _take_upload(request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm) -> None:
-    """Before anything else can be refused, since a browser does not send the files again."""
+def _take_upload(
+    request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm, around: Surroundings
+) -> list[str]:
+    """Before anything else can be refused, since a browser does not send the files again. Gives what to point out."""
     if "upload" not in form.typed:
-        return
-    if "drop_upload" in request.POST:
-        form.typed["upload"] = ""
+        return []
     if files := [(str(file.name), file) for file in request.FILES.getlist("files")]:
-        form.typed["upload"] = uploads.upload(access, cluster, form.namespace, files).digest
+        kept = uploads.upload(access, cluster, form.namespace, files, _name_encoding(request))
+        form.replace_upload(kept.digest, around)
+        if listed := [item["path"] for item in kept.left_out if item["ignore_file"]]:
+            paths = ", ".join(listed[:_PATHS_NAMED]) + (", …" if listed[_PATHS_NAMED:] else "")
+            return [_("The upload's ignore files leave out: %(paths)s.") % {"paths": paths}]
+    elif _name_encoding(request):
+        raise refusal("name_encoding", _("Choose the zip again too, with its encoding. It was not kept."))
+    elif "drop_upload" in request.POST:
+        form.replace_upload("", around)
+    return []
 
 
-def _save(request: HttpRequest, access: Access, cluster: Cluster, draft: Draft, saving: Form[SaveAsTemplate]) -> None:
+def _name_encoding(request: HttpRequest) -> str:
+    chosen = request.POST.get("name_encoding", "")
+    return chosen if chosen in ENCODINGS else ""
+
+
+def _save(
+    request: HttpRequest, access: Access, cluster: Cluster, draft: Draft, saving: Form[SaveAsTemplate]
+) -> HttpResponse | None:
+    """Leads to the form of the saved template, so that a reload does not save again."""
     if saving.is_valid():
         with saving.showing_problems():
             given = {name.removeprefix("template_"): value for name, value in saving.cleaned.items()}
@@ -106,6 +143,9 @@ def _save(request: HttpRequest, access: Access, cluster: Cluster, draft: Draft, 
             messages.success(
                 request, _("Saved as the template %(name)s. Nothing has been created.") % {"name": saved.id}
             )
+            address = reverse("ray-new", args=[cluster.name, draft.workload.kind.plural], query={"template": saved.id})
+            return redirect(address)
+    return None
 
 
 def _as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
@@ -141,6 +181,9 @@ def _page(request: HttpRequest, cluster: Cluster, form: DraftForm, **context: An
         "way": "form",
         "workload": workload,
         "files": Input.of("files", NewUpload().fields["files"], "", form.top.findings_at("files")),
+        "name_encoding": Input.of(
+            "name_encoding", NewUpload().fields["name_encoding"], "", form.top.findings_at("name_encoding")
+        ),
         "upload": uploads.find_upload(access, cluster, form.typed.get("upload", "")),
         "templates": [template for template in library.templates(access, cluster) if template.workload is workload],
         "dialogs": {name: _dialog(schema) for name, schema in _DIALOGS.items()},

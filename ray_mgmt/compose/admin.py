@@ -9,7 +9,7 @@ class UploadAdmin(ReadOnlyAdmin[Upload]):
     list_display = ("digest", "cluster", "namespace", "file_count", "size", "uploaded_at")
     list_filter = ["cluster"]
     search_fields = ["digest", "namespace"]
-    details = ("first_names",)
+    details = ("first_names", "left_out")
 
 
 @admin.register(SavedTemplate)

@@ -15,7 +15,7 @@ from console.web.parsers import JSONParser
 from console.web.replies import FileView, Listing
 from console.web.revisions import IF_MATCH, if_match, tagged
 from ray_mgmt.api import CREATED, DRY_RUN, WorkloadList, create_or_check
-from ray_mgmt.compose import inputs, library, sources, uploads
+from ray_mgmt.compose import inputs, job_code, library, sources, uploads
 from ray_mgmt.compose.drafts import Draft
 from ray_mgmt.compose.starts import first_draft
 from ray_mgmt.compose.supplies import SUPPLIES, supply_names
@@ -31,7 +31,10 @@ def draft_by_fields(access: Access, cluster: Cluster, plural: str, fields: Any) 
     start = {name: given.get(name, "") for name in ("template", "clone")}
     draft = first_draft(access, cluster, WORKLOADS[plural], given.get("namespace", "default"), **start)
     around = sources.surroundings(access, cluster, given.get("namespace", draft.values["namespace"]))
-    return draft.changed(schema.changes(draft.values), around)
+    changes = schema.changes(draft.values)
+    if "upload" in changes and job_code.requirements_go_with(draft.values, changes["upload"], around):
+        changes.setdefault("pip", [])
+    return draft.changed(changes, around)
 
 
 class Workloads(WorkloadList):
@@ -79,8 +82,9 @@ class Uploads(APIView):
         """Keep files, or the content of one zip, for a job's `upload`."""
         access, found = locate(request, cluster)
         access.require(Role.DEVELOPER, found, namespace)
-        files = inputs.NewUpload.checked(request.data).validated_data["files"]
-        kept = uploads.upload(access, found, namespace, [(file.name, file) for file in files])
+        given = inputs.NewUpload.checked(request.data).validated_data
+        files = [(file.name, file) for file in given["files"]]
+        kept = uploads.upload(access, found, namespace, files, given["name_encoding"])
         return Response(inputs.UploadSerializer(kept).data, status=201)
 
 

@@ -6,66 +6,61 @@ import stat
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 from django.utils.translation import gettext as _
 
 from console.problems import Refused
 from ray_mgmt.compose.edits import refusal
+from ray_mgmt.compose.ignore_files import Ignores, LeftOut, folders_of, is_generated, summary
+from ray_mgmt.compose.zip_names import in_doubt, name_of, printable
 
 MIB = 2**20
 MAX_PACKED = 10 * MIB
 # Ray sends a working folder on without compression, and takes up to 100 MiB.
 MAX_UNPACKED = 80 * MIB
 MAX_FILES = 5000
-_LITTER = re.compile(r"(^|/)(__MACOSX|__pycache__|\.git)/|(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*)$")
 _OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".7z", ".rar")
-_ENCRYPTED, _UTF8_NAMES = 0x1, 0x800
+_ENCRYPTED = 0x1
+
+_Opener = Callable[[], IO[bytes]]
 
 
-def pack(uploads: Iterable[tuple[str, IO[bytes]]]) -> bytes:
+@dataclass(frozen=True)
+class Packed:
+    content: bytes
+    left_out: list[LeftOut]
+
+
+def pack(uploads: Iterable[tuple[str, IO[bytes]]], name_encoding: str = "") -> Packed:
     """A zip that comes alone is unpacked; beside other files it is one of them. Raises Refused."""
     named = list(uploads)
     if len(named) == 1 and named[0][0].lower().endswith(_OTHER_ARCHIVES):
         raise _refusal(_("Only a zip is unpacked. Pack the folder as one, or upload its files."))
     if len(named) == 1 and named[0][0].lower().endswith(".zip"):
-        files = _unwrapped(_unpacked(named[0][1]))
-    else:
-        files = _collected(named)
-    if not files:
-        raise _refusal(_("There is no file in this upload."))
-    if clash := next((name for name in files for folder in _folders_of(name) if folder in files), None):
-        raise _refusal(_("“%(name)s” is inside something that is also a file.") % {"name": clash})
-    return _packed(files)
+        return _repacked(named[0][1], name_encoding)
+    return _without_ignored(_by_path((name, partial(_rewound, file)) for name, file in named))
 
 
-def _unpacked(upload: IO[bytes]) -> dict[str, bytes]:
+def _repacked(upload: IO[bytes], name_encoding: str) -> Packed:
     try:
         with zipfile.ZipFile(upload) as archive:
-            entries = [(_entry_name(entry), entry) for entry in archive.infolist()]
-            wanted = [(name, entry) for name, entry in entries if not (name.endswith("/") or _LITTER.search(name))]
-            return _collected((name, _opened(archive, name, entry)) for name, entry in wanted)
+            entries = [(name_of(entry, name_encoding), entry) for entry in archive.infolist()]
+            files = ((name, partial(_opened, archive, name, entry)) for name, entry in entries if name[-1:] != "/")
+            return _without_ignored(_unwrapped(_by_path(files)))
     except NotImplementedError:
         raise _refusal(_("This zip uses a compression that cannot be read. Pack it with ordinary Deflate.")) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError):
         raise _refusal(_("This is not a zip, or it is damaged or cut short.")) from None
 
 
-def _entry_name(entry: zipfile.ZipInfo) -> str:
-    name = entry.filename
-    if not entry.flag_bits & _UTF8_NAMES:
-        try:
-            # macOS writes UTF-8 without saying so.
-            name = name.encode("cp437").decode()
-        except UnicodeError:
-            # Windows writes its own code page, unnamed. Only if that gives Latin letters was it a Western one.
-            if re.search("[^ -~À-ÿ]", name):
-                message = _(
-                    "A name in this zip is in a local code page, and reads “%(name)s”. Pack it with UTF-8 names."
-                )
-                raise _refusal(message % {"name": name[:200]}) from None
-    return name.replace("\\", "/")
+def _rewound(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    return file
 
 
 def _opened(archive: zipfile.ZipFile, name: str, entry: zipfile.ZipInfo) -> IO[bytes]:
@@ -79,43 +74,80 @@ def _opened(archive: zipfile.ZipFile, name: str, entry: zipfile.ZipInfo) -> IO[b
     return archive.open(entry)
 
 
-def _collected(sources: Iterable[tuple[str, IO[bytes]]]) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    room = MAX_UNPACKED
-    for written, source in sources:
-        if (name := _safe(written)) in files:
-            raise _refusal(_("“%(name)s” is there twice.") % {"name": name})
-        files[name] = source.read(room + 1)
-        room -= len(files[name])
-        if room < 0:
-            raise _refusal(_("Unpacked, this is past the limit of %(mib)d MiB.") % {"mib": MAX_UNPACKED // MIB})
-        if len(files) > MAX_FILES:
-            raise _refusal(_("This is past the limit of %(count)d files.") % {"count": MAX_FILES})
-    return files
+def _by_path(sources: Iterable[tuple[str, _Opener]]) -> dict[str, _Opener]:
+    named = [(_path(name), opener) for name, opener in sources]
+    for path, count in Counter(path for path, _opener in named).items():
+        if count > 1 and not is_generated(path):
+            raise _refusal(_("“%(name)s” is there twice.") % {"name": path})
+    return dict(named)
 
 
-def _safe(name: str) -> str:
+def _path(name: str) -> str:
     # macOS stores é as two characters, and code that opens the file spells it with one.
     steps = [step for step in unicodedata.normalize("NFC", name).split("/") if step not in ("", ".")]
     if not steps or ".." in steps or re.match(r"/|[A-Za-z]:/", name):
         raise _refusal(_("“%(name)s” would land outside the job's folder.") % {"name": name[:200]})
-    if len(name) > 1000 or any(len(step.encode()) > 255 or re.search(r"[\x00-\x1f]", step) for step in steps):
-        raise _refusal(_("%(name)r cannot be the name of a file.") % {"name": name[:200]})
+    if len(name) > 1000:
+        raise _not_a_name(name)
     return "/".join(steps)
 
 
-def _unwrapped(files: dict[str, bytes]) -> dict[str, bytes]:
+def _unwrapped(files: dict[str, _Opener]) -> dict[str, _Opener]:
     """Without the one folder around everything, unless that is a package to be imported by its name."""
-    tops = {name.partition("/")[0] for name in files}
+    tops = {name.partition("/")[0] for name in files if not is_generated(name)}
     if len(tops) != 1 or (top := tops.pop()) in files:
         return files
     if f"{top}/__init__.py" in files and f"{top}/main.py" not in files:
         return files
-    return {name.partition("/")[2]: content for name, content in files.items()}
+    return {name.removeprefix(f"{top}/"): opener for name, opener in files.items()}
 
 
-def _folders_of(name: str) -> list[str]:
-    return [name[: found.start()] for found in re.finditer("/", name)]
+def _without_ignored(files: Mapping[str, _Opener]) -> Packed:
+    """What is left out is never opened, and counts toward no limit."""
+    ignores = Ignores(files)
+    kept: dict[str, _Opener] = {}
+    causes: dict[str, str] = {}
+    for path, opener in files.items():
+        if (cause := ignores.cause(path)) is None:
+            kept[path] = opener
+        else:
+            causes[path] = cause
+        if len(kept) > MAX_FILES:
+            raise _refusal(_("This is past the limit of %(count)d files.") % {"count": MAX_FILES})
+    left_out = summary(causes, kept)
+    # Under its true name, a `!` in the ignore file might have kept it.
+    _refuse_doubtful([*kept, *(item["path"] for item in left_out if item["ignore_file"])])
+    if not kept:
+        message = _("Every file of this upload is left out by %(file)s.")
+        blamed = next(filter(None, causes.values()), "")
+        raise _refusal(message % {"file": blamed} if blamed else _("There is no file in this upload."))
+    for item in left_out:
+        item["path"], item["ignore_file"] = printable(item["path"]), printable(item["ignore_file"])
+    return Packed(_packed(_read(kept)), left_out)
+
+
+def _refuse_doubtful(paths: list[str]) -> None:
+    if doubtful := next(filter(in_doubt, paths), None):
+        message = _(
+            "The name “%(name)s” is in a local code page, and the zip does not say which. "
+            "Upload it again with the encoding of its names, or pack it with UTF-8 names."
+        )
+        raise refusal("name_encoding", message % {"name": printable(doubtful[:200])}, "name-encoding")
+
+
+def _read(files: Mapping[str, _Opener]) -> dict[str, bytes]:
+    contents: dict[str, bytes] = {}
+    room = MAX_UNPACKED
+    for name, opener in files.items():
+        if any(len(step.encode()) > 255 or re.search(r"[\x00-\x1f]", step) for step in name.split("/")):
+            raise _not_a_name(name)
+        if any(folder.rstrip("/") in files for folder in folders_of(name)):
+            raise _refusal(_("“%(name)s” is inside something that is also a file.") % {"name": name})
+        contents[name] = opener().read(room + 1)
+        room -= len(contents[name])
+        if room < 0:
+            raise _refusal(_("Unpacked, this is past the limit of %(mib)d MiB.") % {"mib": MAX_UNPACKED // MIB})
+    return contents
 
 
 def _packed(files: dict[str, bytes]) -> bytes:
@@ -131,5 +163,9 @@ def _packed(files: dict[str, bytes]) -> bytes:
     return packed.getvalue()
 
 
+def _not_a_name(name: str) -> Refused:
+    return _refusal(_("%(name)r cannot be the name of a file.") % {"name": name[:200]})
+
+
 def _refusal(message: str) -> Refused:
-    return refusal("files", message, "upload")
+    return refusal("files", printable(message), "upload")

@@ -38,7 +38,7 @@ class Code:
 
     digest: str
     parts: int
-    top_files: list[str]
+    files: list[str]
     requirements: bytes
 
 

@@ -1,6 +1,7 @@
 """A draft as an HTML form. The draft travels along in a hidden field, and only what was changed is written to it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from console.findings import Finding
 from console.problems import Refused
 from console.web.forms import Input, Refusable
 from console.web.schemas import findings_of, text_of
+from ray_mgmt.compose import job_code
 from ray_mgmt.compose.drafts import Draft
 from ray_mgmt.compose.edits import Surroundings, Values
 from ray_mgmt.compose.group_schemas import pod_fields
@@ -25,6 +27,8 @@ _OWN_CLUSTER = [
     "shutdown_after",
 ]
 _POD = list(pod_fields(""))
+# A chosen file, an upload or the Serve config can give each of these another value than its box shows.
+_OVERRULED = ("script", "pip", "env", "code_url", "import_path", "route_prefix")
 # Each is folded away until one of its fields has a finding, or a value that a new draft has not.
 _FOLDS = {
     "code": ["code_url", "pip", "env"],
@@ -47,7 +51,10 @@ class DraftForm(Refusable):
         self._shown = as_typed(self._fields, draft.values)
         if self._shown.get("ray_cluster"):
             self._shown["ray_cluster"] = "{namespace}/{ray_cluster}".format(**draft.values)
+        if "use_requirements" in self._shown:
+            self._shown["use_requirements"] = True
         self.typed = posted(self._fields, self._shown, request.POST) if request else dict(self._shown)
+        self._on_screen = dict(self.typed)
         for name in list(self.typed):
             if request and (file := request.FILES.get(f"{name}_file")):
                 self._take_text(name, file)
@@ -66,6 +73,47 @@ class DraftForm(Refusable):
             raise Refused([])
         return self.draft.changed(changes, around)
 
+    def show_stored_choices(self, around: Surroundings) -> None:
+        """For a form that is opened: what only the draft's upload can tell."""
+        if "upload" in self.typed:
+            self.typed["use_requirements"] = not job_code.declines_requirements(self.draft.values, around)
+
+    def replace_upload(self, digest: str, around: Surroundings) -> None:
+        """The old one takes its requirements along."""
+        with suppress(serializers.ValidationError):
+            old = {"upload": self.typed["upload"], "pip": self._fields["pip"].run_validation(self.typed["pip"])}
+            if job_code.requirements_go_with(old, digest, around):
+                self.typed["pip"] = ""
+        self.typed["upload"] = digest
+
+    def fill_in(self, draft: Draft) -> None:
+        """Shows the command and the requirements that a job's code has given it."""
+        if "upload" in self.typed:
+            sent = as_typed(self._fields, draft.values)
+            self.typed |= {name: sent[name] for name in ("entrypoint", "pip") if not self.typed[name].strip()}
+
+    def overruled_in(self, draft: Draft) -> list[str]:
+        """The labels of the fields that were filled in on screen, and have another value in `draft`."""
+        found = [
+            self._fields[name] for name in _OVERRULED if name in self.typed and self._differs(name, draft.values[name])
+        ]
+        if not self.typed.get("ray_cluster"):
+            # Autoscaling starts with the minimum.
+            asked = zip(self.changes()[GROUPS], self.typed[GROUPS], draft.values[GROUPS], strict=True)
+            counts = ((row["replicas"], group["replicas"]) for changes, row, group in asked if changes)
+            if any(shown.strip().isdecimal() and int(shown) != sent for shown, sent in counts):
+                found.append((row_fields(self._fields[GROUPS]) or {})["replicas"])
+        return [str(field.label) for field in found]
+
+    def _differs(self, name: str, sent: Any) -> bool:
+        field, shown = self._fields[name], self._on_screen[name]
+        if not shown.strip() or same(field, shown, as_typed(self._fields, {name: sent})[name]):
+            return False
+        try:
+            return bool(field.run_validation(shown) != sent)
+        except serializers.ValidationError:
+            return True
+
     @property
     def top(self) -> "Scope":
         usual = as_typed(self._fields, Draft.new(self.draft.workload).values)
@@ -79,6 +127,8 @@ class DraftForm(Refusable):
     def changes(self) -> Values:
         """Without those to fields that the page has hidden."""
         changes = differences(self._fields, self._shown, self.typed)
+        if self.draft.values.get("use_requirements", True) is None:
+            changes["use_requirements"] = self.typed["use_requirements"]
         if self.typed.get("ray_cluster"):
             return {name: value for name, value in changes.items() if name not in (*_OWN_CLUSTER, "namespace")}
         for group in () if self.typed["autoscaling"] else changes[GROUPS]:
@@ -153,7 +203,7 @@ class Scope:
         """Where findings are shown."""
         hidden = _OWN_CLUSTER if self.typed.get("ray_cluster") else ()
         yield from (self.where + name for name in self.typed if name not in hidden)
-        yield from ("head_resources", "files")
+        yield from ("head_resources", "files", "name_encoding")
 
     def _stands_out(self, name: str) -> bool:
         if name not in self.typed:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from console.web.schemas import LabelField, Schema
+from ray_mgmt.compose.zip_names import ENCODINGS
 
 
 def _description() -> serializers.CharField:
@@ -19,12 +20,26 @@ class NewUpload(Schema):
         allow_empty=False,
         help_text=_("They become the job's working folder on every node. Up to 10 MiB zipped."),
     )
+    name_encoding = serializers.ChoiceField(
+        [("", _("As the zip states")), *ENCODINGS.items()],
+        label=_("Encoding of the zip's names"),
+        default="",
+        allow_blank=True,
+        help_text=_("For a zip that does not state it: the language of the Windows that made it."),
+    )
+
+
+class LeftOutSerializer(serializers.Serializer[Any]):
+    path = serializers.CharField(help_text="A file, or a folder with a slash at its end.")
+    file_count = serializers.IntegerField()
+    ignore_file = serializers.CharField(help_text="The one that lists it. Empty for what is always left out.")
 
 
 class UploadSerializer(serializers.Serializer[Any]):
     id = serializers.CharField(source="digest")
     size = serializers.IntegerField(help_text="In bytes, zipped.")
     file_count = serializers.IntegerField()
+    left_out = LeftOutSerializer(many=True, help_text="The first 1,000 paths that were not stored.")
 
 
 class SaveAsTemplate(Schema):

@@ -1,23 +1,19 @@
 """A RayJob, to and from the form's values."""
 
 import copy
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from django.utils.translation import gettext as _
-from rest_framework.exceptions import ValidationError
 
 from console.documents import write_documents
 from console.kube.objects import Object
 from console.kube.trees import made_at, mapping_at, number_at, put, text_at
-from console.web.schemas import findings_of, text_of
-from ray_mgmt.compose import runtime, submitter
+from ray_mgmt.compose import job_code, runtime, submitter
 from ray_mgmt.compose.clusters import QUEUE_LABEL, read_cluster, write_cluster
 from ray_mgmt.compose.edits import Code, Edit, Surroundings, Values, refusal
 from ray_mgmt.compose.groups import IMAGE, new_cluster_spec
 from ray_mgmt.compose.scripts import SCRIPT_NAME, mount_script, read_script, store_script
-from ray_mgmt.fields import requirements_in
 
 SECONDS_KEPT = 300
 _HEAD = ("rayClusterSpec", "headGroupSpec", "template", "spec")
@@ -35,13 +31,16 @@ def read_job(job: Object, others: list[Object]) -> Values:
     spec = mapping_at(job, "spec")
     pod, own = mapping_at(spec, *_SUBMITTER), mapping_at(spec, "rayClusterSpec")
     shutdown = spec.get("shutdownAfterJobFinishes") is True
+    environment = runtime.read_runtime(runtime.embedded(text_at(spec, "runtimeEnvYAML")) or {})
+    upload = submitter.mounted_upload(pod)
     return {
         **read_cluster(job, own or new_cluster_spec()),
-        **runtime.read_runtime(runtime.embedded(text_at(spec, "runtimeEnvYAML")) or {}),
+        **environment,
         "ray_cluster": text_at(spec, *_TARGET),
         "script": read_script(pod, others),
-        "upload": submitter.mounted_upload(pod),
-        "use_requirements": True,
+        "upload": upload,
+        # A spec does not say whether its upload has no requirements, or has some that were declined.
+        "use_requirements": None if upload and not environment["pip"] else True,
         "entrypoint": text_at(spec, "entrypoint"),
         "deadline": number_at(spec, "activeDeadlineSeconds"),
         "retries": number_at(spec, "backoffLimit") or 0,
@@ -55,7 +54,7 @@ def write_job(job: Object, others: list[Object], edit: Edit, around: Surrounding
     spec = made_at(job, "spec")
     old_head = copy.deepcopy(mapping_at(spec, *_HEAD))
     code = _new_upload(edit, around)
-    edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code)})
+    edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code, around)})
     _write_cluster(job, edit, around)
     for name, key in _PLAIN.items():
         if edit.touches(name):
@@ -66,6 +65,7 @@ def write_job(job: Object, others: list[Object], edit: Edit, around: Surrounding
             submitter.mount_upload(pod, code)
         mount_script(pod, store_script(pod, others, edit), submitter.CODE_FOLDER)
     _write_runtime(spec, edit, around)
+    job_code.check_command(spec, edit, around)
 
 
 def require_job(values: Values, job: Object) -> None:
@@ -80,25 +80,25 @@ def _new_upload(edit: Edit, around: Surroundings) -> Code | None:
         return None
     if (code := around.code(edit["upload"])) is None:
         raise refusal("upload", _("The console does not have this upload. Upload the files again."))
-    if edit["script"] and SCRIPT_NAME in code.top_files:
+    if edit["script"] and SCRIPT_NAME in code.files:
         raise refusal("script", _("The upload has a main.py of its own. Remove one of the two."))
     return code
 
 
-def _implied_by_code(edit: Edit, code: Code | None) -> Values:
+def _implied_by_code(edit: Edit, code: Code | None, around: Surroundings) -> Values:
     if edit["code_url"] and (edit["script"] or edit["upload"]) and edit.touches("code_url", "script", "upload"):
         raise refusal("code_url", _("A job takes its code from a URL, or from a script and an upload, not from both."))
     implied: Values = {}
-    programs = [name for name in code.top_files if name.endswith(".py")] if code else []
-    main = SCRIPT_NAME if edit["script"] or SCRIPT_NAME in programs else programs[0] if len(programs) == 1 else ""
-    if main and not edit["entrypoint"]:
-        implied["entrypoint"] = f"python {shlex.quote(main)}"
-    if code and code.requirements and edit["use_requirements"] and not edit.touches("pip"):
-        try:
-            implied["pip"] = requirements_in(text_of(code.requirements))
-        except ValidationError as error:
-            raise refusal("use_requirements", f"requirements.txt: {findings_of(error.detail)[0].message}") from None
+    if not edit["entrypoint"] and (code or edit["script"] or edit.touches("entrypoint")):
+        implied["entrypoint"] = job_code.default_command(job_code.files_of(edit.after, around) or [])
+    if not edit["pip"] and edit.touches("upload", "pip", "use_requirements") and _uses_requirements(edit, around):
+        implied["pip"] = job_code.requirements_of(edit["upload"], around)
     return implied
+
+
+def _uses_requirements(edit: Edit, around: Surroundings) -> bool:
+    chosen = edit["use_requirements"]
+    return not job_code.declines_requirements(edit.before, around) if chosen is None else bool(chosen)
 
 
 def _write_cluster(job: Object, edit: Edit, around: Surroundings) -> None:

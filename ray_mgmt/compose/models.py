@@ -15,6 +15,8 @@ class Upload(models.Model):
     size = models.PositiveIntegerField()
     file_count = models.PositiveIntegerField()
     first_names = models.JSONField(default=list)
+    left_out = models.JSONField(default=list)
+    """The names of what the latest upload of these files had besides them, as `LeftOut`."""
     content = SealedField()
     uploaded_at = models.DateTimeField(default=timezone.now)
 

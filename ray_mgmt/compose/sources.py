@@ -60,6 +60,7 @@ def surroundings(access: Access, cluster: Cluster, namespace: str) -> Surroundin
             target = client.find(kinds.RAY_CLUSTER, namespace, name)
         return mapping_at(target, "spec", "headGroupSpec", "template", "spec")
 
+    @cache
     def code(digest: str) -> Code | None:
         found = uploads.find_upload(access, cluster, digest)
         return uploads.code_of(found) if found else None

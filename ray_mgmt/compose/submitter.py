@@ -9,7 +9,7 @@ import re
 from console.kube.objects import Object, dig
 from console.kube.trees import items_at, put, text_at
 from ray_mgmt.compose.edits import Code
-from ray_mgmt.compose.pods import named, ray_container, set_named, set_variable
+from ray_mgmt.compose.pods import SCRIPT_VOLUME, named, ray_container, set_named, set_variable
 from ray_mgmt.preflight.kuberay import DEFAULT_SUBMITTER
 
 CODE_FOLDER = "/raydeck/job"
@@ -71,5 +71,12 @@ def mount_upload(pod: Object, code: Code | None) -> None:
     set_named(pod, "volumes", _UNPACKED, {"emptyDir": {}} if code else None)
     set_named(pod, "initContainers", _UNPACK, unpacker if code else None)
     set_named(container, "volumeMounts", _UNPACKED, unpacked if code else None)
-    # What was uploaded is meant to arrive, whatever a .gitignore among it says.
+    # Ignore files were applied to the upload. Ray would also apply them to a typed script, which is meant to arrive.
     set_variable(container, "RAY_RUNTIME_ENV_IGNORE_GITIGNORE", {"value": "1"} if code else None)
+
+
+def has_other_code(pod: Object, *, script_is_known: bool) -> bool:
+    """Whether a spec that was written by hand mounts files into the working folder that the console cannot see."""
+    known = (_UNPACKED, SCRIPT_VOLUME) if script_is_known else (_UNPACKED,)
+    others = (mount for mount in items_at(pod, "containers", 0, "volumeMounts") if mount.get("name") not in known)
+    return any(text_at(mount, "mountPath").startswith(CODE_FOLDER) for mount in others)

@@ -17,7 +17,7 @@ from console.documents import MAX_BYTES, Document
 from console.kube.objects import Object
 from console.names import LABEL, LABEL_RULE
 from console.sealed import Sealed
-from ray_mgmt.compose.archives import pack
+from ray_mgmt.compose.archives import Packed, pack
 from ray_mgmt.compose.edits import Code, refusal
 from ray_mgmt.compose.models import SavedTemplate, Upload
 from ray_mgmt.compose.submitter import part_name, upload_of_part
@@ -26,14 +26,17 @@ from ray_mgmt.specs import config_maps_used_by
 
 PART_BYTES = 1_000_000
 KEPT_PER_NAMESPACE = 50
+MAX_LEFT_OUT = 1000
 _NAMES_SHOWN = 8
 
 
-def upload(access: Access, cluster: Cluster, namespace: str, files: Iterable[tuple[str, IO[bytes]]]) -> Upload:
+def upload(
+    access: Access, cluster: Cluster, namespace: str, files: Iterable[tuple[str, IO[bytes]]], name_encoding: str = ""
+) -> Upload:
     access.require(Role.DEVELOPER, cluster, namespace)
     if not LABEL.match(namespace):
         raise refusal("namespace", str(LABEL_RULE))
-    return _keep(access, cluster, namespace, pack(files))
+    return _keep(access, cluster, namespace, pack(files, name_encoding))
 
 
 def find_upload(access: Access, cluster: Cluster, digest: str) -> Upload | None:
@@ -46,7 +49,7 @@ def keep_in(access: Access, cluster: Cluster, namespace: str, digest: str) -> No
     """For the other developers of a namespace to which a spec has been taken."""
     found = find_upload(access, cluster, digest)
     if found and found.namespace != namespace:
-        _keep(access, cluster, namespace, _content(found))
+        _keep(access, cluster, namespace, Packed(_content(found), found.left_out))
 
 
 def keep_parts(access: Access, cluster: Cluster, namespace: str, parts: list[Object]) -> None:
@@ -59,14 +62,14 @@ def keep_parts(access: Access, cluster: Cluster, namespace: str, parts: list[Obj
         and zipfile.is_zipfile(io.BytesIO(content))
         and not find_upload(access, cluster, digest)
     ):
-        _keep(access, cluster, namespace, content)
+        _keep(access, cluster, namespace, Packed(content, []))
 
 
 def code_of(found: Upload) -> Code:
     with zipfile.ZipFile(io.BytesIO(_content(found))) as archive:
-        top_files = [name for name in archive.namelist() if "/" not in name]
-        requirements = archive.open("requirements.txt").read(MAX_BYTES + 1) if "requirements.txt" in top_files else b""
-    return Code(found.digest, len(range(0, found.size, PART_BYTES)), top_files, requirements)
+        files = archive.namelist()
+        requirements = archive.open("requirements.txt").read(MAX_BYTES + 1) if "requirements.txt" in files else b""
+    return Code(found.digest, len(range(0, found.size, PART_BYTES)), files, requirements)
 
 
 def uploads_used_by(objects: Iterable[Object]) -> set[str]:
@@ -96,12 +99,14 @@ def with_uploads(access: Access, cluster: Cluster, namespace: str, manifests: li
     return [*(part for part in parts if str(part) not in brought), *manifests]
 
 
-def _keep(access: Access, cluster: Cluster, namespace: str, content: bytes) -> Upload:
+def _keep(access: Access, cluster: Cluster, namespace: str, packed: Packed) -> Upload:
+    content = packed.content
     names = zipfile.ZipFile(io.BytesIO(content)).namelist()
     facts = {
         "size": len(content),
         "file_count": len(names),
         "first_names": sorted(names, key=lambda name: name.count("/"))[:_NAMES_SHOWN],
+        "left_out": packed.left_out[:MAX_LEFT_OUT],
         "content": Sealed.of({"zip": base64.b64encode(content).decode()}),
         "uploaded_at": timezone.now(),
     }

@@ -17,6 +17,7 @@ NOISE = random.Random(0).randbytes(2_500_000)
 MAIN = """
 import os, ray
 from lib.sums import digest
+assert not os.path.exists(".env")
 print(os.environ["WHO"], ray.get(digest.remote()))
 """
 SUMS = """
@@ -30,7 +31,8 @@ PROJECT = {
     "project\\main.py": MAIN,
     "project\\lib\\sums.py": SUMS,
     "project\\noise.bin": NOISE,
-    "project\\.gitignore": "*.bin\n",
+    "project\\.gitignore": ".env\n",
+    "project\\.env": "KEY=hush",
 }
 OUTPUTS = {"estimate-pi": "pi is about 3.14", "word-count": "and: 300"}
 SMALL = {"head_cpu_request": "100m", "worker_cpu_request": "100m"}
@@ -61,6 +63,7 @@ def test_a_zip_past_a_config_maps_limit_runs_on_an_existing_cluster(api, page, n
     page.get_by_label("Environment variables").fill('WHO="é" <me>')
     page.get_by_role("button", name="Check only").click()
     expect(page.locator("#uploaded")).to_contain_text("4 files, 2.4 MB")
+    expect(page.locator("#left-out")).to_contain_text(".env")
     photograph(page, "new-job-with-zip", whole=True)
     page.get_by_role("button", name="Run the job").click()
     page.wait_for_url("**/rayjobs/zipped/", timeout=START_SECONDS * 1000)

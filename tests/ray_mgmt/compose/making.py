@@ -10,6 +10,8 @@ from ray_mgmt.compose.edits import Surroundings
 from ray_mgmt.compose.form import DraftForm
 from ray_mgmt.schemas import FORMS
 
+DOS, UNIX = 0, 3
+
 
 def changed(draft, around=None, **given):
     schema = FORMS[draft.workload.kind.plural].checked(given)
@@ -59,3 +61,15 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
         for name, data in files.items():
             archive.writestr(name, data)
     return content.getvalue()
+
+
+def unflagged(names, system, extra=b""):
+    """A zip of empty files with these bytes for names, and no UTF-8 flag."""
+    stand_ins = {chr(ord("A") + index) + "#" * (len(name) - 1): name for index, name in enumerate(names)}
+    entries = [zipfile.ZipInfo(stand_in) for stand_in in stand_ins]
+    for entry in entries:
+        entry.create_system, entry.extra = system, extra
+    content = zipped(dict.fromkeys(entries, ""))
+    for stand_in, name in stand_ins.items():
+        content = content.replace(stand_in.encode(), name)
+    return content

@@ -17,7 +17,7 @@ PROJECT = {"main.py": b"import lib.words", "lib/words.py": b"", "données.txt": 
 
 
 def packed(content, name="code.zip"):
-    return archives.pack([(name, io.BytesIO(content))])
+    return archives.pack([(name, io.BytesIO(content))]).content
 
 
 def names(content):
@@ -52,7 +52,6 @@ SAME_PROJECT = {
     "macOS": with_flags(
         renamed(lambda name: unicodedata.normalize("NFD", f"p/{name}"), **MACOS_LITTER), lambda flags: flags & ~0x800
     ),
-    "code page": renamed(lambda name: name.replace("é", "#")).replace(b"donn#es", "données".encode("cp437")),
 }
 
 
@@ -66,7 +65,7 @@ def test_one_project_gives_one_archive_however_it_was_zipped(kind):
 def test_a_package_keeps_its_folder_and_a_zip_beside_other_files_stays_a_file():
     assert names(packed(zipped({"shop/__init__.py": "", "shop/run.py": ""}))) == ["shop/__init__.py", "shop/run.py"]
     files = [("main.py", io.BytesIO(b"")), ("data.zip", io.BytesIO(zipped(PROJECT)))]
-    assert names(archives.pack(files)) == ["data.zip", "main.py"]
+    assert names(archives.pack(files).content) == ["data.zip", "main.py"]
 
 
 REFUSED = {
@@ -75,7 +74,6 @@ REFUSED = {
     "absolute": (zipped({"/b.py": ""}), "outside the job's folder"),
     "drive": (zipped({"C:\\b.py": ""}), "outside the job's folder"),
     "long": (zipped({"a" * 256: ""}), "cannot be the name"),
-    "Chinese Windows": (zipped({"####.txt": ""}).replace(b"####", "数据".encode("gbk")), "local code page"),
     "twice": (zipped({"a.py": "", "./a.py": ""}), "there twice"),
     "file and folder": (zipped({"a": "", "a/b": "", "c": ""}), "also a file"),
     "link": (link(), "symbolic link"),

@@ -157,7 +157,7 @@ def test_an_upload_names_the_command_and_the_requirements(encoding):
     assert draft.values["upload"] == DIGEST
     assert new(RAY_JOBS, around, upload=DIGEST, pip=["six"]).values["pip"] == ["six"]
     assert new(RAY_JOBS, around, upload=DIGEST, use_requirements=False).values["pip"] == []
-    without = changed(draft, upload="", pip=[]).main["spec"]
+    without = changed(draft, around, upload="", pip=[], entrypoint="true").main["spec"]
     assert "runtimeEnvYAML" not in without
     assert without["submitterPodTemplate"]["spec"].keys() == {"restartPolicy", "containers"}
 

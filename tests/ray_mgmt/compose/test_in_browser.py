@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from console.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import dig
-from tests.ray_mgmt.compose.making import zipped
+from tests.ray_mgmt.compose.making import DOS, unflagged, zipped
 from tests.ray_mgmt.samples import config_map, ray_service, unique
 from tests.ray_mgmt.test_pages import click, open_form
 
@@ -117,8 +117,11 @@ def test_an_upload_outlives_a_refusal_a_template_and_a_clone(page, api, kube, na
     click(page, "More")
     page.get_by_role("link", name="Save as a template").click()
     page.get_by_label("Template name").fill("mine")
-    click(page, "Save the template")
+    page.keyboard.press("Enter")
     expect(page.locator("#main")).to_contain_text(f"Saved as the template {namespace}/mine")
+    assert "?template=" in page.url
+    page.get_by_text("Save as a template").click()
+    page.get_by_label("Template name").fill("mine")
     click(page, "Save the template")
     expect(page.locator("#id_template_name_notes")).to_contain_text("There is already a template")
 
@@ -128,3 +131,49 @@ def test_an_upload_outlives_a_refusal_a_template_and_a_clone(page, api, kube, na
     click(page, "Run the job")
     page.wait_for_url(f"**/namespaces/{namespace}/rayjobs/first-copy/")
     assert dig(kube.find(kinds.RAY_JOB, namespace, "first-copy"), "spec", "entrypoint") == "python run.py"
+
+
+def choose_zip(page, content):
+    archive = {"name": "p.zip", "mimeType": "application/zip", "buffer": content}
+    page.get_by_label("Files, or one zip").set_input_files(archive)
+
+
+def test_a_job_gets_the_files_the_command_and_the_requirements_that_its_form_shows(page, api, kube, namespace):
+    command, requirements = page.get_by_label("Command"), page.get_by_label("pip requirements")
+    open_form(page, api, namespace, "rayjobs/new/")
+    page.get_by_label("Name", exact=True).fill("shown")
+    choose_zip(page, zipped({"old.py": "", "requirements.txt": "six", ".gitignore": ".env", ".env": "", ".git/a": ""}))
+    click(page, "Run the job")
+    expect(page.locator("#unseen")).to_contain_text("leave out: .env.")
+    expect(page.locator("#left-out")).to_contain_text(".env listed in .gitignore")
+    expect(command).to_have_value("python old.py")
+    expect(requirements).to_have_value("six")
+
+    choose_zip(page, zipped({"old.py": "", "requirements.txt": "numpy"}))
+    click(page, "Run the job")
+    expect(page.locator("#unseen")).to_contain_text("pip requirements")
+    expect(requirements).to_have_value("numpy")
+
+    requirements.fill("requests==2.31.0")
+    from_windows = unflagged([b"new.py", "图片/a.png".encode("gbk")], DOS)
+    choose_zip(page, from_windows)
+    click(page, "Run the job")
+    expect(page.locator("#id_name_encoding_notes")).to_contain_text("local code page")
+    page.get_by_label("Encoding of the zip's names").select_option("gbk")
+    click(page, "Run the job")
+    expect(page.locator("#id_name_encoding_notes")).to_contain_text("Choose the zip again")
+    choose_zip(page, from_windows)
+    page.get_by_label("Encoding of the zip's names").select_option("gbk")
+    click(page, "Run the job")
+    expect(page.locator("#uploaded")).to_contain_text("图片/a.png")
+    expect(page.locator("#id_entrypoint_notes")).to_contain_text("The command runs old.py")
+    assert kube.find(kinds.RAY_JOB, namespace, "shown") is None
+
+    command.fill("")
+    click(page, "Run the job")
+    page.wait_for_url(f"**/namespaces/{namespace}/rayjobs/shown/")
+    spec = kube.find(kinds.RAY_JOB, namespace, "shown")["spec"]
+    assert (spec["entrypoint"], yaml.safe_load(spec["runtimeEnvYAML"])["pip"]) == (
+        "python new.py",
+        ["requests==2.31.0"],
+    )
