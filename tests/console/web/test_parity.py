@@ -27,6 +27,8 @@ ELSEWHERE = {
     "people/users/{}/link/": "POST users/{}/link/",
     "people/users/{}/tokens/": "POST users/{}/tokens/",
     "people/users/{}/delete/": "DELETE users/{}/",
+    "people/service-accounts/": "GET service-accounts/",
+    "people/service-accounts/new/": "POST service-accounts/",
     "people/teams/": "GET teams/",
     "people/teams/new/": "POST teams/",
     "people/teams/{}/": "PATCH teams/{}/",
