@@ -17,7 +17,7 @@ from console.accounts.addresses import address_of
 from console.accounts.models import ApiToken, AuditRecord, Grant, User
 from console.accounts.reserved import why_closed
 from console.accounts.roles import Role
-from console.clusters.models import Cluster
+from console.clusters.models import Cluster, called
 from console.documents import storable
 from console.problems import Forbidden, Missing
 
@@ -89,9 +89,9 @@ class Access:
         return Cluster.objects.filter(pk__in=[grant.cluster_id for grant in self.grants])
 
     def cluster(self, name: str) -> Cluster:
-        cluster = self.clusters().filter(name=name).first()
+        cluster = self.clusters().filter(called(name)).first()
         if cluster is None:
-            if hidden := Cluster.objects.filter(name=name).first():
+            if hidden := Cluster.objects.filter(called(name)).first():
                 self.audit(f"needs.{Role.VIEWER}", self.request_line, cluster=hidden, refused=True)
             raise Missing(_("There is no cluster called “%(name)s”, or you have no role on it.") % {"name": name})
         return cluster
@@ -141,7 +141,7 @@ class Access:
 
     def note_trespass(self, route: Mapping[str, str]) -> None:
         """For a request that was told there is no such object: a refusal, if the namespace is not the caller's."""
-        cluster = self.clusters().filter(name=route.get("cluster")).first() if "namespace" in route else None
+        cluster = self.clusters().filter(called(route.get("cluster", ""))).first() if "namespace" in route else None
         if cluster and not self.can(Role.VIEWER, cluster, route["namespace"]):
             self.audit(
                 f"needs.{Role.VIEWER}", self.request_line, cluster=cluster, namespace=route["namespace"], refused=True

@@ -74,7 +74,7 @@ def _clusters() -> Iterator[Metric]:
         (cluster.name, sum((cluster.pk, kind) in failing for kind in _kinds_wanted(cluster))) for cluster in clusters
     ]
     yield _gauge("watches_failing", "Kinds that cannot be read.", ["cluster"], counts)
-    rows = Row.objects.values_list("cluster__name", "kind").annotate(Count("pk"))
+    rows = Row.objects.filter(cluster__removed_at=None).values_list("cluster__name", "kind").annotate(Count("pk"))
     yield _gauge("mirrored_objects", "Objects in the mirror.", ["cluster", "kind"], rows)
 
 
