@@ -65,8 +65,8 @@ class User(AbstractUser):
         ]
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        # Django keeps a new password in `_password` until it is saved.
-        if self.pk and (not self.is_active or self._password is not None):
+        new_password = self._password  # type: ignore[attr-defined]  # where Django keeps it until it is saved
+        if self.pk and (not self.is_active or new_password is not None):
             SignInLink.objects.filter(user=self).delete()
         super().save(*args, **kwargs)
 

@@ -22,7 +22,7 @@ class _QuotedNamesField(NamesField):
     """A stored name that holds a space or a comma stands in double quotes, as in CSV."""
 
     def from_text(self, text: str) -> list[str]:
-        names = []
+        names: list[str] = []
         for index, part in enumerate(re.split(r'"((?:[^"]|"")+)"', text)):
             names += [part.replace('""', '"')] if index % 2 else super().from_text(part)
         return names
@@ -93,7 +93,7 @@ class NewTeam(Schema):
 
 class TeamChange(NewTeam):
     # The model checks the name, and only if it changes.
-    name = serializers.CharField(label=_("Name"), max_length=100)
+    name = serializers.CharField(label=_("Name"), max_length=100)  # type: ignore[assignment]
 
 
 class NewGrant(Schema):
