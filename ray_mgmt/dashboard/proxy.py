@@ -10,6 +10,8 @@ from django.utils import translation
 from django.utils.encoding import iri_to_uri
 from django.utils.translation import gettext as _
 
+from console.accounts.addresses import address_of
+from console.accounts.refusals import record_refusal
 from console.accounts.roles import Role
 from console.mirror.queries import rows
 from console.problems import Forbidden, Missing, Problem
@@ -52,6 +54,7 @@ class DashboardProxy:
 def _enter(request: HttpRequest, host_id: str) -> HttpResponse:
     cookie = passes.redeem_ticket(request.GET.get("ticket", ""), host_id)
     if cookie is None:
+        record_refusal("dashboard.use", address_of(request), reason="unknown-ticket")
         raise Forbidden(_("This link has been used or has expired. Open the Dashboard from the console again."))
     response = HttpResponseRedirect("/")
     response.set_cookie(COOKIE, cookie, passes.PASS_SECONDS, secure=request.is_secure(), httponly=True, samesite="Lax")
@@ -64,7 +67,7 @@ async def _relay(request: HttpRequest, host_id: str) -> HttpResponseBase:
     # A dot segment would climb out of the head's proxy path into the rest of the API server.
     if {".", ".."} & set(request.path.replace("\\", "/").split("/")):
         raise Missing(_("There is no such page."))
-    ray, head = await sync_to_async(_destination)(request.COOKIES.get(COOKIE, ""), host_id)
+    ray, head = await sync_to_async(_destination)(request, host_id)
     # Ray guards only some methods against pages, and a job submitted here would miss the audit log.
     if request.method not in {"GET", "HEAD"}:
         raise Forbidden(_("This host only shows the Dashboard. To change jobs, use the Ray cluster's API address."))
@@ -86,10 +89,13 @@ def _is_cross_site(request: HttpRequest) -> bool:
     return headers.get("Sec-Fetch-Site", "none") not in {"same-origin", "none"} and not arriving
 
 
-def _destination(cookie: str, host_id: str) -> tuple[RayObject, Head]:
+def _destination(request: HttpRequest, host_id: str) -> tuple[RayObject, Head]:
+    cookie = request.COOKIES.get(COOKIE, "")
     held = passes.find_pass(cookie, host_id)
     access = held.access() if held else None
     if held is None or access is None:
+        if cookie:
+            record_refusal("dashboard.use", address_of(request), reason="ended-cookie" if held else "unknown-cookie")
         raise Forbidden(_("Open this Dashboard from the Ray cluster's page in the console."))
     cluster = access.clusters().filter(pk=held.cluster_id).first()
     row = rows(cluster, "RayCluster").filter(uid=held.ray_cluster_uid).first() if cluster else None
