@@ -34,7 +34,7 @@ def detach(cluster: Cluster) -> None:
     Lease.objects.filter(cluster=cluster).delete()
     Sync.objects.filter(cluster=cluster).delete()
     operations = Operation.objects.filter(cluster=cluster)
-    cluster.detached_operations.add(*operations.values_list("pk", flat=True))
+    cluster.detached_operations.add(*operations.only("pk"))
     operations.update(cluster=None)
     for stop in ON_REMOVAL:
         stop(cluster)

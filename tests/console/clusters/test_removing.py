@@ -174,3 +174,17 @@ def test_a_bad_new_name_changes_nothing(admin, name, cause):
 
     assert (reply.status_code, cause in reply.text) == (400, True)
     assert counts(admin, "test") == [1, 1]
+
+
+def test_an_old_name_leads_to_the_cluster_until_another_takes_it(world, admin, client):
+    admin.patch("/api/v1/clusters/test/", {"name": "production"}, JSON)
+    other = stored_cluster("other")
+
+    assert admin.get("/api/v1/clusters/test/").json()["name"] == "production"
+    assert admin.get("/clusters/test/schedules/").status_code == 200
+    outsider = {"Authorization": f"Bearer {world.tokens['outsider']}"}
+    assert client.get("/api/v1/clusters/test/", headers=outsider).status_code == 404
+
+    admin.patch("/api/v1/clusters/other/", {"name": "test"}, JSON)
+
+    assert (SYSTEM.cluster("test"), counts(admin, "test")) == (other, [0, 0])
