@@ -84,6 +84,10 @@ def _attempt(tick: Tick, now: datetime) -> None:
     access = Access.of_user(owner, request_line=str(schedule)) if owner and owner.is_active else None
     if now > tick.due_at + schedule.grace:
         _settle(tick, State.MISSED, _("It could not start in time."), tick.detail)
+    elif access and owner and owner.is_suspended:
+        # Not paused, so that it goes on by itself once they have signed in.
+        detail = _("%(name)s must sign in through the identity provider again.") % {"name": owner}
+        _settle(tick, State.WAITING, _("Its owner is suspended."), detail)
     elif access is None or not access.can(Role.DEVELOPER, schedule.cluster, schedule.namespace):
         _disown(tick)
     elif schedule.cluster.status == "unreachable":

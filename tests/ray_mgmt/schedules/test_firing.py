@@ -156,6 +156,15 @@ def test_without_its_owner_it_pauses_until_someone_takes_it_over(make, loss):
     assert [who for who, _name in operations()] == ["bob"]
 
 
+def test_it_runs_only_while_the_provider_confirms_its_owner(make):
+    make()
+    User.objects.filter(username="ann").update(oidc_subject="1", oidc_confirmed_at=timezone.now() - 25 * HOUR)
+    assert beat(TEN) == [(10, "waiting")]
+    assert ("ann must sign in" in Tick.objects.get().detail, operations()) == (True, [])
+    User.objects.update(oidc_confirmed_at=timezone.now())
+    assert beat(TEN + SECOND) == [(10, "started")]
+
+
 def test_an_owner_who_is_no_longer_an_operator_cannot_run_an_operators_job(make):
     Grant.objects.filter(user__username="ann").update(role="operator", namespace="")
     job = ray_job()
