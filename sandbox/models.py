@@ -65,8 +65,8 @@ class Sandbox(models.Model):
 
     @property
     def own_cluster(self) -> Cluster | None:
-        """Its registration, unless someone has since pointed that at another cluster."""
-        return self.cluster if self.cluster and self.cluster.server == API_URL else None
+        """Its registration, unless someone has since removed that or pointed it at another cluster."""
+        return self.cluster if self.cluster and not self.cluster.removed_at and self.cluster.server == API_URL else None
 
     def serves(self, cluster: Cluster) -> bool:
         """Also true of the same API server added under another name."""

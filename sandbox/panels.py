@@ -17,7 +17,7 @@ def progress(request: HttpRequest, cluster: Cluster | None) -> str:
         if sandbox.pk is None or Cluster.objects.exists():
             return ""
         return render_to_string("sandbox/not_started.html", {"sandbox": sandbox})
-    if sandbox.status == Sandbox.State.READY and sandbox.cluster:
+    if sandbox.status == Sandbox.State.READY and sandbox.cluster and not sandbox.cluster.removed_at:
         return ""
     return render_to_string("sandbox/progress.html", {"sandbox": sandbox})
 

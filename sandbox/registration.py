@@ -14,7 +14,7 @@ from sandbox.models import Sandbox
 
 def earlier_registration() -> Cluster | None:
     """Raises if the sandbox's name belongs to another cluster."""
-    cluster = Cluster.objects.filter(name=CLUSTER_NAME).first()
+    cluster = Sandbox.current().own_cluster or Cluster.objects.filter(name=CLUSTER_NAME).first()
     if cluster and cluster.server != API_URL:
         raise SandboxError(_("Another cluster is already called “sandbox”; remove it to use the sandbox."))
     return cluster
