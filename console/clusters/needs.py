@@ -19,6 +19,7 @@ class Feature(models.TextChoices):
     DASHBOARD = "dashboard", _("The Ray Dashboard, Ray's API and saved logs")
     TERMINAL = "terminal", _("The terminal")
     NAMESPACES = "namespaces", _("New namespaces and Pod Security")
+    ISOLATION = "isolation", _("Keeping namespaces apart")
     METRICS = "metrics", _("Ray's metrics for Prometheus")
     ADDONS = "addons", _("Installing and changing add-ons")
     COLOCATION = "colocation", _("Colocation and reclaimed capacity")
@@ -29,8 +30,8 @@ BEYOND_RAY = {Feature.ADDONS, Feature.COLOCATION, Feature.PROFILING}
 _needs: defaultdict[Feature, set[Permission]] = defaultdict(set)
 
 
-def need(feature: Feature, kind: Kind, *verbs: str, subresource: str = "") -> None:
-    _needs[feature].update(permissions(kind, *verbs, subresource=subresource))
+def need(feature: Feature, kind: Kind, *verbs: str, subresource: str = "", name: str = "") -> None:
+    _needs[feature].update(permissions(kind, *verbs, subresource=subresource, name=name))
 
 
 def needed(features: Iterable[Feature] = Feature) -> set[Permission]:

@@ -11,19 +11,20 @@ SIZES = {"ray": set(Feature) - BEYOND_RAY, "addons": set(Feature)}
 
 
 def cluster_role(size: str) -> Object:
-    verbs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    verbs: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for item in sorted(needed(SIZES[size])):
-        verbs[item.group, "/".join(filter(None, [item.resource, item.subresource]))].append(item.verb)
-    resources: defaultdict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for (group, resource), allowed in verbs.items():
-        resources[group, tuple(allowed)].append(resource)
+        verbs[item.group, "/".join(filter(None, [item.resource, item.subresource])), item.name].append(item.verb)
+    resources: defaultdict[tuple[str, str, tuple[str, ...]], list[str]] = defaultdict(list)
+    for (group, resource, only), allowed in verbs.items():
+        resources[group, only, tuple(allowed)].append(resource)
     return {
         "apiVersion": kinds.CLUSTER_ROLE.api_version,
         "kind": kinds.CLUSTER_ROLE.name,
         "metadata": {"name": "raydeck"},
         "rules": [
             {"apiGroups": [group], "resources": names, "verbs": list(allowed)}
-            for (group, allowed), names in resources.items()
+            | ({"resourceNames": [only]} if only else {})
+            for (group, only, allowed), names in resources.items()
         ],
     }
 

@@ -15,15 +15,17 @@ class Permission:
     resource: str
     subresource: str
     verb: str
+    name: str = ""
+    """Of the one object that it is for. Empty for all."""
 
     def __str__(self) -> str:
         """As `kubectl auth can-i` takes it: `list rayjobs.ray.io`, `get pods/log`."""
         resource = ".".join(filter(None, [self.resource, self.group]))
-        return f"{self.verb} {'/'.join(filter(None, [resource, self.subresource]))}"
+        return f"{self.verb} {'/'.join(filter(None, [resource, self.name, self.subresource]))}"
 
 
-def permissions(kind: Kind, *verbs: str, subresource: str = "") -> set[Permission]:
-    return {Permission(kind.group, kind.plural, subresource, verb) for verb in verbs}
+def permissions(kind: Kind, *verbs: str, subresource: str = "", name: str = "") -> set[Permission]:
+    return {Permission(kind.group, kind.plural, subresource, verb, name) for verb in verbs}
 
 
 def missing(client: Client, wanted: Iterable[Permission]) -> list[Permission]:
