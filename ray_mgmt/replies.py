@@ -8,7 +8,10 @@ from rest_framework import serializers
 from console.mirror.models import Row
 from console.mirror.schemas import FreshnessSerializer, RowSerializer
 from console.operations.schemas import OperationSerializer
+from console.web.replies import shape
 from console.web.schemas import FindingSerializer
+from ray_mgmt.family import Family
+from ray_mgmt.isolation.protection import Protection, protection_of
 
 
 class WorkloadRowSerializer(RowSerializer):
@@ -36,6 +39,11 @@ class RayObjectSerializer(serializers.Serializer[Any]):
     events = RowSerializer(many=True)
     manifest = serializers.DictField(help_text="Literal environment values are masked for viewers.")
     freshness = FreshnessSerializer()
+    protection = serializers.SerializerMethodField(help_text="What keeps others out of its Ray cluster, if it has one.")
+
+    @extend_schema_field(shape(Protection)(allow_null=True))
+    def get_protection(self, ray: Family) -> Any:
+        return shape(Protection)(found).data if (found := protection_of(ray)) else None
 
 
 class DryRunSerializer(serializers.Serializer[Any]):

@@ -23,6 +23,7 @@ OWN_APPS = [
     "ray_mgmt.dashboard",
     "ray_mgmt.diagnosis",
     "ray_mgmt.history",
+    "ray_mgmt.isolation",
     "ray_mgmt.overview",
     "ray_mgmt.reclaim",
     "ray_mgmt.schedules",

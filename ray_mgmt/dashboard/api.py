@@ -21,7 +21,7 @@ class NodePorts(APIView):
     def post(self, request: Request, **route: str) -> Response:
         """Create one. It is open to anyone who can reach a node: the console's roles and audit log do not apply."""
         ray = find_ray_object(request, **route)
-        return accepted(exposing.expose(ray, NewNodePort.checked(request.data).validated_data.get("node_port")))
+        return accepted(exposing.expose(ray, **NewNodePort.checked(request.data).validated_data))
 
 
 class NodePortDetail(APIView):

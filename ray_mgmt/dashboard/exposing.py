@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy
 
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
 from console.findings import Finding
 from console.kube import kinds
 from console.kube.client import Client
@@ -18,10 +19,13 @@ from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
 from console.problems import Conflict, Missing, Refused, asking_cluster
 from ray_mgmt.dashboard.node_ports import LABEL, Exposure, head_selector
+from ray_mgmt.isolation import applying
+from ray_mgmt.isolation.checks import CODE, asks_for_token_now
+from ray_mgmt.isolation.exposure import CONSENT, consent_on
 from ray_mgmt.queries import RayObject
 
 
-def service_for(ray_cluster: Row, node_port: int | None) -> Object:
+def service_for(ray_cluster: Row, node_port: int | None, *, without_token: bool) -> Object:
     """Its owner takes it along when deleted, so it cannot open a later Ray cluster of the same name."""
     kind, number = kinds.RAY_CLUSTER, ray_cluster.summary["dashboard_port"]
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": ray_cluster.name, "uid": ray_cluster.uid}
@@ -33,17 +37,21 @@ def service_for(ray_cluster: Row, node_port: int | None) -> Object:
             "name": f"{ray_cluster.name}-dashboard",
             "namespace": ray_cluster.namespace,
             "labels": {LABEL: "dashboard"},
+            "annotations": {CONSENT: ray_cluster.name} if without_token else {},
             "ownerReferences": [owner | {"controller": True}],
         },
         "spec": {"type": "NodePort", "selector": head_selector(ray_cluster.name), "ports": [port]},
     }
 
 
-def expose(ray: RayObject, node_port: int | None) -> Operation:
+def expose(ray: RayObject, node_port: int | None = None, open_without_token: str = "") -> Operation:
+    """`open_without_token` is the Ray cluster's name, as the operator has typed it."""
     ray.access.require(Role.OPERATOR, ray.cluster)
-    service = service_for(ray.row, node_port)
+    service = service_for(ray.row, node_port, without_token=open_without_token == ray.row.name)
     with asking_cluster(), client_for(ray.cluster) as client:
         _rehearse(client, service)
+        if objection := _lacks_consent(client, ray.cluster, service):
+            raise Refused([Finding(code=CODE, field="open_without_token", message=objection)])
     title = _("Open the Dashboard of %(name)s on a node port") % {"name": ray.row.name}
     return _start(ray, EXPOSE, service["metadata"]["name"], title, {"service": service}, node_port)
 
@@ -71,7 +79,11 @@ def _start(ray: RayObject, procedure: Procedure, name: str, title: str, params: 
         title=title,
         params=params,
         link=ray.url,
-        after={"ray_cluster": ray.row.name, "node_port": port},
+        after={
+            "ray_cluster": ray.row.name,
+            "node_port": port,
+            "without_token": bool(consent_on(params.get("service", {}))),
+        },
     )
 
 
@@ -94,13 +106,26 @@ def _rehearse(client: Client, service: Object) -> None:
         ) from error
 
 
+def _lacks_consent(client: Client, cluster: Cluster, service: Object) -> str:
+    """Why the Service may not be created, if it may not."""
+    name = dig(service, "metadata", "ownerReferences", 0, "name")
+    live = client.find(kinds.RAY_CLUSTER, service["metadata"]["namespace"], name)
+    if consent_on(service) or (live and asks_for_token_now(cluster, live)):
+        return ""
+    message = _("%(name)s is not known to ask for a token, so anyone could run code on it. To open it, type its name.")
+    return message % {"name": name}
+
+
 def _create(run: Run) -> None:
     wanted = run.params["service"]
+    if objection := _lacks_consent(run.client, run.cluster, wanted):
+        raise StepFailed(objection)
     namespace, name = run.operation.namespace, wanted["metadata"]["name"]
     service = run.client.find(kinds.SERVICE, namespace, name) or run.client.create(kinds.SERVICE, wanted)
     if controller_uid(service) != controller_uid(wanted):
         raise StepFailed(_("%(name)s has been created by someone else meanwhile.") % {"name": f"Service {name}"})
     wait_for_mirror(rows(run.cluster, "Service").filter(uid=service["metadata"]["uid"]).exists)
+    applying.ensure(run, namespace)
     port = dig(service, "spec", "ports", 0, "nodePort")
     run.say(_("The Dashboard is open on port %(port)s of every node.") % {"port": port})
 
@@ -109,6 +134,7 @@ def _remove(run: Run) -> None:
     uid = run.params["uid"]
     run.client.delete(kinds.SERVICE, run.operation.namespace, run.params["name"], uid=uid)
     wait_for_mirror(lambda: not rows(run.cluster, "Service").filter(uid=uid).exists())
+    applying.ensure(run, run.operation.namespace)
     run.say(_("Removed the Service %(name)s.") % run.params)
 
 

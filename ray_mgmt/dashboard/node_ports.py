@@ -7,6 +7,7 @@ from functools import cached_property
 from console.kube.objects import selects
 from console.mirror.models import Row
 from console.mirror.queries import rows
+from ray_mgmt.isolation.exposure import asks_for_token
 from ray_mgmt.queries import RayObject
 
 LABEL = "raydeck.io/exposes"
@@ -61,7 +62,7 @@ class Exposure:
 
     @property
     def has_token(self) -> bool:
-        return bool(self.ray_cluster.summary.get("token_secret"))
+        return bool(self.ray_cluster.body) and asks_for_token(self.ray_cluster.body, self.ray.head)
 
     @cached_property
     def node_ports(self) -> list[NodePort]:

@@ -15,6 +15,12 @@ class NewNodePort(Schema):
         max_value=65535,
         help_text=_("Leave it empty to get a free one. Most clusters allow 30000 to 32767."),
     )
+    open_without_token = serializers.CharField(
+        label=_("Type the Ray cluster's name to open it without a token"),
+        required=False,
+        allow_blank=True,
+        help_text=_("Needed only if it asks for no token."),
+    )
 
 
 class NodePortSerializer(serializers.Serializer[Any]):

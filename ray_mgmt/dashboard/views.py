@@ -17,7 +17,7 @@ def expose(request: HttpRequest, **route: str) -> HttpResponse:
     form = Form(request, NewNodePort)
     if form.is_valid():
         with form.showing_problems():
-            return follow(exposing.expose(ray, form.cleaned.get("node_port")))
+            return follow(exposing.expose(ray, **form.cleaned))
     context = {"ray": ray, "form": form, "exposure": Exposure(ray, ray.row)}
     return render_page(request, "ray/dashboard/expose.html", context, ray.cluster, section=route["plural"])
 

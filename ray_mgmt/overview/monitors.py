@@ -8,7 +8,7 @@ from console.kube.objects import Object, dig
 
 MARK = {"raydeck.io/monitors": "ray"}
 # Ray's defaults for the autoscaler and the Dashboard. KubeRay declares neither on the head's container.
-_HEAD_PORTS = (44217, 44227)
+HEAD_PORTS = (44217, 44227)
 
 Labels = Mapping[str, str]
 
@@ -62,7 +62,7 @@ def _labels_for(selector: Object) -> dict[str, str]:
 
 def pod_monitors(placement: Placement) -> list[Object]:
     return [
-        _monitor(placement, "head", [_endpoint(), *map(_endpoint, _HEAD_PORTS)]),
+        _monitor(placement, "head", [_endpoint(), *map(_endpoint, HEAD_PORTS)]),
         _monitor(placement, "worker", [_endpoint()]),
     ]
 

@@ -39,7 +39,9 @@ def test_only_an_operator_opens_and_closes_one(api_as, kube, cluster):
     route, name = f"{path_of(cluster)}node-ports/", f"{cluster['metadata']['name']}-dashboard"
     operator, others = api_as("operator"), [api_as(user) for user in ("developer", "viewer", "outsider")]
     assert [api.request("POST", route, json={}).status for api in others] == [403, 403, 404]
-    operator.succeed(operator.request("POST", route, json={}))
+    for typed in ({}, {"open_without_token": "yes"}):
+        assert refusal(operator.request("POST", route, json=typed)) == [("open-without-token", "open_without_token")]
+    operator.succeed(operator.request("POST", route, json={"open_without_token": cluster["metadata"]["name"]}))
 
     port = kube.find(kinds.SERVICE, "team-a", name)["spec"]["ports"][0]
     listed = {"service": name, "node_port": port["nodePort"], "url": None, "removable": True}
@@ -76,7 +78,8 @@ def test_services_made_by_others_are_found_if_they_lead_to_the_dashboard(api, ku
             "node_port"
         ]
     # The API server checks its range only for real.
-    assert "range of valid ports" in api.outcome(api.request("POST", route, json={"node_port": 80}))["message"]
+    low = api.request("POST", route, json={"node_port": 80, "open_without_token": "demo"})
+    assert "range of valid ports" in api.outcome(low)["message"]
 
 
 @pytest.mark.live
@@ -86,6 +89,7 @@ def test_in_the_browser(page_as, cluster):
     page.get_by_role("button", name="More").click()
     page.get_by_role("link", name="Open the Dashboard on a node port").click()
     expect(page.locator("#open-to-anyone")).to_contain_text("they can run any code")
+    page.get_by_label("Type the Ray cluster's name").fill(cluster["metadata"]["name"])
     page.get_by_role("button", name="Open the port").click()
     card = page.locator("#node-ports")
     expect(card).to_contain_text("open to anyone")

@@ -1,0 +1,103 @@
+"""What the API server lets the autoscaler's account do."""
+
+import pytest
+
+from console.clusters.credentials import client_for
+from console.kube import kinds
+from console.kube.client import Client
+from console.kube.errors import ApiError
+from console.kube.permissions import missing, permissions
+from tests.console.helpers import make
+from tests.ray_mgmt.samples import obj, pod_spec, ray_cluster
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.live
+
+GROUP, OLD_API = "/spec/workerGroupSpecs/1", kinds.Kind("ray.io/v1alpha1", "RayCluster", "rayclusters")
+NODE_PORT = (kinds.RAY_CLUSTER, "add", "/spec/headGroupSpec/serviceType", "NodePort")
+SCALING = [
+    (kinds.RAY_CLUSTER, "replace", f"{GROUP}/replicas", 3),
+    (kinds.RAY_CLUSTER, "add", f"{GROUP}/scaleStrategy", {"workersToDelete": ["demo-b-worker-x"]}),
+    (kinds.POD, "add", "/metadata/annotations", {"ray.io/ippr-status": "{}"}),
+]
+BEYOND = [
+    NODE_PORT,
+    (kinds.RAY_CLUSTER, "remove", "/spec/authOptions", None),
+    (kinds.RAY_CLUSTER, "add", "/spec/suspend", True),
+    (kinds.RAY_CLUSTER, "replace", f"{GROUP}/maxReplicas", 500),
+    (kinds.RAY_CLUSTER, "add", f"{GROUP}/template/spec/priorityClassName", "system-node-critical"),
+    (kinds.RAY_CLUSTER, "replace", f"{GROUP}/groupName", "a"),
+    (kinds.RAY_CLUSTER, "add", "/spec/workerGroupSpecs/-", {"groupName": "c", "template": {"spec": pod_spec()}}),
+    (kinds.RAY_CLUSTER, "remove", "/spec/workerGroupSpecs", None),
+    (kinds.RAY_CLUSTER, "add", "/metadata/annotations", {"ray.io/enable-serve-service": "true"}),
+    (kinds.RAY_CLUSTER, "add", "/metadata/finalizers", ["example.com/stay"]),
+    (OLD_API, "replace", f"{GROUP}/replicas", 3),
+    (kinds.POD, "remove", "/metadata/labels", None),
+    (kinds.POD, "add", "/metadata/labels/app", "web"),
+    (kinds.POD, "add", "/metadata/annotations", {"koordinator.sh/anything": "1"}),
+    (kinds.POD, "replace", "/spec/containers/0/image", "another"),
+]
+
+
+@pytest.fixture
+def refuses(site, kube, namespace, tenant):
+    """Whether a change by an account with the autoscaler's Role is refused by the policy."""
+    ray = ray_cluster("demo", namespace, rayStartParams={})
+    groups = [{"groupName": name, "rayStartParams": {}, "template": {"spec": pod_spec()}} for name in "ab"]
+    ray["spec"] |= {"workerGroupSpecs": groups, "authOptions": {"mode": "token"}}
+    kube.create(kinds.RAY_CLUSTER, ray)
+    labels = {"ray.io/node-type": "head"}
+    kube.create(kinds.POD, obj("Pod", "demo", namespace, metadata={"labels": labels}, spec=pod_spec()))
+    for kind in (kinds.RAY_CLUSTER, kinds.POD):
+        tenant.allow(kind, "get", "patch")
+
+    def attempt(kind, op, path, value):
+        change = [{"op": op, "path": path, "value": value}]
+        try:
+            client.request(
+                "PATCH",
+                kind.path(namespace, "demo"),
+                {"dryRun": "All"},
+                change,
+                content_type="application/json-patch+json",
+            )
+        except ApiError as error:
+            assert "Ray's autoscaler may" in str(error)  # noqa: PT017
+            return True
+        return False
+
+    with Client(tenant.connection) as client:
+        assert not attempt(*NODE_PORT)
+        site.beat()
+        eventually(lambda: attempt(*NODE_PORT))
+        yield attempt
+
+
+def test_it_may_scale_and_nothing_else(refuses):
+    assert [change for change in SCALING if refuses(*change)] == []
+    assert [change for change in BEYOND if not refuses(*change)] == []
+
+
+def test_an_account_that_may_create_ray_clusters_is_not_limited(refuses, kube, namespace):
+    rule = {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["create"]}
+    make(kube, kinds.ROLE, namespace, "pipeline", rules=[rule])
+    subjects = [{"kind": "ServiceAccount", "name": "default"}]
+    make(
+        kube, kinds.ROLE_BINDING, namespace, "pipeline", roleRef={"kind": "Role", "name": "pipeline"}, subjects=subjects
+    )
+    eventually(lambda: not refuses(*NODE_PORT))
+
+
+def test_the_smaller_role_puts_it_back_and_may_write_no_other(site, kube):
+    site.beat()
+    name, path = "raydeck-autoscaler", kinds.ADMISSION_POLICY_BINDING.path("", "raydeck-autoscaler")
+    kube.request("DELETE", path)
+    kube.patch(
+        kinds.ADMISSION_POLICY, "", name, {"spec": {"matchConditions": [{"name": "never", "expression": "false"}]}}
+    )
+    site.beat()
+    conditions = kube.find(kinds.ADMISSION_POLICY, "", name)["spec"]["matchConditions"]
+    assert [item["name"] for item in conditions] == ["autoscaler"]
+    assert kube.request("GET", path)["spec"]["validationActions"] == ["Deny"]
+    with client_for(site.cluster) as client:
+        assert len(missing(client, permissions(kinds.ADMISSION_POLICY, "create", "patch", name="another"))) == 2
