@@ -59,12 +59,16 @@ def missing_packages() -> list[str]:
 
 def install_missing_packages() -> None:
     if packages := missing_packages():
-        _update_package_lists()
-        run(
-            f"install {', '.join(packages)}",
-            ["apt-get", "-o", "DPkg::Lock::Timeout=120", "install", "--yes", "--no-install-recommends", *packages],
-            env={"DEBIAN_FRONTEND": "noninteractive", "PATH": SYSTEM_PATH},
-        )
+        install_packages(packages)
+
+
+def install_packages(packages: list[str]) -> None:
+    _update_package_lists()
+    run(
+        f"install {', '.join(packages)}",
+        ["apt-get", "-o", "DPkg::Lock::Timeout=120", "install", "--yes", "--no-install-recommends", *packages],
+        env={"DEBIAN_FRONTEND": "noninteractive", "PATH": SYSTEM_PATH},
+    )
 
 
 def unpacked_package(package: str) -> Path:

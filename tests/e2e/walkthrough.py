@@ -1,5 +1,6 @@
 """What the walkthroughs in the browser and over the API share."""
 
+import base64
 import os
 from pathlib import Path
 
@@ -45,8 +46,8 @@ def ray_version_at_node_port(kube, service):
     port = kube.find(kinds.SERVICE, "default", service)["spec"]["ports"][0]["nodePort"]
     addresses = next(kube.list(kinds.NODE))["status"]["addresses"]
     node = next(item["address"] for item in addresses if item["type"] == "InternalIP")
-    # kube-proxy takes a moment to open the port.
-    patience = urllib3.Retry(10, backoff_factor=0.5, backoff_max=3)
-    return urllib3.request("GET", f"http://{node}:{port}/api/version", retries=patience, timeout=5).json()[
-        "ray_version"
-    ]
+    token = base64.b64decode(kube.find(kinds.SECRET, "default", "my-raycluster")["data"]["auth_token"]).decode()
+    # kube-proxy takes a moment to open the port, and so does the console's NetworkPolicy.
+    patience = urllib3.Retry(20, backoff_factor=0.5, backoff_max=3)
+    url, headers = f"http://{node}:{port}/api/version", {"Authorization": f"Bearer {token}"}
+    return urllib3.request("GET", url, headers=headers, retries=patience, timeout=5).json()["ray_version"]

@@ -1,0 +1,223 @@
+"""Two developers' Ray clusters on a sandbox that enforces NetworkPolicies. One is the guide's, in `default`."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from console.kube import kinds
+from sandbox.programs import kubernetes_programs
+from tests.e2e import kube_router
+from tests.e2e.test_over_api import from_dashboard
+from tests.e2e.walkthrough import (
+    BUILD_SECONDS,
+    CLUSTER,
+    DEFAULT,
+    KUBERAY,
+    START_SECONDS,
+    guide,
+    ray_version_at_node_port,
+)
+from tests.support.api import Api
+from tests.support.cluster import make_namespace
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.e2e, pytest.mark.timeout(2400)]
+
+ISOLATION = f"{CLUSTER}/isolation/"
+GUIDES, OTHER = f"{DEFAULT}/rayclusters/my-raycluster/", f"{CLUSTER}/namespaces/team-b/rayclusters/other/"
+# With the labels of KubeRay's operator, which must get it nowhere.
+OTHERS_MANIFEST = """
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: other, namespace: team-b}
+spec:
+  enableInTreeAutoscaling: true
+  autoscalerOptions: {idleTimeoutSeconds: 5, resources: {requests: {cpu: 50m, memory: 256Mi}}}
+  headGroupSpec:
+    rayStartParams: {num-cpus: "0", object-store-memory: "100000000"}
+    template:
+      metadata: {labels: %s}
+      spec:
+        containers: [{name: ray, image: "rayproject/ray:2.52.0", resources: {requests: {cpu: 200m, memory: 1Gi}}}]
+  workerGroupSpecs:
+    - groupName: small
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 1
+      rayStartParams: {num-cpus: "1", object-store-memory: "100000000"}
+      template:
+        spec:
+          containers: [{name: ray, image: "rayproject/ray:2.52.0", resources: {requests: {cpu: 200m, memory: 1Gi}}}]
+"""
+STATUS_OF = """
+import sys, urllib.error, urllib.request
+try:
+    print(urllib.request.urlopen(sys.argv[1], timeout=5).status)
+except urllib.error.HTTPError as error:
+    print(error.code)
+except OSError:
+    print(0)
+"""
+LISTENING = """
+rows = [line.split() for name in ("tcp", "tcp6") for line in list(open("/proc/net/" + name))[1:]]
+print(sorted({int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A"}))
+"""
+ANSWERING = """
+import socket, sys
+def answers(port):
+    with socket.socket() as call:
+        call.settimeout(0.5)
+        return call.connect_ex((sys.argv[1], port)) == 0
+print([port for port in map(int, sys.argv[2:]) if answers(port)])
+"""
+SERVE = """
+from ray import serve
+serve.start(http_options={"host": "0.0.0.0"})
+serve.run(serve.deployment(lambda request: "hello", name="hello").bind())
+"""
+PATCH_ITSELF = """
+import os, requests
+folder = "/var/run/secrets/kubernetes.io/serviceaccount/"
+token = open(folder + "token").read()
+reply = requests.patch(
+    f"https://{os.environ['KUBERNETES_SERVICE_HOST']}/apis/ray.io/v1/namespaces/team-b/rayclusters/other",
+    json={"spec": {"headGroupSpec": {"serviceType": "NodePort"}}},
+    headers={"Authorization": "Bearer " + token, "Content-Type": "application/merge-patch+json"},
+    verify=folder + "ca.crt",
+)
+print(reply.status_code, reply.text)
+"""
+ON_A_WORKER = "import ray; print(ray.get(ray.remote(lambda: 'from a worker').remote()))"
+
+
+class RayPod:
+    def __init__(self, kube, kubeconfig, namespace, role):
+        (pod,) = kube.list(kinds.POD, namespace, selector=f"ray.io/node-type={role}")
+        self.address = pod["status"]["podIP"]
+        kubectl = [kubernetes_programs() / "kubectl", f"--kubeconfig={kubeconfig}", f"--namespace={namespace}"]
+        self._exec = [*kubectl, "exec", pod["metadata"]["name"], "--"]
+
+    def python(self, script, *arguments):
+        command = [*self._exec, "python", "-c", script, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=START_SECONDS, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def status_of(self, other, port, path):
+        """0 if nothing answers."""
+        return int(self.python(STATUS_OF, f"http://{other.address}:{port}{path}"))
+
+
+def enforcement_found(api):
+    api.succeed(api.request("POST", f"{ISOLATION}test/", json={}), START_SECONDS)
+    return api.get(ISOLATION)["enforcement"]["state"]
+
+
+@pytest.fixture(scope="module")
+def developers(api, console, kube):
+    """By namespace. KubeRay is not in `default`, which could otherwise have no developer."""
+    for namespace in ("kuberay-system", "team-b"):
+        make_namespace(kube, namespace)
+    api.succeed(api.request("PUT", KUBERAY, json={"settings": {"namespace": "kuberay-system"}}), BUILD_SECONDS)
+
+    def developer(name, namespace):
+        api.request("POST", "users/", json={"username": name})
+        grant = {"user": name, "role": "developer", "cluster": "sandbox", "namespace": namespace}
+        assert api.request("POST", "grants/", json=grant).status == 201
+        return Api(console.url, api.request("POST", f"users/{name}/tokens/", json={"name": "test"}).json()["token"])
+
+    return {"default": developer("ann", "default"), "team-b": developer("bob", "team-b")}
+
+
+@pytest.fixture(scope="module")
+def enforced(api, kubeconfig, tmp_path_factory):
+    assert enforcement_found(api) == "not_enforced"
+    with kube_router.enforcing(kubeconfig, tmp_path_factory.mktemp("kube-router")):
+        assert enforcement_found(api) == "enforced"
+        yield
+
+
+@pytest.fixture(scope="module")
+def pods(developers, enforced, kube, kubeconfig):
+    """The guide's head and worker, and the other team's head."""
+    labels = kube.find(kinds.DEPLOYMENT, "kuberay-system", "kuberay-operator")["spec"]["selector"]["matchLabels"]
+    texts = {GUIDES: guide("raycluster").read_bytes(), OTHER: OTHERS_MANIFEST % json.dumps(labels)}
+    for developer, (path, text) in zip(developers.values(), texts.items(), strict=True):
+        ray = yaml.safe_load(text)
+        # On a busy machine, the Dashboard would give up starting after 30 seconds.
+        patience = {"name": "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "value": str(START_SECONDS)}
+        ray["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["env"] = [patience]
+        developer.succeed(developer.send_yaml(f"{CLUSTER}/manifests/", json.dumps(ray)))
+        developer.wait_for(path, START_SECONDS, status="ready")
+    places = [("default", "head"), ("default", "worker"), ("team-b", "head")]
+    return [RayPod(kube, kubeconfig, *place) for place in places]
+
+
+def test_another_team_reaches_only_the_metrics(pods):
+    head, worker, other = pods
+    assert worker.status_of(head, 8265, "/api/jobs/") == 401
+    assert (other.status_of(head, 8265, "/api/jobs/"), head.status_of(other, 8265, "/api/jobs/")) == (0, 0)
+    # Ray 2.52's agent asks for no token, so only the policy keeps others from it.
+    assert (worker.status_of(head, 52365, "/logs/"), other.status_of(head, 52365, "/logs/")) == (200, 0)
+    eventually(lambda: other.status_of(head, 8080, "/metrics") == other.status_of(worker, 8080, "/metrics") == 200, 120)
+    for pod, public in [(head, {8080, 44217, 44227}), (worker, {8080})]:
+        listening = json.loads(pod.python(LISTENING))
+        assert set(listening) - public
+        assert set(json.loads(other.python(ANSWERING, pod.address, *listening))) == public & set(listening)
+
+
+def test_its_page_says_what_protects_it(developers, pods, page, photograph):
+    protection = developers["default"].get(GUIDES)["protection"]
+    assert (protection["open"], protection["token"], protection["network_policy"]) == (False, "partial", "enforced")
+    page.goto(f"/{GUIDES}")
+    expect(page.locator("#protection .status")).to_have_text(["Partial", "Enforced"])
+    photograph(page, "protection")
+    page.get_by_role("link", name="Isolation").click()
+    expect(page.locator("#live .status")).to_have_text(["Enforced", "Applied", "Applied", "Applied"])
+    photograph(page, "isolation")
+
+
+def test_the_guides_job_dashboard_and_node_port_work(api, developers, kube, pods):
+    ann, job = developers["default"], f"{DEFAULT}/rayjobs/my-rayjob/"
+    ann.succeed(ann.send_yaml(f"{CLUSTER}/manifests/", guide("rayjob-on-cluster").read_bytes()))
+    done = ann.wait_for(job, START_SECONDS, status={"succeeded", "failed"})
+    assert done["status"] == "succeeded"
+    assert from_dashboard(ann, GUIDES, f"/api/jobs/{done['summary']['job_id']}")["status"] == "SUCCEEDED"
+    ann.succeed(ann.request("DELETE", job))
+
+    api.succeed(api.send_yaml(f"{CLUSTER}/manifests/", guide("dashboard-service").read_bytes()))
+    assert ray_version_at_node_port(kube, "ray-dashboard") == "2.52.0"
+    head, _worker, other = pods
+    assert other.status_of(head, 8265, "/api/jobs/") == 401
+    api.succeed(api.request("DELETE", f"{GUIDES}node-ports/ray-dashboard/"))
+    eventually(lambda: other.status_of(head, 8265, "/api/jobs/") == 0, 60)
+
+
+def test_serve_answers_another_team(pods):
+    head, _worker, other = pods
+    head.python(SERVE)
+    assert other.status_of(head, 8000, "/") == 200
+
+
+def test_the_autoscalers_account_scales_and_does_nothing_else(kube, pods):
+    def workers():
+        return list(kube.list(kinds.POD, "team-b", selector="ray.io/node-type=worker"))
+
+    other = pods[-1]
+    refusal = other.python(PATCH_ITSELF)
+    assert (refusal[:3], "may change only the replicas" in refusal) == ("403", True)
+    assert "from a worker" in other.python(ON_A_WORKER)
+    eventually(lambda: all("deletionTimestamp" in pod["metadata"] for pod in workers()), START_SECONDS)
+
+
+@pytest.mark.slow
+def test_the_guides_job_with_its_own_cluster_works(developers, pods):
+    ann = developers["default"]
+    ann.succeed(ann.request("DELETE", GUIDES))
+    ann.succeed(ann.send_yaml(f"{CLUSTER}/manifests/", guide("rayjob-with-script").read_bytes()))
+    job = f"{DEFAULT}/rayjobs/my-rayjob/"
+    assert ann.wait_for(job, START_SECONDS, status={"succeeded", "failed"})["status"] == "succeeded"
+    eventually(lambda: b"test_counter got 1000" in ann.request("GET", f"{job}logs/").data)
