@@ -1,19 +1,29 @@
 """The ways into one Ray cluster that asks for a token: the terminal, the Dashboard, Ray's own tools, a node port."""
 
+import asyncio
 import json
 import os
 import re
 import subprocess
 import tarfile
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import urllib3
 from playwright.sync_api import expect
+from tests.e2e.kube_router import kubelet_of
 from websockets.exceptions import ConnectionClosed
 
 from console.kube import kinds
-from sandbox import catalog
+from console.kube.client import Client
+from console.kube.errors import UnreachableError
+from console.kube.streams import AsyncClient
+from ray_mgmt.dashboard.head import Head
+from ray_mgmt.ray_client import RayClient
+from sandbox import catalog, host
+from sandbox.layout import FIRST_NODE
 from tests.e2e.walkthrough import BUILD_SECONDS, CHART_VERSION, CLUSTER, KUBERAY, START_SECONDS
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec
 from tests.support.cluster import make_namespace
@@ -200,6 +210,47 @@ def test_the_ports_that_the_monitors_scrape_need_no_token(kube, ray_cluster, por
     url = server.server + kinds.POD.path(head["namespace"], f"{head['name']}:{port}", "proxy/metrics")
     with urllib3.PoolManager(ssl_context=server.tls, headers=server.headers) as pool:
         eventually(lambda: series in pool.request("GET", url).data, 60)
+
+
+def test_ray_is_reached_where_the_api_server_cannot_dial_pods(api, kube, ray_cluster):
+    enter = [host.tool("nsenter"), f"--net=/proc/{kubelet_of(FIRST_NODE)}/ns/net", host.tool("iptables")]
+    rule = ["OUTPUT", "-p", "tcp", "-m", "multiport", "--dports", "8265,52365", "-j", "DROP"]
+    head = next(kube.list(kinds.POD, ray_cluster.split("/")[3]))["metadata"]
+    subprocess.run([*enter, "-I", *rule], check=True)
+    try:
+        with Client(kube.connection, timeout=2) as impatient, pytest.raises(UnreachableError):
+            impatient.request("GET", kinds.POD.path(head["namespace"], f"{head['name']}:8265", "proxy/api/version"))
+        job = {"entrypoint": "echo through the kubelet", "submission_id": "firewalled"}
+        assert api.request("POST", f"{ray_cluster}ray/api/jobs/", json=job).status == 200
+        run = eventually(lambda: api.get(f"{CLUSTER}/runs/?search=firewalled")["results"], 120)[0]
+        saved = f"{CLUSTER}/namespaces/{run['namespace']}/runs/{run['id']}/"
+        eventually(lambda: (api.get(saved)["log"] or {}).get("state") == "complete", 120)
+        assert api.request("GET", f"{saved}logs/").data.endswith(b"through the kubelet\n")
+    finally:
+        subprocess.run([*enter, "-D", *rule], check=True)
+
+
+def test_the_proxy_serves_a_credential_that_may_not_forward(kube, ray_cluster):
+    namespace = ray_cluster.split("/")[3]
+    named = {"apiVersion": kinds.CLUSTER_ROLE.api_version, "metadata": {"name": namespace}}
+    rules = [{"apiGroups": [""], "resources": ["pods/proxy", "secrets"], "verbs": ["get"]}]
+    binding = {
+        "roleRef": {"kind": "ClusterRole", "name": namespace},
+        "subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": namespace}],
+    }
+    kube.apply(kinds.CLUSTER_ROLE, named | {"kind": "ClusterRole", "rules": rules})
+    kube.apply(kinds.CLUSTER_ROLE_BINDING, named | {"kind": "ClusterRoleBinding", **binding})
+    issued = kube.request("POST", kinds.SERVICE_ACCOUNT.path(namespace, "default", "token"), body={"spec": {}})
+    connection = replace(kube.connection, certificate="", key="", token=issued["status"]["token"])
+    head = Head(namespace, next(kube.list(kinds.POD, namespace))["metadata"]["name"], 8265, "guarded")
+
+    async def version():
+        async with AsyncClient(connection) as client:
+            return await RayClient(client, head).json("GET", "/api/version")
+
+    # Playwright's event loop has this thread.
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, version()).result()["ray_version"] == "2.52.0"
 
 
 def test_a_node_port_answers_until_it_is_removed(api, page, ray_cluster, photograph):
