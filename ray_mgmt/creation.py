@@ -27,6 +27,8 @@ from console.operations.run import Run, StepFailed
 from console.problems import Refused, asking_cluster
 from ray_mgmt.authentication import with_token
 from ray_mgmt.compose.uploads import with_uploads
+from ray_mgmt.isolation import applying
+from ray_mgmt.isolation.checks import ConsentCheck, operator_fields
 from ray_mgmt.manifests import ALLOWED, COMPANION_NOTE, OPERATION_NOTE, Manifest, in_namespace, same_content
 from ray_mgmt.preflight.image_mirror import images_in, through_mirror
 from ray_mgmt.preflight.installed import installed_crd_version, installed_kuberay
@@ -77,7 +79,7 @@ def preflight(
             mirrored, about_images = through_mirror(timed, cluster.image_mirror, images_in(live))
             completed.append(timed)
             sent.append(mirrored)
-            privileged += token.opt_outs
+            privileged += [*token.opt_outs, *operator_fields(cluster, namespace, manifest, live)]
             notes += [*token.notes, *about_ttl, *about_images]
         findings = [*check_offline(completed, kuberay), *notes]
         if privileged and not access.can(Role.OPERATOR, cluster):
@@ -86,6 +88,9 @@ def preflight(
             findings = [*privileged, *findings]
         else:
             findings = inspection.check(sent, findings)
+            # An edit may go ahead with the errors that its object already had.
+            if editing or not has_error(findings):
+                findings += ConsentCheck(client, cluster, namespace, sent, editing).findings()
     site = Site(cluster)
     for manifest in [] if has_error(findings) else sent:
         findings += check_colocation(access, site, Subject(manifest, kuberay), namespace)
@@ -121,6 +126,7 @@ def _create_objects(run: Run) -> None:
         run.log("{object} {field}: {message}".format(**notice))
     run.remember(begun=True, notices=notices)
     pod_security.ensure(run, run.operation.namespace)
+    applying.ensure(run, run.operation.namespace)
     reclaimed.prepare_for(run, run.params["objects"])
     for obj in objects_with_uploads(run):
         _create_one(run, obj)
