@@ -27,8 +27,8 @@ _OWN_CLUSTER = [
     "shutdown_after",
 ]
 _POD = list(pod_fields(""))
-# A chosen file, an upload or the Serve config can give each of these another value than its box shows.
-_OVERRULED = ("script", "pip", "env", "code_url", "import_path", "route_prefix")
+# These can get another value than their box shows: from a chosen file, an upload, the Serve config or quoting.
+_OVERRULED = ("script", "entrypoint", "pip", "env", "code_url", "import_path", "route_prefix")
 # Each is folded away until one of its fields has a finding, or a value that a new draft has not.
 _FOLDS = {
     "code": ["code_url", "pip", "env"],

@@ -36,7 +36,7 @@ class _Pattern(GitIgnoreBasicPattern):
     """As in the older pathspec inside Ray, `!config` brings back that name and not `config/.env`."""
 
     def match_file(self, file: str) -> RegexMatchResult | None:
-        found = super().match_file(file)
+        found: RegexMatchResult | None = super().match_file(file)
         written = str(self.pattern).rstrip()
         if found and not self.include and not (written == "!*" or written.endswith(("/", "**"))):
             return found if found.match.end() == len(file) else None
@@ -47,8 +47,8 @@ class _Pattern(GitIgnoreBasicPattern):
 class _IgnoreFile:
     path: str
     folder: str
-    patterns: PathSpec
-    final: PathSpec
+    patterns: PathSpec[_Pattern]
+    final: PathSpec[_Pattern]
     """The patterns after the last `!`. Nothing brings back a file in a folder that these match."""
 
     def matches(self, path: str) -> bool:

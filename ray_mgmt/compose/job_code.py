@@ -20,6 +20,7 @@ from ray_mgmt.compose.edits import Edit, Surroundings, refusal
 from ray_mgmt.compose.scripts import SCRIPT_NAME
 from ray_mgmt.compose.submitter import CODE_FOLDER, has_other_code
 from ray_mgmt.fields import requirements_in
+from ray_mgmt.preflight.shell import syntax_in
 
 _INTERPRETER = re.compile(r"python[\d.]*|bash|sh")
 _PROGRAM_ENDINGS = (".py", ".sh")
@@ -38,6 +39,14 @@ def default_command(files: Collection[str]) -> str:
     programs = [name for name in files if name.endswith(".py") and "/" not in name]
     main = SCRIPT_NAME if SCRIPT_NAME in programs else programs[0] if len(programs) == 1 else ""
     return main and f"python {shlex.quote(main)}"
+
+
+def whole_for_ray(command: str) -> str:
+    """KubeRay pastes a command into the submitter's script, which would itself run whatever follows `&&` or `;`."""
+    syntax = syntax_in(command)
+    # Ray's CLI quotes only words with a space, and does so in a way that expands variables early. Pre-flight warns.
+    can_wrap = " " in command and not syntax & {"open", "expansion"}
+    return f"bash -c {shlex.quote(command)}" if "operator" in syntax and can_wrap else command
 
 
 def check_command(spec: Object, edit: Edit, around: Surroundings) -> None:

@@ -55,6 +55,8 @@ def write_job(job: Object, others: list[Object], edit: Edit, around: Surrounding
     old_head = copy.deepcopy(mapping_at(spec, *_HEAD))
     code = _new_upload(edit, around)
     edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code, around)})
+    if edit.touches("entrypoint") and _has_submitter_pod(spec):
+        edit = Edit(edit.before, {**edit.after, "entrypoint": job_code.whole_for_ray(edit["entrypoint"])})
     _write_cluster(job, edit, around)
     for name, key in _PLAIN.items():
         if edit.touches(name):

@@ -52,7 +52,8 @@ def posted(fields: Fields, shown: Typed, post: QueryDict, prefix: str = "") -> T
         if inner := row_fields(fields[name]):
             typed[name] = _posted_rows(name, inner, shown[name], post, prefix + name)
         else:
-            text = str(post[prefix + name])
+            # A browser sends a box's line ends as CRLF, and a shell would take the CR for part of the command.
+            text = str(post[prefix + name]).replace("\r\n", "\n")
             typed[name] = text == "true" if isinstance(shown[name], bool) else text
     return typed
 

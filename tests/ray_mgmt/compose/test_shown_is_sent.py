@@ -7,6 +7,7 @@ from console.problems import Refused
 from ray_mgmt.compose import job_code
 from ray_mgmt.compose.edits import Code, Surroundings
 from ray_mgmt.compose.form import DraftForm
+from ray_mgmt.preflight.rules import check_offline
 from ray_mgmt.workloads import RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES
 from tests.ray_mgmt.compose.making import changed, new, submitted
 
@@ -101,6 +102,24 @@ def test_a_job_with_no_code_may_run_a_file_of_its_image():
     assert job(entrypoint="python app.py").values["entrypoint"] == "python app.py"
 
 
+@pytest.mark.parametrize(
+    ("command", "sent"),
+    [
+        ("cd lib && python a.py", "bash -c 'cd lib && python a.py'"),
+        ("python a.py\npython b.py", "bash -c 'python a.py\npython b.py'"),
+        ("python -c 'import a; a.b()'", "python -c 'import a; a.b()'"),
+    ],
+)
+def test_all_of_a_compound_command_goes_to_ray(command, sent):
+    draft = job(entrypoint=command)
+    assert (draft.values["entrypoint"], check_offline(draft.manifests())) == (sent, [])
+
+
+def test_a_command_of_several_lines_gets_no_carriage_returns_from_the_browser():
+    form = submitted(job(entrypoint="true"), {"entrypoint": "ls \\\r\n  -l"})
+    assert form.changed_draft(AROUND).values["entrypoint"] == "ls \\\n  -l"
+
+
 CONFIG = "applications: [{name: a, import_path: 'shop:app', route_prefix: /}]"
 MINIMUM = {"autoscaling": "true", "worker_groups[0].min_replicas": "2", "worker_groups[0].max_replicas": "3"}
 
@@ -113,6 +132,8 @@ MINIMUM = {"autoscaling": "true", "worker_groups[0].min_replicas": "2", "worker_
         (RAY_SERVICES, {"script": "1"}, {"import_path": "a:b", "pip": "six # why\r\n", "env": "B=1\r\nA=2"}, []),
         (RAY_JOBS, {"script": "1", "pip": "six"}, {"pip_file": SimpleUploadedFile("r", b"rich")}, ["pip requirements"]),
         (RAY_JOBS, {"script": "1"}, {"pip_file": SimpleUploadedFile("r", b"rich"), "script": "2\r\n3"}, []),
+        (RAY_JOBS, {"script": "1"}, {"entrypoint": "ls | wc"}, ["Command"]),
+        (RAY_JOBS, {"script": "1"}, {"entrypoint": " ls \\\r\n -l\r\n"}, []),
         (RAY_CLUSTERS, {}, MINIMUM, ["Number of workers"]),
         (RAY_CLUSTERS, {}, MINIMUM | {"worker_groups[0].replicas": "3"}, []),
     ],
