@@ -7,11 +7,13 @@ from django.utils.translation import gettext as _
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.operations import retries
 from console.operations.leases import next_in_line
-from console.operations.models import Operation, State
+from console.operations.models import Operation, State, without_params
 from console.operations.procedures import PROCEDURES, Procedure
 from console.operations.queue import announce, dispatch
 from console.operations.runner import REDELIVERY, step_record
+from console.operations.targets import mirrored_revision
 from console.problems import Conflict
 from console.sealed import Sealed
 
@@ -29,10 +31,16 @@ def start(
     link: str = "",
     before: Any = None,
     after: Any = None,
+    secret: bool = False,
     retry_of: Operation | None = None,
 ) -> Operation:
-    """Queues a change. `role` is needed to start, cancel or retry it; `before` and `after` go to the audit log."""
+    """Queues a change. `role` is needed to start, cancel or retry it; `before` and `after` go to the audit log.
+
+    Parameters that hold a Secret, or are said to be `secret`, are cleared however it ends, so it has no retry.
+    """
     access.require(role, cluster, namespace)
+    revision = retry_of.target_revision if retry_of else mirrored_revision(cluster, target, params)
+    retryable = bool(revision or procedure.target_has_changed) and not (secret or retries.holds_secret(params))
     with transaction.atomic():
         operation = Operation.objects.create(
             cluster=cluster,
@@ -43,6 +51,8 @@ def start(
             title=title,
             link=link,
             params=Sealed.of(params),
+            retryable=retryable,
+            target_revision=revision,
             role=role,
             requested_by=access.name,
             language=translation.get_language() or "en",
@@ -84,26 +94,29 @@ def cancel(access: Access, operation: Operation) -> Operation:
 def retry(access: Access, operation: Operation) -> Operation:
     """The same request as a new operation, so that the old one's log stays as it was."""
     access.require(Role(operation.role), operation.cluster, operation.namespace)
-    if not can_retry(operation) or operation.cluster is None:
+    if operation.state not in {State.FAILED, State.CANCELLED} or operation.cluster is None:
         raise Conflict(_("Only a failed or cancelled operation on a registered cluster can be tried again."))
-    return start(
-        access,
-        PROCEDURES[operation.kind],
-        operation.cluster,
-        role=Role(operation.role),
-        target=operation.target,
-        title=operation.title,
-        params=operation.params.open(),
-        namespace=operation.namespace,
-        link=operation.link,
-        after={"retry_of": str(operation.pk)},
-        retry_of=operation,
-    )
-
-
-def can_retry(operation: Operation) -> bool:
-    ended_badly = operation.state in {State.FAILED, State.CANCELLED}
-    return ended_badly and operation.cluster_id is not None and operation.kind in PROCEDURES
+    if not retries.can_retry(operation):
+        raise Conflict(_("This request was not kept, so it cannot be tried again. Make the change afresh."))
+    retries.require_no_later_operation(operation)
+    retries.require_target_unchanged(operation, operation.cluster)
+    with transaction.atomic():
+        # Another may have been asked for while the cluster answered.
+        operation.cluster.lock()
+        retries.require_no_later_operation(operation)
+        return start(
+            access,
+            PROCEDURES[operation.kind],
+            operation.cluster,
+            role=Role(operation.role),
+            target=operation.target,
+            title=operation.title,
+            params=operation.params.open(),
+            namespace=operation.namespace,
+            link=operation.link,
+            after={"retry_of": str(operation.pk)},
+            retry_of=operation,
+        )
 
 
 def cancel_before_removal(cluster: Cluster) -> None:
@@ -121,4 +134,5 @@ def _close_queued(operation: Operation, message: str) -> int:
         message=message,
         steps=[step | {"state": "skipped"} for step in operation.steps],
         finished_at=timezone.now(),
+        **({} if operation.retryable else without_params()),
     )

@@ -65,6 +65,6 @@ class OperationCancel(APIView):
 class OperationRetry(APIView):
     @extend_schema(request=None, responses=ACCEPTED)
     def post(self, request: Request, id: UUID) -> Response:
-        """Run a failed or cancelled operation again, as a new one."""
+        """Run a failed or cancelled operation again, as a new one. 409 if its target has changed since."""
         access = Access.of(request)
         return accepted(actions.retry(access, find_operation(access, id)))

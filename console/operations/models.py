@@ -1,4 +1,5 @@
 import uuid
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -8,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.sealed import SealedField
+from console.sealed import Sealed, SealedField
 
 
 class State(models.TextChoices):
@@ -36,6 +37,11 @@ class Operation(models.Model):
     link = models.TextField(blank=True)
     """The page that shows the result."""
     params = SealedField()
+    """Cleared at the end, unless a retry may need them."""
+    retryable = models.BooleanField(default=False)
+    """Whether it may run again if it fails or is cancelled."""
+    target_revision = models.CharField(max_length=32, blank=True)
+    """Of the target's object, as it was at the request or as this operation last wrote it."""
     role = models.CharField(_("role needed"), max_length=20, choices=Role)
     requested_by = models.CharField(_("requested by"), max_length=150)
     language = models.CharField(max_length=20)
@@ -81,6 +87,11 @@ class Operation(models.Model):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+
+def without_params() -> dict[str, Any]:
+    """The fields to write to an ended operation that will not run again."""
+    return {"params": Sealed.of({}), "retryable": False}
 
 
 class LogLine(models.Model):

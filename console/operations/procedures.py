@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django_stubs_ext import StrOrPromise
 
 if TYPE_CHECKING:
+    from console.clusters.models import Cluster
+    from console.operations.models import Operation
     from console.operations.run import Run
 
 
@@ -25,6 +27,10 @@ class Procedure:
     steps: tuple[Step, ...]
     undo: Step | None = None
     """Runs after a failure or a cancellation, if a step has called `run.remember`."""
+    target_has_changed: Callable[["Cluster", dict[str, Any]], bool] | None = None
+    """Asked before a retry, with the parameters. For a target that is not one object, which otherwise has no retry."""
+    plan_url: Callable[["Operation"], str] | None = None
+    """The page that plans the same change afresh, for when a retry is refused."""
 
     def step(self, name: str) -> Step | None:
         return next((step for step in (*self.steps, self.undo) if step and step.name == name), None)

@@ -16,6 +16,7 @@ from console.kube.helm import Helm
 from console.operations.leases import Lease
 from console.operations.models import LogLine
 from console.operations.queue import announce
+from console.operations.targets import TargetClient
 
 
 class StepFailed(Exception):
@@ -52,7 +53,13 @@ class Run:
 
     @cached_property
     def client(self) -> Client:
-        return Client(connection_to(self.cluster), timeout=30, before_write=self.check)
+        return TargetClient(
+            connection_to(self.cluster),
+            self.operation.target,
+            lambda revision: self.lease.write(target_revision=revision),
+            timeout=30,
+            before_write=self.check,
+        )
 
     @property
     def helm(self) -> Helm:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.kube.errors import ApiError, KubeError
 from console.operations.leases import Lease, LeaseLost, next_in_line
-from console.operations.models import State
+from console.operations.models import State, without_params
 from console.operations.procedures import PROCEDURES, Step
 from console.operations.queue import announce, dispatch
 from console.operations.run import Cancelled, NotYet, Run, StepFailed
@@ -159,6 +159,8 @@ def _pause(run: Run) -> None:
 def _finish(run: Run) -> None:
     operation = run.operation
     outcome = operation.ending or {"state": State.SUCCEEDED, "message": operation.message or _("Done.")}
+    if outcome["state"] == State.SUCCEEDED or not operation.retryable:
+        outcome = outcome | without_params()
     run.lease.write(**outcome, lease=None, finished_at=timezone.now())
     announce(operation)
     if waiting := next_in_line(operation):

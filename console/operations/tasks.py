@@ -1,7 +1,7 @@
 from django.utils import timezone
 
 from console.celery import app
-from console.operations import runner
+from console.operations import retention, runner
 from console.operations.models import UNFINISHED, Operation
 from console.operations.queue import dispatch
 
@@ -18,3 +18,8 @@ def reap() -> None:
         # A lapsed lease stays lapsed, for the next worker to take. Otherwise, give the new message time to arrive.
         Operation.objects.filter(pk=operation.pk, lease=None).update(due_at=timezone.now() + runner.REDELIVERY)
         dispatch(operation)
+
+
+@app.task
+def enforce_retention() -> None:
+    retention.enforce()

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
-from console.operations import actions
+from console.operations import actions, retries
 from console.operations.leases import next_in_line
 from console.operations.models import Operation, State
 from console.operations.queries import find_operation, visible_operations
@@ -37,7 +37,8 @@ def detail(request: HttpRequest, id: UUID) -> HttpResponse:
         "log": list(operation.log.reverse()[:_LINES_SHOWN])[::-1],
         "behind": first if first != operation else None,
         "can_cancel": may_act and not (operation.finished or operation.cancel_requested or operation.ending),
-        "can_retry": may_act and actions.can_retry(operation),
+        "can_retry": may_act and retries.can_retry(operation),
+        "ended_badly": may_act and operation.state in {State.FAILED, State.CANCELLED},
     }
     return render_page(request, "operations/detail.html", context, operation.cluster, section="operations")
 

@@ -13,6 +13,7 @@ if CHARTS_DIR and CHARTS_DIR.is_file():
 if CHART_MIRROR and not re.fullmatch(r"(https?://|oci(\+http)?://)[^\s/]\S*|/.*", CHART_MIRROR):
     environment.refuse("CHART_MIRROR", "must begin with https://, http://, oci://, oci+http:// or /")
 OPERATION_LEASE_SECONDS = environment.number("OPERATION_LEASE_SECONDS", 30, least=1, most=3600)
+OPERATION_DAYS = environment.number("OPERATION_DAYS", 90, least=1, most=36500)
 HISTORY_DAYS = environment.number("HISTORY_DAYS", 90, least=1, most=36500)
 LOG_LIMIT_BYTES = environment.number("LOG_LIMIT_MIB", 2048, least=2) * 2**20
 LOGS_TOTAL_BYTES = environment.number("LOGS_TOTAL_MIB", 20480, least=2) * 2**20

@@ -16,6 +16,7 @@ CELERY_BEAT_SCHEDULE = {
     "fire-schedules": {"task": "ray_mgmt.schedules.tasks.beat", "schedule": 5, "options": {"expires": 5}},
     "tidy-schedules": {"task": "ray_mgmt.schedules.tasks.tidy", "schedule": 60, "options": {"expires": 60}},
     "forget-usage": {"task": "colocation.tasks.forget_old", "schedule": 600, "options": {"expires": 600}},
+    "forget-operations": {"task": "console.operations.tasks.enforce_retention", "schedule": 600},
     "forget-keys": {"task": "console.idempotency.tasks.forget_expired", "schedule": 600, "options": {"expires": 600}},
     "forget-expired": {"task": "console.accounts.tasks.forget_expired", "schedule": 3600},
 }

@@ -21,7 +21,7 @@ JSON = "application/json"
 SYSTEM = Access.system("test")
 TOKEN = "a-secret-cluster-token"
 PLUGIN_API = "client.authentication.k8s.io/v1"
-IDLE = Procedure("test.idle", (Step("idle", "Do nothing", lambda run: None),))
+IDLE = Procedure("test.idle", (Step("idle", "Do nothing", lambda run: None),), target_has_changed=lambda *_: False)
 
 
 def stored_cluster(name, connection=None):

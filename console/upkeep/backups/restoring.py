@@ -19,7 +19,7 @@ from django.utils.translation import gettext as _
 
 from console import keys
 from console.accounts.access import Access
-from console.operations.models import UNFINISHED, Operation, State
+from console.operations.models import UNFINISHED, Operation, State, without_params
 from console.sealed import Sealed
 from console.upkeep import pulses
 from console.upkeep.backups import tables
@@ -150,6 +150,7 @@ def _end_operations() -> int:
             steps=[step | {"state": states.get(step["state"], step["state"])} for step in operation.steps],
             lease=None,
             finished_at=timezone.now(),
+            **without_params(),
         )
     return len(unfinished)
 

@@ -70,8 +70,8 @@ def test_a_retry_gets_the_first_reply(post):
 
 
 def test_a_key_belongs_to_its_user(post):
-    replies = [post(), post(user="admin"), post(key="another")]
-    assert len({reply.json()["id"] for reply in replies}) == 3
+    replies = [post(TOKENS), post(TOKENS, "one", user="admin"), post(TOKENS, "two", key="another")]
+    assert len({reply.json()["token"] for reply in replies}) == 3
 
 
 def test_another_request_under_the_same_key_is_refused(post):
@@ -104,7 +104,8 @@ def test_a_new_token_is_repeated_but_not_stored_in_the_clear(post, client):
 
 
 def test_a_key_expires(post):
-    first, _other, _fresh = post(), post(key="other"), post(key="fresh")
+    first, _other, _fresh = post(), post(TOKENS, key="other"), post(TOKENS, "two", key="fresh")
+    STARTED.update(state="cancelled")
     UsedKey.objects.exclude(key="fresh").update(used_at=timezone.now() - LIFETIME - timedelta(minutes=1))
 
     assert post().json()["id"] != first.json()["id"]

@@ -31,7 +31,8 @@ def sent():
 def procedure(monkeypatch):
     def register(undo=None, **acts):
         steps = tuple(Step(name, name.title(), act) for name, act in acts.items())
-        monkeypatch.setitem(PROCEDURES, "test", Procedure("test", steps, undo and Step("undo", "Undo", undo)))
+        made = Procedure("test", steps, undo and Step("undo", "Undo", undo), target_has_changed=lambda *_: False)
+        monkeypatch.setitem(PROCEDURES, "test", made)
         return PROCEDURES["test"]
 
     return register

@@ -1,0 +1,48 @@
+"""Clearing the parameters of ended operations, and deleting old operations with their logs."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
+from django.db.models.fields.json import KeyTextTransform
+from django.utils import timezone
+
+from console.mirror.models import Row
+from console.operations.models import LogLine, Operation, without_params
+
+RETRY_WITHIN = timedelta(hours=24)
+"""Manifests may hold secrets as literal values, and the checks that a request passed go out of date."""
+_MADE_BY = "raydeck.io/operation"
+_BATCH = 200
+
+
+def enforce() -> None:
+    now = timezone.now()
+    Operation.objects.filter(retryable=True, finished_at__lt=now - RETRY_WITHIN).update(**without_params())
+    expired = _unreferenced(Operation.objects.filter(finished_at__lt=now - timedelta(days=settings.OPERATION_DAYS)))
+    targets = list(expired.values_list("pk", "cluster", "target"))
+    for start in range(0, len(targets), _BATCH):
+        batch = targets[start : start + _BATCH]
+        origins = _origins(batch)
+        expired.filter(pk__in=[pk for pk, _cluster, _target in batch if str(pk) not in origins]).only("pk").delete()
+
+
+def _unreferenced(operations: QuerySet[Operation]) -> QuerySet[Operation]:
+    """Without those that another table points at, such as an add-on's history or a copy of leftovers."""
+    for relation in Operation._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ManyToOneRel) and relation.related_model not in {LogLine, Operation}:
+            pointing = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})
+            operations = operations.exclude(Exists(pointing))
+    return operations
+
+
+def _origins(batch: list[tuple[UUID, int | None, str]]) -> set[str]:
+    """The operations that made the objects which these targets name. They say who a job's later runs belong to."""
+    named = [target.split("/")[-2:] for _pk, _cluster, target in batch]
+    found = Row.objects.filter(
+        cluster__in={cluster for _pk, cluster, _target in batch},
+        kind__in={parts[0] for parts in named},
+        name__in={parts[-1] for parts in named},
+    )
+    return set(found.values_list(KeyTextTransform(_MADE_BY, "body__metadata__annotations"), flat=True))
