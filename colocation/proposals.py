@@ -38,6 +38,9 @@ class Proposal:
         """What is applied is what was shown: anything changed after the review is reviewed again."""
         return digest_of(self.preview.diff)
 
+    def was_reviewed(self, request: HttpRequest) -> bool:
+        return bool(self.preview.diff) and request.POST.get("reviewed") == self.seal
+
 
 PROPOSED = {200: shape(Preview), **ACCEPTED}
 
@@ -61,7 +64,7 @@ def reviewed(
     if request.method == "POST":
         with form.showing_problems():
             context["proposal"] = proposal = propose()
-            if proposal and proposal.preview.diff and request.POST.get("reviewed") == proposal.seal:
+            if proposal and proposal.was_reviewed(request):
                 return follow(proposal.start())
     return show(**context)
 

@@ -52,9 +52,12 @@ def past(request: HttpRequest, cluster: str) -> HttpResponse:
     return show(request, site, "policy_history", _TAB, page=page, present=Stored.mirrored(site).policy)
 
 
-@require_POST
 def revert(request: HttpRequest, cluster: str, number: int) -> HttpResponse:
-    return follow(actions.propose_revert(*enter(request, cluster, Role.OPERATOR), number).start())
+    access, site = enter(request, cluster, Role.OPERATOR)
+    proposal = actions.propose_revert(access, site, number)
+    if proposal.was_reviewed(request):
+        return follow(proposal.start())
+    return show(request, site, "policy_revert", _TAB, proposal=proposal, number=number)
 
 
 @require_POST

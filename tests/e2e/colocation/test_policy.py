@@ -93,7 +93,8 @@ def test_suppression_moves_the_best_effort_quota(api, page, photograph):
 
     page.goto(f"/{POLICY}history/")
     photograph(page, "policy-history")
-    page.locator("#history .changes").nth(2).get_by_role("button", name="Revert to this").click()
+    page.locator("#history .changes").nth(2).get_by_role("link", name="Revert to this").click()
+    page.get_by_role("button", name="Save the policy").click()
     eventually(lambda: best_effort_quotas() == [None, None], 120)
 
 
