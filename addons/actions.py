@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -13,7 +14,7 @@ from addons.charts import find_chart
 from addons.definition import Settings
 from addons.diffs import setting_changes
 from addons.drift import Drift, find_drift
-from addons.install import APPLY
+from addons.install import APPLY, wanted_in
 from addons.models import Change
 from addons.plan import Plan, Survey, mirrored_facts, postponed
 from addons.release import Release, helm_for
@@ -91,6 +92,7 @@ def apply_change(
             APPLY,
             title % {"addon": state.addon.title, "version": wanted.version},
             {"version": version, "settings": dict(changes)},
+            secret=bool(changes.get("values")),
             before={change.name: _redacted(change.name, change.before) for change in changed},
             after={change.name: _redacted(change.name, change.after) for change in changed},
         )
@@ -101,6 +103,14 @@ def earlier_state(state: AddonState, revision: int) -> Wanted:
     if change is None:
         raise Missing(_("Its history has no revision %(number)d.") % {"number": revision})
     return Wanted.stored(state.addon, change.version, change.overrides)
+
+
+def requested_state(state: AddonState, operation_id: UUID) -> Wanted:
+    """What a change that failed or was cancelled would come to now."""
+    changes = Operation.objects.filter(cluster=state.cluster, target=state.addon.target, kind=APPLY.kind)
+    if (operation := changes.filter(pk=operation_id, retryable=True).first()) is None:
+        raise Missing(_("This request was not kept, so it cannot be tried again. Make the change afresh."))
+    return wanted_in(state, operation.params.open())
 
 
 def roll_back(access: Access, state: AddonState, revision: int) -> Operation:
@@ -160,9 +170,12 @@ def uninstall(access: Access, state: AddonState, removal: Removal, deleting: Col
         state,
         REMOVE,
         _("Uninstall %(addon)s") % {"addon": state.addon.title},
-        {"workloads": [workload.uid for workload in removal.workloads]},
+        {
+            "workloads": [workload.uid for workload in removal.workloads],
+            "companions": [item.uid for item in removal.companions],
+        },
         link=reverse("addons", args=[state.cluster.name]),
-        before={"version": state.version, "workloads": list(map(str, removal.workloads))},
+        before={"version": state.version, "workloads": list(map(str, removal.workloads + removal.companions))},
     )
 
 

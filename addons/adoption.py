@@ -13,6 +13,7 @@ from addons.definition import Addon, Settings
 from addons.models import Origin
 from addons.records import note_rollback, record
 from addons.release import Release
+from addons.schemas import QUOTAS
 from addons.status import AddonState
 from addons.wanted import Wanted, defaults
 from console.kube.objects import Object, dig
@@ -30,10 +31,10 @@ def read_settings(
     direct = {name: dig(computed, *path.split(".")) for name, path in addon.paths.items()}
     read = {name: value for name, value in (direct | reading.settings).items() if value is not None}
     found: Settings = {"namespace": namespace} | {name: read[name] for name in read.keys() - known.lacks}
-    while not (schema := addon.settings(data=found)).is_valid():
-        # A limit can be refused by way of a default request, which was not found itself.
-        blamed = found.keys() & {*schema.errors, *(name.replace("_request", "_limit") for name in schema.errors)}
-        found = {name: found[name] for name in found.keys() - blamed}
+    # The console's default for a quota that the release lacks would restart its pods, with limits nobody chose.
+    no_quotas = {name: "" for name in addon.paths.keys() - known.lacks if name.endswith(QUOTAS)}
+    while not (schema := addon.settings(data=no_quotas | found)).is_valid():
+        found = {name: value for name, value in found.items() if name not in schema.errors}
     settings = defaults(addon) | json.loads(json.dumps(schema.validated_data))
     rest = copy.deepcopy(given)
     for *parents, key in (path.split(".") for path in reading.restated):

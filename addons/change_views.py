@@ -1,7 +1,9 @@
 """The pages that change add-ons. A change is applied only once its plan has been shown."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -74,11 +76,13 @@ def _telling_labels(state: AddonState) -> dict[str, str]:
 
 
 def _starting_point(request: HttpRequest, state: AddonState) -> Wanted:
-    """The settings in force, or those of `?revision=`, with any `?version=` and `?preset=`."""
+    """The settings in force, or those of `?revision=` or `?operation=`, with any `?version=` and `?preset=`."""
     revision = request.GET.get("revision", "")
     base = Wanted(state.addon, state.default_version, state.settings)
     if revision.isdecimal() and len(revision) < 10:
         base = actions.earlier_state(state, int(revision))
+    with suppress(ValueError):
+        base = actions.requested_state(state, UUID(request.GET.get("operation", "")))
     preset = state.addon.presets.get(request.GET.get("preset", ""))
     return Wanted(
         state.addon, request.GET.get("version") or base.version, base.settings | (preset.settings if preset else {})

@@ -1,9 +1,12 @@
 """The steps that install, reconfigure, upgrade or roll back an add-on, and the one that takes it back."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -11,30 +14,40 @@ from addons import carried
 from addons.catalog import CATALOG
 from addons.charts import FoundChart, find_chart
 from addons.crds import apply_crds, delete_owned_crds
+from addons.drift import find_drift
 from addons.plan import Survey, explain_helm
 from addons.pull_secrets import bring_pull_secrets
 from addons.readiness import await_ready, watching_hooks
 from addons.records import note_rollback, record, store
-from addons.release import Release
+from addons.release import Release, helm_for
 from addons.status import APPLY_KIND, AddonState, components_of
 from addons.wanted import Wanted, resolve
 from console.clusters import supplies
-from console.findings import Finding, Severity
+from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
+from console.findings import Finding, Severity, has_error
 from console.kube import kinds
 from console.kube.errors import HelmError
 from console.kube.objects import holds
 from console.mirror.queries import wait_for_mirror
+from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
 
 OPERATION_LABEL = "raydeck.io/operation"
+AFTER_INSTALL: dict[str, Callable[[Run], None]] = {}
+"""What another feature does at the end of an add-on's first install, by the add-on's name."""
 
 
 def _survey(run: Run) -> Survey:
     """Worked out when the operation's turn comes, so that it builds on changes that were queued before it."""
     state = AddonState(CATALOG[run.params["addon"]], run.cluster)
-    wanted = resolve(state.addon, state.current, run.params["version"] or state.default_version, run.params["settings"])
-    return Survey(run.client, run.helm, state, wanted)
+    return Survey(run.client, run.helm, state, wanted_in(state, run.params))
+
+
+def wanted_in(state: AddonState, params: dict[str, Any]) -> Wanted:
+    """What an operation's parameters come to, on top of the settings in force."""
+    return resolve(state.addon, state.current, params["version"] or state.default_version, params["settings"])
 
 
 def _chart(run: Run, wanted: Wanted, *, with_crds: bool = True) -> FoundChart:
@@ -140,6 +153,8 @@ def _await_ready(run: Run) -> None:
     run.say(done % {"addon": wanted.addon.title, "version": wanted.version})
     shown = components_of(wanted.addon, run.cluster).exclude(status="NotReady")
     wait_for_mirror(lambda: shown.count() >= len(controllers))
+    if run.memo["first"] and (after_install := AFTER_INSTALL.get(wanted.addon.name)):
+        after_install(run)
 
 
 def _undo(run: Run) -> None:
@@ -171,6 +186,21 @@ def _undo(run: Run) -> None:
         wait_for_mirror(lambda: not components_of(state.addon, run.cluster).filter(status="NotReady"))
 
 
+def _release_has_changed(cluster: Cluster, params: dict[str, Any]) -> bool:
+    """By Helm or kubectl. A retry would overwrite manual edits, which only a plan shows."""
+    state = AddonState(CATALOG[params["addon"]], cluster)
+    with client_for(cluster) as client:
+        survey = Survey(client, helm_for(client), state, wanted_in(state, params))
+        if has_error(survey.check_cluster()):
+            return True
+        return state.installation is not None and (not survey.release.history() or bool(find_drift(survey.release)))
+
+
+def _plan_url(operation: Operation) -> str:
+    page = reverse("addon-configure", args=[operation.cluster_name, operation.params.open()["addon"]])
+    return f"{page}?operation={operation.pk}&review=1"
+
+
 APPLY = register(
     Procedure(
         APPLY_KIND,
@@ -181,5 +211,7 @@ APPLY = register(
             Step("ready", gettext_lazy("Wait until it is ready"), _await_ready),
         ),
         undo=Step("undo", gettext_lazy("Undo the change"), _undo),
+        target_has_changed=_release_has_changed,
+        plan_url=_plan_url,
     )
 )

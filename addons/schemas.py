@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from django.http import QueryDict
@@ -70,14 +71,20 @@ def namespace_field(default: str) -> LabelField:
 
 
 def quota_fields(prefix: str, cpu: tuple[str, str], memory: tuple[str, str]) -> dict[str, serializers.CharField]:
-    """The four quotas of one component, from its (request, limit) pairs."""
+    """The four quotas of one component, from its (request, limit) pairs. An empty one is left to the chart."""
+    blank: dict[str, Any] = {"allow_blank": True, "style": {"placeholder": _("As the chart has it")}}
+    cpu_field, memory_field = partial(CpuField, **blank), partial(MemoryField, **blank)
     fields = [
-        CpuField(label=_("CPU request"), default=cpu[0], zero=True, help_text=_("Reserved for it. 1000m is one core.")),
-        CpuField(label=_("CPU limit"), default=cpu[1], help_text=_("In cores, or m. At this limit it is slowed down.")),
-        MemoryField(
+        cpu_field(
+            label=_("CPU request"), default=cpu[0], zero=True, help_text=_("Reserved for it. 1000m is one core.")
+        ),
+        cpu_field(
+            label=_("CPU limit"), default=cpu[1], help_text=_("In cores, or m. At this limit it is slowed down.")
+        ),
+        memory_field(
             label=_("Memory request"), default=memory[0], zero=True, help_text=_("Reserved for it. 1024Mi is 1Gi.")
         ),
-        MemoryField(
+        memory_field(
             label=_("Memory limit"), default=memory[1], help_text=_("In Mi or Gi. Past this limit it is restarted.")
         ),
     ]
@@ -150,6 +157,7 @@ class AddonSettings(Schema):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         pairs = [name.removesuffix("_request") for name in attrs if name.endswith("_request")]
-        if errors := requests_above_limits(attrs, *pairs):
+        both_set = [pair for pair in pairs if attrs[f"{pair}_request"] and attrs[f"{pair}_limit"]]
+        if errors := requests_above_limits(attrs, *both_set):
             raise serializers.ValidationError(errors)
         return attrs

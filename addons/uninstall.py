@@ -1,6 +1,7 @@
 """Removing an add-on in the safe order: what depends on it goes first, while it can still clean up."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from django.db import transaction
@@ -42,10 +43,24 @@ class Workload:
 
 
 @dataclass(frozen=True)
+class Cleanup:
+    """What the feature that runs an add-on's workloads does when an uninstall deletes them."""
+
+    before_deleting: Callable[[Run, Collection[str]], None] = lambda run, uids: None
+    companions: Callable[[Client, list[Workload]], list[Workload]] = lambda client, workloads: []
+    """The ConfigMaps and Services that only those workloads need."""
+
+
+CLEANUPS: dict[str, Cleanup] = {}
+"""By the add-on's name."""
+
+
+@dataclass(frozen=True)
 class Removal:
     """What an uninstall would take, and who would notice."""
 
     workloads: list[Workload]
+    companions: list[Workload]
     findings: list[Finding]
     objects: list[str]
     custom_objects: dict[str, int]
@@ -72,8 +87,10 @@ def preview_removal(release: Release) -> Removal:
         crd["metadata"]["name"]: sum(1 for _item in client.list(kinds.kind_defined_by(crd), metadata_only=True))
         for crd in crds
     }
+    workloads = [workload for workload in workloads_of(client, release.addon) if not workload.owned]
     return Removal(
-        [workload for workload in workloads_of(client, release.addon) if not workload.owned],
+        workloads,
+        CLEANUPS.get(release.addon.name, Cleanup()).companions(client, workloads),
         release.addon.dependents(client),
         sorted(map(title_of, [*release.objects, *crds])),
         {name: count for name, count in counts.items() if count},
@@ -97,6 +114,14 @@ def _clear_dependents(run: Run) -> None:
     present = workloads_of(run.client, addon)
     if unexpected := [workload for workload in present if not workload.owned and workload.uid not in agreed]:
         raise StepFailed(still_needed(addon, unexpected))
+    if "companions" not in run.memo:
+        cleanup = CLEANUPS.get(addon.name, Cleanup())
+        cleanup.before_deleting(run, [workload.uid for workload in present])
+        # Judged again, and now: once the workloads have gone, nothing tells whose these were.
+        shown = [
+            item for item in cleanup.companions(run.client, present) if item.uid in run.params.get("companions", [])
+        ]
+        run.remember(companions=list(map(asdict, shown)))
     # A job first, and only then the cluster that it runs on, so that the operator can still stop it.
     for workload in present:
         if workload.kind == present[0].kind and (workload.uid in agreed or workload.owned):
@@ -106,6 +131,9 @@ def _clear_dependents(run: Run) -> None:
             [still_needed(addon, present), _("If its operator is not running, apply its settings again first.")]
         )
         run.wait(still_needed(addon, present), limit=_GONE_WITHIN, failure=failure)
+    for item in (Workload(**noted | {"kind": kinds.Kind(**noted["kind"])}) for noted in run.memo["companions"]):
+        if run.client.delete(item.kind, item.namespace, item.name, uid=item.uid):
+            run.log(_("%(name)s: deleted.") % {"name": item})
 
 
 def _release(run: Run) -> tuple[Release, str] | None:
@@ -156,7 +184,7 @@ def _await_gone(run: Run) -> None:
 
 
 def _restore(run: Run) -> None:
-    if (found := _release(run)) and "slow" not in run.memo:
+    if (found := _release(run)) and "user_data" in run.memo and "slow" not in run.memo:
         found[0].hold_user_data(found[1], run.memo["user_data"])
 
 

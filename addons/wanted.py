@@ -51,7 +51,7 @@ class Wanted:
         direct = (
             nested(path, self.settings[name])
             for name, path in self.addon.paths.items()
-            if name not in self.known_as.lacks
+            if name not in self.known_as.lacks and self.settings[name] != ""
         )
         return reduce(merged, [*direct, self.addon.to_values(self.settings, self.known_as, kubernetes)], {})
 

@@ -8,7 +8,7 @@ class RayConfig(AppConfig):
     def ready(self) -> None:
         from console.clusters.needs import Feature
         from console.web import navigation
-        from ray_mgmt import creation, deletion, mirrored, search  # noqa: F401 (they register themselves)
+        from ray_mgmt import creation, deletion, mirrored, search, uninstalling  # noqa: F401 (they register themselves)
         from ray_mgmt.workloads import WORKLOADS
 
         features = (Feature.LISTS, Feature.WORKLOADS, Feature.LOGS, Feature.DASHBOARD, Feature.TERMINAL)

@@ -72,7 +72,7 @@ def plan_deletion(
         obj = client.find(workload.kind, namespace, name)
         if obj is None:
             raise no_such(workload, namespace, name)
-        around = surveyed[namespace] = surveyed.get(namespace) or _neighbourhood(client, namespace)
+        around = surveyed[namespace] = surveyed.get(namespace) or neighbourhood(client, namespace)
     uid = obj["metadata"]["uid"]
     ray_clusters = {
         other["metadata"]["name"]: other["metadata"]["uid"]
@@ -123,7 +123,7 @@ def delete(
     )
 
 
-def _neighbourhood(client: Client, namespace: str) -> Neighbourhood:
+def neighbourhood(client: Client, namespace: str) -> Neighbourhood:
     def every(kind: kinds.Kind) -> list[Object]:
         listed = client.list(kind, namespace, metadata_only=kind is kinds.CONFIG_MAP)
         return [item | {"kind": kind.name} for item in listed]
@@ -148,7 +148,7 @@ def _delete_workload(run: Run) -> None:
 
 def _delete_companions(run: Run) -> None:
     namespace, params = run.operation.namespace, run.params
-    around = _neighbourhood(run.client, namespace) if params["companions"] else Neighbourhood([], [])
+    around = neighbourhood(run.client, namespace) if params["companions"] else Neighbourhood([], [])
     for item in around.candidates:
         meta = item["metadata"]
         if meta["uid"] not in params["companions"]:

@@ -91,16 +91,11 @@ def _values(settings: Settings, version: Version, kubernetes: str) -> Object:
 
 
 def _settings(values: Object, version: Version) -> Reading:
-    scheduler, resources = values.get("batchScheduler") or {}, values.get("resources") or {}
+    scheduler = values.get("batchScheduler") or {}
     listed = {dig(gate, "name"): dig(gate, "enabled") for gate in values.get("featureGates") or []}
     gates = gate_overrides(listed, version.gates["feature_gates"])
     mirror = str(dig(values, "image", "repository")).removesuffix("/kuberay/operator")
     settings = {
-        # The chart has no requests of its own, and Kubernetes then reserves the limits.
-        **{
-            f"{name}_request": dig(resources, "requests", name, default=dig(resources, "limits", name))
-            for name in ("cpu", "memory")
-        },
         "batch_scheduler": "volcano" if scheduler.get("enabled") or scheduler.get("name") == "volcano" else "none",
         "watched_namespaces": values.get("watchNamespace"),
         "pull_secrets": [dig(secret, "name") for secret in values.get("imagePullSecrets") or []],
@@ -115,7 +110,7 @@ def _settings(values: Object, version: Version) -> Reading:
 def _advise(settings: Settings, pods: int) -> list[Finding]:
     """Upstream's rule of thumb is 500 MB for 500 pods. Up to 1.6 it caches every pod, Ray's or not."""
     mebibytes = max(500, math.ceil(pods / 100) * 100)
-    enough = parse_quantity(settings["memory_limit"]) >= mebibytes * 2**20
+    enough = not settings["memory_limit"] or parse_quantity(settings["memory_limit"]) >= mebibytes * 2**20
     message = gettext("Suggested: %(memory)dMi, going by the number of pods on this cluster (%(pods)d).")
     return [
         Finding(
@@ -176,7 +171,7 @@ KUBERAY = Addon(
         Section(_("Monitoring and features"), "", ("metrics", "prometheus", "feature_gates")),
         IMAGES_AND_PLACEMENT,
     ),
-    # All four quotas are always sent: Helm would merge a lone request with the chart's own lower limit.
+    # All four quotas have defaults: Helm would merge a lone request with the chart's own lower limit.
     paths=quota_paths("", "resources")
     | {"service_port": "service.port", "metrics": "metrics.enabled", "prometheus": "metrics.serviceMonitor.enabled"},
     to_values=_values,

@@ -1,6 +1,7 @@
 """The operation that saves a policy. It shares its target with Koordinator's release, so the two never interleave."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -8,6 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from addons import carried
 from addons.catalog.koordinator import KOORDINATOR
+from addons.install import AFTER_INSTALL
 from colocation import reclaimed
 from colocation.policy import history, table
 from colocation.policy.delivery import deliveries
@@ -16,6 +18,8 @@ from colocation.policy.plugin_configs import PLUGIN_CONFIGS
 from colocation.policy.sections import Policy
 from colocation.policy.stored import Stored
 from colocation.site import Site
+from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
 from console.kube import kinds, pods
 from console.kube.errors import ApiError
@@ -117,6 +121,18 @@ def _undo(run: Run) -> None:
     run.log(_("The policy is as it was before."))
 
 
+def _policy_has_changed(cluster: Cluster, params: dict[str, Any]) -> bool:
+    with client_for(cluster) as client:
+        return bool(Stored.live(Site(cluster), client).revision != params["base"])
+
+
+def _record_first_policy(run: Run) -> None:
+    """The history outlasts an uninstall, so a new install's policy would otherwise look like a change from outside."""
+    site = Site(run.cluster)
+    if site.installed and history.revisions(run.cluster).exists():
+        history.record(run.cluster, Stored.live(site, run.client).policy, run.operation.requested_by)
+
+
 SAVE = register(
     Procedure(
         "colocation.policy",
@@ -126,9 +142,11 @@ SAVE = register(
             Step("deliver", gettext_lazy("Wait for the nodes"), _deliver),
         ),
         undo=Step("undo", gettext_lazy("Put the earlier policy back"), _undo),
+        target_has_changed=_policy_has_changed,
     )
 )
 
+AFTER_INSTALL[KOORDINATOR.name] = _record_first_policy
 for _config in PLUGIN_CONFIGS:
     carried.CARRIED[KOORDINATOR.name].append(
         carried.Carried(_config.config_map, _config.reader, _config.read, _config.write)

@@ -1,5 +1,6 @@
 """A step for operations that take a head away."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.db.models import Q
@@ -14,12 +15,11 @@ from ray_mgmt.history.models import JobRun
 _WITHOUT_PROGRESS = timedelta(seconds=20)
 
 
-def _wait_for_logs(run: Run) -> None:
-    """For the finished runs of the operation's RayJob or RayCluster. It gives up once nothing more is being saved."""
-    uid = run.params["uid"]
+def wait_for_logs(run: Run, uids: Collection[str]) -> None:
+    """For the finished runs of these RayJobs or RayClusters. It gives up once nothing more is being saved."""
     finished = Q(ended_at__isnull=False) | Q(ray_status__in=["SUCCEEDED", "FAILED", "STOPPED"])
     unsaved = JobRun.objects.filter(
-        Q(owner_uid=uid) | Q(ray_cluster_uid=uid), finished, cluster=run.cluster, settled=False
+        Q(owner_uid__in=uids) | Q(ray_cluster_uid__in=uids), finished, cluster=run.cluster, settled=False
     )
     unsaved = unsaved.exclude(ended_at=None, archives__state="complete")
     if not unsaved.exists():
@@ -32,4 +32,4 @@ def _wait_for_logs(run: Run) -> None:
     run.log(_("The log could not be saved to its end."))
 
 
-SAVE_LOGS = Step("logs", gettext_lazy("Save its logs"), _wait_for_logs)
+SAVE_LOGS = Step("logs", gettext_lazy("Save its logs"), lambda run: wait_for_logs(run, [run.params["uid"]]))

@@ -3,11 +3,13 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 from addons.catalog.koordinator_policy import CONFIG_MAP, NODE_SLO, OFF
 from console.kube import kinds
 from tests.support.charts import upstream_chart
 from tests.support.cluster import offer, stand_in
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.live
 
@@ -109,6 +111,28 @@ def test_koordlet_cannot_be_left_out_while_it_suppresses(target, put, field, val
     assert [(item["field"], item["code"]) for item in plan["findings"]] == [(f"settings.{field}", "suppression-on")]
 
 
+def test_undoing_a_change_of_the_policy_applies_only_the_diff_that_it_has_shown(api, target, page):
+    def by_hand(percent):
+        config = json.dumps({"enable": True, "cpuReclaimThresholdPercent": percent})
+        target.kube.patch(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP, {"data": {"colocation-config": config}})
+
+    policy = f"clusters/{target.name}/colocation/policy/"
+    assert api.request("DELETE", f"{policy}drift/").status == 204
+    by_hand(33)
+    page.goto(f"/{policy}")
+    page.get_by_role("link", name="Undo it").click()
+    expect(page.locator("#diff")).to_contain_text("cpuReclaimThresholdPercent: 33")
+
+    by_hand(44)
+    page.get_by_role("button", name="Save the policy").click()
+    expect(page.locator("#stale")).to_be_visible()
+    expect(page.locator("#diff")).to_contain_text("cpuReclaimThresholdPercent: 44")
+    assert "44" in policy_in(target)["data"]["colocation-config"]
+
+    page.get_by_role("button", name="Save the policy").click()
+    eventually(lambda: "77" in policy_in(target)["data"]["colocation-config"])
+
+
 def test_uninstall_says_what_goes_and_leaves_nothing(api, target):
     removal = api.request("DELETE", target.route("koordinator", "?dry_run=true")).json()
     assert {f"Namespace/{NAMESPACE}", "CustomResourceDefinition/nodeslos.slo.koordinator.sh"} <= set(removal["objects"])
@@ -120,6 +144,19 @@ def test_uninstall_says_what_goes_and_leaves_nothing(api, target):
     assert api.get(target.route("koordinator"))["status"] == "not_installed"
     log = [line["text"] for line in api.get(f"operations/{operation['id']}/log/")["results"]]
     assert any("cpuReclaimThresholdPercent" in line for line in log)
+
+
+def test_a_new_installs_policy_is_not_a_change_from_outside(api, target, put):
+    policy = f"clusters/{target.name}/colocation/policy/"
+    api.succeed(put("koordinator"))
+    api.wait_for(policy, **{"colocation-config": {"enable": False}})
+
+    api.wait_for(f"{policy}drift/", diff=[])
+    newest, *earlier = api.get(f"{policy}history/")["results"]
+    assert [item["policy"]["colocation-config"]["enable"] for item in (newest, earlier[0])] == [False, True]
+    target.kube.patch(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP, {"data": POLICY})
+    eventually(lambda: api.get(f"{policy}drift/")["diff"])
+    api.succeed(api.request("DELETE", target.route("koordinator")))
 
 
 def test_an_adopted_release_keeps_its_crds_and_policy_through_a_failed_upgrade_an_upgrade_and_a_rollback(

@@ -4,12 +4,13 @@ import os
 import signal
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from console.kube import kinds
-from console.kube.objects import dig
+from console.kube.objects import dig, merged
 from console.kube.releases import revisions
-from tests.ray_mgmt.samples import ray_cluster
+from tests.ray_mgmt.samples import config_map, mounting, ray_cluster, ray_job
 from tests.support.cluster import stand_in
 from tests.support.waiting import eventually
 
@@ -157,6 +158,26 @@ class TestInstalledByTheConsole:
         state = api.get(target.route("kuberay"))
         assert (state["status"], state["settings"]["values"], state["findings"]) == ("running", {}, [])
 
+    def test_trying_a_change_again_undoes_nothing_that_came_since(self, page, api, target, put):
+        def retry(operation):
+            return api.request("POST", f"operations/{operation['id']}/retry/")
+
+        first = api.outcome(put("kuberay", settings={"service_port": 7070, "image_mirror": "missing.example"}))
+        target.kube.patch(kinds.SERVICE, "default", "kuberay-operator", {"spec": {"type": "NodePort"}})
+        assert retry(first).status == 409
+        target.kube.patch(kinds.SERVICE, "default", "kuberay-operator", {"spec": {"type": "ClusterIP"}})
+        second = retry(first)
+        api.request("POST", f"operations/{second.json()['id']}/cancel/")
+        second = api.outcome(second)
+        api.succeed(put("kuberay", settings={"service_port": 6060}))
+
+        assert [retry(first).status, retry(second).status] == [409, 409]
+        page.goto(f"/operations/{second['id']}/")
+        page.get_by_role("button", name="Try again").click()
+        page.get_by_role("link", name="Review a fresh plan").click()
+        expect(page.locator("#plan")).to_contain_text("Service port: 6060 → 7070")
+        assert api.get(target.route("kuberay"))["settings"]["service_port"] == 6060
+
     def test_a_rollback_survives_its_worker_being_killed(self, api, console, target):
         oldest = api.get(target.route("kuberay", "history/"))["results"][-1]
         before = len(revisions(target.kube, "kuberay-operator"))
@@ -176,6 +197,11 @@ class TestInstalledByTheConsole:
         assert refusal.status == 409
         assert b"RayCluster default/still-here" in refusal.data
 
+        path = f"clusters/{target.name}/manifests/?namespace=default"
+        jobs = [ray_job(name, pod=mounting("code")) for name in ("one", "two")]
+        api.succeed(api.send_yaml(path, yaml.safe_dump_all([config_map("code"), jobs[0]]).encode()))
+        target.kube.create(kinds.RAY_JOB, merged(jobs[1], {"metadata": {"namespace": "default"}}))
+        target.kube.create(kinds.CONFIG_MAP, config_map("unrelated", "default"))
         held = {"metadata": {"finalizers": ["ray.io/test"]}}
         target.kube.patch(kinds.RAY_CLUSTER, "default", "still-here", held)
         target.kube.patch(kinds.DEPLOYMENT, "default", "kuberay-operator", {"spec": {"replicas": 0}})
@@ -185,12 +211,16 @@ class TestInstalledByTheConsole:
 
         page.goto(f"/{target.route('kuberay', 'uninstall/')}")
         expect(page.locator("form.narrow")).to_contain_text("RayCluster default/still-here")
+        expect(page.locator("form.narrow")).to_contain_text("ConfigMap default/code")
         page.get_by_label("Delete them first").check()
         page.get_by_role("button", name="Uninstall").click()
 
         expect(page.locator("#addon-kuberay .status")).to_have_text("Not installed")
         assert operator_of(target) is None
         assert list(target.kube.list(kinds.RAY_CLUSTER)) == []
+        assert [name for name in ("code", "unrelated") if target.kube.find(kinds.CONFIG_MAP, "default", name)] == [
+            "unrelated"
+        ]
 
 
 class TestInstalledByHand:
@@ -227,7 +257,11 @@ class TestInstalledByHand:
         settings = api.get(target.route("kuberay"))["settings"]
         assert (settings["namespace"], settings["cpu_limit"], settings["memory_limit"]) == ("ops", "300m", "512Mi")
         assert (settings["watched_namespaces"], settings["values"]) == (["a", "b"], {"reconcileConcurrency": 4})
+        assert (settings["cpu_request"], settings["memory_request"]) == ("", "")
+        assert put("kuberay", "?dry_run=true").json()["restarts"] == []
+        template = operator_of(target, "ops")["spec"]["template"]
         api.succeed(put("kuberay"))
+        assert operator_of(target, "ops")["spec"]["template"] == template
         assert {"--reconcile-concurrency=4", "--watch-namespace=a,b"} <= set(container_of(target, "ops")["args"])
 
     def test_a_later_change_by_hand_is_flagged_and_can_be_adopted_too(self, api, target, put):
@@ -239,6 +273,20 @@ class TestInstalledByHand:
         api.succeed(api.request("POST", target.route("kuberay", "adopt/")))
         state = api.wait_for(target.route("kuberay"), status="running")
         assert (state["settings"]["memory_limit"], state["findings"]) == ("4Gi", [])
+
+    def test_one_with_no_quotas_shows_none_and_its_form_plans_none(self, page, api, target):
+        by_hand = ["--namespace=ops", "--force-conflicts", "--set=resources=null"]
+        target.helm("upgrade", "ray", stand_in(), *by_hand)
+        api.wait_for(target.route("kuberay"), adoptable=True)
+        api.succeed(api.request("POST", target.route("kuberay", "adopt/")))
+
+        page.goto(f"/{target.route('kuberay', 'configure/')}")
+        for label in ("CPU request", "CPU limit", "Memory request", "Memory limit"):
+            expect(page.get_by_label(label, exact=True)).to_have_value("")
+        page.get_by_role("button", name="Review the plan").click()
+
+        expect(page.locator("#plan")).to_contain_text("No change.")
+        expect(page.locator("#restarts")).to_have_text("Nothing restarts.")
 
     def test_one_uninstalled_by_hand_has_leftovers_and_can_be_forgotten(self, api, target):
         stuck = ray_cluster("stuck", "default")

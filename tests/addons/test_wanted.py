@@ -163,3 +163,13 @@ def test_adoption_reads_a_gate_as_the_program_does(written, on):
     wanted = read_settings(KOORDINATOR, "1.7.0", "default", given, given, "v1.34.0")
 
     assert wanted.settings["manager_gates"] == ({"MultiQuotaTree": True} if on else {})
+
+
+def test_adoption_gives_a_release_no_quota_that_it_lacks():
+    given = {"custom": {"scheduler_resources": {"limits": {"memory": "64Mi"}}}}
+
+    wanted = resolve(VOLCANO, read_settings(VOLCANO, "1.15.1", "volcano", given, given, "v1.34.0"), "1.15.1", {})
+
+    assert (wanted.settings["scheduler_memory_limit"], wanted.settings["controller_cpu_limit"]) == ("64Mi", "")
+    sent = wanted.values("v1.34.0")["custom"]
+    assert {key: value for key, value in sent.items() if key.endswith("_resources")} == given["custom"]
