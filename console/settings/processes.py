@@ -12,6 +12,7 @@ CELERY_BEAT_SCHEDULER = "console.upkeep.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "reap-operations": {"task": "console.operations.tasks.reap", "schedule": 5, "options": {"expires": 5}},
     "pod-security": {"task": "console.clusters.tasks.secure_namespaces", "schedule": 10, "options": {"expires": 10}},
+    "isolation": {"task": "ray_mgmt.isolation.tasks.apply_policies", "schedule": 10, "options": {"expires": 10}},
     "history": {"task": "ray_mgmt.history.tasks.enforce_retention", "schedule": 60, "options": {"expires": 60}},
     "fire-schedules": {"task": "ray_mgmt.schedules.tasks.beat", "schedule": 5, "options": {"expires": 5}},
     "tidy-schedules": {"task": "ray_mgmt.schedules.tasks.tidy", "schedule": 60, "options": {"expires": 60}},
@@ -19,4 +20,9 @@ CELERY_BEAT_SCHEDULE = {
     "forget-operations": {"task": "console.operations.tasks.enforce_retention", "schedule": 600},
     "forget-keys": {"task": "console.idempotency.tasks.forget_expired", "schedule": 600, "options": {"expires": 600}},
     "forget-expired": {"task": "console.accounts.tasks.forget_expired", "schedule": 3600},
+    "refresh-users": {
+        "task": "console.accounts.tasks.refresh_provider_users",
+        "schedule": 30,
+        "options": {"expires": 30},
+    },
 }
