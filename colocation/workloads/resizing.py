@@ -1,5 +1,6 @@
 """Changing what running pods may use, without a restart: by Kubernetes' own resize, or by ACK's Cgroups kind."""
 
+import copy
 import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
@@ -11,22 +12,25 @@ from rest_framework import serializers
 
 from addons.diffs import diff
 from colocation import fields, kinds, objects
-from colocation.amounts import RESOURCES, number
+from colocation.amounts import RESOURCES, Amounts, as_quantity, number
 from colocation.pages import url_of
 from colocation.proposals import Preview, Proposal, refuse_errors
 from colocation.site import Site
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
 from console.findings import Finding, Severity
 from console.kube.client import FIELD_MANAGER, Client
 from console.kube.errors import ApiError
 from console.kube.kinds import DEPLOYMENT, POD
 from console.kube.objects import Object, condition, dig, merged
+from console.kube.pods import reserved
 from console.kube.quantities import minor_version
 from console.kube.selectors import Selector
 from console.kube.trees import items_at, made_at, put
+from console.mirror.queries import rows
 from console.operations.actions import start
 from console.operations.procedures import Procedure, Step, register
 from console.operations.run import Run, StepFailed
@@ -151,6 +155,9 @@ def _in_place(access: Access, site: Site, client: Client, pods: list[Object], va
     for name in RESOURCES:
         for bound in ("request", "limit"):
             put(resources, (f"{bound}s", name), values.get(f"{name}_{bound}"))
+    refuse_errors(
+        [finding for pod in pods for finding in _too_large(site.cluster, pod, values["container"], resources)][:1]
+    )
     try:
         for pod in pods:
             _resize(client, pod, values["container"], resources, dry_run=True)
@@ -167,7 +174,7 @@ def _in_place(access: Access, site: Site, client: Client, pods: list[Object], va
         "pods": {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in pods},
     }
     return Proposal(
-        Preview(list(_cautions(pods[0], values)), diff(before, after)),
+        Preview([*_cautions(pods[0], values), *_lasting(before, resources)], diff(before, after)),
         lambda: start(
             access,
             RESIZE,
@@ -181,6 +188,34 @@ def _in_place(access: Access, site: Site, client: Client, pods: list[Object], va
             after=resources,
         ),
     )
+
+
+def _allocatable(cluster: Cluster, pod: Object) -> Amounts:
+    """Of the pod's node. Nothing, if the mirror lacks that."""
+    nodes = rows(cluster, "Node").filter(name=pod["spec"].get("nodeName", ""))
+    return Amounts.of(nodes.values_list("summary", flat=True).first())
+
+
+def _too_large(cluster: Cluster, pod: Object, container: str, resources: Object) -> Iterator[Finding]:
+    resized, most = copy.deepcopy(pod), _allocatable(cluster, pod)
+    target = _container(resized, "spec", container)
+    target["resources"] = merged(target.get("resources") or {}, resources)
+    for name in RESOURCES:
+        if most and reserved(resized["spec"], name) > max(most[name], reserved(pod["spec"], name)):
+            message = _("The pod would request more than its node, %(node)s, has in all: %(amount)s.")
+            facts = {"node": pod["spec"]["nodeName"], "amount": as_quantity(name, most[name])}
+            field = f"{name}_request" if dig(resources, "requests", name) else f"{name}_limit"
+            yield Finding(code="node-too-small", field=field, message=message % facts)
+
+
+def _lasting(before: Mapping[str, Object], resources: Object) -> Iterator[Finding]:
+    if any(_added(held, resources, "limits") for held in before.values()):
+        message = _("Kubernetes cannot take a limit off a running pod again. A new one is therefore set last.")
+        yield Finding(code="new-limit", severity=Severity.WARNING, message=message)
+
+
+def _added(before: Object | None, after: Object | None, bound: str) -> list[str]:
+    return [name for name in RESOURCES if dig(after, bound, name) and not dig(before, bound, name)]
 
 
 def _cautions(pod: Object, values: Values) -> Iterator[Finding]:
@@ -229,21 +264,43 @@ def _ask(run: Run) -> None:
             before={pod["metadata"]["name"]: _container(pod, "spec", container).get("resources") for pod in pods}
         )
     for pod in pods:
-        _resize(run.client, pod, container, run.params["resources"])
+        _resize(run.client, pod, container, _without_new_limits(run, pod))
+
+
+def _without_new_limits(run: Run, pod: Object) -> Object:
+    """The part of the change that can be undone."""
+    wanted: Object = copy.deepcopy(run.params["resources"])
+    for name in _added(run.memo["before"][pod["metadata"]["name"]], wanted, "limits"):
+        put(wanted, ("limits", name), None)
+    return wanted
+
+
+def _wait_for(run: Run, pod: Object, wanted: Object) -> None:
+    pending = condition(pod, "PodResizePending") or condition(pod, "PodResizeInProgress")
+    said = f"{pod['metadata']['name']}: {pending.get('message', '')}"
+    if pending.get("reason") == "Infeasible":
+        raise StepFailed(said)
+    if not _has(_container(pod, "status", run.params["container"]), wanted):
+        run.wait(said if pending.get("message") else _("Waiting for the kubelet."), limit=timedelta(minutes=2))
+
+
+def _has(container: Object, wanted: Object) -> bool:
+    return all(
+        number(dig(container, "resources", bound, name)) == number(amount)
+        for bound, amounts in wanted.items()
+        for name, amount in amounts.items()
+    )
 
 
 def _follow(run: Run) -> None:
-    pods, wanted = _pods(run), run.params["resources"]
+    pods, container, wanted = _pods(run), run.params["container"], run.params["resources"]
     for pod in pods:
-        pending = condition(pod, "PodResizePending") or condition(pod, "PodResizeInProgress")
-        said = f"{pod['metadata']['name']}: {pending.get('message', '')}"
-        if pending.get("reason") == "Infeasible":
-            raise StepFailed(said)
-        held = dig(_container(pod, "status", run.params["container"]), "resources")
-        if any(
-            number(dig(held, bound, key)) != number(amount) for bound in wanted for key, amount in wanted[bound].items()
-        ):
-            run.wait(said if pending.get("message") else _("Waiting for the kubelet."), limit=timedelta(minutes=2))
+        _wait_for(run, pod, _without_new_limits(run, pod))
+    for pod in pods:
+        if not _has(_container(pod, "spec", container), wanted):
+            _resize(run.client, pod, container, wanted)
+    for pod in pods:
+        _wait_for(run, pod, wanted)
     run.say(
         _("The kubelet reports the new size for: %(pods)s.")
         % {"pods": ", ".join(pod["metadata"]["name"] for pod in pods)}
@@ -251,10 +308,26 @@ def _follow(run: Run) -> None:
 
 
 def _undo(run: Run) -> None:
-    for name, resources in run.memo["before"].items():
+    """Kubernetes removes no request or limit from a running pod, so new ones get the amounts that come closest."""
+    container, limited = run.params["container"], []
+    for name, before in run.memo["before"].items():
         pod = run.client.find(POD, run.operation.namespace, name)
-        if pod and pod["metadata"]["uid"] == run.params["pods"][name]:
-            _resize(run.client, pod, run.params["container"], resources)
+        if not pod or pod["metadata"]["uid"] != run.params["pods"][name]:
+            continue
+        held, resources = _container(pod, "spec", container).get("resources"), copy.deepcopy(before or {})
+        for resource in _added(before, held, "requests"):
+            put(resources, ("requests", resource), "0")
+        new_limits, most = _added(before, held, "limits"), _allocatable(run.cluster, pod)
+        for resource in new_limits if most else ():
+            put(resources, ("limits", resource), as_quantity(resource, most[resource]))
+        _resize(run.client, pod, container, resources)
+        limited += [name] if new_limits else []
+    if limited:
+        message = _(
+            "Kubernetes cannot take the new limit off %(pods)s. It is as high as the node allows, where that is "
+            "known, and goes when the pod is replaced."
+        )
+        raise StepFailed(message % {"pods": ", ".join(limited)})
 
 
 RESIZE = register(

@@ -67,10 +67,8 @@ def test_a_resize_restarts_nothing(api, kube, namespace):
     statuses = [pod["status"]["containerStatuses"][0] for pod in ready_pods(kube, namespace, "service", 2)]
     assert [(item["restartCount"], item["resources"]["limits"]["memory"]) for item in statuses] == [(0, "200Mi")] * 2
 
-    failed = api.outcome(
-        api.request("POST", f"{COLOCATION}resize/", json=target | {"cpu_request": "90", "cpu_limit": "90"})
-    )
-    assert (failed["state"], "capacity" in failed["message"]) == ("failed", True), failed
+    refused = api.request("POST", f"{COLOCATION}resize/", json=target | {"cpu_request": "900", "cpu_limit": "900"})
+    assert [item["code"] for item in refused.json()["findings"]] == ["node-too-small"]
     assert (
         dig(ready_pods(kube, namespace, "service", 2), 0, "spec", "containers", 0, "resources", "limits", "cpu")
         == "700m"
