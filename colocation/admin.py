@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from colocation.models import ContainerProfile, Eviction, PolicyRevision, Profiling, UsagePoint
+from colocation.models import AllowedPriorityClass, ContainerProfile, Eviction, PolicyRevision, Profiling, UsagePoint
 from colocation.profiling.models import ProfileDay
 from console.accounts.admin_bases import ReadOnlyAdmin
 
@@ -11,6 +11,13 @@ class PolicyRevisionAdmin(ReadOnlyAdmin[PolicyRevision]):
     list_filter = ["cluster"]
     search_fields = ["saved_by"]
     details = ("policy",)
+
+
+@admin.register(AllowedPriorityClass)
+class AllowedPriorityClassAdmin(ReadOnlyAdmin[AllowedPriorityClass]):
+    list_display = ["name", "cluster", "namespace"]
+    list_filter = ["cluster"]
+    search_fields = ["name", "namespace"]
 
 
 @admin.register(UsagePoint)

@@ -5,10 +5,13 @@ from django.utils.translation import gettext as _
 from console.kube.objects import Object, dig
 
 QOS_LABEL = "koordinator.sh/qosClass"
+TIER_LABEL = "koordinator.sh/priority-class"
+"""Koordinator goes by this before the value of a pod's priority. Kubernetes ignores it."""
 QOS_CLASSES = ("LSE", "LSR", "LS", "BE", "SYSTEM")
 PINNED = ("LSE", "LSR")
 PROD, MID, BATCH, FREE = PRIORITIES = ("koord-prod", "koord-mid", "koord-batch", "koord-free")
 SCHEDULER = "koord-scheduler"
+GANG_NAME, GANG_SIZE = (f"gang.scheduling.koordinator.sh/{key}" for key in ("name", "min-available"))
 
 _BY_KUBERNETES = {"Guaranteed": "LSR", "Burstable": "LS", "BestEffort": "BE"}
 _BY_THOUSAND = {9: PROD, 7: MID, 5: BATCH, 3: FREE}
@@ -21,7 +24,7 @@ def qos_of(pod: Object) -> str:
 
 def priority_of(pod: Object) -> str:
     by_value = _BY_THOUSAND.get(dig(pod, "spec", "priority", default=0) // 1000)
-    named = dig(pod, "metadata", "labels", "koordinator.sh/priority-class", default=by_value)
+    named = dig(pod, "metadata", "labels", TIER_LABEL, default=by_value)
     return str(named) if named in PRIORITIES else BATCH if qos_of(pod) == "BE" else PROD
 
 

@@ -6,6 +6,8 @@ from colocation.pages import enter
 from colocation.policy import views as policy
 from colocation.policy.form import form_for
 from colocation.policy.stored import Stored
+from colocation.priorities import views as priorities
+from colocation.priorities.actions import PriorityClassesSchema
 from colocation.profiles import views as profiles
 from colocation.profiles.actions import NewProfileSchema, ProfileSchema
 from colocation.profiling import views as profiling
@@ -17,7 +19,7 @@ from colocation.workloads import views as workloads
 from colocation.workloads.registry import find_workload
 from colocation.workloads.resizing import ResizeSchema
 from console.accounts.roles import Role
-from console.equivalents.call import CLUSTER, Call, filled_in, plainly, query_of
+from console.equivalents.call import CLUSTER, NAMESPACE, Call, filled_in, plainly, query_of
 
 _HERE = f"{CLUSTER}colocation/"
 
@@ -49,12 +51,19 @@ def _quota(request: HttpRequest, cluster: str, namespace: str = "", name: str = 
     return Call("PUT", f"{_HERE}quotas/{{namespace}}/{{name}}/".format(**place), body)
 
 
+def _quota_deletion(request: HttpRequest, **route: str) -> Call:
+    force = {"force": "true"} if request.POST.get("force") else {}
+    return Call("DELETE", f"{_HERE}quotas/{{namespace}}/{{name}}/".format(**route), None, force)
+
+
 FORMS = [
     (policy.edit, _policy),
     (workloads.edit_qos, _qos),
     (workloads.resize, plainly("POST", f"{_HERE}resize/", ResizeSchema)),
     (profiles.edit, _profile),
     (quotas.edit, _quota),
+    (quotas.delete, _quota_deletion),
+    (priorities.edit, plainly("PUT", f"{NAMESPACE}priority-classes/", PriorityClassesSchema)),
     (descheduling.move, plainly("POST", f"{_HERE}migrations/", MoveSchema)),
     (profiling.configure, plainly("PATCH", f"{CLUSTER}profiling/", ProfilingSchema)),
 ]

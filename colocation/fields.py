@@ -52,7 +52,7 @@ def qos_field() -> serializers.ChoiceField:
 
 
 def priority_field() -> serializers.ChoiceField:
-    hint = _("Each ranks above ordinary pods, and may preempt them when the nodes are full.")
+    hint = _("koord-batch yields to every other pod. The rest rank above ordinary pods, and may preempt them.")
     return optional_choice(_("Priority"), PRIORITIES, hint)
 
 

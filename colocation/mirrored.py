@@ -7,8 +7,8 @@ from typing import Any
 
 from addons.gates import gates_in
 from colocation import kinds
-from colocation.amounts import BATCH_RESOURCES, Amounts, number
-from colocation.classes import priority_of, qos_of
+from colocation.amounts import BATCH_RESOURCES, RESOURCES, Amounts, number
+from colocation.classes import GANG_NAME, GANG_SIZE, priority_of, qos_of
 from console.clusters.needs import Feature
 from console.kube import kinds as core
 from console.kube import pods
@@ -57,6 +57,7 @@ def _node(node: Object) -> Object:
     return {
         "capacity": vars(Amounts.of(status.get("capacity"))),
         "batch": vars(Amounts.of_batch(allocatable)) if BATCH_RESOURCES["cpu"] in allocatable else None,
+        "mid": all(number(allocatable.get(f"kubernetes.io/mid-{name}")) for name in RESOURCES),
         "pods": int(number(allocatable.get("pods"))),
         "kernel": dig(status, "nodeInfo", "kernelVersion", default=""),
         "system": dig(status, "nodeInfo", "osImage", default=""),
@@ -75,6 +76,8 @@ def _pod(pod: Object) -> Object:
     facts = {
         "qos": qos_of(pod),
         "priority": priority_of(pod),
+        "priority_value": spec.get("priority"),
+        "gang": GANG_NAME in notes and [notes[GANG_NAME], notes.get(GANG_SIZE, "")],
         "batch": vars(batch) if batch else None,
         "scheduler": spec.get("schedulerName") != "default-scheduler" and spec.get("schedulerName"),
         "cpuset": str(placed.get("cpuset") or notes.get("cpuset") or "")[:200],
@@ -202,6 +205,10 @@ def _recommendation(obj: Object) -> Projection:
     )
 
 
+def _priority_class(obj: Object) -> Projection:
+    return Projection(summary={"value": obj["value"], "preempts": obj.get("preemptionPolicy") != "Never"})
+
+
 def _spec(obj: Object) -> Projection:
     return Projection(summary={"spec": obj.get("spec") or {}})
 
@@ -211,6 +218,7 @@ extend(core.POD, KEY, _pod)
 for _kind in (core.DEPLOYMENT, core.DAEMON_SET, core.STATEFUL_SET):
     extend(_kind, KEY, _controller)
 watch(Watched(core.STATEFUL_SET, lambda obj: Projection()), Feature.COLOCATION)
+watch(Watched(core.PRIORITY_CLASS, _priority_class), Feature.COLOCATION)
 watch(Watched(kinds.NODE_METRIC, _node_metric), Feature.COLOCATION)
 watch(Watched(kinds.NODE_SLO, _spec), Feature.COLOCATION)
 watch(Watched(kinds.TOPOLOGY, _topology), Feature.COLOCATION)

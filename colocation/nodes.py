@@ -119,6 +119,10 @@ def most_lent(cluster: Cluster) -> Amounts:
     return max((Amounts(**offer) for offer in offers if offer), key=lambda offer: offer.cpu, default=Amounts())
 
 
+def has_mid_tier(cluster: Cluster) -> bool:
+    return node_rows(cluster).filter(**{f"summary__{KEY}__mid": True}).exists()
+
+
 def _size_of_cpuset(text: str) -> int:
     """`0-2,5` has 4."""
     try:

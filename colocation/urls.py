@@ -6,6 +6,8 @@ from colocation.features import api as features_api
 from colocation.features import views as features
 from colocation.policy import api as policy_api
 from colocation.policy import views as policy
+from colocation.priorities import api as priorities_api
+from colocation.priorities import views as priorities
 from colocation.profiles import api as profiles_api
 from colocation.profiles import views as profiles
 from colocation.profiling import api as profiling_api
@@ -21,6 +23,7 @@ from console.routes import CLUSTER
 _HERE, _PROFILING = f"{CLUSTER}colocation/", f"{CLUSTER}profiling/"
 _WORKLOAD = "workloads/<name:namespace>/<slug:kind>/<name:name>/"
 _QUOTA = f"{_HERE}quotas/<name:namespace>/<name:name>/"
+_PRIORITY_CLASSES = f"{CLUSTER}namespaces/<name:namespace>/priority-classes/"
 
 urlpatterns = [
     path(_HERE, usage.overview, name="colocation"),
@@ -46,6 +49,7 @@ urlpatterns = [
     path(f"{_HERE}migrations/", descheduling.migrations, name="colocation-migrations"),
     path(f"{_HERE}migrations/new/", descheduling.move, name="colocation-move"),
     path(f"{_HERE}migrations/dry-run/", descheduling.dry_run, name="colocation-dry-run"),
+    path(_PRIORITY_CLASSES, priorities.edit, name="priority-classes"),
     path(_PROFILING, profiling.overview, name="profiling"),
     path(f"{_PROFILING}settings/", profiling.configure, name="profiling-settings"),
     path(f"{_PROFILING}{_WORKLOAD}", profiling.workload, name="profiling-workload"),
@@ -71,6 +75,7 @@ api_urlpatterns = [
     path(_QUOTA, quotas_api.Quota.as_view()),
     path(f"{_HERE}migrations/", descheduling_api.Migrations.as_view()),
     path(f"{_HERE}migrations/dry-run/", descheduling_api.DryRun.as_view()),
+    path(_PRIORITY_CLASSES, priorities_api.PriorityClasses.as_view()),
     path(_PROFILING, profiling_api.Settings.as_view()),
     path(f"{_PROFILING}recommendations/", profiling_api.Recommendations.as_view()),
     path(f"{_PROFILING}{_WORKLOAD}", profiling_api.OfWorkload.as_view(), name="api-workload-profile"),

@@ -9,17 +9,21 @@ from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from colocation import fields, kinds, objects, reclaimed
-from colocation.classes import BATCH, PINNED, SCHEDULER, why_refused
+from colocation.classes import BATCH, MID, PINNED, PRIORITIES, QOS_CLASSES, SCHEDULER, TIER_LABEL, why_refused
+from colocation.mirrored import KEY
 from colocation.nodes import live_pods
 from colocation.pages import url_of
+from colocation.profiles.matching import selector_of
 from colocation.proposals import Preview, Proposal
 from colocation.site import Site
+from colocation.tiers import require_priority_class, why_unserved
 from console.accounts.access import Access
 from console.accounts.reserved import why_reserved
+from console.accounts.roles import Role
 from console.findings import Finding, Severity
 from console.kube.objects import Object
 from console.kube.selectors import Selector
-from console.kube.trees import put
+from console.kube.trees import put, text_at
 from console.mirror.queries import rows
 from console.operations.models import Operation
 from console.problems import Conflict, Missing
@@ -30,7 +34,6 @@ MOST_LISTED = 100
 _SELECTORS = {"namespace_selector": "namespaceSelector", "pod_selector": "selector"}
 _HEAD = {"ray.io/node-type": "head", "ray.io/is-ray-node": "yes"}
 _RECLAIMED_WORKER = _HEAD | {"ray.io/node-type": "worker", reclaimed.LABEL: reclaimed.VALUE}
-_PLAIN = {"qos": "qosClass", "priority": "priorityClassName"}
 
 
 class ProfileSchema(Schema):
@@ -79,6 +82,7 @@ class _Pod(NamedTuple):
     namespace: str
     name: str
     labels: dict[str, str]
+    tier: str
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -100,8 +104,9 @@ def _described(name: str, spec: Object) -> ColocationProfile:
     share = str(spec.get("probability", 100)).removesuffix("%")
     return ColocationProfile(
         name=name,
-        **{field: str(_selector(spec.get(key))) for field, key in _SELECTORS.items()},
-        **{field: spec.get(key, "") for field, key in _PLAIN.items()},
+        **{field: str(selector_of(spec.get(key))) for field, key in _SELECTORS.items()},
+        qos=spec.get("qosClass", ""),
+        priority=_priority_of(spec),
         koord_scheduler=spec.get("schedulerName") == SCHEDULER,
         probability=int(share) if share.isdecimal() else 100,
         managed=name == reclaimed.PROFILE_NAME,
@@ -109,12 +114,16 @@ def _described(name: str, spec: Object) -> ColocationProfile:
     )
 
 
-def _selector(stored: Any) -> Selector:
-    """To Koordinator, one that is missing or invalid matches everything."""
-    try:
-        return Selector.of(stored)
-    except ValueError:
-        return Selector()
+def _priority_of(spec: Object) -> str:
+    named = text_at(spec, "priorityClassName")
+    return text_at(spec, "labels", TIER_LABEL) or named if named == reclaimed.CLASS_NAME else named
+
+
+def _set_priority(spec: Object, priority: str) -> None:
+    """The batch tier comes by its label, with a class that yields."""
+    if priority == BATCH or spec.get("priorityClassName") == reclaimed.CLASS_NAME:
+        put(spec, ("labels", TIER_LABEL), BATCH if priority == BATCH else None)
+    put(spec, "priorityClassName", reclaimed.CLASS_NAME if priority == BATCH else priority)
 
 
 def propose(
@@ -122,19 +131,22 @@ def propose(
 ) -> Proposal:
     """What the schema lacks, such as a patch, stays."""
     _require_not_managed(name)
+    access.require(Role.OPERATOR, site.cluster)
+    require_priority_class(site, values.get("priority", ""))
     matched = _matching_pods(site, values["namespace_selector"], values["pod_selector"])
 
     def edit(spec: Object) -> list[Finding]:
         require_unchanged(revision, revision_of(spec))
         for field, key in _SELECTORS.items():
             put(spec, key, values[field].stored())
-        for field, key in _PLAIN.items():
-            if values.get(field) or spec.get(key) in ProfileSchema().fields[field].choices:  # type: ignore[attr-defined]
-                put(spec, key, values.get(field))
+        if values.get("qos") or spec.get("qosClass") in QOS_CLASSES:
+            put(spec, "qosClass", values.get("qos"))
+        if values.get("priority") or _priority_of(spec) in PRIORITIES:
+            _set_priority(spec, values.get("priority", ""))
         if values["koord_scheduler"] or spec.get("schedulerName") == SCHEDULER:
             put(spec, "schedulerName", SCHEDULER if values["koord_scheduler"] else None)
         put(spec, "probability", None if values["probability"] == 100 else values["probability"])
-        return [*_objections(site, spec), *_reach(site, values, matched)]
+        return [*_objections(site, spec), *_unserved(site, spec, matched), *_reach(site, values, matched)]
 
     target, link = objects.Target(kinds.PROFILE, "", name), url_of(site, "colocation-profiles")
     audited = {key: str(value) for key, value in values.items()}
@@ -154,9 +166,10 @@ def delete(access: Access, site: Site, name: str) -> Operation:
 
 def _matching_pods(site: Site, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
     """Those that run now. A profile changes only the ones that replace them."""
-    pods = live_pods(site.cluster).order_by("namespace", "name").values_list(*_Pod._fields)
+    pods = live_pods(site.cluster).order_by("namespace", "name")
+    pods_found = pods.values_list("namespace", "name", "labels", f"summary__{KEY}__priority")
     namespaces = _namespaces(site, of_namespaces)
-    return [pod for pod in map(_Pod._make, pods) if pod.namespace in namespaces and of_pods.matches(pod.labels)]
+    return [pod for pod in map(_Pod._make, pods_found) if pod.namespace in namespaces and of_pods.matches(pod.labels)]
 
 
 def _namespaces(site: Site, selector: Selector) -> set[str]:
@@ -177,7 +190,7 @@ def _require_not_managed(name: str) -> None:
 def _objections(site: Site, spec: Object) -> Iterator[Finding]:
     if not spec.keys() - {*_SELECTORS.values(), "probability"}:
         yield Finding(code="required", field="qos", message=_("Choose a class, a priority or the scheduler."))
-    if reason := why_refused(spec.get("qosClass", ""), spec.get("priorityClassName", "")):
+    if reason := why_refused(spec.get("qosClass", ""), _priority_of(spec)):
         yield Finding(code="pair-refused", field="priority", message=reason)
     if spec.get("schedulerName") == SCHEDULER and not site.scheduler:
         message = _("This cluster has no koord-scheduler, so the pods would never be placed.")
@@ -187,13 +200,23 @@ def _objections(site: Site, spec: Object) -> Iterator[Finding]:
         yield Finding(code="whole-cores", severity=Severity.WARNING, field="qos", message=message)
 
 
+def _unserved(site: Site, spec: Object, matched: list[_Pod]) -> Iterator[Finding]:
+    """Any profile moves a pod's resources to its tier, also one that leaves its priority alone."""
+    given = _priority_of(spec)
+    for tier in [given] if given else sorted({pod.tier for pod in matched} & {MID}):
+        if reason := why_unserved(site, tier):
+            # Lending is one switch away, but the console sets up no mid tier.
+            severity = Severity.ERROR if given == MID else Severity.WARNING
+            yield replace(reason, severity=severity)
+
+
 def _reach(site: Site, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
     of_pods: Selector = values["pod_selector"]
     heads = [str(pod) for pod in matched if pod.labels.get("ray.io/node-type") == "head"]
     is_batch = values.get("priority") == BATCH
     lent = [str(pod) for pod in matched if pod.labels.get(reclaimed.LABEL) == reclaimed.VALUE]
     if (values.get("qos") or values.get("priority")) and not is_batch and (lent or of_pods.matches(_RECLAIMED_WORKER)):
-        message = _("It matches workers on reclaimed capacity, which may then run on ordinary capacity, or be refused.")
+        message = _("It matches workers on reclaimed capacity, which may then displace other pods, or be refused.")
         fix = _("Add %(label)s to the pods' labels.") % {"label": f"{reclaimed.LABEL}!={reclaimed.VALUE}"}
         yield Finding(
             code="matches-reclaimed", severity=Severity.WARNING, message=message, fix=fix, evidence="\n".join(lent[:10])

@@ -1,5 +1,6 @@
 """Elastic quotas: a team is sure of its minimum, and may borrow what others leave, up to its maximum."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,17 +15,20 @@ from colocation.amounts import BATCH_RESOURCES, as_quantity, number
 from colocation.pages import url_of
 from colocation.proposals import Proposal
 from colocation.site import Site
+from colocation.workloads.registry import workloads_of
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
 from console.findings import Finding, Severity
-from console.kube.objects import Object
+from console.kube.kinds import POD, RAY_JOB
+from console.kube.objects import Object, dig
 from console.kube.trees import put
 from console.mirror.models import Row
 from console.mirror.queries import rows
 from console.operations.models import Operation
-from console.problems import Missing
+from console.problems import Conflict, Missing, asking_cluster
 from console.web.revisions import require_unchanged, revision_of
 from console.web.schemas import LabelField, Schema
 
@@ -43,6 +47,7 @@ TITLES = {
     "batch_memory": gettext_lazy("Reclaimed memory"),
     "gpus": gettext_lazy("GPUs"),
 }
+_LONGEST_LABEL = 63
 # The scheduler makes these itself, with no real bounds.
 _BUILT_IN = ("koordinator-root-quota", "koordinator-system-quota", "koordinator-default-quota")
 
@@ -160,7 +165,41 @@ def propose(
     return objects.propose(access, site.cluster, target, edit, link=link, audited=dict(values), exists=exists)
 
 
-def delete(access: Access, site: Site, namespace: str, name: str) -> Operation:
+class InUse(Conflict):
+    code = "in_use"
+
+
+def users_of(access: Access, site: Site, namespace: str, name: str) -> list[str]:
+    """The workloads and unfinished jobs that name a quota, and then the pods that it counts."""
+    access.require(Role.OPERATOR, site.cluster)
+    covered = {namespace} if name == namespace else set[str]()
+    covered.update(*(quota.shared_with for quota in quotas_of(site.cluster, Q(namespace=namespace, name=name))))
+    users = [
+        f"{item.kind} {item.namespace}/{item.name}"
+        for item in workloads_of(site.cluster, Q())
+        if dig(item.template, "metadata", "labels", LABEL) == name
+    ]
+    jobs = rows(site.cluster, RAY_JOB.name).exclude(status__in=["succeeded", "failed", "stopped"])
+    users += [
+        f"{RAY_JOB.name} {job_namespace}/{job}"
+        for job_namespace, job, spec in jobs.values_list("namespace", "name", "body__spec")
+        if json.dumps({LABEL: name})[1:-1] in json.dumps(spec)
+    ]
+    with asking_cluster(), client_for(site.cluster) as client:
+        pods = list(client.list(POD, selector=f"{LABEL}={name}")) if len(name) <= _LONGEST_LABEL else []
+        pods += [pod for each in sorted(covered) for pod in client.list(POD, each, selector=f"!{LABEL}")]
+    users += [
+        "Pod {namespace}/{name}".format(**pod["metadata"])
+        for pod in pods
+        if dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+    ]
+    return list(dict.fromkeys(users))
+
+
+def delete(access: Access, site: Site, namespace: str, name: str, *, force: bool = False) -> Operation:
+    if not force and (users := users_of(access, site, namespace, name)):
+        message = _("The quota %(name)s is in use by %(users)s. To delete it all the same, send force=true.")
+        raise InUse(message % {"name": name, "users": ", ".join(users[:5]) + ("…" if users[5:] else "")})
     return objects.delete(
         access, site.cluster, objects.Target(kinds.QUOTA, namespace, name), link=url_of(site, "colocation-quotas")
     )

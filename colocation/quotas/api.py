@@ -1,6 +1,6 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -13,6 +13,9 @@ from console.operations.schemas import ACCEPTED, accepted
 from console.web.pages import locate
 from console.web.replies import DRY_RUN, Listing, reply, shape
 from console.web.revisions import IF_MATCH, if_match, tagged
+from console.web.schemas import flag
+
+_FORCE = OpenApiParameter("force", bool, description="Delete it even if it is in use.")
 
 
 class Quotas(Listing):
@@ -42,6 +45,8 @@ class Quota(APIView):
         values = actions.QuotaSchema.checked(request.data).validated_data
         return answer(request, actions.propose(access, site, namespace, name, values, revision=if_match(request)))
 
-    @extend_schema(responses=ACCEPTED)
+    @extend_schema(responses=ACCEPTED, parameters=[_FORCE])
     def delete(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
-        return accepted(actions.delete(*enter(request, cluster, Role.OPERATOR), namespace, name))
+        """A quota that is in use is answered with 409, which names its users."""
+        access, site = enter(request, cluster, Role.OPERATOR)
+        return accepted(actions.delete(access, site, namespace, name, force=flag(request, "force")))

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_POST
 
 from colocation.pages import enter, show
 from colocation.proposals import Proposal, reviewed_form
@@ -9,7 +8,7 @@ from colocation.quotas import actions
 from console.accounts.roles import Role
 from console.mirror.queries import namespace_rows
 from console.operations.views import follow
-from console.web.forms import Form
+from console.web.forms import Form, Refusable
 
 _TAB = "colocation-quotas"
 
@@ -42,6 +41,13 @@ def edit(request: HttpRequest, cluster: str, namespace: str = "", name: str = ""
     return reviewed_form(request, form, propose, page)
 
 
-@require_POST
 def delete(request: HttpRequest, cluster: str, namespace: str, name: str) -> HttpResponse:
-    return follow(actions.delete(*enter(request, cluster, Role.OPERATOR), namespace, name))
+    access, site = enter(request, cluster, Role.OPERATOR)
+    actions.find_quota(site.cluster, namespace, name)
+    form, users = Refusable(), []
+    with form.showing_problems():
+        users = actions.users_of(access, site, namespace, name)
+        # If it has come into use since the page was shown, the page asks again.
+        if request.method == "POST" and (request.POST.get("force") or not users):
+            return follow(actions.delete(access, site, namespace, name, force=bool(users)))
+    return show(request, site, "quota_delete", _TAB, form=form, name=name, users=users)

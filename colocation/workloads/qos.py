@@ -15,22 +15,19 @@ from colocation.dialects import ACK, OPEN_SOURCE, Dialect
 from colocation.mirrored import POLICY_NOTES, decoded
 from colocation.pages import url_of
 from colocation.policy import table
-from colocation.policy.effective import of_cluster
-from colocation.policy.stored import Stored
+from colocation.profiles.matching import matching, profiles_in
 from colocation.proposals import Proposal
 from colocation.site import Site
+from colocation.tiers import require_priority_class, why_unserved
 from colocation.workloads.registry import Workload, source_of
 from console.accounts.access import Access
 from console.accounts.reserved import why_reserved
 from console.accounts.roles import Role
-from console.clusters.credentials import client_for
-from console.clusters.needs import Feature, need
 from console.findings import Finding, Severity
 from console.kube import pods
-from console.kube.kinds import PRIORITY_CLASS
 from console.kube.objects import Object
 from console.kube.trees import mapping_at, put, text_at
-from console.problems import Conflict, Refused, asking_cluster
+from console.problems import Conflict
 from console.web.revisions import require_unchanged, revision_of
 from console.web.schemas import Schema
 
@@ -103,8 +100,7 @@ def propose(access: Access, site: Site, workload: Workload, changes: dict[str, A
         raise Conflict(
             _("This is a part of Koordinator, which cannot depend on itself. Change it in the plugin center.")
         )
-    if changes.get("priority"):
-        _require_priority_class(site, changes["priority"])
+    require_priority_class(site, changes.get("priority", ""))
 
     def edit(template: Object) -> list[Finding]:
         before = read(template, site.dialect)
@@ -113,7 +109,7 @@ def propose(access: Access, site: Site, workload: Workload, changes: dict[str, A
         if site.scheduler and (wanted.qos in PINNED or wanted.numa_policy):
             wanted = replace(wanted, koord_scheduler=True)
         write(template, before, wanted, site.dialect)
-        return [*_objections(site, workload, template, wanted), *_cautions(site, workload, wanted)]
+        return [*_objections(site, workload, template, wanted), *_cautions(site, workload, template, wanted)]
 
     return source_of(workload).propose(access, site.cluster, workload, edit, url_of(site, "colocation-workloads"))
 
@@ -179,26 +175,14 @@ def _objections(site: Site, workload: Workload, template: Object, wanted: Worklo
         yield error("qos", _("A head that is throttled or evicted takes its whole Ray cluster with it."))
 
 
-def _require_priority_class(site: Site, name: str) -> None:
-    with asking_cluster(), client_for(site.cluster) as client:
-        if client.find(PRIORITY_CLASS, "", name) is None:
-            message = _("The cluster has no PriorityClass %(name)s, so new pods would be refused.") % {"name": name}
-            raise Refused([Finding(code="priority-missing", field="priority", message=message)])
-
-
-def _cautions(site: Site, workload: Workload, wanted: WorkloadQos) -> Iterator[Finding]:
+def _cautions(site: Site, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
     if (wanted.qos == "BE" or wanted.koord_scheduler) and (reason := why_reserved(site.cluster, workload.namespace)):
         message = _("Its pods would depend on Koordinator, and the cluster may depend on them.")
         yield Finding(code="system-workload", severity=Severity.WARNING, message=f"{reason} {message}")
     if wanted.cpu_burst not in ("", "none") and wanted.qos in (*PINNED, "BE"):
         yield Finding(code="ignored", severity=Severity.WARNING, message=_("CPU Burst skips LSE, LSR and BE pods."))
-    if wanted.priority == BATCH and not of_cluster(Stored.mirrored(site).policy)[table.LENDING]:
-        yield Finding(
-            code="not-lending",
-            field="priority",
-            message=_("No node lends capacity, so its pods would wait for ever."),
-            fix=_("Switch lending on in the policy first."),
-        )
-
-
-need(Feature.COLOCATION, PRIORITY_CLASS, "get")
+    if reason_unserved := why_unserved(site, wanted.priority):
+        # With no profile, a pod of the mid tier keeps its ordinary resources.
+        profiles = matching(profiles_in(site.cluster, workload.namespace), mapping_at(template, "metadata", "labels"))
+        is_certain = wanted.priority == BATCH or profiles
+        yield replace(reason_unserved, severity=Severity.ERROR if is_certain else Severity.WARNING)

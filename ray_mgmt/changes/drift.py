@@ -4,6 +4,7 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from colocation.classes import GANG_SIZE
 from console.kube.objects import Object, dig, digest_of, pick
 from console.kube.pods import env_digests
 from console.kube.quantities import parse_quantity
@@ -47,8 +48,15 @@ def fingerprint(ray_cluster: Object, group: Object) -> Fingerprint:
     if "groupName" not in group and spec.get("enableInTreeAutoscaling"):
         shared += ["enableInTreeAutoscaling", "autoscalerOptions"]
     parts["start"].append(pick(group, "rayStartParams", "resources", "labels") | pick(spec, *shared))
-    parts["other"] += [containers, pod, dig(group, "template", "metadata")]
+    parts["other"] += [containers, pod, _metadata(group)]
     return {aspect: digest_of(_without_blanks(value)) for aspect, value in parts.items()}
+
+
+def _metadata(group: Object) -> Object:
+    """Without the gang's size, which follows scaling and means nothing to a pod that runs."""
+    metadata = dig(group, "template", "metadata", default={})
+    notes = {key: value for key, value in dig(metadata, "annotations", default={}).items() if key != GANG_SIZE}
+    return {**metadata, "annotations": notes}
 
 
 def changed_aspects(before: Fingerprint, after: Fingerprint) -> set[str]:

@@ -19,7 +19,7 @@ from console.operations.run import Run, StepFailed
 from console.problems import Conflict, Refused, asking_cluster
 from console.web.revisions import require_unchanged
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
-from ray_mgmt.changes.groups import groups_by_name, is_autoscaled
+from ray_mgmt.changes.groups import cluster_spec, groups_by_name, is_autoscaled
 from ray_mgmt.changes.live import TRIES, begin, put, read_live, require_own, rewrite
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
 from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
@@ -29,6 +29,7 @@ from ray_mgmt.differences import changed_fields, for_the_record
 from ray_mgmt.manifests import Manifest, manifests_of, read_manifests
 from ray_mgmt.preflight.on_cluster import refusals
 from ray_mgmt.queries import RayObject
+from ray_mgmt.reclaim import gangs, marks
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,15 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     """Changes nothing. The findings are pre-flight's, the dry run's, and what KubeRay will do with the edit."""
     original, system = as_manifest(clean_manifest(live)), Access.system("edit")
     wanted, notes = _within_bounds(live, manifest)
+    _keep_marks(original.obj, wanted)
     # A Serve config reaches no further than the pods already do, whoever allowed them that.
     only_serve = set(changed_fields(original.obj, wanted)) <= {"spec.serveConfigV2"}
     checker, namespace = system if only_serve else ray.access, ray.row.namespace
     was = preflight(system, ray.cluster, [original], namespace, editing=True)
     checked = preflight(checker, ray.cluster, [replace(manifest, obj=wanted)], namespace, editing=True)
     findings = [*_excusing(was.findings, checked.findings), *notes]
+    if gangs.has_gang(cluster_spec(wanted)):
+        findings = [item for item in findings if item.code != "gang-size"]
     if has_error(findings):
         return Review(findings)
     base, wanted = was.manifests[0].obj, checked.manifests[0].obj
@@ -123,6 +127,14 @@ def _within_bounds(live: Object, manifest: Manifest) -> tuple[Object, list[Findi
     if dig(live, "spec", "suspend") and isinstance(wanted.get("spec"), dict):
         wanted["spec"]["suspend"] = dig(wanted, "spec", "suspend", default=False)
     return wanted, [Finding(code="left-out", severity=Severity.INFO, message=note) for note in notes]
+
+
+def _keep_marks(before: Object, wanted: Object) -> None:
+    """The console's own marks follow an edit, but are never the reason for which KubeRay replaces pods."""
+    if not marks.replaces_pods(wanted) or needs_new_cluster(before, wanted):
+        marks.bring_up_to_date(wanted)
+    elif gangs.has_gang(spec := cluster_spec(wanted)):
+        gangs.take_in_new_groups(spec)
 
 
 def _excusing(old: list[Finding], new: list[Finding]) -> list[Finding]:

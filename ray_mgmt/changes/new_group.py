@@ -6,13 +6,16 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from colocation.quotas.actions import LABEL as QUOTA_LABEL
 from console.findings import Finding
 from console.kube.objects import Object, dig, pick
+from console.kube.trees import put
 from console.problems import Refused
 from ray_mgmt.changes import editing, sizes
 from ray_mgmt.changes.groups import groups_by_name, is_autoscaled, worker_groups
 from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.queries import RayObject
+from ray_mgmt.reclaim import marks
 
 GPU = "nvidia.com/gpu"
 # The rest of a head's container, such as its ports and probes, would be wrong on a worker.
@@ -56,9 +59,12 @@ def new_group(ray_cluster: Object, values: Mapping[str, Any]) -> Object:
 
 
 def _like_head(ray_cluster: Object) -> Object:
-    pod = dig(ray_cluster, "spec", "headGroupSpec", "template", "spec", default={})
+    marks.drop_head_priority(spec := copy.deepcopy(ray_cluster["spec"]))
+    pod = dig(spec, "headGroupSpec", "template", "spec", default={})
     container = {"name": "ray-worker", **pick(dig(pod, "containers", 0, default={}), *_FROM_HEAD)}
-    return {"rayStartParams": {}, "template": {"spec": pod | {"containers": [container]}}}
+    template = {"spec": pod | {"containers": [container]}}
+    put(template, ("metadata", "labels", QUOTA_LABEL), marks.quota_of(spec))
+    return {"rayStartParams": {}, "template": template}
 
 
 def _set_resources(group: Object, container: Object, values: Mapping[str, Any]) -> None:

@@ -18,6 +18,7 @@ from ray_mgmt.changes import sizes
 from ray_mgmt.changes.groups import group_of, groups_by_name, is_autoscaled, is_orphan, worker_groups
 from ray_mgmt.changes.live import begin, current, pods_of, read_live, remove_pods, require_own, rewrite
 from ray_mgmt.queries import RayObject
+from ray_mgmt.reclaim.marks import follow_sizes
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def _scale(run: Run) -> None:
         # Another edit may have been ahead in the queue. If nothing changes, this step has run before.
         if _revision(obj, group) != present:
             require_unchanged(run.params["from"], present)
+        follow_sizes(obj)
 
     written = rewrite(run, change)
     size, autoscaled = sizes.size_of(group_of(written, name)), is_autoscaled(written)
@@ -116,6 +118,7 @@ def scale_clusters_of(run: Run, service: Object, by_group: Mapping[str, Mapping[
         not_ours = {"replicas"} if is_autoscaled(ray_cluster) else set()
         for name, group in groups_by_name(ray_cluster).items():
             group.update({key: value for key, value in by_group.get(name, {}).items() if key not in not_ours})
+        follow_sizes(ray_cluster)
 
     for child in run.client.list(kinds.RAY_CLUSTER, run.operation.namespace, metadata_only=True):
         if controller_uid(child) == run.params["uid"]:
@@ -132,6 +135,7 @@ def _drop_group(run: Run) -> None:
     def change(obj: Object) -> None:
         kept = [group for group in worker_groups(obj) if group.get("groupName") != run.params["group"]]
         obj["spec"]["workerGroupSpecs"] = kept
+        follow_sizes(obj)
 
     run.remember(begun=True)
     rewrite(run, change)

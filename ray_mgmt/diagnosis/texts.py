@@ -181,7 +181,7 @@ _PODS: dict[str, Text] = {
     ),
     "evicted": (
         _("A pod was evicted from its node."),
-        _("If the node ran short of memory or disk, request what the pod uses. If preempted, raise its priority."),
+        _("If the node ran short of memory or disk, request what the pod uses. If preempted, see what outranks it."),
     ),
     "node-lost": (
         _("The node of a pod has stopped answering."),

@@ -19,6 +19,7 @@ from ray_mgmt.preflight.fields import UNKNOWN
 from ray_mgmt.preflight.kuberay import KubeRay
 from ray_mgmt.preflight.neighbours import check_job_id, check_names, check_target
 from ray_mgmt.preflight.planned_pods import planned_pods, tried
+from ray_mgmt.preflight.priorities import Priorities
 from ray_mgmt.preflight.references import check_references
 from ray_mgmt.preflight.room import check_nodes, check_quota
 from ray_mgmt.preflight.subject import Subject
@@ -35,7 +36,11 @@ need(Feature.WORKLOADS, kinds.JOB, "get")
 class Inspection:
     """One request's look at a namespace."""
 
-    def __init__(self, client: Client, namespace: str, kuberay: KubeRay, *, editing: bool) -> None:
+    def __init__(
+        self, client: Client, namespace: str, kuberay: KubeRay, *, editing: bool, priorities: Priorities | None = None
+    ) -> None:
+        """`priorities` are for a caller who is no operator."""
+        self._priorities = priorities
         self._client, self._namespace, self._kuberay, self._editing = client, namespace, kuberay, editing
         self._found: dict[tuple[str, str], Object | None] = {}
         self._brought: dict[tuple[str, str], Object] = {}
@@ -109,6 +114,8 @@ class Inspection:
             self._trials += 1
             pods[index], findings = tried(self._client, pod)
             yield from findings
+            if self._priorities:
+                yield from self._priorities.check_admitted(self._client, pod, pods[index])
         if subject.root.at("spec", "suspend"):
             return
         yield from check_nodes(pods, self._client.list(kinds.NODE))

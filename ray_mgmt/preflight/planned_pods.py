@@ -20,6 +20,7 @@ from ray_mgmt.preflight.places import Place, error_if
 from ray_mgmt.preflight.rules.pods import ADDED_VOLUMES
 from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
 
+_LONGEST_LABEL = 63
 _AUTOSCALER = {bound: {"cpu": "500m", "memory": "512Mi"} for bound in ("requests", "limits")}
 # Kubernetes' own admission, which does not depend on who asks. A webhook's may.
 _BUILT_IN = re.compile(r"violates PodSecurity|must specify|no PriorityClass|RuntimeClass|usage per|ratio per|per Pod")
@@ -54,8 +55,7 @@ def planned_pods(subject: Subject, namespace: str) -> list[PlannedPod]:
     submitter = {**DEFAULT_SUBMITTER, "image": image}
     for group in subject.groups if subject.makes_cluster else ():
         role = "head" if group is subject.head else "worker"
-        labels = {"ray.io/node-type": role, "ray.io/group": group["groupName"].text or "headgroup"}
-        pod = _pod(group["template"].value, namespace, labels | {"ray.io/is-ray-node": "yes"})
+        pod = _pod(group["template"].value, namespace, pod_labels(subject, group))
         if role == "head" and subject.autoscaling:
             options = subject.cluster["autoscalerOptions"]
             own = {key: options[key].value for key in ("resources", "securityContext") if options[key].given}
@@ -67,6 +67,38 @@ def planned_pods(subject: Subject, namespace: str) -> list[PlannedPod]:
         template = subject.submitter.value or {"spec": {"containers": [submitter], "restartPolicy": "Never"}}
         pods.append(PlannedPod(subject.submitter or subject.job, 1, _pod(template, namespace, {})))
     return pods
+
+
+def role_labels(group: Place) -> dict[str, str]:
+    """Those that the operator gives every head, or every worker."""
+    common = {
+        "ray.io/is-ray-node": "yes",
+        "app.kubernetes.io/name": "kuberay",
+        "app.kubernetes.io/created-by": "kuberay-operator",
+    }
+    if group.key == "headGroupSpec":
+        return common | {"ray.io/node-type": "head", "ray.io/group": "headgroup"}
+    return common | {"ray.io/node-type": "worker"}
+
+
+def pod_labels(subject: Subject, group: Place) -> dict[str, str]:
+    """As the operator merges them. A job's or a service's cluster has a random name, which no rule can foresee."""
+    given = role_labels(group)
+    written = [*group.at("template", "metadata", "labels").entries(), *group["labels"].entries()]
+    fixed = {"ray.io/node-type": given["ray.io/node-type"], "ray.io/group": group["groupName"].text or "headgroup"}
+    if subject.kind == "RayCluster":
+        fixed["ray.io/cluster"] = subject.manifest.name[:_LONGEST_LABEL].rstrip("-.")
+        given["ray.io/identifier"] = f"{subject.manifest.name}-{given['ray.io/node-type']}"[-_LONGEST_LABEL:].lstrip(
+            "-."
+        )
+    return given | {label.key: label.text for label in written} | fixed
+
+
+def without_marks(pod: PlannedPod) -> PlannedPod:
+    """With no label or annotation of its author's choosing."""
+    group = replace(pod.place, path=pod.place.path[:-1])
+    labels = role_labels(group) if pod.place.key == "template" else {}
+    return replace(pod, obj=pod.obj | {"metadata": pod.obj["metadata"] | {"labels": labels, "annotations": {}}})
 
 
 def _pod(template: Object, namespace: str, labels: dict[str, str]) -> Object:

@@ -18,6 +18,13 @@ _BASELINE_CAPABILITIES = [
     "AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "SETFCAP",
     "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
 ]  # fmt: skip
+# Koordinator's labels and annotations, each with the values that change nothing.
+_EXEMPTIONS = {
+    "koordinator.sh/priority": ("", "0"),
+    "koordinator.sh/eviction-policy": (),
+    "scheduling.koordinator.sh/disable-preemptible": ("false",),
+    "quota.scheduling.koordinator.sh/preemptible": ("true",),
+}
 
 
 def privileged_fields(manifests: list[Manifest]) -> list[Finding]:
@@ -46,6 +53,19 @@ def _reaches(obj: Object) -> Iterator[Reach]:
         yield from _security(f"{cluster[0]}.autoscalerOptions", cluster[1].get("autoscalerOptions"))
     for path, pod in specs.pod_specs(obj):
         yield from _pod(path, pod)
+    for path, group in specs.groups(obj):
+        yield from _exemptions(f"{path}.labels", group.get("labels"))
+        for key in ("labels", "annotations"):
+            yield from _exemptions(f"{path}.template.metadata.{key}", dig(group, "template", "metadata", key))
+    for key in ("labels", "annotations"):
+        marks = dig(obj, "spec", "submitterPodTemplate", "metadata", key)
+        yield from _exemptions(f"spec.submitterPodTemplate.metadata.{key}", marks)
+
+
+def _exemptions(path: str, marks: Any) -> Iterator[Reach]:
+    for key, harmless in _EXEMPTIONS.items():
+        if dig(marks, key) not in (None, *harmless):
+            yield f"{path}.{key}", _("rank a pod above others, or exempt it from eviction")
 
 
 def _service(path: str, spec: Any) -> Iterator[Reach]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -7,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.amounts import Amounts
+from colocation.amounts import RESOURCES, Amounts
 from colocation.proposals import PROPOSED, answer
 from colocation.site import Site
 from console.accounts.roles import Role
@@ -21,13 +22,15 @@ from ray_mgmt.fields import placement_fields
 from ray_mgmt.reclaim.groups import propose_switch
 from ray_mgmt.reclaim.marks import is_reclaimed
 from ray_mgmt.reclaim.report import ReclaimReport, report_on
-from ray_mgmt.reclaim.room import ReclaimedRoom, room_for
+from ray_mgmt.reclaim.room import ReclaimedRoom, room_for, why_no_room
 from ray_mgmt.views import find_ray_object
 
 
 class WorkerSize(Schema):
     cpu = CpuField()
     memory = MemoryField()
+    head_cpu = CpuField(required=False, allow_blank=True)
+    head_memory = MemoryField(required=False, allow_blank=True)
 
     def get_fields(self) -> dict[str, Any]:
         return super().get_fields() | placement_fields()
@@ -40,13 +43,19 @@ class ReclaimSwitch(Schema):
 class Room(APIView):
     @extend_schema(parameters=[WorkerSize], responses=shape(ReclaimedRoom))
     def get(self, request: Request, cluster: str) -> Response:
-        """How many workers of one size fit on reclaimed capacity now."""
+        """How many workers of one size fit on reclaimed capacity now, and whether a head has room."""
         access, found = locate(request, cluster)
         access.require_somewhere(Role.DEVELOPER, found)
         size = WorkerSize.checked(request.query_params).validated_data
-        return reply(
-            room_for(Site(found), Amounts.of(size), size.get("node_selector", {}), size.get("tolerations", []))
-        )
+        site = Site(found)
+        room = room_for(site, Amounts.of(size), size.get("node_selector", {}), size.get("tolerations", []))
+        if not room.obstacle and (
+            head := {name: size[f"head_{name}"] for name in RESOURCES if size.get(f"head_{name}")}
+        ):
+            # The worker's selector need not be the head's. Pre-flight goes by the head's own.
+            spec = {"containers": [{"resources": {"requests": head}}], "tolerations": size.get("tolerations", [])}
+            room = replace(room, head=why_no_room(site, [spec]))
+        return reply(room)
 
 
 class Report(APIView):

@@ -8,6 +8,6 @@ class ReclaimConfig(AppConfig):
 
     def ready(self) -> None:
         from ray_mgmt import parts
-        from ray_mgmt.reclaim import groups, report  # noqa: F401 (Ray's groups register themselves as workloads)
+        from ray_mgmt.reclaim import groups, report, upkeep  # noqa: F401 (these imports register things)
 
         parts.add("cards", parts.Part("ray/reclaim/card.html", 15, report.report_on))

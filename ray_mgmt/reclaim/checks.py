@@ -9,19 +9,21 @@ from django.utils.translation import gettext as _
 
 from colocation import reclaimed
 from colocation.amounts import Amounts
-from colocation.classes import SCHEDULER
+from colocation.classes import GANG_NAME, SCHEDULER
+from colocation.profiles.matching import classes_given, matching, profiles_in
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
-from colocation.quotas.actions import RESOURCE_OF_FIELD, TITLES, quotas_of
+from colocation.quotas.actions import RESOURCE_OF_FIELD, TITLES, Quota, quotas_of
 from colocation.site import Site
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.findings import Finding
 from console.kube import pods
 from console.kube.trees import items_at, mapping_at
+from console.mirror.queries import has_labels, rows
 from ray_mgmt.preflight.places import Place
+from ray_mgmt.preflight.planned_pods import planned_pods, pod_labels
 from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
-from ray_mgmt.reclaim.marks import GANG_NAME
-from ray_mgmt.reclaim.room import room_for
+from ray_mgmt.reclaim.room import room_for, why_no_room
 
 
 def check_colocation(access: Access, site: Site, subject: Subject, namespace: str) -> Iterator[Finding]:
@@ -32,6 +34,7 @@ def check_colocation(access: Access, site: Site, subject: Subject, namespace: st
         labels, scheduler = template.at("metadata", "labels"), template.at("spec", "schedulerName")
         if group is not subject.head and reclaimed.is_reclaimed(template.value):
             yield from _reclaimed(site, subject, group)
+            yield from _outranking(site, subject, group, namespace)
         if scheduler.text == SCHEDULER and site.installed and not site.scheduler:
             message = _("This cluster has no koord-scheduler, so the pods would never be placed.")
             fix = _("Remove the scheduler's name.")
@@ -45,6 +48,35 @@ def check_colocation(access: Access, site: Site, subject: Subject, namespace: st
             in_quotas[labels[QUOTA_LABEL].text].append(group)
     for groups in in_quotas.values():
         yield from _quota(access, site, groups, namespace)
+    # A group's own labels reach its pods too.
+    for labels in [*(group["labels"] for group in subject.groups), subject.submitter.at("metadata", "labels")]:
+        if labels[QUOTA_LABEL] and not _usable_quotas(access, site, labels[QUOTA_LABEL], namespace):
+            yield _quota_missing(labels[QUOTA_LABEL], namespace)
+    if subject.makes_cluster and any(reclaimed.is_reclaimed(group["template"].value) for group in subject.workers):
+        yield from _head_room(site, subject, namespace)
+
+
+def _head_room(site: Site, subject: Subject, namespace: str) -> Iterator[Finding]:
+    planned = planned_pods(subject, namespace)
+    specs = [pod.obj["spec"] for pod in [planned[0], *planned[len(subject.groups) :]]]
+    own = rows(site.cluster, subject.kind).filter(namespace=namespace, name=subject.manifest.name).values("uid")
+    clusters = rows(site.cluster, "RayCluster").filter(Q(uid__in=own) | Q(parent_uid__in=own), namespace=namespace)
+    present = rows(site.cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), namespace=namespace)
+    leaving = set(present.filter(parent_uid__in=clusters.values("uid")).values_list("namespace", "name"))
+    if why := why_no_room(site, specs, leaving):
+        fix = _("Make it smaller, or ask an operator for room. Until it runs, the workers do nothing.")
+        yield subject.head["template"].warning("head-room", "%(why)s", fix, why=why)
+
+
+def _outranking(site: Site, subject: Subject, group: Place, namespace: str) -> Iterator[Finding]:
+    """Profiles apply in the order of their names, and the last one's class stays."""
+    later = {name: spec for name, spec in profiles_in(site.cluster, namespace).items() if name > reclaimed.PROFILE_NAME}
+    for name, profile in classes_given(matching(later, pod_labels(subject, group))).items():
+        if name != reclaimed.CLASS_NAME:
+            message = _("The profile %(profile)s gives these workers the class %(name)s, so they would not yield.")
+            fix = _("Ask an operator to add %(label)s to that profile's pod labels.")
+            label = f"{reclaimed.LABEL}!={reclaimed.VALUE}"
+            yield group["template"].error("reclaimed-outranks", message, fix, profile=profile, name=name, label=label)
 
 
 def _is_in_gang(group: Place) -> bool:
@@ -78,24 +110,23 @@ def _reclaimed(site: Site, subject: Subject, group: Place) -> Iterator[Finding]:
         yield switch.info("reclaimed-loss", "%(loss)s", "", loss=room.loss)
 
 
+def _usable_quotas(access: Access, site: Site, label: Place, namespace: str) -> list[Quota]:
+    is_operator = access.can(Role.OPERATOR, site.cluster)
+    named = quotas_of(site.cluster, Q(name=label.text))
+    return [item for item in named if is_operator or namespace in (item.namespace, *item.shared_with)]
+
+
+def _quota_missing(label: Place, namespace: str) -> Finding:
+    message = _("There is no elastic quota called “%(name)s” for %(namespace)s.")
+    fix = _("Choose another, or ask an operator for one.")
+    return label.error("quota-missing", message, fix, name=label.text, namespace=namespace)
+
+
 def _quota(access: Access, site: Site, groups: list[Place], namespace: str) -> Iterator[Finding]:
     label = groups[0].at("template", "metadata", "labels", QUOTA_LABEL)
     is_reclaimed = any(reclaimed.is_reclaimed(group["template"].value) for group in groups)
-    is_operator = access.can(Role.OPERATOR, site.cluster)
-    usable = [
-        item
-        for item in quotas_of(site.cluster, Q(name=label.text))
-        if is_operator or namespace in (item.namespace, *item.shared_with)
-    ]
-    if not usable:
-        message = _("There is no elastic quota called “%(name)s” for %(namespace)s.")
-        yield label.error(
-            "quota-missing",
-            message,
-            _("Choose another, or ask an operator for one."),
-            name=label.text,
-            namespace=namespace,
-        )
+    if not (usable := _usable_quotas(access, site, label, namespace)):
+        yield _quota_missing(label, namespace)
     elif is_reclaimed and not any(line.resource.startswith("batch_") for line in usable[0].lines):
         message = _(
             "The quota “%(name)s” has no maximum for reclaimed CPU or memory, so it does not count these workers."

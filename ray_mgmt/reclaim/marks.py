@@ -2,18 +2,20 @@
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 from colocation import reclaimed
 from colocation.amounts import RESOURCES, number
 from colocation.classes import PINNED, PROD, QOS_LABEL, SCHEDULER
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
 from console.kube.objects import Object, dig
-from console.kube.trees import items_at, made_at, mapping_at, number_at, put, text_at
+from console.kube.trees import items_at, made_at, mapping_at, put, text_at
 from ray_mgmt.changes.groups import cluster_spec
 from ray_mgmt.manifests import Manifest
+from ray_mgmt.reclaim import gangs
+from ray_mgmt.reclaim.gangs import has_gang as has_gang
+from ray_mgmt.reclaim.gangs import set_gang as set_gang
 
-GANG_NAME, _GANG_SIZE = (f"gang.scheduling.koordinator.sh/{key}" for key in ("name", "min-available"))
-_OWN_GANG = "raydeck.io/gang"
 _OWN_MARKS = "raydeck.io/marks"
 """Names those that the console has added to a template, since only they are taken off again."""
 _MARKS = {
@@ -36,10 +38,6 @@ class Placement:
 
 def is_reclaimed(group: Object) -> bool:
     return reclaimed.is_reclaimed(group.get("template"))
-
-
-def has_gang(spec: Object) -> bool:
-    return bool(dig(spec, "headGroupSpec", "template", "metadata", "annotations", _OWN_GANG))
 
 
 def quota_of(spec: Object) -> str:
@@ -71,13 +69,30 @@ def protect_head(spec: Object) -> None:
     is_needed = any(map(is_reclaimed, items_at(spec, "workerGroupSpecs")))
     if is_needed:
         _guarantee(made_at(spec, "headGroupSpec"))
-    for name, value in {"priority": PROD, "qos": "LS"}.items():
-        _mark(made_at(spec, "headGroupSpec", "template"), name, value, on=is_needed)
+    _mark(made_at(spec, "headGroupSpec", "template"), "qos", "LS", on=is_needed)
+    drop_head_priority(spec)
+
+
+def own_marks(template: Any) -> set[str]:
+    return set(text_at(template, "metadata", "annotations", _OWN_MARKS).split())
+
+
+def has_head_priority(spec: Object) -> bool:
+    """Earlier releases gave the head koord-prod, with which it preempts ordinary pods."""
+    return "priority" in own_marks(dig(spec, "headGroupSpec", "template"))
+
+
+def drop_head_priority(spec: Object) -> None:
+    if has_head_priority(spec):
+        template = spec["headGroupSpec"]["template"]
+        # An operator has pinned it since, and Koordinator refuses that without the priority.
+        is_pinned = dig(template, "metadata", "labels", QOS_LABEL) in PINNED
+        _mark(template, "priority", "" if is_pinned else PROD, on=False)
 
 
 def _mark(template: Object, name: str, value: str, *, on: bool) -> None:
     place = ("metadata", "annotations", _OWN_MARKS)
-    own, held = set(text_at(template, *place).split()), dig(template, *_MARKS[name])
+    own, held = own_marks(template), dig(template, *_MARKS[name])
     if on and not held:
         put(template, _MARKS[name], value)
         own.add(name)
@@ -87,23 +102,32 @@ def _mark(template: Object, name: str, value: str, *, on: bool) -> None:
     put(template, place, " ".join(sorted(own)))
 
 
-def set_gang(obj: Object, spec: Object, *, on: bool) -> None:
-    """Of the head and the fewest workers that it runs with."""
-    put(made_at(spec, "headGroupSpec", "template"), ("metadata", "annotations", _OWN_GANG), "true" if on else None)
-    name = f"{obj['kind'].lower()}-{text_at(obj, 'metadata', 'name')}"
-    size = 1 + sum(_fewest_pods(group, spec) for group in items_at(spec, "workerGroupSpecs"))
-    for group in _groups(spec):
-        for key, value in {GANG_NAME: name, _GANG_SIZE: str(size)}.items():
-            put(made_at(group, "template"), ("metadata", "annotations", key), value if on else None)
-
-
 def with_own_gang(manifest: Manifest) -> Manifest:
-    """A copy or another run of an object must not join the gang of the first."""
+    """A copy or another run of an object must not join the gang of the first, nor keep an earlier release's marks."""
     obj = copy.deepcopy(manifest.obj)
-    if not has_gang(spec := cluster_spec(obj)):
-        return manifest
-    set_gang(obj, spec, on=True)
-    return replace(manifest, obj=obj)
+    drop_head_priority(spec := cluster_spec(obj))
+    if has_gang(spec):
+        set_gang(obj, spec, on=True)
+    return manifest if obj == manifest.obj else replace(manifest, obj=obj)
+
+
+def replaces_pods(obj: Object) -> bool:
+    """Whether KubeRay answers any change of a template with new pods."""
+    return obj["kind"] == "RayService" or text_at(obj, "spec", "upgradeStrategy", "type") == "Recreate"
+
+
+def bring_up_to_date(obj: Object) -> None:
+    """After a change of its groups or their sizes. It changes templates: see `replaces_pods`."""
+    drop_head_priority(spec := cluster_spec(obj))
+    if has_gang(spec):
+        gangs.take_in_new_groups(spec)
+        gangs.resize(spec)
+
+
+def follow_sizes(obj: Object) -> None:
+    """Where that would cost running pods, the watcher sees to the gang once it has to start again."""
+    if not replaces_pods(obj):
+        bring_up_to_date(obj)
 
 
 def set_quota(spec: Object, name: str) -> None:
@@ -139,12 +163,3 @@ def _guarantee(group: Object) -> None:
         amount = dig(container, "resources", "limits", name) or dig(container, "resources", "requests", name)
         for bound in ("requests", "limits") if amount else ():
             put(container, ("resources", bound, name), amount)
-
-
-def _fewest_pods(group: Object, spec: Object) -> int:
-    if group.get("suspend"):
-        return 0
-    least, replicas = (number_at(group, key) or 0 for key in ("minReplicas", "replicas"))
-    count = least if spec.get("enableInTreeAutoscaling") else max(least, replicas)
-    most = number_at(group, "maxReplicas")
-    return (count if most is None else min(count, most)) * (number_at(group, "numOfHosts") or 1)

@@ -18,9 +18,9 @@ from colocation.usage.models import Eviction
 from console.findings import Finding, Severity
 from console.kube.objects import Object, dig
 from console.mirror.models import Row
-from ray_mgmt.changes.groups import groups_by_name
+from ray_mgmt.changes.groups import cluster_spec, groups_by_name
 from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim.marks import is_reclaimed
+from ray_mgmt.reclaim.marks import has_head_priority, is_reclaimed, replaces_pods
 from ray_mgmt.reclaim.room import loss_under, placement_on
 
 _EVICTIONS_SHOWN = 10
@@ -64,7 +64,7 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     for name in names:
         held = [_batch_of(pod) for pod in pods if pod.labels["ray.io/group"] == name]
         groups.append(ReclaimedGroup(name, len(held), sum(map(bool, held)), sum(held, Amounts())))
-    findings = [*_throttling(site, pods), *_placement(site, ray, list(switched.values()))]
+    findings = [*_outranking(ray, pods), *_throttling(site, pods), *_placement(site, ray, list(switched.values()))]
     evicted = Eviction.objects.filter(
         cluster=ray.cluster, namespace=ray.row.namespace, parent_uid__in=[row.uid for row in ray.members]
     )
@@ -73,6 +73,19 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
         for item in evicted[:_EVICTIONS_SHOWN]
     ]
     return ReclaimReport(groups, findings, evictions)
+
+
+def _outranking(ray: RayObject, pods: list[Row]) -> Iterator[Finding]:
+    """What the console cannot mend without ending pods that run."""
+    if above := [pod.name for pod in pods if dig(pod.summary, KEY, "priority_value", default=0) > 0]:
+        message = _("Some workers rank above ordinary pods, which the kubelet may evict before them.")
+        fix = _("Delete these pods when their work allows. If their replacements do too, a profile is the cause.")
+        evidence = "\n".join(above[:10])
+        yield Finding(code="reclaimed-outranks", severity=Severity.WARNING, message=message, fix=fix, evidence=evidence)
+    if replaces_pods(ray.row.body) and has_head_priority(cluster_spec(ray.row.body)):
+        message = _("Its head's template has koord-prod from an earlier release, so a new head may preempt pods.")
+        fix = _("Remove priorityClassName from the head. KubeRay then replaces all the pods.")
+        yield Finding(code="head-priority", severity=Severity.WARNING, message=message, fix=fix)
 
 
 def _placement(site: Site, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Whether a cluster can run workers on reclaimed capacity, how many, and what they would go without."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
@@ -9,12 +9,13 @@ from django.utils.translation import gettext as _
 from addons.catalog.kuberay import KUBERAY
 from addons.status import components_of
 from colocation import kinds
-from colocation.amounts import Amounts
+from colocation.amounts import RESOURCES, Amounts, as_quantity
 from colocation.nodes import Node, nodes_of
 from colocation.policy import table
 from colocation.policy.effective import of_cluster
 from colocation.policy.stored import Stored
 from colocation.site import Site
+from console.kube import pods
 from console.kube.kinds import DEPLOYMENT
 from console.kube.objects import Object, dig
 from console.mirror.registry import extend
@@ -28,6 +29,8 @@ class ReclaimedRoom:
     """Why the switch cannot be used, if it cannot."""
     workers: int
     loss: str
+    head: str = ""
+    """Why a head of the size asked about would wait, if it would."""
 
 
 def placement_on(site: Site, obj: Object | None = None) -> Placement:
@@ -69,17 +72,38 @@ def room_for(
 ) -> ReclaimedRoom:
     if obstacle := why_not(site):
         return ReclaimedRoom(obstacle, 0, "")
-    spec = {"nodeSelector": dict(selector), "tolerations": list(tolerations)}
-    open_nodes = [
-        node
-        for node in nodes_of(site.cluster)
-        if node.row.status == "Ready" and not obstacle_on(_as_object(node), spec, {})
-    ]
+    open_nodes = _open_nodes(nodes_of(site.cluster), {"nodeSelector": dict(selector), "tolerations": list(tolerations)})
     workers = sum(
         min(((node.reclaimable or Amounts()) - node.reclaimed).holds(each), max(node.facts["pods"] - len(node.pods), 0))
         for node in open_nodes
     )
     return ReclaimedRoom("", workers, loss_under(site, placement_on(site, obj)))
+
+
+def why_no_room(site: Site, specs: Sequence[Object], leaving: Collection[tuple[str, str]] = ()) -> str:
+    """For a head, and then a submitter, on ordinary capacity. `leaving` are the pods that they would replace."""
+    every = nodes_of(site.cluster)
+    free: dict[str, Amounts] = {}
+    for index, spec in enumerate(specs):
+        asked, nodes = Amounts(**pods.requests(spec)), _open_nodes(every, spec)
+        for node in nodes:
+            staying = (pod.requests for pod in node.pods if (pod.namespace, pod.name) not in leaving)
+            free.setdefault(node.name, node.allocatable - sum(staying, Amounts()))
+        if fitting := [node.name for node in nodes if not asked or free[node.name].holds(asked)]:
+            free[min(fitting, key=lambda name: free[name].cpu)] -= asked
+            continue
+        message = (
+            _("The job's submitter needs %(cpu)s CPUs and %(memory)s of ordinary capacity, which no node has left.")
+            if index
+            else _("The head needs %(cpu)s CPUs and %(memory)s of ordinary capacity, which no node has left.")
+        )
+        amounts = {name: as_quantity(name, asked[name]) for name in RESOURCES}
+        return " ".join([message % amounts, _("It displaces no other pod, so it would wait.")])
+    return ""
+
+
+def _open_nodes(nodes: list[Node], spec: Object) -> list[Node]:
+    return [node for node in nodes if node.row.status == "Ready" and not obstacle_on(_as_object(node), spec, {})]
 
 
 def _as_object(node: Node) -> Object:

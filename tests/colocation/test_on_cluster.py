@@ -11,6 +11,7 @@ from console.kube import kinds
 from console.kube.objects import dig, holds
 from tests.colocation.world import component, workload
 from tests.console.helpers import make
+from tests.ray_mgmt.samples import obj, owned_by, pod_spec
 from tests.support.cluster import (
     client_of,
     control_plane_in,
@@ -184,7 +185,10 @@ def test_a_profile_is_previewed_with_its_heads_and_system_pods(api, kube, namesp
         found = api.request("PUT", f"{path}?dry_run=true", json=values).json()
         return f"{namespace}/head" in found["pods"] and found
 
-    assert [item["code"] for item in eventually(preview)["findings"]] == ["matches-heads", "matches-system"]
+    assert [item["code"] for item in eventually(preview)["findings"] if item["code"] != "not-lending"] == [
+        "matches-heads",
+        "matches-system",
+    ]
     service = {"qos": "LS", "pod_selector": "ray.io/node-type=worker"}
     assert [item["code"] for item in api.request("PUT", f"{path}?dry_run=true", json=service).json()["findings"]] == [
         "matches-reclaimed"
@@ -194,8 +198,16 @@ def test_a_profile_is_previewed_with_its_heads_and_system_pods(api, kube, namesp
     assert kube.find(own.PROFILE, "", "all")["spec"] == {
         "selector": {"matchLabels": {"app": "etl"}},
         "qosClass": "BE",
-        "priorityClassName": "koord-batch",
+        "priorityClassName": "raydeck-reclaimed",
+        "labels": {"koordinator.sh/priority-class": "koord-batch"},
     }
+    assert api.get(path)["priority"] == "koord-batch"
+    assert kube.find(kinds.PRIORITY_CLASS, "", "raydeck-reclaimed")["preemptionPolicy"] == "Never"
+    assert errors(api.request("PUT", path, json={"qos": "LS", "priority": "koord-mid"})) == [
+        ("no-mid-tier", "priority")
+    ]
+    api.succeed(api.request("PUT", path, json={"qos": "LS", "priority": "koord-prod", "pod_selector": "app=etl"}))
+    assert "labels" not in kube.find(own.PROFILE, "", "all")["spec"]
     api.succeed(api.request("DELETE", path))
     assert api.request("DELETE", f"{HERE}profiles/raydeck-reclaimed/").status == 409
 
@@ -232,6 +244,45 @@ def test_the_switch_a_gang_and_a_quota(api, kube, namespace):
     api.succeed(api.request("PUT", f"{path}groups/workers/reclaimed/", json={"reclaimed": False}))
     written = json.dumps(kube.find(kinds.RAY_CLUSTER, namespace, "ray")["spec"])
     assert ("reclaimed" in written, "koord-prod" in written, written.count("koord-scheduler")) == (False, False, 2)
+
+
+def test_the_profile_of_an_earlier_release_is_made_to_yield(kube, namespace):
+    labels = {"raydeck.io/capacity": "reclaimed"}
+    owner = make(kube, kinds.CONFIG_MAP, namespace, "owner")
+    for name, place in {"waiting": {"schedulingGates": [{"name": "a.b/c"}]}, "placed": {"nodeName": "one"}}.items():
+        spec = pod_spec(priorityClassName="koord-batch", **place)
+        make(kube, kinds.POD, namespace, name, metadata=owned_by(owner) | {"labels": labels}, spec=spec)
+    spec = {"selector": {"matchLabels": labels}, "qosClass": "BE", "priorityClassName": "koord-batch"}
+    kube.apply(
+        own.PROFILE, obj("ClusterColocationProfile", "raydeck-reclaimed", apiVersion=own.PROFILE.api_version, spec=spec)
+    )
+
+    eventually(lambda: [pod["metadata"]["name"] for pod in kube.list(kinds.POD, namespace)] == ["placed"], 90)
+
+    given = kube.find(
+        kinds.PRIORITY_CLASS, "", kube.find(own.PROFILE, "", "raydeck-reclaimed")["spec"]["priorityClassName"]
+    )
+    assert (given["value"] < 0, given["preemptionPolicy"]) == (True, "Never")
+
+
+def test_a_quota_in_use_is_deleted_only_on_request(api, kube, namespace, page):
+    named, covering = (f"{HERE}quotas/{namespace}/{name}/" for name in ("named", namespace))
+    for path in (named, covering):
+        api.succeed(api.request("PUT", path, json={"max_cpu": "1"}))
+    page.goto(f"/{covering}delete/")
+    for name, labels in {"member": {"quota.scheduling.koordinator.sh/name": "named"}, "plain": {}}.items():
+        make(kube, kinds.POD, namespace, name, metadata={"labels": labels}, spec=pod_spec())
+
+    refused = api.request("DELETE", named)
+    assert (refused.status, refused.json()["errors"][0]["code"]) == (409, "in_use")
+    assert f"Pod {namespace}/member" in refused.json()["errors"][0]["detail"]
+    page.get_by_role("button", name="Delete").click()
+    expect(page.locator("#users li")).to_have_text([f"Pod {namespace}/plain"])
+    assert len(list(kube.list(own.QUOTA, namespace))) == 2
+
+    api.succeed(api.request("DELETE", f"{named}?force=true"))
+    page.get_by_role("button", name="Delete it though it is in use").click()
+    eventually(lambda: not list(kube.list(own.QUOTA, namespace)))
 
 
 @pytest.mark.parametrize("subject", ["quota", "profile", "qos"])

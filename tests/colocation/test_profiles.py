@@ -2,6 +2,7 @@ from colocation import objects
 from colocation.profiles import actions
 from colocation.proposals import Preview, Proposal
 from tests.colocation.world import pod
+from tests.console.helpers import SYSTEM
 from tests.ray_mgmt.diagnosis.world import thing
 
 
@@ -18,8 +19,11 @@ def test_a_preview_names_the_matching_pods_and_warns_of_heads(world, monkeypatch
     )
     values = actions.ProfileSchema.checked({"pod_selector": "app=etl", "qos": "BE", "priority": "koord-batch"})
 
-    preview = actions.propose(None, world.site, "etl", values.validated_data).preview
+    preview = actions.propose(SYSTEM, world.site, "etl", values.validated_data).preview
 
     assert (preview.matched, preview.pods) == (2, ["team-a/head", "team-a/loader"])
-    assert [(item.code, item.evidence) for item in preview.findings] == [("matches-heads", "team-a/head")]
-    assert preview.findings[0].message.startswith("It matches Ray heads. A head that")
+    assert [(item.code, item.evidence) for item in preview.findings] == [
+        ("not-lending", ""),
+        ("matches-heads", "team-a/head"),
+    ]
+    assert preview.findings[1].message.startswith("It matches Ray heads. A head that")

@@ -1,12 +1,15 @@
 """The head and the worker groups: that they are there, and how many pods they get."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
+from colocation.classes import GANG_NAME, GANG_SIZE
 from console.findings import Finding
 from console.kube.objects import dig
-from ray_mgmt.preflight.subject import Subject, ray_container
+from ray_mgmt.preflight.places import Place, error_if
+from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
 
 
 def _has_a_head(subject: Subject) -> Iterator[Finding]:
@@ -89,4 +92,23 @@ def _upgrade_strategy(subject: Subject) -> Iterator[Finding]:
         yield subject.refused((1, 6), strategy.error("upgrade-strategy", message, _("Remove it."), strategy.remove()))
 
 
-RULES = (_has_a_head, _has_containers, _has_start_params, _replicas, _suspension, _ray_resources, _upgrade_strategy)
+def _gang_size(subject: Subject) -> Iterator[Finding]:
+    gangs: defaultdict[str, list[Place]] = defaultdict(list)
+    for group in subject.groups if subject.makes_cluster else ():
+        if name := group.at("template", "metadata", "annotations", GANG_NAME).text:
+            gangs[name].append(group)
+    for name, members in gangs.items():
+        pods = sum(map(starting_pods, members))
+        for size in (group.at("template", "metadata", "annotations", GANG_SIZE) for group in members):
+            if pods and (size.quantity or 0) > pods:
+                message = _("The gang waits for %(size)s pods, and this gives it %(pods)d, so none would start.")
+                fix = _("Write %(pods)d, or add workers.")
+                finding = size.error("gang-size", message, fix, size.set(str(pods)), size=size.spelling, pods=pods)
+                # The pods of other objects can join a gang, though hardly one that is named after this one.
+                yield error_if(name == f"{subject.kind.lower()}-{subject.manifest.name}", finding)
+
+
+RULES = (
+    _has_a_head, _has_containers, _has_start_params, _replicas, _suspension, _ray_resources, _upgrade_strategy,
+    _gang_size,
+)  # fmt: skip

@@ -140,8 +140,9 @@ def _best_effort(subject: Subject) -> Iterator[Finding]:
         chosen = priority.text not in ("", "koord-prod") or labels["koordinator.sh/priority-class"]
         if labels["koordinator.sh/qosClass"].text == "BE" and not chosen:
             message = _("Koordinator denies a BE pod that has no fitting priority class, unless a profile adds one.")
-            fix = _("Set priorityClassName to koord-batch.")
-            yield labels.warning("koordinator-priority", message, fix, priority.set("koord-batch"))
+            fix = _("Add the label koordinator.sh/priority-class: koord-batch, which displaces no other pod.")
+            patch = labels["koordinator.sh/priority-class"].set("koord-batch")
+            yield labels.warning("koordinator-priority", message, fix, patch)
 
 
 RULES = (_names, _added_containers, _choices, _tolerations, _mounts, _variables, _resources, _best_effort)

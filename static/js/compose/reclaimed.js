@@ -1,4 +1,4 @@
-// Under each switch for reclaimed capacity that is on: how many such workers fit now, or why none can.
+// Under each switch for reclaimed capacity that is on: how many such workers fit now, and whether the head does.
 const REFRESH_MS = 15000;
 const PAUSE_MS = 250;
 
@@ -6,9 +6,12 @@ async function show(form, block) {
   const note = block.querySelector(".reclaimed-room");
   const toggle = block.querySelector("[type=checkbox]");
   const own = (name) => form.elements[toggle.name.replace(/reclaimed$/, name)]?.value.trim() ?? "";
+  const head = (name) => form.elements[`head_${name}`]?.value.trim() ?? "";
   const query = new URLSearchParams({
     cpu: own("cpu_limit") || own("cpu_request"),
     memory: own("memory_limit") || own("memory_request"),
+    head_cpu: head("cpu_limit") || head("cpu_request"),
+    head_memory: head("memory_limit") || head("memory_request"),
     node_selector: own("node_selector") || form.elements.node_selector?.value || "",
     tolerations: own("tolerations") || form.elements.tolerations?.value || "",
   });
@@ -18,8 +21,8 @@ async function show(form, block) {
   if (asked !== note.dataset.asked) return;
   note.hidden = !room;
   if (!room) return;
-  note.textContent = room.obstacle || `${form.querySelector("#colocating").dataset.room} ${room.workers}. ${room.loss}`;
-  note.classList.toggle("lacking", room.workers < Math.max(Number(own("replicas")) || 0, 1));
+  note.textContent = room.obstacle || `${form.querySelector("#colocating").dataset.room} ${room.workers}. ${room.head} ${room.loss}`;
+  note.classList.toggle("lacking", Boolean(room.head) || room.workers < Math.max(Number(own("replicas")) || 0, 1));
 }
 
 export function keepRoomShown(form) {

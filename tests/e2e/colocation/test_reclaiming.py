@@ -47,7 +47,7 @@ def occupy_the_nodes(api, kube, namespace):
             number(kube.find(kinds.NODE, "", node["name"])["status"]["allocatable"]["cpu"]) - node["requested"]["cpu"]
         )
         resources = {"requests": {"cpu": f"{round((left - spared) * 1000)}m"}}
-        place = {"priorityClassName": "koord-prod", "nodeSelector": {"kubernetes.io/hostname": node["name"]}}
+        place = {"nodeSelector": {"kubernetes.io/hostname": node["name"]}}
         deploy(kube, namespace, f"idle-{node['name']}", resources=resources, **place)
 
 
@@ -78,7 +78,7 @@ def test_workers_that_wait_on_full_nodes_run_with_the_switch(api, kube, namespac
     assert_succeeds_on_a_worker(api, f"{CLUSTER}/namespaces/{namespace}/rayjobs/reclaimed/")
 
     (head,), (worker,) = (pods_of(kube, namespace, role) for role in ("head", "worker"))
-    assert (head["status"]["qosClass"], head["spec"]["priorityClassName"]) == ("Guaranteed", "koord-prod")
+    assert (head["status"]["qosClass"], head["spec"]["priority"]) == ("Guaranteed", 0)
     assert (worker["status"]["qosClass"], worker["spec"]["schedulerName"]) == ("BestEffort", "koord-scheduler")
     assert worker["spec"]["containers"][0]["resources"]["limits"] == {
         BATCH_RESOURCES["cpu"]: "1k",

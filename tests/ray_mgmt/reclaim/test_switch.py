@@ -1,12 +1,13 @@
 import pytest
 
 from colocation.amounts import Amounts
+from colocation.classes import GANG_NAME
 from console.problems import Refused
 from ray_mgmt.compose.edits import Surroundings
 from ray_mgmt.preflight.kuberay import KubeRay
 from ray_mgmt.preflight.subject import Subject
 from ray_mgmt.reclaim.checks import check_colocation
-from ray_mgmt.reclaim.marks import GANG_NAME, Placement, with_own_gang
+from ray_mgmt.reclaim.marks import Placement, with_own_gang
 from ray_mgmt.reclaim.room import room_for
 from ray_mgmt.workloads import WORKLOADS
 from tests.colocation.world import GIB, World, batch_pod, node, workload
@@ -38,7 +39,8 @@ def test_the_recipe():
         None,
     ]
     resources = head["template"]["spec"]["containers"][0]["resources"]
-    assert (head["template"]["spec"]["priorityClassName"], resources["requests"]) == ("koord-prod", resources["limits"])
+    assert resources["requests"] == resources["limits"]
+    assert not any("priorityClassName" in item["template"]["spec"] for item in (head, lent, own))
 
 
 def test_off_again_leaves_no_mark():

@@ -1,0 +1,99 @@
+"""Every way in which a manifest can get a priority class, against those that an operator has allowed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.utils.translation import gettext as _
+
+from colocation import reclaimed
+from colocation.classes import BATCH, TIER_LABEL
+from colocation.priorities.actions import allowed_in
+from colocation.profiles.matching import Profiles, classes_given, matching, profiles_in
+from console.clusters.models import Cluster
+from console.findings import Finding
+from console.kube.client import Client
+from console.kube.objects import dig
+from ray_mgmt.manifests import Manifest
+from ray_mgmt.preflight.kuberay import KubeRay
+from ray_mgmt.preflight.planned_pods import PlannedPod, pod_labels, role_labels, tried, without_marks
+from ray_mgmt.preflight.subject import Subject
+
+# Volcano's, Kueue's and Koordinator's.
+_LABELS = ("ray.io/priority-class-name", "kueue.x-k8s.io/priority-class", TIER_LABEL)
+
+
+@dataclass(frozen=True)
+class Priorities:
+    """What the developers of one namespace may use."""
+
+    cluster: Cluster
+    namespace: str
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return allowed_in(self.cluster, self.namespace)
+
+    @cached_property
+    def _profiles(self) -> Profiles:
+        # The console's own is written afresh before any object that needs it.
+        own = {reclaimed.PROFILE_NAME: reclaimed.PROFILE_SPEC}
+        return dict(sorted((profiles_in(self.cluster, self.namespace) | own).items()))
+
+    def _allows(self, name: str) -> bool:
+        return name in ("", reclaimed.CLASS_NAME, *self._listed)
+
+    def _given(self, labels: dict[str, str]) -> dict[str, str]:
+        return classes_given(matching(self._profiles, labels))
+
+    def unallowed(self, manifests: list[Manifest]) -> list[Finding]:
+        subjects = [Subject(item, KubeRay()) for item in manifests if item.kind.name.startswith("Ray")]
+        return [finding for subject in subjects for finding in (*self._named(subject), *self._by_profile(subject))]
+
+    def _named(self, subject: Subject) -> Iterator[Finding]:
+        templates = [*(group["template"] for group in subject.groups), subject.job["submitterPodTemplate"]]
+        labels = [item.at("metadata", "labels") for item in (subject.root, *templates)]
+        labels += [group["labels"] for group in subject.groups]
+        places = [template.at("spec", "priorityClassName") for template in templates]
+        # The batch tier, as a label, only lowers a pod.
+        places += [held[key] for held in labels for key in _LABELS if (key, held[key].text) != (TIER_LABEL, BATCH)]
+        for place in places:
+            # The system's classes are among the fields that always need an operator.
+            is_system = place.key == "priorityClassName" and place.text.startswith("system-")
+            if not self._allows(place.text) and not is_system:
+                message = _("An operator has not allowed the priority class %(name)s in this namespace.")
+                yield place.error("needs-operator", message, self._fix(), place.remove(), name=place.text)
+
+    def _by_profile(self, subject: Subject) -> Iterator[Finding]:
+        """What a profile gives a pod whatever its author writes is the operator's own choice."""
+        pods = [(group["template"], pod_labels(subject, group), role_labels(group)) for group in subject.groups]
+        submitter = {label.key: label.text for label in subject.submitter.at("metadata", "labels").entries()}
+        for template, labels, unavoidable in [*pods, (subject.submitter, submitter, {})]:
+            for name, profile in self._given(labels).items():
+                if not self._allows(name) and name not in self._given(unavoidable):
+                    message = _(
+                        "Its pods' labels select the profile %(profile)s, which gives them the priority class "
+                        "%(name)s. An operator has not allowed that in this namespace."
+                    )
+                    yield template.error("needs-operator", message, self._fix(), name=name, profile=profile)
+
+    def check_admitted(self, client: Client, planned: PlannedPod, admitted: PlannedPod) -> Iterator[Finding]:
+        """After a dry run, for webhooks whose rules the console cannot read. It tries a plain pod to compare."""
+        spec = admitted.obj["spec"]
+        name, plain = spec.get("priorityClassName", ""), without_marks(planned)
+        if self._allows(name) or name in self._given(plain.obj["metadata"]["labels"]):
+            return
+        if name == BATCH and reclaimed.is_reclaimed(planned.obj):
+            return  # By the console's profile as an earlier release wrote it.
+        if spec.get("priority", 0) > dig(tried(client, plain)[0].obj, "spec", "priority", default=0):
+            message = _(
+                "The cluster gives its pods the priority class %(name)s, for their labels or annotations. "
+                "An operator has not allowed that in this namespace."
+            )
+            yield planned.place.error("needs-operator", message, self._fix(), name=name)
+
+    def _fix(self) -> str:
+        if not self._listed:
+            return _("Do without it, or ask an operator to allow it under Namespaces.")
+        fix = _("Use one of %(allowed)s, or ask an operator to allow it under Namespaces.")
+        return fix % {"allowed": ", ".join(self._listed)}
