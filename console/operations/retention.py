@@ -1,5 +1,6 @@
 """Clearing the parameters of ended operations, and deleting old operations with their logs."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
@@ -37,7 +38,7 @@ def _unreferenced(operations: QuerySet[Operation]) -> QuerySet[Operation]:
     return operations
 
 
-def _origins(batch: list[tuple[UUID, int | None, str]]) -> set[str]:
+def _origins(batch: Sequence[tuple[UUID, int | None, str]]) -> set[str]:
     """The operations that made the objects which these targets name. They say who a job's later runs belong to."""
     named = [target.split("/")[-2:] for _pk, _cluster, target in batch]
     found = Row.objects.filter(

@@ -1,9 +1,11 @@
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 from console.sealed import Sealed
 
 
-def clear_params(apps, schema_editor):
+def clear_params(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """They held Secrets' values and whole uploads. Nothing recorded what their targets were like, so none is retried."""
     ended = apps.get_model('operations', 'Operation').objects.exclude(state__in=['queued', 'running'])
     if ended.exists():
