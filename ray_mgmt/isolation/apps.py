@@ -14,9 +14,9 @@ class IsolationConfig(AppConfig):
         from ray_mgmt.isolation import applying  # noqa: F401 (it registers itself)
         from ray_mgmt.isolation.protection import protection_of
 
-        parts.add("cards", parts.Part("ray/isolation/protection.html", 4, protection_of))
+        parts.add("cards", parts.Part("ray/isolation/protection.html", 1, protection_of))
         navigation.register(
             navigation.Entry(
-                _("Isolation"), "shield", "isolation", 86, cluster_role=Role.OPERATOR, features=(Feature.ISOLATION,)
+                _("Isolation"), "fence", "isolation", 86, cluster_role=Role.OPERATOR, features=(Feature.ISOLATION,)
             )
         )

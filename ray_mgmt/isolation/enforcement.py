@@ -95,6 +95,7 @@ def start_test(access: Access, cluster: Cluster, image: str = "") -> Operation:
 
 
 def _prepare(run: Run) -> None:
+    run.remember(begun=True)
     if run.client.find(kinds.NAMESPACE, "", NAMESPACE) is None:
         run.client.create(kinds.NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
     if run.client.find(kinds.SERVICE_ACCOUNT, NAMESPACE, "default") is None:

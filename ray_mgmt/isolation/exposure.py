@@ -74,8 +74,10 @@ def consent_on(obj: Object) -> str:
 
 
 def covers(consent: str, ray: Object) -> bool:
-    """A job's Ray cluster, its reruns and a schedule's runs all have its name with a suffix."""
-    return bool(consent) and f"{ray['metadata']['name']}-".startswith(f"{consent}-")
+    """A job's reruns, a schedule's runs, and the Ray cluster of a job or a service have the name with a suffix."""
+    name = ray["metadata"]["name"]
+    generated = ray["kind"] == "RayJob" or "ray.io/originated-from-cr-name" in _mapping(ray, "metadata", "labels")
+    return bool(consent) and (name == consent or (generated and name.startswith(f"{consent}-")))
 
 
 def asks_for_token(ray: Object, head: Row | None = None) -> bool:

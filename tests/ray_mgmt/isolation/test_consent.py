@@ -77,6 +77,8 @@ def test_a_ray_objects_own_fields(errors):
         assert (errors(exposed), errors(consenting(exposed, "yes"))) == (REFUSED, REFUSED), exposed
         assert errors(consenting(exposed)) == []
     assert errors(ray_cluster(serviceType="NodePort")) == []
+    assert errors(consenting(ray_cluster("demo-copy", pod=OLD_RAY, serviceType="NodePort"))) == REFUSED
+    assert errors(consenting(ray_job("demo-2", rayClusterSpec=cluster_spec(OLD_RAY, serviceType="NodePort")))) == []
 
 
 def test_a_service_with_or_after_the_ray_cluster(errors, kube, namespace):
