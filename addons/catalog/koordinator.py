@@ -170,7 +170,12 @@ def _users(client: Client, uses: Callable[[Object], bool]) -> list[Finding]:
 
 
 def _dependents(client: Client) -> list[Finding]:
-    return _users(client, lambda spec: _names_scheduler(spec) or spec.get("priorityClassName", "").startswith("koord-"))
+    return _users(
+        client,
+        lambda spec: (
+            _names_scheduler(spec) or spec.get("priorityClassName", "").startswith(("koord-", "raydeck-reclaimed"))
+        ),
+    )
 
 
 def _guard(client: Client, before: Settings, after: Settings) -> list[Finding]:
