@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from console.accounts.access import Access
 from console.accounts.models import AuditRecord
 from console.accounts.roles import Role
+from console.clusters.models import Cluster, called
 from console.web import filters
 
 
@@ -49,6 +50,7 @@ class _ZonedForm(forms.Form):
 
 class AuditFilter(filters.FilterSet):
     search = filters.Search("actor", "address", "action", "cluster", "namespace", "target", "before", "after")
+    cluster = django_filters.CharFilter(method="of_cluster", help_text="A renamed one is found under all its names.")
     refused = filters.Switch()
     since = _AsTypedFilter("at", "gte", help_text="A date or a time, in time_zone unless it names an offset.")
     until = _AsTypedFilter("at", "lt", help_text="Likewise. It is not included.")
@@ -59,6 +61,10 @@ class AuditFilter(filters.FilterSet):
         model = AuditRecord
         form = _ZonedForm
         fields = ["actor", "action", "cluster", "namespace"]
+
+    def of_cluster(self, records: QuerySet[AuditRecord], _field: str, name: str) -> QuerySet[AuditRecord]:
+        pairs = Cluster.objects.filter(called(name)).values_list("name", "former_names__name")
+        return records.filter(cluster__in={name, *(known for pair in pairs for known in pair if known)})
 
 
 def audit_records(access: Access) -> QuerySet[AuditRecord]:

@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from console.accounts.audit import export
 from console.accounts.models import AuditRecord
 from console.accounts.roles import Role
-from tests.console.helpers import access_of, audited, start
+from tests.console.helpers import JSON, access_of, audited, start
 
 
 @pytest.fixture(autouse=True)
@@ -87,6 +87,14 @@ def test_a_namespace_has_its_own_creation_and_what_was_refused_there(bearer, clu
     found = bearer("admin").get("/api/v1/audit/?namespace=team-b").json()["results"]
 
     assert [item["target"] for item in found] == [f"DELETE {waiver}", "Namespace/team-b"]
+
+
+def test_a_renamed_cluster_keeps_its_earlier_records(bearer):
+    assert bearer("admin").patch("/api/v1/clusters/test/", {"name": "renamed"}, JSON).status_code == 200
+    counts = [
+        bearer("admin").get(f"/api/v1/audit/?cluster={name}").json()["count"] for name in ("renamed", "test", "x")
+    ]
+    assert counts == [3, 3, 0]
 
 
 def test_an_export_holds_every_record_once_and_is_itself_recorded(bearer, monkeypatch):
