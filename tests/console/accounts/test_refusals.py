@@ -12,6 +12,7 @@ from console.accounts.models import ApiToken, AuditRecord
 from tests.support.console import free_port
 
 WRONG = {"Authorization": "Bearer rd_a-secret"}
+DASHBOARD = {"Host": f"ray-{'0' * 20}.localhost"}
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,8 @@ def recorded(*columns):
         ("user.sign-in", lambda client: client.get("/oidc/callback/?code=a-secret&state=a-secret")),
         ("sign-in-link.use", lambda client: client.get("/sign-in/a-secret/")),
         ("sign-in-link.use", lambda client: client.post("/invitation/a-secret/")),
+        ("dashboard.use", lambda client: client.get("/.raydeck/enter?ticket=a-secret", headers=DASHBOARD)),
+        ("dashboard.use", lambda client: client.get("/", headers=DASHBOARD, HTTP_COOKIE="raydeck_dashboard=a-secret")),
     ],
 )
 def test_repeats_are_counted_on_one_record_without_the_credential(settings, action, attempt):

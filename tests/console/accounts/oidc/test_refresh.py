@@ -13,7 +13,7 @@ from django.utils import timezone
 from console.accounts.access import Access
 from console.accounts.models import RefreshToken, Team, User
 from console.accounts.sign_in import new_link_path
-from console.accounts.tasks import refresh_provider_users
+from console.celery import app
 from tests.console.helpers import audited
 from tests.support.console import free_port
 from tests.support.identity_provider import IdentityProvider
@@ -61,9 +61,10 @@ def account(client):
 
 
 def hours_pass(hours):
+    app.loader.import_default_modules()
     User.objects.update(oidc_confirmed_at=F("oidc_confirmed_at") - timedelta(hours=hours))
     RefreshToken.objects.update(due_at=F("due_at") - timedelta(hours=hours))
-    refresh_provider_users()
+    app.tasks[app.conf.beat_schedule["refresh-users"]["task"]]()
 
 
 def test_removal_at_the_provider_ends_tokens_sessions_and_links(provider, sign_in):
