@@ -58,7 +58,7 @@ def test_a_keeper_that_saw_it_go_does_not_settle_it_once_it_is_back(cluster):
     (as_gone,) = play(cluster, [RUNNING, None])
     play(cluster, [RUNNING])
 
-    assert due(cluster) == [keep(as_gone)]
+    assert not keep(as_gone).settled
 
 
 def test_a_job_that_ray_lists_again_is_no_longer_lost(cluster):
