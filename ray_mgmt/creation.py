@@ -34,6 +34,7 @@ from ray_mgmt.preflight.image_mirror import images_in, through_mirror
 from ray_mgmt.preflight.installed import installed_crd_version, installed_kuberay
 from ray_mgmt.preflight.notices import as_notices
 from ray_mgmt.preflight.on_cluster import Inspection
+from ray_mgmt.preflight.priorities import Priorities
 from ray_mgmt.preflight.privileges import privileged_fields
 from ray_mgmt.preflight.rules import check_offline, in_order
 from ray_mgmt.preflight.subject import Subject
@@ -67,10 +68,13 @@ def preflight(
         raise Refused([Finding(code="name-invalid", field="metadata.namespace", message=str(LABEL_RULE))])
     access.require(Role.DEVELOPER, cluster, namespace)
     manifests = manifests if editing else with_uploads(access, cluster, namespace, list(map(with_own_gang, manifests)))
-    privileged, sent, notes = privileged_fields(manifests), [], []
+    priorities, is_operator = Priorities(cluster, namespace), access.can(Role.OPERATOR, cluster)
+    privileged, sent, notes = [*privileged_fields(manifests), *priorities.unallowed(manifests)], [], []
     with asking_cluster(), client_for(cluster) as client:
         kuberay = installed_kuberay(client, cluster, namespace)
-        inspection = Inspection(client, namespace, kuberay, editing=editing)
+        inspection = Inspection(
+            client, namespace, kuberay, editing=editing, priorities=None if is_operator else priorities
+        )
         crd_version, completed = cache(partial(installed_crd_version, client)), []
         for manifest in manifests:
             live = inspection.existing(manifest.kind, manifest.name) if editing else None
@@ -82,7 +86,7 @@ def preflight(
             privileged += [*token.opt_outs, *operator_fields(cluster, namespace, manifest, live)]
             notes += [*token.notes, *about_ttl, *about_images]
         findings = [*check_offline(completed, kuberay), *notes]
-        if privileged and not access.can(Role.OPERATOR, cluster):
+        if privileged and not is_operator:
             fields = [f"{finding.object} {finding.field}" for finding in privileged]
             access.audit("needs.operator", ", ".join(fields), cluster=cluster, namespace=namespace, refused=True)
             findings = [*privileged, *findings]
