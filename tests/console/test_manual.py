@@ -6,7 +6,7 @@ from django.core.management import get_commands
 from console.paths import PROJECT_DIR
 from tests.support.manual import GENERATED
 
-PAGES = [*PROJECT_DIR.glob("README*.md"), *PROJECT_DIR.glob("docs/*.md")]
+PAGES = [*PROJECT_DIR.glob("README*.md"), *PROJECT_DIR.glob("docs/*.md"), PROJECT_DIR / "CHANGELOG.md"]
 
 
 def anchors(page):

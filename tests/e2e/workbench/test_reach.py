@@ -13,7 +13,6 @@ from dataclasses import replace
 import pytest
 import urllib3
 from playwright.sync_api import expect
-from tests.e2e.kube_router import kubelet_of
 from websockets.exceptions import ConnectionClosed
 
 from console.kube import kinds
@@ -24,6 +23,7 @@ from ray_mgmt.dashboard.head import Head
 from ray_mgmt.ray_client import RayClient
 from sandbox import catalog, host
 from sandbox.layout import FIRST_NODE
+from tests.e2e.kube_router import kubelet_of
 from tests.e2e.walkthrough import BUILD_SECONDS, CHART_VERSION, CLUSTER, KUBERAY, START_SECONDS
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec
 from tests.support.cluster import make_namespace
