@@ -36,7 +36,7 @@ FORMS = [
     "quotas/team-a/demo/",
     "migrations/new/",
 ]
-PER_NAMESPACE = ("profiling/", "/api/v1/clusters/test/colocation/quotas/")
+PER_NAMESPACE = ("profiling/", "priority-classes/", "/api/v1/clusters/test/colocation/quotas/")
 
 
 @pytest.fixture

@@ -100,7 +100,7 @@ def test_a_reclaimed_pod_gives_way_to_one_with_no_class_also_under_an_earlier_pr
     assert service_pods(kube, namespace) == {service["metadata"]["uid"]}
 
 
-def test_a_profile_gives_a_developer_only_a_class_that_is_allowed(api, developer, kube, namespace):
+def test_a_profile_gives_a_developer_only_a_class_that_is_allowed(api, developer, namespace, page, photograph):
     profile = f"{COLOCATION}profiles/fast/"
     assert refusal(api.request("PUT", profile, json={"qos": "LS", "priority": "koord-mid"})) == [
         ("no-mid-tier", "priority")
@@ -114,7 +114,11 @@ def test_a_profile_gives_a_developer_only_a_class_that_is_allowed(api, developer
 
     try:
         assert errors() == ["needs-operator"]
-        api.request("PUT", f"{CLUSTER}/namespaces/{namespace}/priority-classes/", json={"allowed": ["koord-prod"]})
+        page.goto(f"/{CLUSTER}/namespaces/{namespace}/priority-classes/")
+        page.get_by_label("Allowed priority classes").fill("koord-prod")
+        photograph(page, "priority-classes")
+        page.get_by_role("button", name="Save").click()
+        page.wait_for_url("**/namespaces/")
         assert errors() == []
     finally:
         api.succeed(api.request("DELETE", profile))
