@@ -12,10 +12,11 @@ from console.kube.objects import Object, dig
 from console.kube.trees import put
 from ray_mgmt.manifests import ASSUMED_VERSION_NOTE, Manifest
 from ray_mgmt.preflight.kuberay import KubeRay, Version, spelt, version_in
-from ray_mgmt.preflight.places import Place
+from ray_mgmt.preflight.places import Place, warned
 from ray_mgmt.preflight.subject import Subject, ray_container, ray_tag
 
 KUBERAY_SINCE, RAY_SINCE = (1, 5, 1), (2, 52, 0)
+AGENTS_SINCE = (2, 54)
 _MODE_VARIABLE = "RAY_AUTH_MODE"
 _CODE = "token-auth"
 
@@ -45,17 +46,20 @@ def is_version_assumed(obj: Object) -> bool:
 def with_token(subject: Subject, live: Object | None, crd_version: Callable[[], Version]) -> Authenticated:
     """`live` is the object that is being edited. That keeps the token it has, but gets none: its pods have started."""
     manifest, mode, version = subject.manifest, subject.cluster.at("authOptions", "mode"), _ray_version(subject)
-    if not subject.makes_cluster or has_token(manifest.obj) or (live and not has_token(live)):
+    if not subject.makes_cluster or (live and not has_token(live)):
         return Authenticated(manifest)
-    if _is_too_old(version):
+    if has_token(manifest.obj) and mode.text != "disabled":
+        return Authenticated(manifest)
+    if _is_too_old(version) and not live:
         message = _("Ray %(version)s has no token authentication, so only the network can keep others out.")
         note = mode.info(_CODE, message, _("Use Ray 2.52.0 or later."), version=spelt(version))
-        return Authenticated(manifest, [note])
+        # A rayVersion that nothing confirms may be left over from a sample.
+        return Authenticated(manifest, [note if _tagged_version(subject) else warned(note)])
     if not live and (not subject.kuberay.since(*KUBERAY_SINCE) or () < crd_version() < KUBERAY_SINCE):
         message = _("This KubeRay cannot give Ray a token, so only the network can keep others out.")
         fix = _("Upgrade KubeRay and its CRDs to 1.5.1 or later.")
         return Authenticated(manifest, [mode.info(_CODE, message, fix)])
-    if switches := [*_overrides(subject), *([mode] if mode.text == "disabled" else [])]:
+    if switches := [*_overrides(subject), *([mode] if mode.text == "disabled" or _is_too_old(version) else [])]:
         message = _("Only an operator may %(what)s.") % {"what": _("turn token authentication off")}
         fix = _("Remove it, or ask an operator of this cluster to apply it.")
         return Authenticated(manifest, [], [place.error("needs-operator", message, fix) for place in switches])
@@ -70,9 +74,13 @@ def _turned_on(subject: Subject, kept: Object | None) -> Authenticated:
     obj, version, stated = copy.deepcopy(subject.manifest.obj), _ray_version(subject), subject.cluster["rayVersion"]
     spec = dig(obj, *subject.cluster.path)
     spec["authOptions"] = {**(spec.get("authOptions") or kept or {}), "mode": "token"}
-    message = _("Token authentication is turned on, so Ray refuses callers that do not have its token.")
+    message = _("Token authentication is turned on, so Ray's Dashboard and Jobs API refuse callers without its token.")
     fix = _("The console and the cluster's own pods have it. Other programs find it in the Ray cluster's Secret.")
     notes = [subject.cluster["authOptions"].info(_CODE, message, fix)]
+    if version and version < AGENTS_SINCE:
+        message = _("Before Ray 2.54, the agent on each pod takes jobs without the token. Only the network guards it.")
+        fix = _("Use Ray 2.54 or later, unless this cluster enforces NetworkPolicies.")
+        notes.append(stated.info(_CODE, message, fix))
     # The operator refuses a token unless this field says that Ray can use one.
     if version_in(stated.text) < RAY_SINCE:
         spec["rayVersion"] = spelt(version or RAY_SINCE)
@@ -94,7 +102,9 @@ def _tagged_version(subject: Subject) -> Version:
 def _ray_version(subject: Subject) -> Version:
     """Empty if nothing says. KubeRay runs no Ray before 2, so such a number is an image's own."""
     stated = version_in(subject.cluster["rayVersion"].text)
-    return _tagged_version(subject) or (stated if stated >= (2,) else ())
+    # One of Ray's own images that has no version, such as `latest`, is never an old one.
+    oldest = RAY_SINCE if ray_tag(ray_container(subject.head)["image"]) else (2,)
+    return _tagged_version(subject) or (stated if stated >= oldest else ())
 
 
 def _is_too_old(version: Version) -> bool:
@@ -102,7 +112,12 @@ def _is_too_old(version: Version) -> bool:
 
 
 def _has_own_token(subject: Subject) -> bool:
-    return subject.head_env.named(_MODE_VARIABLE)["value"].text.lower() == "token"
+    """A worker's `envFrom` may well bring the variable."""
+
+    def asks(group: Place) -> bool:
+        return ray_container(group)["env"].named(_MODE_VARIABLE)["value"].text.lower() == "token"
+
+    return asks(subject.head) and all(asks(group) or ray_container(group)["envFrom"] for group in subject.workers)
 
 
 def _overrides(subject: Subject) -> list[Place]:

@@ -55,7 +55,8 @@ def write_cluster(obj: Object, spec: Object, edit: Edit, around: Surroundings) -
 
 
 def _tagged_version(image: str) -> str:
-    found = re.search(r":(\d+\.\d+\.\d+)[^:/]*\Z", image.partition("@")[0])
+    """Only of an image called ray. A team's own image is tagged with its own version."""
+    found = re.search(r"(?:\A|/)ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)[^:/]*\Z", image.partition("@")[0])
     return found[1] if found else ""
 
 

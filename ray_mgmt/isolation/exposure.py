@@ -8,7 +8,7 @@ from console.kube import pods
 from console.kube.objects import Object, dig
 from console.mirror.models import Row
 from ray_mgmt import specs
-from ray_mgmt.authentication import has_token, is_version_assumed
+from ray_mgmt.authentication import AGENTS_SINCE, has_token, is_version_assumed
 from ray_mgmt.manifests import Manifest
 from ray_mgmt.preflight.kuberay import KubeRay, Version
 from ray_mgmt.preflight.subject import Subject
@@ -23,7 +23,6 @@ _OUTSIDE_TYPES = ("NodePort", "LoadBalancer")
 # By the option of `ray start` that moves each.
 _AGENT_PORT = {"dashboard-agent-listen-port": 52365}
 _CONTROL_PORTS = {"dashboard-port": 8265, "port": 6379, "ray-client-server-port": 10001, **_AGENT_PORT}
-_AGENT_CHECKS_TOKEN_SINCE = (2, 54, 0)
 _CONTROL_PORT_NAMES = {"dashboard", "gcs", "gcs-server", "redis", "client"}
 _WORKER_PORTS = frozenset(range(10002, 20000))
 _NAMED_AFTER_CLUSTER = ("ray.io/cluster", "ray.io/identifier")
@@ -109,7 +108,7 @@ def unguarded_ports(ray: Object, *, token: bool) -> set[Port]:
     if not token:
         return _ports(ray, _CONTROL_PORTS, _CONTROL_PORT_NAMES) | _WORKER_PORTS
     # The Dashboard's agent, on every pod, takes jobs too.
-    return _ports(ray, _AGENT_PORT, set()) if _ray_version(ray) < _AGENT_CHECKS_TOKEN_SINCE else set()
+    return _ports(ray, _AGENT_PORT, set()) if _ray_version(ray) < AGENTS_SINCE else set()
 
 
 def _ports(ray: Object, defaults: Mapping[str, int], names: set[str]) -> set[Port]:

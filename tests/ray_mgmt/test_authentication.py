@@ -7,10 +7,13 @@ from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.preflight.kuberay import KubeRay
 from ray_mgmt.preflight.subject import Subject
 from ray_mgmt.specs import cluster_spec
+from ray_mgmt.workloads import RAY_CLUSTERS
+from tests.ray_mgmt.compose.making import new
 from tests.ray_mgmt.preflight.checking import check, sound
 from tests.ray_mgmt.samples import manifests, obj, ray_cluster, refusal, send, unique
 
 TOKEN = {"C.authOptions.mode": "token", "C.rayVersion": "2.52.0"}
+ON_BY_VARIABLE = [{"name": "RAY_AUTH_MODE", "value": "token"}]
 OFF_BY_VARIABLE = [{"name": "RAY_AUTH_MODE", "value": "disabled"}]
 
 
@@ -34,6 +37,8 @@ def images(name):
         (images("ours/trainer:7"), "2.52.0", True),
         (images("ours/trainer:1.0.3") | {"C.rayVersion": "1.0.3"}, "2.52.0", True),
         (images("rayproject/ray:latest"), "2.52.0", True),
+        (images("rayproject/ray:latest") | {"C.rayVersion": "2.9.0"}, "2.52.0", True),
+        ({"Hc.env": ON_BY_VARIABLE}, "2.52.0", False),
     ],
 )
 def test_a_new_cluster_gets_a_token_that_the_operator_accepts(kind, changes, version, assumed):
@@ -62,7 +67,13 @@ def test_where_there_can_be_none_that_is_said(changes, options, cause):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"C.authOptions.mode": "disabled"}, {"Hc.env": OFF_BY_VARIABLE}, TOKEN | {"Wc.env": OFF_BY_VARIABLE}]
+    "changes",
+    [
+        {"C.authOptions.mode": "disabled"},
+        {"C.authOptions.mode": "disabled", "Hc.env": ON_BY_VARIABLE, "Wc.env": ON_BY_VARIABLE},
+        {"Hc.env": OFF_BY_VARIABLE},
+        TOKEN | {"Wc.env": OFF_BY_VARIABLE},
+    ],
 )
 @pytest.mark.parametrize("live", [None, sound("RayCluster", TOKEN)])
 def test_every_way_to_turn_it_off_needs_an_operator(changes, live):
@@ -76,8 +87,19 @@ def test_an_edit_keeps_the_token_and_adds_none():
     assert not has_token(given(sound("RayService"), live=sound("RayService")).manifest.obj)
 
 
+def test_an_edit_that_claims_an_older_ray_needs_an_operator():
+    older = sound("RayCluster", images("ours/trainer:7") | {"C.rayVersion": "2.9.0"})
+    assert given(older, live=sound("RayCluster", TOKEN)).opt_outs
+
+
+@pytest.mark.parametrize("tag", ["2.1.0", "3.0.0"])
+def test_the_form_does_not_take_a_teams_own_tag_for_rays_version(tag):
+    made = given(new(RAY_CLUSTERS, image=f"registry.example.com/ml/train:{tag}").main).manifest.obj
+    assert (has_token(made), is_version_assumed(made)) == (True, True)
+
+
 def test_a_token_of_ones_own_and_a_job_on_another_cluster_are_left_alone():
-    own = sound("RayCluster", {"Hc.env": [{"name": "RAY_AUTH_MODE", "value": "token"}]})
+    own = sound("RayCluster", {"Hc.env": ON_BY_VARIABLE, "Wc.env": ON_BY_VARIABLE})
     on_another = sound("RayJob", {"spec.clusterSelector": {"ray.io/cluster": "shared"}})
     for item in (own, on_another):
         assert "authOptions" not in cluster_spec(given(item).manifest.obj)[1]
