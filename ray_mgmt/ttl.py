@@ -11,12 +11,14 @@ from django.utils.translation import gettext as _
 
 from console.findings import Finding
 from console.kube.objects import Object, dig
-from console.kube.trees import put
+from console.kube.trees import mapping_at, number_at, put
 from ray_mgmt.manifests import WRITTEN_TTL_NOTE, Manifest
 from ray_mgmt.preflight.subject import Subject
 
 LONGEST_WAIT = 300
 """Seconds. The cluster goes then even if no watcher is running."""
+_BETWEEN_ATTEMPTS = 10
+_TAKES_HEAD = ("DeleteCluster", "DeleteSelf")
 _NOTE = ("metadata", "annotations", WRITTEN_TTL_NOTE)
 
 
@@ -25,16 +27,38 @@ def with_time_for_log(subject: Subject) -> tuple[Manifest, list[Finding]]:
     if subject.kind != "RayJob" or not subject.makes_cluster or not isinstance(subject.annotations.value, dict | None):
         return subject.manifest, []
     restore_ttls(obj)
+    _delay_heads_end(obj)
+    _give_deletion_a_ttl(obj["spec"], subject)
     ttls = _ttls(obj)
     written = [holder.get(key) for holder, key in ttls]
     if not any(map(_is_short, written)):
-        return subject.manifest, []
+        return replace(subject.manifest, obj=obj), []
     for holder, key in ttls:
         holder[key] = LONGEST_WAIT if _is_short(holder.get(key)) else holder[key]
     put(obj, _NOTE, json.dumps(written))
     message = _("When the job ends, its Ray cluster stays until the log is saved, and %(seconds)d seconds at most.")
     note = subject.job["ttlSecondsAfterFinished"].info("log-ttl", message, "", seconds=LONGEST_WAIT)
     return replace(subject.manifest, obj=obj), [note]
+
+
+def _delay_heads_end(job: Object) -> None:
+    """Before another attempt the operator deletes the cluster at once, whatever the TTL."""
+    head = mapping_at(job, "spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "containers", 0)
+    if (number_at(job, "spec", "backoffLimit") or 0) > 0 and head.get("lifecycle") is None:
+        head["lifecycle"] = {"preStop": {"exec": {"command": ["bash", "-c", f"sleep {_BETWEEN_ATTEMPTS}"]}}}
+
+
+def _give_deletion_a_ttl(spec: Object, subject: Subject) -> None:
+    """The older deletion policies have none of their own. Each becomes what does the same and has one."""
+    if subject.job["shutdownAfterJobFinishes"] or subject.job["ttlSecondsAfterFinished"]:
+        return
+    strategy = subject.job["deletionStrategy"]
+    policies = {"SUCCEEDED": strategy.at("onSuccess", "policy").text, "FAILED": strategy.at("onFailure", "policy").text}
+    if subject.job["deletionPolicy"].text in _TAKES_HEAD:
+        spec["shutdownAfterJobFinishes"] = True
+    elif all(policies.values()) and set(policies.values()) & set(_TAKES_HEAD) and not strategy["deletionRules"]:
+        rules = [{"policy": policy, "condition": {"jobStatus": status}} for status, policy in policies.items()]
+        spec["deletionStrategy"] = {"deletionRules": [rule for rule in rules if rule["policy"] != "DeleteNone"]}
 
 
 def has_raised_ttls(job: Object) -> bool:
@@ -61,7 +85,7 @@ def _ttls(job: Object) -> list[tuple[Object, str]]:
     return [
         (rule["condition"], "ttlSeconds")
         for rule in (rules if isinstance(rules, list) else [])
-        if dig(rule, "policy") in ("DeleteCluster", "DeleteSelf") and isinstance(dig(rule, "condition"), dict)
+        if dig(rule, "policy") in _TAKES_HEAD and isinstance(dig(rule, "condition"), dict)
     ]
 
 

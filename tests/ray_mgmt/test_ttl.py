@@ -5,6 +5,7 @@ from console.kube.objects import dig
 from ray_mgmt.cleaning import clean_manifest
 from ray_mgmt.preflight.kuberay import KubeRay
 from ray_mgmt.preflight.subject import Subject
+from ray_mgmt.specs import pod_specs
 from ray_mgmt.ttl import has_raised_ttls, with_time_for_log
 from tests.ray_mgmt.samples import manifests, ray_job, send
 from tests.support.cluster import set_status
@@ -55,6 +56,18 @@ def test_a_short_time_is_raised_and_a_copy_has_the_written_one(written, sent):
 )
 def test_others_are_left_alone(spec):
     assert timed(ray_job(**spec)) == manifests(ray_job(**spec))[0].obj
+
+
+def test_the_older_deletion_policies_get_the_time_too():
+    by_outcome = {"onSuccess": {"policy": "DeleteNone"}, "onFailure": {"policy": "DeleteCluster"}}
+    assert timed(ray_job(deletionStrategy=by_outcome))["spec"].items() >= rules(DeleteCluster=300).items()
+    spec = timed(ray_job(deletionPolicy="DeleteSelf"))["spec"]
+    assert (spec["shutdownAfterJobFinishes"], spec["ttlSecondsAfterFinished"]) == (True, 300)
+
+
+def test_a_head_outlasts_its_failed_attempt_for_a_moment():
+    (head,) = pod_specs(timed(ray_job(backoffLimit=1)))[0][1]["containers"]
+    assert head["lifecycle"]["preStop"]["exec"]["command"][-1] == "sleep 10"
 
 
 @pytest.mark.live

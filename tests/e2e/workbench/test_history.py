@@ -126,7 +126,7 @@ def test_each_attempt_keeps_its_own_log_in_sidecar_mode(api, namespace, mode):
     """Ray 2.52 gives a log in one way with a token, and in another without."""
     spec = {"submissionMode": "SidecarMode", "backoffLimit": 1, "shutdownAfterJobFinishes": True, "rayClusterSpec": RAY}
     spec["rayClusterSpec"] = RAY | {"rayVersion": "2.52.0", "authOptions": {"mode": mode}}
-    not_utf8 = "time.sleep(3); os.write(1, bytes([255, 10])); time.sleep(2); os._exit(3)"
+    not_utf8 = "time.sleep(3); os.write(1, bytes([255, 10])); os._exit(3)"
     command = python(f"import os, socket, time; print('on', socket.gethostname(), flush=True); {not_utf8}")
     create(api, namespace, obj("RayJob", "twice", spec=spec | {"entrypoint": command}))
 
