@@ -21,8 +21,8 @@ from console.clusters.models import Cluster, called
 from console.documents import storable
 from console.problems import Forbidden, Missing
 
-# A namespace itself, or a request for something in one. Such a record is the namespace's, whatever role it needed.
-_TARGET_NAMESPACE = re.compile(r"(?:Namespace|[A-Z]+ \S*?/clusters/[^/]+/namespaces)/([^/]+)")
+# A namespace, an object in one, or a request for either. Such a record is the namespace's, whatever role it needed.
+_TARGET_NAMESPACE = re.compile(r"(?:Namespace/|[A-Z]+ \S*?/clusters/[^/]+/namespaces/|(?=[a-z0-9-]+/[A-Z]))([^/]+)")
 
 
 @dataclass(frozen=True)

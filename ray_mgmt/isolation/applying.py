@@ -36,7 +36,7 @@ from ray_mgmt.family import Family
 from ray_mgmt.isolation import admission_policy
 from ray_mgmt.isolation.exposure import OutsideService, asks_for_token, consent_on, covers
 from ray_mgmt.isolation.mirrored import outside_services
-from ray_mgmt.isolation.network_policies import MARK, OpenPorts, Pods, ingress_spec, tcp, wanted_specs
+from ray_mgmt.isolation.network_policies import ADDITION, MARK, OpenPorts, Pods, ingress_spec, tcp, wanted_specs
 
 RETRY_AFTER = timedelta(minutes=10)
 _LABEL = {admission_policy.NAMESPACE_LABEL: "true"}
@@ -71,7 +71,7 @@ class Policies:
 
     def wanted(self, namespace: str, present: Mapping[str, tuple[bool, Object]]) -> dict[str, Object]:
         """`present` has each policy there by name: whether it is the console's, and its spec."""
-        others = [spec for ours, spec in present.values() if not ours]
+        others = [spec for _name, (ours, spec) in sorted(present.items()) if not ours]
         return wanted_specs(self._operators, self._open_ports(namespace), others)
 
     def is_current(self, namespace: str) -> bool:
@@ -111,7 +111,8 @@ class Policies:
     def _present(self) -> defaultdict[str, dict[str, tuple[bool, Object]]]:
         present: defaultdict[str, dict[str, tuple[bool, Object]]] = defaultdict(dict)
         for row in rows(self.cluster, kinds.NETWORK_POLICY.name):
-            present[row.namespace][row.name] = selects(MARK, row.labels), row.summary
+            if not selects(ADDITION, row.labels):
+                present[row.namespace][row.name] = selects(MARK, row.labels), row.summary
         return present
 
     @cached_property
@@ -245,6 +246,7 @@ def _apply_network(run: Run, namespace: str) -> None:
     present = {
         name: (selects(MARK, dig(policy, "metadata", "labels", default={})), ingress_spec(policy))
         for name, policy in found.items()
+        if not selects(ADDITION, dig(policy, "metadata", "labels", default={}))
     }
     wanted = Policies(run.cluster).wanted(namespace, present)
     for name, spec in wanted.items():

@@ -10,10 +10,14 @@ from ray_mgmt.overview.monitors import HEAD_PORTS
 
 NAME = "raydeck-ray"
 MARK = {"raydeck.io/network-policy": "ray"}
+ADDITION = {"raydeck.io/network-policy": "addition"}
+"""On a site's policy that only lets more in, and is not meant to close anything."""
 
 # KubeRay lets no template change or drop this label.
 _ROLE = "ray.io/node-type"
 _IS_RAYS = {"key": _ROLE, "operator": "Exists"}
+_EVERY_HEADS_LABELS = {_ROLE: "head", "ray.io/is-ray-node": "yes", "app.kubernetes.io/name": "kuberay"}
+_OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 # Serve's HTTP and gRPC ports and Ray's metrics. KubeRay knows them by these names when they are moved.
 _PUBLIC_PORTS: tuple[Port, ...] = (8000, 9000, 8080, "serve", "serve-grpc", "metrics")
 
@@ -48,20 +52,31 @@ def wanted_specs(
 ) -> dict[str, Object]:
     """By name. `others` are the specs of the namespace's other policies."""
     trusted = {"from": [{"podSelector": {}}, *map(_peer, [*operators, _KONNECTIVITY])]}
-    # Policies only add up. Whoever has closed the whole namespace decides what the outside reaches.
-    if any("Ingress" in spec["policyTypes"] and not spec["podSelector"] for spec in others):
-        return {NAME: _spec({"matchExpressions": [_IS_RAYS]}, trusted)}
-    specs = {
-        NAME: _spec({"matchExpressions": [_IS_RAYS]}, trusted, {"ports": tcp(*_PUBLIC_PORTS)}),
-        # On a worker, Ray may draw these numbers for a port of its own.
-        f"{NAME}-head-metrics": _spec({"matchLabels": {_ROLE: "head"}}, {"ports": tcp(*HEAD_PORTS)}),
-    }
+    # Policies only add up, so ours would open what someone else's has closed. Those pods are left out.
+    closed = [Selector.of(spec["podSelector"]) for spec in others if "Ingress" in spec["policyTypes"]]
+    public, every_ray_pod = {"ports": tcp(*_PUBLIC_PORTS)}, {"matchExpressions": [_IS_RAYS]}
+    specs = {NAME: _spec(every_ray_pod, trusted, *([] if closed else [public]))}
+    if not all(closed):
+        return specs
+    left_out = [_unselected_by(selector) for selector in closed]
+    if closed:
+        specs[f"{NAME}-public"] = _spec({"matchExpressions": [_IS_RAYS, *left_out]}, public)
+    # On a worker, Ray may draw these numbers for a port of its own.
+    heads = {"matchLabels": {_ROLE: "head"}} | ({"matchExpressions": left_out} if left_out else {})
+    specs[f"{NAME}-head-metrics"] = _spec(heads, {"ports": tcp(*HEAD_PORTS)})
     for item in open_ports:
         named = {"key": "ray.io/cluster", "operator": "In", "values": sorted(item.ray_clusters)}
-        selector = {"matchLabels": dict(item.selector), "matchExpressions": [_IS_RAYS, named]}
+        selector = {"matchLabels": dict(item.selector), "matchExpressions": [_IS_RAYS, named, *left_out]}
         # From anywhere: a node port hides the caller's address, and any pod can call it.
         specs[f"{NAME}-{item.name}"] = _spec(selector, {"ports": item.ports})
     return specs
+
+
+def _unselected_by(selector: Selector) -> Object:
+    """A selector has no "or", so one requirement is turned round: the one that leaves out the fewest Ray pods."""
+    item = min(selector, key=lambda item: (item.key != "ray.io/cluster", item.holds(_EVERY_HEADS_LABELS)))
+    values = {"values": list(item.values)} if item.values else {}
+    return {"key": item.key, "operator": _OPPOSITES[item.operator], **values}
 
 
 def tcp(*ports: Port) -> list[Object]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.accounts.models import Grant
+from console.accounts.models import AuditRecord, Grant
 from console.kube import kinds
 from console.kube.objects import merged
 from console.mirror.models import Sync
@@ -11,6 +11,7 @@ from console.mirror.store import Store
 from console.operations.models import LogLine
 from ray_mgmt.isolation import applying
 from ray_mgmt.isolation.exposure import CONSENT
+from ray_mgmt.isolation.network_policies import ADDITION, applies_to
 from tests.console.helpers import make, remove
 from tests.ray_mgmt.samples import config_map, pod_spec, ray_cluster, service
 
@@ -69,6 +70,30 @@ def test_they_open_no_port_in_a_namespace_that_someone_has_closed(site, kube):
     site.beat()
     assert site.policies().keys() == {"deny-all", "raydeck-ray"}
     assert all(rule.get("from") for rule in site.policies()["raydeck-ray"]["spec"]["ingress"])
+
+
+@pytest.mark.parametrize(
+    ("selected", "labels", "still_public"),
+    [
+        ({"ray.io/is-ray-node": "yes"}, {}, set()),
+        ({"ray.io/cluster": "one", "ray.io/node-type": "head"}, {}, {"two"}),
+        ({"app": "web"}, {}, {"one", "two"}),
+        ({"ray.io/is-ray-node": "yes"}, ADDITION, {"one", "two"}),
+    ],
+)
+def test_they_open_no_port_of_pods_that_someone_has_closed(site, kube, selected, labels, still_public):
+    make(kube, kinds.NETWORK_POLICY, site.namespace, "theirs", spec={"podSelector": {"matchLabels": selected}})
+    kube.patch(kinds.NETWORK_POLICY, site.namespace, "theirs", {"metadata": {"labels": labels}})
+    site.beat()
+    assert site.beat() == []
+
+    def is_public(name):
+        head = {"ray.io/cluster": name, "ray.io/node-type": "head", "ray.io/is-ray-node": "yes"}
+        specs = [policy["spec"] for policy in site.policies().values() if applies_to(policy["spec"], head)]
+        return any("from" not in rule for spec in specs for rule in spec.get("ingress", []))
+
+    assert set(filter(is_public, ["one", "two"])) == still_public
+    assert AuditRecord.objects.filter(action="namespace.network-policy", namespace=site.namespace).exists()
 
 
 def create_config_map(site, client):
