@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.roles import Role
+from console.findings import Finding
 from console.mirror.freshness import freshness
 from console.mirror.models import Row
 from console.mirror.queries import RowList
@@ -30,12 +31,18 @@ CREATED = {200: replies.DryRunSerializer, 202: replies.CreationSerializer}
 
 
 def create_or_check(
-    request: Request, cluster: str, manifests: list[Manifest], namespace: str = "", **shown: str
+    request: Request,
+    cluster: str,
+    manifests: list[Manifest],
+    namespace: str = "",
+    notes: Sequence[Finding] = (),
+    **shown: str,
 ) -> Response:
     """A dry run's reply also has what is `shown`."""
     access, found = locate(request, cluster)
     dry_run = flag(request, "dry_run")
     checked = preflight(access, found, manifests, namespace)
+    checked.findings.extend(notes)
     if dry_run:
         return Response(replies.DryRunSerializer(checked).data | shown)
     findings = FindingSerializer(checked.findings, many=True).data

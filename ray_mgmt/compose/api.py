@@ -44,7 +44,9 @@ class Workloads(WorkloadList):
         access.require_somewhere(Role.DEVELOPER, found)
         draft = draft_by_fields(access, found, plural, request.data)
         draft.require_complete()
-        return create_or_check(request, cluster, draft.manifests(), yaml=draft.text)
+        around = sources.surroundings(access, found, draft.values["namespace"])
+        notes = job_code.unused_requirements(draft.values, around)
+        return create_or_check(request, cluster, draft.manifests(), notes=notes, yaml=draft.text)
 
 
 class Supplies(Listing):

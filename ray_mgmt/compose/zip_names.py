@@ -25,7 +25,6 @@ _UTF8_FLAG = 0x800
 _UNICODE_PATH_FIELD = 0x7075
 _UNIX, _MACOS = 3, 19
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_ALPHABETS = [f"cp{number}" for number in range(1250, 1259)]
 
 
 def name_of(entry: zipfile.ZipInfo, encoding: str = "") -> str:
@@ -67,12 +66,10 @@ def _extra_fields(extra: bytes) -> Iterator[tuple[int, bytes]]:
 def _implied(entry: zipfile.ZipInfo, written: bytes) -> str:
     """macOS and Linux write UTF-8 without the flag."""
     as_utf8 = written.decode(errors="surrogateescape")
-    is_utf8 = entry.create_system in (_UNIX, _MACOS) and not in_doubt(as_utf8) and not _may_be_chinese(as_utf8)
-    return "utf-8" if is_utf8 else "ascii"
+    signed = entry.create_system == _MACOS or (entry.create_system == _UNIX and not _may_be_chinese(as_utf8))
+    return "utf-8" if signed and not in_doubt(as_utf8) else "ascii"
 
 
 def _may_be_chinese(as_utf8: str) -> bool:
-    """Windows' own tar also signs its zips as Unix. In UTF-8, its GBK reads as letters that no one language has."""
-    if max(as_utf8, default="") >= "\u0800" or "\ufffd" in as_utf8.encode().decode("gb2312", "replace"):
-        return False
-    return not any(as_utf8.encode(alphabet, "replace").decode(alphabet) == as_utf8 for alphabet in _ALPHABETS)
+    """Windows' own tar also signs its zips as Unix, and some of its GBK is valid UTF-8 of two bytes a letter."""
+    return max(as_utf8, default="") < "\u0800" and "\ufffd" not in as_utf8.encode().decode("gb2312", "replace")

@@ -24,13 +24,20 @@ def unicode_path(name, written):
     return struct.pack("<HH", 0x7075, len(field)) + field
 
 
-@pytest.mark.parametrize("name", ["图片/a.png", "données/é.txt", "я/файл.txt", "数据/表.csv", "żółć/λ.txt"])
+@pytest.mark.parametrize("name", ["图片/a.png", "я/файл.txt", "数据/表.csv", "żółć/λ.txt"])
 @pytest.mark.parametrize("system", [UNIX, MACOS])
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 def test_macos_and_linux_write_utf8_without_the_flag(name, system, form):
     assert names(unflagged([b"main.py", unicodedata.normalize(form, name).encode()], system)) == sorted(
         ["main.py", name]
     )
+
+
+def test_a_name_that_is_both_utf8_and_gbk_is_in_doubt():
+    content = unflagged(["café.txt".encode()], UNIX)
+    with pytest.raises(Refused, match="does not say which"):
+        names(content)
+    assert names(content, "utf-8") == ["café.txt"]
 
 
 @pytest.mark.skipif(not shutil.which("zip"), reason="Install Info-ZIP's zip.")
@@ -54,7 +61,7 @@ def test_the_unicode_path_field_counts_while_its_checksum_holds():
 
 @pytest.mark.parametrize("system", [DOS, NTFS, UNIX])
 @pytest.mark.parametrize("top", ["", "项目/"])
-@pytest.mark.parametrize("name", ["图片/a.png", "目录/a.png", "数据.txt"])
+@pytest.mark.parametrize("name", ["图片/a.png", "目录/a.png", "数据.txt", "猫/a.png", "小/a.png"])
 def test_chinese_windows_names_are_refused_until_the_encoding_is_given(system, top, name):
     content = unflagged([f"{top}main.py".encode("gbk"), f"{top}{name}".encode("gbk")], system)
     with pytest.raises(Refused, match="local code page, and the zip does not say which") as refusal:
