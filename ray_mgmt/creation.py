@@ -1,5 +1,6 @@
 """Creating what a form or a manifest describes: all of it, or nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -14,7 +15,8 @@ from console.clusters import pod_security
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.clusters.needs import Feature, need
-from console.findings import Finding, has_error
+from console.documents import Document
+from console.findings import Finding, Severity, has_error
 from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged
@@ -124,6 +126,20 @@ def create(access: Access, cluster: Cluster, checked: Checked) -> Operation:
     )
 
 
+def refusal_now(findings: Iterable[Finding]) -> str:
+    """For a retry, which must not get round rules or surroundings that have changed since."""
+    errors = [finding.message for finding in findings if finding.severity is Severity.ERROR]
+    return _("Pre-flight refuses it now: %(cause)s") % {"cause": errors[0]} if errors else ""
+
+
+def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
+    params = operation.params.open()
+    # Pre-flight adds the parts of an upload again.
+    objects = [obj for obj in params["objects"] if obj["metadata"]["name"] not in params.get("upload_parts", [])]
+    manifests = [Manifest(obj, Document(obj)) for obj in objects]
+    return refusal_now(preflight(access, cluster, manifests, operation.namespace).findings) if manifests else ""
+
+
 def _create_objects(run: Run) -> None:
     notices = run.params.get("notices", [])
     for notice in [] if run.memo.get("begun") else notices:
@@ -185,6 +201,7 @@ CREATE = register(
         "ray.create",
         steps=(Step("create", gettext_lazy("Create the objects"), _create_objects),),
         undo=Step("undo", gettext_lazy("Remove what was created"), _remove_created),
+        objection=_objection,
     )
 )
 

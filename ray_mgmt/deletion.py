@@ -26,7 +26,7 @@ from ray_mgmt.companions import Companion, Neighbourhood, companions, user_of
 from ray_mgmt.history.saving import SAVE_LOGS
 from ray_mgmt.manifests import ALLOWED
 from ray_mgmt.queries import no_such
-from ray_mgmt.unfinished import unfinished_jobs
+from ray_mgmt.unfinished import jobs_begun_since, unfinished_jobs
 from ray_mgmt.workloads import BY_KIND, Workload
 
 _USER_KINDS = (
@@ -171,6 +171,7 @@ DELETE = register(
             Step("delete", gettext_lazy("Delete it"), _delete_workload),
             Step("companions", gettext_lazy("Delete its ConfigMaps and Services"), _delete_companions),
         ),
+        objection=jobs_begun_since,
     )
 )
 

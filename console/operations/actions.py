@@ -100,6 +100,7 @@ def retry(access: Access, operation: Operation) -> Operation:
         raise Conflict(_("This request was not kept, so it cannot be tried again. Make the change afresh."))
     retries.require_no_later_operation(operation)
     retries.require_target_unchanged(operation, operation.cluster)
+    retries.require_no_objection(access, operation, operation.cluster)
     with transaction.atomic():
         # Another may have been asked for while the cluster answered.
         operation.cluster.lock()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from django_stubs_ext import StrOrPromise
 
 if TYPE_CHECKING:
+    from console.accounts.access import Access
     from console.clusters.models import Cluster
     from console.operations.models import Operation
     from console.operations.run import Run
@@ -29,6 +30,8 @@ class Procedure:
     """Runs after a failure or a cancellation, if a step has called `run.remember`."""
     target_has_changed: Callable[["Cluster", dict[str, Any]], bool] | None = None
     """Asked before a retry, with the parameters. For a target that is not one object, which otherwise has no retry."""
+    objection: Callable[["Access", "Cluster", "Operation"], str] | None = None
+    """Asked before a retry too: why the same request would be refused or need confirming now, if it would."""
     plan_url: Callable[["Operation"], str] | None = None
     """The page that plans the same change afresh, for when a retry is refused."""
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from console.accounts.access import Access
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.kube import kinds
@@ -49,6 +50,12 @@ def require_target_unchanged(operation: Operation, cluster: Cluster) -> None:
                 changed = target is None or target.live_revision(client) != operation.target_revision
     if changed:
         message = _("It is no longer as this operation found or left it. Look at it, and make the change afresh.")
+        raise _stale(operation, message, operation.link)
+
+
+def require_no_objection(access: Access, operation: Operation, cluster: Cluster) -> None:
+    objection = PROCEDURES[operation.kind].objection
+    if objection and (message := objection(access, cluster, operation)):
         raise _stale(operation, message, operation.link)
 
 

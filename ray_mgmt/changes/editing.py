@@ -9,6 +9,7 @@ from colocation import reclaimed
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
 from console.documents import Document, read_documents
 from console.findings import Finding, Severity, has_error
 from console.kube.errors import ApiError
@@ -24,12 +25,13 @@ from ray_mgmt.changes.live import TRIES, begin, put, read_live, require_own, rew
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
 from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
 from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.creation import preflight
+from ray_mgmt.creation import preflight, refusal_now
 from ray_mgmt.differences import changed_fields, for_the_record
 from ray_mgmt.manifests import Manifest, manifests_of, read_manifests
 from ray_mgmt.preflight.on_cluster import refusals
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim import gangs, marks
+from ray_mgmt.unfinished import jobs_begun_since
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,7 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     original, system = as_manifest(clean_manifest(live)), Access.system("edit")
     wanted, notes = _within_bounds(live, manifest)
     _keep_marks(original.obj, wanted)
-    # A Serve config reaches no further than the pods already do, whoever allowed them that.
-    only_serve = set(changed_fields(original.obj, wanted)) <= {"spec.serveConfigV2"}
+    only_serve = _only_serve(original.obj, wanted)
     checker, namespace = system if only_serve else ray.access, ray.row.namespace
     was = preflight(system, ray.cluster, [original], namespace, editing=True)
     checked = preflight(checker, ray.cluster, [replace(manifest, obj=wanted)], namespace, editing=True)
@@ -106,6 +107,11 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
         params,
         for_the_record(clean_manifest(live), clean_manifest(result)),
     )
+
+
+def _only_serve(base: Object, wanted: Object) -> bool:
+    """A Serve config reaches no further than the pods already do, whoever allowed them that."""
+    return set(changed_fields(base, wanted)) <= {"spec.serveConfigV2"}
 
 
 def _within_bounds(live: Object, manifest: Manifest) -> tuple[Object, list[Finding]]:
@@ -189,6 +195,18 @@ def _write(run: Run) -> None:
     run.say(_("The edit has been applied."))
 
 
+def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
+    params = operation.params.open()
+    base, wanted = params["base"], params["wanted"]
+    system = Access.system("edit")
+    checker = system if _only_serve(base, wanted) else access
+    was = preflight(system, cluster, [as_manifest(base)], operation.namespace, editing=True)
+    now = preflight(checker, cluster, [as_manifest(wanted)], operation.namespace, editing=True)
+    return refusal_now(_excusing(was.findings, now.findings)) or jobs_begun_since(access, cluster, operation)
+
+
 _WRITE = Step("write", gettext_lazy("Apply the edit"), _write)
-EDIT_CLUSTER = register(Procedure("ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway")))
-EDIT_SERVICE = register(Procedure("ray.edit-service", (_WRITE,)))
+EDIT_CLUSTER = register(
+    Procedure("ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway"), objection=_objection)
+)
+EDIT_SERVICE = register(Procedure("ray.edit-service", (_WRITE,), objection=_objection))

@@ -19,6 +19,7 @@ from ray_mgmt.changes.groups import group_of, groups_by_name, is_autoscaled, is_
 from ray_mgmt.changes.live import begin, current, pods_of, read_live, remove_pods, require_own, rewrite
 from ray_mgmt.queries import RayObject
 from ray_mgmt.reclaim.marks import follow_sizes
+from ray_mgmt.unfinished import jobs_begun_since
 
 
 @dataclass(frozen=True)
@@ -150,11 +151,14 @@ def _sweep(run: Run) -> None:
 
 
 SWEEP = Step("sweep", gettext_lazy("Delete the pods of removed groups"), _sweep)
-SCALE = register(Procedure("ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),)))
+SCALE = register(
+    Procedure("ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),), objection=jobs_begun_since)
+)
 REMOVE_GROUP = register(
     Procedure(
         "ray.remove-group",
         (Step("remove", gettext_lazy("Remove the group"), _drop_group), SWEEP),
         undo=replace(SWEEP, name="sweep-anyway"),
+        objection=jobs_begun_since,
     )
 )

@@ -12,6 +12,7 @@ from ray_mgmt.changes.jobs import has_ended, stage_of
 from ray_mgmt.changes.live import PATIENCE, begin, current, pods_of, read_live, require_own, rewrite
 from ray_mgmt.history.saving import SAVE_LOGS
 from ray_mgmt.queries import RayObject
+from ray_mgmt.unfinished import jobs_begun_since
 
 SHUTDOWN_SECONDS = 300
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -87,6 +88,10 @@ def _resume(run: Run) -> None:
 
 WAIT = Step("wait", gettext_lazy("Wait for its pods to go"), wait_until_suspended)
 SUSPEND = register(
-    Procedure("ray.suspend", (SAVE_LOGS, Step("suspend", gettext_lazy("Suspend it"), mark_suspended), WAIT))
+    Procedure(
+        "ray.suspend",
+        (SAVE_LOGS, Step("suspend", gettext_lazy("Suspend it"), mark_suspended), WAIT),
+        objection=jobs_begun_since,
+    )
 )
 RESUME = register(Procedure("ray.resume", (Step("resume", gettext_lazy("Resume it"), _resume),)))

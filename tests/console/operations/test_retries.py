@@ -14,12 +14,13 @@ from console.operations.procedures import PROCEDURES
 from console.operations.run import StepFailed
 from console.problems import Conflict, Stale
 from ray_mgmt.changes import scaling, suspension
+from ray_mgmt.creation import create, preflight
 from ray_mgmt.deletion import delete, plan_deletion
 from ray_mgmt.queries import RayObject
 from ray_mgmt.workloads import BY_KIND
 from tests.console.helpers import SYSTEM, remove, start, stored_cluster
 from tests.console.operations.turns import nothing, raising, turn
-from tests.ray_mgmt.samples import ray_cluster
+from tests.ray_mgmt.samples import manifests, pod_spec, ray_cluster, ray_job, service
 from tests.support.cluster import set_status
 
 pytestmark = pytest.mark.live
@@ -75,6 +76,29 @@ def test_a_change_outside_the_console_ends_retries_and_a_new_status_does_not(nam
 
     reply = bearer("admin").post(f"/api/v1/operations/{second.pk}/retry/")
     assert (reply.status_code, reply.json()["errors"][0]["code"], Operation.objects.count()) == (409, "stale", 2)
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_job_that_has_begun_since_ends_retries(name, ray, kube, namespace):
+    first = cancel(SYSTEM, REQUESTS[name](ray))
+    job = ray_job("newcomer", namespace, clusterSelector={"ray.io/cluster": "demo"})
+    Store(ray.cluster.pk, WATCHED["RayJob"]).save([kube.create(kinds.RAY_JOB, job)])
+
+    with pytest.raises(Stale, match="newcomer"):
+        retry(SYSTEM, first)
+
+
+def test_a_retry_passes_preflight_again(cluster, kube, namespace):
+    old = ray_cluster("old", namespace, pod_spec({"image": "rayproject/ray:2.9.0"}))
+    first = cancel(SYSTEM, create(SYSTEM, cluster, preflight(SYSTEM, cluster, manifests(old))))
+    second = cancel(SYSTEM, retry(SYSTEM, first))
+    heads = service("heads", namespace, type="NodePort", selector={"ray.io/node-type": "head"})
+    made = kube.create(kinds.SERVICE, heads)
+    Store(cluster.pk, WATCHED["Service"]).save([made])
+
+    with pytest.raises(Stale, match="Pre-flight refuses it now"):
+        retry(SYSTEM, second)
+    remove(kube, kinds.SERVICE, made)
 
 
 def test_a_later_operation_ends_retries_whether_it_waits_or_has_run(ray, plain, signed_in):
