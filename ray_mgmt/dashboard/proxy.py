@@ -15,7 +15,7 @@ from console.accounts.refusals import record_refusal
 from console.accounts.roles import Role
 from console.mirror.queries import rows
 from console.problems import Forbidden, Missing, Problem
-from ray_mgmt.dashboard import passes
+from ray_mgmt.dashboard import log_files, passes
 from ray_mgmt.dashboard.head import Head
 from ray_mgmt.dashboard.relay import head_of, relay
 from ray_mgmt.queries import RayObject
@@ -24,6 +24,7 @@ COOKIE = f"{settings.COOKIE_PREFIX}raydeck_dashboard"
 # Lists of what may pass, so that no credential, and no header that the API server would act on, gets through.
 _SENT_ON = ["Accept", "Accept-Language", "If-Modified-Since", "If-None-Match", "Range", "User-Agent"]
 _SENT_BACK = ["Content-Type", "Content-Disposition", "Content-Range", "ETag", "Last-Modified"]
+_LONGEST_COMPLAINT = 2**16
 
 
 class DashboardProxy:
@@ -74,6 +75,11 @@ async def _relay(request: HttpRequest, host_id: str) -> HttpResponseBase:
     query = iri_to_uri(request.META.get("QUERY_STRING", "")).replace("#", "%23")
     sent = {name: request.headers[name] for name in _SENT_ON if name in request.headers}
     reply = await relay(ray, head, request.method, f"{quote(request.path)}?{query}".removesuffix("?"), sent)
+    if reply.status == 500 and request.path == log_files.PATH and head.token_secret:
+        complaint = await reply.read(_LONGEST_COMPLAINT)
+        if (copy := await log_files.from_agent(ray, head, request.GET)) is None:
+            return HttpResponse(complaint, "text/plain; charset=utf-8", status=reply.status)
+        reply = copy
     headers = {name: reply.headers[name] for name in _SENT_BACK if name in reply.headers}
     if location := reply.headers.get("Location"):
         headers["Location"] = location.partition(head.proxy_path)[2] or location

@@ -1,7 +1,7 @@
 """Passing one request on to a Ray cluster's head, with Ray's token and none of the caller's credentials."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -25,8 +25,18 @@ _SILENCE_SECONDS = 300
 class Reply:
     status: int
     headers: Mapping[str, str]
-    body: AsyncIterator[bytes]
+    body: AsyncGenerator[bytes, None]
     """The connection stays open until this has been read."""
+
+    async def read(self, limit: int) -> bytes:
+        """Little more than `limit` bytes of it."""
+        content = bytearray()
+        async with aclosing(self.body):
+            async for chunk in self.body:
+                content += chunk
+                if len(content) > limit:
+                    break
+        return bytes(content)
 
 
 def head_of(ray: RayObject) -> Head:
@@ -76,7 +86,7 @@ async def relay(
             raise _not_answering()
         cleanup = stack.pop_all()
 
-    async def content() -> AsyncIterator[bytes]:
+    async def content() -> AsyncGenerator[bytes, None]:
         async with cleanup:
             allowed = while_allowed(chunks(upstream), ray.access, Role.DEVELOPER, ray.cluster, ray.row.namespace)
             with suppress(KubeError, Forbidden):

@@ -191,7 +191,7 @@ def test_job_submission_client_with_the_code_on_the_page(page, ray_cluster, lapt
 
 
 def test_the_dashboard_asks_for_no_token(api, page, ray_cluster, photograph):
-    job = {"entrypoint": "echo shown", "submission_id": "shown-on-the-dashboard"}
+    job = {"entrypoint": "echo shown $((6 * 7))", "submission_id": "shown-on-the-dashboard"}
     assert api.request("POST", f"{ray_cluster}ray/api/jobs/", json=job).status == 200
     page.goto(f"/{ray_cluster}")
     with page.context.expect_page() as opened:
@@ -200,6 +200,11 @@ def test_the_dashboard_asks_for_no_token(api, page, ray_cluster, photograph):
     expect(dashboard.get_by_text(job["submission_id"]).first).to_be_visible(timeout=START_SECONDS * 1000)
     expect(dashboard.get_by_role("dialog")).to_have_count(0)
     photograph(dashboard, "guarded-dashboard")
+
+    path = f"{ray_cluster}ray/api/jobs/{job['submission_id']}"
+    api.wait_for(path, START_SECONDS, status="SUCCEEDED")
+    dashboard.goto(f"{dashboard.url.partition('#')[0]}#/jobs/{job['submission_id']}")
+    expect(dashboard.get_by_text("shown 42").first).to_be_visible()
 
 
 @pytest.mark.parametrize(
