@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import IO
@@ -26,6 +27,7 @@ MAX_UNPACKED = 80 * MIB
 MAX_FILES = 5000
 _OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 _ENCRYPTED = 0x1
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError)
 
 _Opener = Callable[[], IO[bytes]]
 
@@ -43,7 +45,24 @@ def pack(uploads: Iterable[tuple[str, IO[bytes]]], name_encoding: str = "") -> P
         raise _refusal(_("Only a zip is unpacked. Pack the folder as one, or upload its files."))
     if len(named) == 1 and named[0][0].lower().endswith(".zip"):
         return _repacked(named[0][1], name_encoding)
+    for name, file in named:
+        _refuse_ignored_inside(name, file)
     return _without_ignored(_by_path((name, partial(_rewound, file)) for name, file in named))
+
+
+def _refuse_ignored_inside(name: str, upload: IO[bytes]) -> None:
+    """A zip beside other files is sent as it is, so nothing can be left out of it."""
+    if not (name.lower().endswith(".zip") and zipfile.is_zipfile(upload)):
+        return
+    # Whether a damaged one is of any use is for the job to find out.
+    with suppress(NotImplementedError, *_DAMAGED), zipfile.ZipFile(upload) as archive:
+        entries = {name_of(entry): entry for entry in archive.infolist() if not entry.is_dir()}
+        files = {path: partial(_opened, archive, path, entry) for path, entry in entries.items()}
+        if ignored := next(filter(Ignores(files).cause, files), None):
+            message = _(
+                "%(name)s holds “%(path)s”, which its ignore files list. Upload the zip alone, or without that."
+            )
+            raise _refusal(message % {"name": name[:200], "path": ignored[:200]})
 
 
 def _repacked(upload: IO[bytes], name_encoding: str) -> Packed:
@@ -54,7 +73,7 @@ def _repacked(upload: IO[bytes], name_encoding: str) -> Packed:
             return _without_ignored(_unwrapped(_by_path(files)))
     except NotImplementedError:
         raise _refusal(_("This zip uses a compression that cannot be read. Pack it with ordinary Deflate.")) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError):
+    except _DAMAGED:
         raise _refusal(_("This is not a zip, or it is damaged or cut short.")) from None
 
 

@@ -87,3 +87,13 @@ def test_what_is_left_out_counts_toward_no_limit():
 def test_an_ignore_file_that_cannot_be_followed_is_refused(content, cause):
     with pytest.raises(Refused, match=cause):
         pack({".gitignore": content, ".env": ""})
+
+
+def test_a_zip_beside_other_files_may_not_hold_what_it_ignores():
+    def beside(**inside):
+        data = io.BytesIO(zipped({".gitignore": ".env", "lib.py": "", **inside}))
+        return archives.pack([("lib.zip", data), ("main.py", io.BytesIO())])
+
+    assert zipfile.ZipFile(io.BytesIO(beside().content)).getinfo("lib.zip").file_size > 100
+    with pytest.raises(Refused, match=r"lib\.zip holds “\.env”"):
+        beside(**{".env": "KEY=1"})
