@@ -76,11 +76,11 @@ def _turned_on(subject: Subject, kept: Object | None) -> Authenticated:
     spec["authOptions"] = {**(spec.get("authOptions") or kept or {}), "mode": "token"}
     message = _("Token authentication is turned on, so Ray's Dashboard and Jobs API refuse callers without its token.")
     fix = _("The console and the cluster's own pods have it. Other programs find it in the Ray cluster's Secret.")
-    notes = [subject.cluster["authOptions"].info(_CODE, message, fix)]
     if version and version < AGENTS_SINCE:
-        message = _("Before Ray 2.54, the agent on each pod takes jobs without the token. Only the network guards it.")
+        agents = _("Before Ray 2.54, the agent on each pod takes jobs without the token. Only the network guards it.")
+        message = f"{message} {agents}"
         fix = _("Use Ray 2.54 or later, unless this cluster enforces NetworkPolicies.")
-        notes.append(stated.info(_CODE, message, fix))
+    notes = [subject.cluster["authOptions"].info(_CODE, message, fix)]
     # The operator refuses a token unless this field says that Ray can use one.
     if version_in(stated.text) < RAY_SINCE:
         spec["rayVersion"] = spelt(version or RAY_SINCE)

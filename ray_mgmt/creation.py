@@ -77,7 +77,7 @@ def preflight(
         inspection = Inspection(
             client, namespace, kuberay, editing=editing, priorities=None if is_operator else priorities
         )
-        crd_version, completed = cache(partial(installed_crd_version, client)), []
+        crd_version, completed, additions = cache(partial(installed_crd_version, client)), [], []
         for manifest in manifests:
             live = inspection.existing(manifest.kind, manifest.name) if editing else None
             token = with_token(Subject(manifest, kuberay), live, crd_version)
@@ -86,7 +86,8 @@ def preflight(
             completed.append(timed)
             sent.append(mirrored)
             privileged += [*token.opt_outs, *operator_fields(cluster, namespace, manifest, live)]
-            notes += [*token.notes, *about_ttl, *about_images]
+            notes += about_images
+            additions += [*token.notes, *about_ttl]
         findings = [*check_offline(completed, kuberay), *notes]
         if privileged and not is_operator:
             fields = [f"{finding.object} {finding.field}" for finding in privileged]
@@ -100,6 +101,8 @@ def preflight(
     site = Site(cluster)
     for manifest in [] if has_error(findings) else sent:
         findings += check_colocation(access, site, Subject(manifest, kuberay), namespace)
+    # Beside an error, what would have been added is only in the way.
+    findings += [] if has_error(findings) else additions
     return Checked(namespace, sent, in_order(findings), Role.OPERATOR if privileged else Role.DEVELOPER, str(kuberay))
 
 

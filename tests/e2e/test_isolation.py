@@ -7,6 +7,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from console.documents import write_documents
 from console.kube import kinds
 from sandbox.programs import kubernetes_programs
 from tests.e2e import kube_router
@@ -20,6 +21,7 @@ from tests.e2e.walkthrough import (
     guide,
     ray_version_at_node_port,
 )
+from tests.ray_mgmt.samples import ray_cluster
 from tests.support.api import Api
 from tests.support.cluster import make_namespace
 from tests.support.waiting import eventually
@@ -194,6 +196,19 @@ def test_the_guides_job_dashboard_and_node_port_work(api, developers, kube, pods
     assert other.status_of(head, 8265, "/api/jobs/") == 401
     api.succeed(api.request("DELETE", f"{GUIDES}node-ports/ray-dashboard/"))
     eventually(lambda: other.status_of(head, 8265, "/api/jobs/") == 0, 60)
+
+
+def test_a_node_port_to_a_ray_with_no_token_needs_its_name_typed(api, developers, kube):
+    bare = ray_cluster("bare", "team-b")
+    bare["spec"] |= {"suspend": True, "authOptions": {"mode": "disabled"}}
+    assert developers["team-b"].send_yaml(f"{CLUSTER}/manifests/", write_documents(bare)).status == 400
+    api.succeed(api.send_yaml(f"{CLUSTER}/manifests/", write_documents(bare)))
+    path = f"{CLUSTER}/namespaces/team-b/rayclusters/bare/"
+    assert api.request("POST", f"{path}node-ports/", json={}).status == 400
+    assert kube.find(kinds.SERVICE, "team-b", "bare-dashboard") is None
+    api.succeed(api.request("POST", f"{path}node-ports/", json={"open_without_token": "bare"}))
+    assert api.get(path)["protection"]["open"]
+    api.succeed(api.request("DELETE", path))
 
 
 def test_serve_answers_another_team(pods):

@@ -42,7 +42,7 @@ def test_an_unknown_service_type_is_refused_with_nothing_created(api, kube, name
     assert contents(kube, namespace) == set()
 
 
-@pytest.mark.parametrize(("service_type", "codes"), [("ClusterIP", []), ("headService", ["service-type"])])
+@pytest.mark.parametrize(("service_type", "codes"), [("ClusterIP", ["token-auth"]), ("headService", ["service-type"])])
 def test_a_dry_run_only_reports(api, kube, namespace, service_type, codes):
     reply = send(api, namespace, ray_cluster(serviceType=service_type), config_map(), query="dry_run=true")
     assert (reply.status, [finding["code"] for finding in reply.json()["findings"]]) == (200, codes)

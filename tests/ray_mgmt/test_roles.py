@@ -160,7 +160,8 @@ def test_only_an_operator_reaches_past_a_namespace(api_as, kube, namespace, give
     assert refusal(send(api_as("developer"), "team-a", given)) == [("needs-operator", field)]
     assert f"{given['kind']}/reaching" not in contents(kube, "team-a")
     # Not in team-a, where Pod Security binds operators too.
-    assert send(api_as("operator"), namespace, given, query="dry_run=true").json()["findings"] == []
+    findings = send(api_as("operator"), namespace, given, query="dry_run=true").json()["findings"]
+    assert {item["code"] for item in findings} <= {"token-auth"}
 
 
 def test_a_developer_creates_and_deletes_in_their_namespace(api_as, kube):

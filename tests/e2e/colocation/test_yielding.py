@@ -4,6 +4,8 @@ import pytest
 
 from colocation import kinds as own
 from colocation.amounts import BATCH_RESOURCES, number
+from colocation.classes import GANG_NAME, GANG_SIZE
+from console.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import dig, holds
 from ray_mgmt.compose.groups import IMAGE
@@ -11,6 +13,7 @@ from tests.console.helpers import make
 from tests.e2e.colocation.nodes import COLOCATION, IDLE, deploy, ready_pods
 from tests.e2e.colocation.test_reclaiming import SIZES, create, pods_of
 from tests.e2e.walkthrough import BUILD_SECONDS, CLUSTER, START_SECONDS
+from tests.ray_mgmt.preflight.checking import sound
 from tests.ray_mgmt.samples import refusal
 from tests.support.api import Api
 from tests.support.cluster import set_status
@@ -138,6 +141,14 @@ def test_a_gang_that_is_too_large_starts_once_it_is_scaled_down(api, kube, names
         lambda: [bool(pod["spec"].get("nodeName")) for pod in kube.list(kinds.POD, namespace)] == [True] * 2,
         START_SECONDS,
     )
+
+
+def test_a_gang_larger_than_its_pods_is_refused(api, namespace):
+    given = sound("RayCluster")
+    for group in (given["spec"]["headGroupSpec"], *given["spec"]["workerGroupSpecs"]):
+        group["template"]["metadata"] = {"annotations": {GANG_NAME: "raycluster-demo", GANG_SIZE: "3"}}
+    reply = api.send_yaml(f"{CLUSTER}/manifests/?namespace={namespace}", write_documents(given))
+    assert {code for code, _field in refusal(reply)} == {"gang-size"}
 
 
 def test_a_pod_with_only_requests_gets_a_limit_only_with_the_rest(api, kube, namespace):
