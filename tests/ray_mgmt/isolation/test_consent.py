@@ -105,7 +105,8 @@ def test_an_edit_that_takes_the_token_away(edit_errors, kube, namespace):
     kube.create(kinds.RAY_CLUSTER, merged(ray_cluster("demo", namespace), WITH_TOKEN))
     kube.create(kinds.SERVICE, node_port(namespace))
     assert edit_errors(merged(ray_cluster(), NO_TOKEN)) == REFUSED
-    assert edit_errors(ray_cluster(pod=OLD_RAY), "developer") == REFUSED
+    assert edit_errors(ray_cluster(pod=OLD_RAY), "developer") == ["needs-operator"]
+    assert edit_errors(ray_cluster(pod=OLD_RAY)) == REFUSED
     assert edit_errors(consenting(merged(ray_cluster(), NO_TOKEN))) == []
 
 
