@@ -37,14 +37,19 @@ def cluster_group(cluster_id: int) -> str:
 
 async def send_hints(group: str, hints: Iterable[Hint]) -> None:
     """Never fails: pages also read again by themselves, so a lost hint costs only time."""
+    task = asyncio.current_task()
+    assert task
+    cancellations = task.cancelling()
     try:
         layer = get_channel_layer()
         assert layer
-        # Not wait_for: in Python 3.11 it can swallow a cancellation, and the watcher would then never stop.
         async with asyncio.timeout(_SEND_SECONDS):
             await layer.group_send(group, {"type": "hints", "hints": list(hints)})
     except Exception as error:
         logger.warning("Could not send live hints: %r", error)
+    # Redis's client uses wait_for, which in Python 3.11 can swallow a cancellation. The watcher would wait for ever.
+    if task.cancelling() > cancellations:
+        raise asyncio.CancelledError
 
 
 def notify(subject: str, *, cluster: int | None = None, namespace: str | None = None) -> None:

@@ -1,6 +1,8 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
+from channels.layers import get_channel_layer
 
 from console.web.live import CONSOLE_GROUP, Hint, send_hints
 
@@ -21,6 +23,17 @@ def test_sending_never_swallows_a_cancellation(turns):
         return task.cancelled()
 
     assert asyncio.run(cancelled())
+
+
+def test_a_cancellation_that_the_layer_swallows_is_raised_again(monkeypatch):
+    async def swallow(*_):
+        asyncio.current_task().cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(1)
+
+    monkeypatch.setattr(get_channel_layer(), "group_send", swallow)
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(send_hints(CONSOLE_GROUP, [Hint("Cluster")]))
 
 
 def test_without_redis_a_hint_is_dropped_with_a_warning(settings, tmp_path, caplog):
