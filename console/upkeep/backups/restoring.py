@@ -64,6 +64,8 @@ def _restore(reader: Reader, replace: bool, reseal: "_Resealer") -> Restored:
         executor = MigrationExecutor(connection)
         executor.loader = loader
         executor.migrate(last)
+        # PostgreSQL checks a foreign key that a migration has added at once, until this defers it again.
+        _run_pending_checks()
         _fill(tables.models_after(loader, last), reader, reseal)
         connection.check_constraints()
         # PostgreSQL will not alter a table that has checks pending, and no commit between migrations runs them.

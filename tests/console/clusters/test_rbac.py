@@ -8,7 +8,7 @@ from console.clusters.needs import BEYOND_RAY
 from console.clusters.rbac import SIZES, cluster_role_text
 from console.kube import kinds
 from console.paths import PROJECT_DIR
-from tests.ray_mgmt.samples import add_head, unique
+from tests.ray_mgmt.samples import add_head, obj, unique
 from tests.support.cluster import least_privileged
 from tests.support.sockets import heard
 from tests.support.waiting import eventually
@@ -43,6 +43,7 @@ def test_it_serves_a_ray_clusters_whole_life(api, kube, registered):
     # No pod without requests is let in under a quota.
     for quota in kube.list(kinds.RESOURCE_QUOTA, namespace):
         kube.delete(kinds.RESOURCE_QUOTA, namespace, quota["metadata"]["name"], uid=quota["metadata"]["uid"])
+    kube.create(kinds.SECRET, obj("Secret", "demo", namespace, stringData={"auth_token": "as the operator would"}))
     add_head(kube, kube.find(kinds.RAY_CLUSTER, namespace, "demo"), {"running": {}})
     eventually(lambda: api.request("POST", f"{path}dashboard/").status == 201)
 
