@@ -112,7 +112,7 @@ def test_forms_and_yaml_get_one_and_only_an_operator_opts_out(api_as, kube):
     developer.succeed(send(developer, "team-a", ray_cluster(by_yaml)))
     developer.succeed(developer.request("POST", route, json={"name": by_form, "namespace": "team-a"}))
     off = {"name": opted_out, "namespace": "team-a", "token_auth": False}
-    assert refusal(developer.request("POST", route, json=off)) == [("needs-operator", "token_auth")]
+    assert refusal(developer.request("POST", route, json=off)) == [("needs-operator", "spec.authOptions.mode")]
     operator.succeed(operator.request("POST", route, json=off))
     made = [kube.find(kinds.RAY_CLUSTER, "team-a", name) for name in (by_yaml, by_form, opted_out)]
     assert [dig(item, "spec", "authOptions", "mode") for item in made] == ["token", "token", "disabled"]
