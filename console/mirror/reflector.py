@@ -98,8 +98,8 @@ class Reflector:
                 self._version = ""
                 self._tell(await ahead(self._store.sweep, set()))
                 await self._report(Sync.State.ABSENT)
-                # A new CRD is announced a moment before it is served, so the first tries after a nudge are quick.
-                return self._backoff.next_delay() if self._backoff.failures < 3 else _ABSENT_SECONDS
+                # A busy API server announces a CRD many seconds before it serves it, so the first tries are quick.
+                return self._backoff.next_delay() if self._backoff.failures < 6 else _ABSENT_SECONDS
             if not isinstance(error, KubeError):
                 logger.error("The watch of %s failed", self._store.kind, exc_info=error)
             # 410 only means that the version is too old, and a 429 or a drop is news only if it happens again.
