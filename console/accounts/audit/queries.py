@@ -36,7 +36,8 @@ class _ZonedForm(forms.Form):
         try:
             return ZoneInfo(self.cleaned_data["time_zone"] or "UTC")
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise forms.ValidationError(_("This time zone is not known. Write one such as Asia/Shanghai.")) from None
+            message = _("This time zone is not known. Write one such as Asia/Shanghai.")
+            raise forms.ValidationError(message, "invalid") from None
 
     def clean(self) -> None:
         zone = self.cleaned_data.pop("time_zone", UTC)
@@ -45,7 +46,7 @@ class _ZonedForm(forms.Form):
                 try:
                     self.cleaned_data[name] = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
                 except OverflowError:
-                    self.add_error(name, self.fields[name].error_messages["invalid"])
+                    self.add_error(name, forms.ValidationError(self.fields[name].error_messages["invalid"], "invalid"))
 
 
 class AuditFilter(filters.FilterSet):
