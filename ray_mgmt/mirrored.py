@@ -5,7 +5,6 @@ import re
 from console.kube import kinds
 from console.kube.objects import Object, condition, dig, holds, pick
 from console.mirror.registry import Projection, Watched, watch
-from ray_mgmt.authentication import has_token, is_version_assumed
 from ray_mgmt.dashboard.head import token_source
 from ray_mgmt.manifests import LAST_APPLIED
 from ray_mgmt.specs import entries
@@ -62,8 +61,6 @@ def _cluster(cluster: Object) -> Projection:
         gpus=status.get("desiredGPU", ""),
         ray_cluster=cluster["metadata"]["name"],
         dashboard_port=_dashboard_port(dig(cluster, "spec", "headGroupSpec", default={})),
-        token_auth=has_token(cluster),
-        ray_version_assumed=is_version_assumed(cluster),
         **token_source(cluster),
     )
 
