@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from addons.models import Change, ChartSource, Installation
-from console.accounts.admin_bases import ReadOnlyAdmin
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
 @admin.register(Installation)

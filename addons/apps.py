@@ -7,11 +7,22 @@ class AddonsConfig(AppConfig):
     verbose_name = _("Plugin center")
 
     def ready(self) -> None:
-        from addons import actions, logs, needs, search  # noqa: F401 (they register themselves)
+        from addons.lifecycle import adoption, install, uninstall
+        from addons.rbac import PERMISSIONS
+        from addons.releases.status import holds_addon
+        from addons.web.search import search_addons
+        from console.accounts import reserved_namespaces
         from console.accounts.roles import Role
-        from console.clusters.needs import Feature
-        from console.web import navigation
+        from console.clusters import rbac
+        from console.clusters.rbac import Feature
+        from console.operations import procedures
+        from console.search import finders
+        from console.web.pages import navigation
 
+        procedures.register(install.APPLY, uninstall.REMOVE, adoption.ADOPT, adoption.RECOVER)
+        rbac.register(PERMISSIONS)
+        reserved_namespaces.register(holds_addon)
+        finders.register(search_addons)
         navigation.register(
             navigation.Entry(
                 _("Plugin center"), "puzzle", "addons", 10, cluster_role=Role.VIEWER, features=(Feature.ADDONS,)

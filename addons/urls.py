@@ -1,7 +1,7 @@
 from django.urls import path
 
-from addons import api, change_views, views
-from addons.logs import find_log
+from addons.web import api, change_views, views
+from addons.web.views import find_log
 from console.logs.api import LogView
 from console.logs.sockets import LogSocket
 

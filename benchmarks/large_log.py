@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec, unique
 from tests.support.api import Api
 from tests.support.console import RunningConsole

@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from colocation.models import AllowedPriorityClass, ContainerProfile, Eviction, PolicyRevision, Profiling, UsagePoint
 from colocation.profiling.models import ProfileDay
-from console.accounts.admin_bases import ReadOnlyAdmin
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
 @admin.register(PolicyRevision)

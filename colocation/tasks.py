@@ -2,7 +2,7 @@ from django.utils import timezone
 
 from colocation.profiling import store
 from colocation.usage import history
-from console.celery import app
+from console.core.celery import app
 
 
 @app.task

@@ -1,15 +1,15 @@
 from django.urls import path
 
-from colocation.descheduling import api as descheduling_api
 from colocation.descheduling import views as descheduling
-from colocation.features import api as features_api
+from colocation.descheduling import views as descheduling_api
 from colocation.features import views as features
+from colocation.features import views as features_api
 from colocation.policy import api as policy_api
 from colocation.policy import views as policy
-from colocation.priorities import api as priorities_api
 from colocation.priorities import views as priorities
-from colocation.profiles import api as profiles_api
+from colocation.priorities import views as priorities_api
 from colocation.profiles import views as profiles
+from colocation.profiles import views as profiles_api
 from colocation.profiling import api as profiling_api
 from colocation.profiling import views as profiling
 from colocation.quotas import api as quotas_api
@@ -18,7 +18,7 @@ from colocation.usage import api as usage_api
 from colocation.usage import views as usage
 from colocation.workloads import api as workloads_api
 from colocation.workloads import views as workloads
-from console.routes import CLUSTER
+from console.core.routes import CLUSTER
 
 _HERE, _PROFILING = f"{CLUSTER}colocation/", f"{CLUSTER}profiling/"
 _WORKLOAD = "workloads/<name:namespace>/<slug:kind>/<name:name>/"
@@ -75,7 +75,7 @@ api_urlpatterns = [
     path(_QUOTA, quotas_api.Quota.as_view()),
     path(f"{_HERE}migrations/", descheduling_api.Migrations.as_view()),
     path(f"{_HERE}migrations/dry-run/", descheduling_api.DryRun.as_view()),
-    path(_PRIORITY_CLASSES, priorities_api.PriorityClasses.as_view()),
+    path(_PRIORITY_CLASSES, priorities_api.PriorityClassesView.as_view()),
     path(_PROFILING, profiling_api.Settings.as_view()),
     path(f"{_PROFILING}recommendations/", profiling_api.Recommendations.as_view()),
     path(f"{_PROFILING}{_WORKLOAD}", profiling_api.OfWorkload.as_view(), name="api-workload-profile"),

@@ -5,9 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from console.launcher.errors import LaunchError
+from console.core.command_errors import LaunchError, UpkeepError, one_line
 from console.upkeep import liveness
-from console.upkeep.errors import UpkeepError, one_line
 
 # Django is imported inside the functions: `alive` needs none of it, and Ctrl-C during that slow import must be quiet.
 
@@ -42,8 +41,8 @@ def failing_plainly() -> Iterator[None]:
     except (ImproperlyConfigured, LaunchError, UpkeepError) as error:
         sys.exit(f"raydeck: {error}")
     except Error as error:
-        from console.launcher import database
+        from console.core import readiness
 
-        if file := database.missing_file():
-            sys.exit(f"raydeck: There is no database at {file}. {database.HOW_TO_GET_ONE}")
+        if file := readiness.missing_file():
+            sys.exit(f"raydeck: There is no database at {file}. {readiness.HOW_TO_GET_ONE}")
         sys.exit(f"raydeck: The database failed: {one_line(error)}. Try `raydeck doctor`.")

@@ -3,10 +3,10 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
-from console.routes import collect
-from console.web.api_errors import UnknownRoute
+from console.core.routes import collect
+from console.web.api.errors import UnknownRoute
 
-handler500 = "console.web.failures.server_error"
+handler500 = "console.web.api.errors.server_error"
 
 urlpatterns = [
     *collect("urlpatterns"),

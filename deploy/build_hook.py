@@ -26,8 +26,8 @@ class ResourcesHook(BuildHookInterface[Any]):
 
 def _gather(project: Path, target: Path) -> None:
     sys.path.insert(0, str(project))
-    from console.launcher import assets, translations
-    from console.launcher.errors import ProvisionError
+    from console.core.command_errors import ProvisionError
+    from console.provisioning import assets, translations
 
     try:
         modules = assets.node_modules(project)

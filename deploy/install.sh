@@ -7,5 +7,5 @@ set -eu
 "${PYTHON:-python3}" -m venv "$2"
 "$2/bin/python" -m pip install --quiet --disable-pip-version-check \
     --constraint "$(dirname "$0")/../requirements.lock" "$1"
-helm=$("$2/bin/python" -I -c 'from console.launcher.programs import HELM, provide; print(provide(HELM))')
+helm=$("$2/bin/python" -I -c 'from console.provisioning.programs import HELM, provide; print(provide(HELM))')
 [ "$helm" -ef "$2/bin/helm" ] || cp "$helm" "$2/bin/helm"

@@ -6,11 +6,24 @@ class RayConfig(AppConfig):
     verbose_name = "Ray"
 
     def ready(self) -> None:
-        from console.clusters.needs import Feature
-        from console.web import navigation
-        from ray_mgmt import creation, deletion, mirrored, search, uninstalling  # noqa: F401 (they register themselves)
-        from ray_mgmt.workloads import WORKLOADS
+        from console.clusters import rbac
+        from console.clusters.rbac import Feature
+        from console.search import finders
+        from console.web.pages import navigation
+        from ray_mgmt.core import mirrored
+        from ray_mgmt.core.workloads import WORKLOADS
+        from ray_mgmt.history.queries import recent_runs
+        from ray_mgmt.objects import page_sections
+        from ray_mgmt.preflight import notices, reclaimed_capacity
+        from ray_mgmt.rbac import PERMISSIONS
+        from ray_mgmt.web.search import FINDERS
 
+        rbac.register(PERMISSIONS)
+        mirrored.watch_kinds()
+        reclaimed_capacity.extend_mirror()
+        finders.register(*FINDERS)
+        page_sections.add("cards", page_sections.Section("ray/preflight/notices.html", 0, notices.notices_of))
+        page_sections.add("cards", page_sections.Section("ray/history/card.html", 30, recent_runs))
         features = (Feature.LISTS, Feature.WORKLOADS, Feature.LOGS, Feature.DASHBOARD, Feature.TERMINAL)
         for order, workload in enumerate(WORKLOADS.values(), start=20):
             arguments = (workload.kind.plural,)

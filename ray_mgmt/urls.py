@@ -2,11 +2,12 @@ from django.urls import path
 
 from console.logs.api import LogView
 from console.logs.sockets import LogSocket
-from console.web import bulk
-from ray_mgmt import api, views, yaml_views
-from ray_mgmt.bulk import ray_rows
-from ray_mgmt.logs import find_log
-from ray_mgmt.routes import LIST, ONE, for_each_kind
+from console.operations import bulk
+from ray_mgmt.changes.bulk import ray_rows
+from ray_mgmt.core.routes import LIST, ONE, for_each_kind
+from ray_mgmt.create import manifests_api, yaml_views
+from ray_mgmt.web import api, views
+from ray_mgmt.web.logs import find_log
 
 urlpatterns = [
     path(LIST, views.workload_list, name="ray-list"),
@@ -20,7 +21,7 @@ urlpatterns = [
 ]
 
 api_urlpatterns = [
-    path("clusters/<slug:cluster>/manifests/", api.Manifests.as_view()),
+    path("clusters/<slug:cluster>/manifests/", manifests_api.Manifests.as_view()),
     *for_each_kind(f"{LIST}bulk/", bulk.Bulk.as_view(rows_of=ray_rows)),
     *for_each_kind(ONE, api.WorkloadDetail.as_view()),
     *for_each_kind(f"{ONE}logs/", LogView.as_view(finder=find_log)),

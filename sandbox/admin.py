@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from console.accounts.admin_bases import ReadOnlyAdmin
+from console.web.pages.model_admin import ReadOnlyAdmin
 from sandbox.models import Build, Sandbox
 
 

@@ -7,14 +7,14 @@ class SandboxConfig(AppConfig):
     verbose_name = _("Sandbox")
 
     def ready(self) -> None:
-        from console.clusters import supplies
-        from console.launcher import companions
-        from console.web import panels
-        from sandbox.companion import join
-        from sandbox.panels import notice, progress
-        from sandbox.supplies import supply
+        from console.clusters import image_builds
+        from console.launcher import extra_processes
+        from console.web.pages import panels
+        from sandbox.image_builds import supply
+        from sandbox.launch import join
+        from sandbox.views import notice, progress
 
-        companions.register(join)
-        supplies.register(supply)
+        extra_processes.register(join)
+        image_builds.register(supply)
         panels.register("clusters", progress)
         panels.register("cluster", notice)

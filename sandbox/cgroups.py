@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox.commands import wait_until
-from sandbox.errors import SandboxError
-from sandbox.layout import NODES
+from sandbox.core.commands import SandboxError, wait_until
+from sandbox.core.layout import NODES
 
 ROOT = Path("/sys/fs/cgroup")
 

@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from console.children import end_with_parent
-from console.paths import PROJECT_DIR, cache_dir, data_dir
-from sandbox import cgroups, host, network, programs
-from sandbox.cache import fingerprint
-from sandbox.catalog import all_images
-from sandbox.commands import last_line, wait_until
+from console.core.paths import PROJECT_DIR, cache_dir, data_dir
+from console.kube.subprocesses import end_with_parent
+from sandbox import cgroups, network
 from sandbox.control_plane import API_SERVICE_ADDRESS
-from sandbox.errors import SandboxError
-from sandbox.layout import FIRST_NODE, NODES, Node, state_dir
+from sandbox.core import host, upstream
+from sandbox.core.cache import fingerprint
+from sandbox.core.commands import SandboxError, last_line, wait_until
+from sandbox.core.layout import FIRST_NODE, NODES, Node, state_dir
+from sandbox.image_catalog import all_images
 from sandbox.node import control_plane
 from sandbox.pki import ensure_pki, write_private
 
@@ -36,7 +36,7 @@ class Programs:
 
 def provide_programs() -> Programs:
     host.install_missing_packages()
-    return Programs(programs.kubernetes_programs(), programs.node_prefix(), host.containerd_folder())
+    return Programs(upstream.kubernetes_programs(), upstream.node_prefix(), host.containerd_folder())
 
 
 @contextmanager

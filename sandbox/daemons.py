@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sandbox.control_plane import ControlPlaneSpec
-from sandbox.layout import FIRST_NODE, POD_RANGE, REGISTRY_PORT, Node
+from sandbox.core.layout import FIRST_NODE, POD_RANGE, REGISTRY_PORT, Node
 from sandbox.pki import CONTEXT
 
 PAUSE_REPOSITORY, PAUSE_TAG = "raydeck/pause", "1"
@@ -26,7 +26,7 @@ class Daemon:
 def daemons_of(node: Node, plane: ControlPlaneSpec, node_prefix: Path, image_store: Path) -> list[Daemon]:
     daemons = [_containerd(node, node_prefix), _kubelet(node, plane), _kube_proxy(plane)]
     if node == FIRST_NODE:
-        registry = [sys.executable, "-m", "sandbox.registry", str(image_store), node.address, str(REGISTRY_PORT)]
+        registry = [sys.executable, "-m", "sandbox.image_registry", str(image_store), node.address, str(REGISTRY_PORT)]
         daemons += [
             Daemon("registry", registry, needs_api_server=False),
             Daemon("etcd", plane.etcd(), needs_api_server=False),

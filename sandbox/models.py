@@ -6,8 +6,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.clusters.models import Cluster
-from console.web.live import notify
-from sandbox.layout import API_URL
+from console.web.live.hints import notify
+from sandbox.core.layout import API_URL
 
 HEARTBEAT = timedelta(seconds=10)
 _SILENCE_ALLOWED = 6 * HEARTBEAT

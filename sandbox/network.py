@@ -9,10 +9,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sandbox.commands import run
-from sandbox.errors import SandboxError
-from sandbox.host import tool
-from sandbox.layout import HOST_ADDRESS, HOST_LINK, NETWORK, NODES, Node
+from sandbox.core.commands import SandboxError, run
+from sandbox.core.host import tool
+from sandbox.core.layout import HOST_ADDRESS, HOST_LINK, NETWORK, NODES, Node
 
 
 def check_range_is_free() -> None:

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from console.paths import cache_dir
+from console.core.paths import cache_dir
 from sandbox.control_plane import ControlPlaneSpec
+from sandbox.core.commands import EXPECTED_FAILURES, SandboxError
+from sandbox.core.images import store_dir
+from sandbox.core.layout import FIRST_NODE, Node, state_dir
 from sandbox.daemons import Daemon, daemons_of
-from sandbox.errors import EXPECTED_FAILURES, SandboxError
-from sandbox.images import store_dir
-from sandbox.isolation import isolate
-from sandbox.layout import FIRST_NODE, Node, state_dir
+from sandbox.node_isolation import isolate
 from sandbox.pki import Pki
 
 _MOST_EARLY_EXITS = 5

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from sandbox.cache import cached_folder
+from sandbox.core.cache import cached_folder
 
 CONTEXT = "sandbox"
 _LIFETIME = datetime.timedelta(days=3650)

@@ -3,12 +3,12 @@
 from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
-from console.clusters import actions
+from console.cluster_management import actions
 from console.clusters.credentials import Credentials
 from console.clusters.models import Cluster
-from console.problems import Problem
-from sandbox.errors import SandboxError
-from sandbox.layout import API_URL, CLUSTER_NAME
+from console.core.problems import Problem
+from sandbox.core.commands import SandboxError
+from sandbox.core.layout import API_URL, CLUSTER_NAME
 from sandbox.models import Sandbox
 
 

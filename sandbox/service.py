@@ -10,12 +10,12 @@ from typing import NoReturn, TypeVar
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from console.web.live import notify
-from sandbox import registration, supplies
+from console.web.live.hints import notify
+from sandbox import image_builds, registration
 from sandbox.cluster import Cluster, provide_programs
-from sandbox.layout import state_dir
+from sandbox.core.layout import state_dir
+from sandbox.core.upstream import DEFAULT_KUBERAY_VERSION, KUBERAY_CHART
 from sandbox.models import HEARTBEAT, Build, Sandbox
-from sandbox.upstream import DEFAULT_KUBERAY_VERSION, KUBERAY_CHART
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def serve(say: Callable[[str], None], should_stop: Callable[[], bool]) -> NoRetu
     programs = _abandonable(provide_programs, pause)
     begin(Sandbox.Step.NODES)
     with Cluster(programs) as cluster:
-        _repeat(lambda: supplies.build_next(say), _POLL_SECONDS)
+        _repeat(lambda: image_builds.build_next(say), _POLL_SECONDS)
         cluster.wait_until_ready(pause)
         begin(Sandbox.Step.REGISTER)
         registration.register(cluster.kubeconfig)

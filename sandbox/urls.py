@@ -1,6 +1,6 @@
 from django.urls import URLPattern, path
 
-from sandbox.api import SandboxDetail
+from sandbox.views import SandboxDetail
 
 urlpatterns: list[URLPattern] = []
 

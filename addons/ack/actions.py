@@ -5,25 +5,27 @@ from contextlib import contextmanager
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from addons.ack.facts import old_configs, read_facts
-from addons.ack.marketplace import from_marketplace, in_the_way
+from addons.ack.marketplace import content_of, from_marketplace, in_the_way
 from addons.ack.names import NEW_CONFIG, OLD_CONFIG, SYSTEM
-from addons.ack.recreate import RECREATE
 from addons.ack.resource_controller import from_resource_controller
 from addons.ack.steps import Migration
-from addons.leftovers.portable import portable
-from addons.status import AddonState
+from addons.leftovers.copies import portable
+from addons.releases.status import AddonState
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube.client import Client
 from console.kube.kinds import CONFIG_MAP
 from console.kube.objects import Object
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.problems import Conflict, Missing, Refused, asking_cluster
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run, StepFailed
 
 
 def check_migrations(access: Access, state: AddonState) -> list[Migration]:
@@ -77,3 +79,22 @@ def _old_config(client: Client, namespace: str) -> Object:
         message = _("Several namespaces have it. Name one of: %(names)s.") % {"names": names}
         raise Refused([Finding(code="several-configs", field="namespace", message=message)])
     return found[0]
+
+
+def _recreate(run: Run) -> None:
+    namespace = run.params["namespace"]
+    names = {"old": f"{namespace}/{OLD_CONFIG}", "new": f"{SYSTEM}/{NEW_CONFIG}"}
+    if (old := run.client.find(CONFIG_MAP, namespace, OLD_CONFIG)) is None:
+        raise StepFailed(_("%(old)s no longer exists.") % names)
+    if (existing := run.client.find(CONFIG_MAP, SYSTEM, NEW_CONFIG)) is None:
+        # Created and not applied, so that one which appears meanwhile is not overwritten.
+        metadata = {"namespace": SYSTEM, "name": NEW_CONFIG}
+        run.client.create(
+            CONFIG_MAP, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **content_of(old)}
+        )
+    elif obstacle := in_the_way(existing, old):
+        raise StepFailed(obstacle)
+    run.say(_("%(new)s has the data of %(old)s.") % names)
+
+
+RECREATE = Procedure("addon.ack-config", steps=(Step("recreate", gettext_lazy("Create the ConfigMap"), _recreate),))

@@ -7,8 +7,7 @@ class AckConfig(AppConfig):
     verbose_name = _("ACK migrations")
 
     def ready(self) -> None:
-        from addons.ack import actions  # noqa: F401 (brings in the procedure, which registers itself)
-        from addons.ack.names import ACK
-        from addons.leftovers.vendors import VENDORS
+        from addons.ack import actions
+        from console.operations import procedures
 
-        VENDORS.append(ACK)
+        procedures.register(actions.RECREATE)

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 
 from addons.ack import names
 from addons.ack.workloads import image_of
-from addons.release import CONTROLLERS, all_controllers
-from console.clusters.needs import Feature, need
+from addons.leftovers.vendors import ACK_WORKLOADS
+from addons.releases.release import all_controllers
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig
-
-for _kind in (*CONTROLLERS, kinds.POD, names.CGROUPS):
-    need(Feature.ADDONS, _kind, "list")
-need(Feature.ADDONS, kinds.CONFIG_MAP, "get", "list")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +27,7 @@ class Facts:
 def read_facts(client: Client) -> Facts:
     every = all_controllers(client)
     return Facts(
-        workloads=[item for item in every if item["metadata"]["name"] in names.WORKLOADS],
+        workloads=[item for item in every if item["metadata"]["name"] in ACK_WORKLOADS],
         controllers=[item for item in every if _is_resource_controller(item)],
         old_configs=old_configs(client),
         new_config=client.find(kinds.CONFIG_MAP, names.SYSTEM, names.NEW_CONFIG),

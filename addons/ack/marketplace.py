@@ -6,7 +6,7 @@ from addons.ack.facts import Facts
 from addons.ack.names import MANAGERS, NEW_CONFIG, OLD_CONFIG, SYSTEM
 from addons.ack.steps import Migration, Reading, State, Step
 from addons.ack.workloads import arguments, describe, flag_values, is_older, rolled_out
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object, dig
 
 FIRST_IN_ADDON_CENTER = "0.7.0"

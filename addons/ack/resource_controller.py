@@ -10,8 +10,8 @@ from addons.ack.facts import Facts
 from addons.ack.names import KOORDLET, MANAGERS, SYSTEM
 from addons.ack.steps import Migration, Reading, State, Step
 from addons.ack.workloads import describe, flag_values, is_older, rolled_out
-from addons.gates import read_gates
-from console.findings import Finding, Severity
+from addons.catalog.feature_gates import read_gates
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object
 
 LAST_VERSION = "1.2.3"

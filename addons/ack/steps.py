@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from console.findings import Finding
+from console.core.findings import Finding
 
 
 class State(models.TextChoices):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from addons.ack import api, views
+from addons.ack import views
 from addons.ack.names import ADDON
 
 _ROOT = f"clusters/<slug:cluster>/addons/{ADDON}/migrations/"
@@ -12,7 +12,7 @@ urlpatterns = [
 ]
 
 api_urlpatterns = [
-    path(_ROOT, api.Migrations.as_view()),
-    path(f"{_ROOT}marketplace/backup/", api.Backup.as_view()),
-    path(f"{_ROOT}marketplace/recreate/", api.Recreate.as_view()),
+    path(_ROOT, views.Migrations.as_view()),
+    path(f"{_ROOT}marketplace/backup/", views.Backup.as_view()),
+    path(f"{_ROOT}marketplace/recreate/", views.Recreate.as_view()),
 ]

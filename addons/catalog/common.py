@@ -7,13 +7,13 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from addons.definition import Need, Section
-from console.findings import Finding, Severity
+from addons.catalog.definition import Requirement, Section
+from console.core.findings import Finding, Severity
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, controller_uid, dig
 
-PROMETHEUS = Need(
+PROMETHEUS = Requirement(
     "prometheus",
     True,
     "servicemonitors.monitoring.coreos.com",

@@ -16,20 +16,19 @@ from addons.catalog.common import (
     ray_objects_that_use,
     specifications_of,
 )
-from addons.catalog.gate_purposes import KOORDINATOR_GATES
-from addons.definition import Addon, Component, Preset, Reading, Section, Settings, Traces, Version
-from addons.gates import read_gates, write_gates
-from addons.schemas import (
+from addons.catalog.definition import Addon, Component, Preset, Reading, Section, Settings, Traces, Version
+from addons.catalog.feature_gates import KOORDINATOR_GATES, read_gates, write_gates
+from addons.catalog.settings import (
     AddonSettings,
     gates_field,
     included_field,
     namespace_field,
-    quota_fields,
-    quota_names,
-    quota_paths,
     replicas_field,
+    resource_field_names,
+    resource_fields,
+    resource_paths,
 )
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig, merged
@@ -103,9 +102,9 @@ class KoordinatorSettings(AddonSettings):
         fields: dict[str, Any] = {}
         for part in _CENTRAL:
             fields[f"{part}_replicas"] = replicas_field(2)
-            fields |= quota_fields(f"{part}_", cpu=("500m", "1000m"), memory=("256Mi", "1Gi"))
+            fields |= resource_fields(f"{part}_", cpu=("500m", "1000m"), memory=("256Mi", "1Gi"))
         for part in _ON_NODES:
-            fields |= quota_fields(f"{part}_", cpu=("0", "200m"), memory=("0", "256Mi"))
+            fields |= resource_fields(f"{part}_", cpu=("0", "200m"), memory=("0", "256Mi"))
         return fields
 
 
@@ -191,7 +190,7 @@ def _guard(client: Client, before: Settings, after: Settings) -> list[Finding]:
 def _section(title: Any, part: str) -> Section:
     optional = () if part == "manager" else (f"{part}_enabled",)
     replicas = (f"{part}_replicas",) if part in _CENTRAL else ()
-    return Section(specifications_of(title), _PURPOSES[part], (*optional, *quota_names(f"{part}_"), *replicas))
+    return Section(specifications_of(title), _PURPOSES[part], (*optional, *resource_field_names(f"{part}_"), *replicas))
 
 
 def _component(name: str, part: str) -> Component:
@@ -229,7 +228,7 @@ KOORDINATOR = Addon(
             changes=_("The first version in this catalogue."),
             vendor_versions="ACK v1.5.0-ack1.12, v1.5.0-ack1.14",
             gates=_all_gates(),
-            lacks=frozenset({"device_daemon_enabled", *quota_names("device_daemon_")}),
+            lacks=frozenset({"device_daemon_enabled", *resource_field_names("device_daemon_")}),
         ),
     ),
     components=(
@@ -275,7 +274,7 @@ KOORDINATOR = Addon(
         **{
             name: path
             for part, key in (_CENTRAL | _ON_NODES).items()
-            for name, path in quota_paths(f"{part}_", f"{key}.resources").items()
+            for name, path in resource_paths(f"{part}_", f"{key}.resources").items()
         },
     },
     to_values=_values,

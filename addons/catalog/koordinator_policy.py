@@ -6,13 +6,12 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from addons.definition import Settings
-from console.findings import Finding
+from addons.catalog.definition import Settings
+from console.core.findings import Finding
 from console.kube import kinds
 from console.kube.client import Client
-from console.kube.objects import dig
+from console.kube.objects import dig, rollout
 from console.kube.quantities import parse_quantity
-from console.kube.rollouts import rollout
 from console.operations.run import Run
 
 CONFIG_MAP = "slo-controller-config"

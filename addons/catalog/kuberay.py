@@ -6,14 +6,21 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from addons.catalog.common import IMAGES_AND_PLACEMENT, PROMETHEUS, chosen, gate_overrides
-from addons.catalog.gate_purposes import KUBERAY_GATES
-from addons.definition import Addon, Component, Need, Reading, Section, Settings, Traces, Version
-from addons.schemas import QUOTAS, AddonSettings, gates_field, namespace_field, quota_fields, quota_paths
-from console.findings import Finding, Severity
+from addons.catalog.definition import Addon, Component, Reading, Requirement, Section, Settings, Traces, Version
+from addons.catalog.feature_gates import KUBERAY_GATES
+from addons.catalog.settings import (
+    RESOURCE_SETTINGS,
+    AddonSettings,
+    gates_field,
+    namespace_field,
+    resource_fields,
+    resource_paths,
+)
+from console.core.findings import Finding, Severity
 from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.kube.quantities import parse_quantity
-from console.web.schemas import LabelField, NamesField
+from console.web.forms.serializers import LabelField, NamesField
 
 _GATES_1_5 = {
     "RayClusterStatusConditions": True,
@@ -65,7 +72,7 @@ class KubeRaySettings(AddonSettings):
     feature_gates = gates_field(_("Feature gates"), KUBERAY_GATES)
 
     def generated_fields(self) -> dict[str, Any]:
-        return quota_fields("", cpu=("100m", "500m"), memory=("100Mi", "500Mi"))
+        return resource_fields("", cpu=("100m", "500m"), memory=("100Mi", "500Mi"))
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if attrs["batch_scheduler"] != "none" and attrs["feature_gates"].get("KubernetesWAS"):
@@ -162,7 +169,11 @@ KUBERAY = Addon(
     ),
     settings=KubeRaySettings,
     sections=(
-        Section(_("Specifications"), _("CPU and memory quotas of the operator. Ray's pods have their own."), QUOTAS),
+        Section(
+            _("Specifications"),
+            _("CPU and memory quotas of the operator. Ray's pods have their own."),
+            RESOURCE_SETTINGS,
+        ),
         Section(
             _("Parameters"),
             _("Where it runs, and what it looks after."),
@@ -172,12 +183,12 @@ KUBERAY = Addon(
         IMAGES_AND_PLACEMENT,
     ),
     # All four quotas have defaults: Helm would merge a lone request with the chart's own lower limit.
-    paths=quota_paths("", "resources")
+    paths=resource_paths("", "resources")
     | {"service_port": "service.port", "metrics": "metrics.enabled", "prometheus": "metrics.serviceMonitor.enabled"},
     to_values=_values,
     from_values=_settings,
     needs=(
-        Need(
+        Requirement(
             "batch_scheduler",
             "volcano",
             "podgroups.scheduling.volcano.sh",

@@ -5,17 +5,17 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from addons.catalog.common import IMAGES_AND_PLACEMENT, chosen, pods_that_use, specifications_of
-from addons.definition import Addon, Component, Reading, Section, Settings, Traces, Version
-from addons.schemas import (
+from addons.catalog.definition import Addon, Component, Reading, Section, Settings, Traces, Version
+from addons.catalog.settings import (
     AddonSettings,
     included_field,
     namespace_field,
-    quota_fields,
-    quota_names,
-    quota_paths,
     replicas_field,
+    resource_field_names,
+    resource_fields,
+    resource_paths,
 )
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig
@@ -42,7 +42,7 @@ class VolcanoSettings(AddonSettings):
         fields: dict[str, Any] = {}
         for part in _COMPONENTS:
             fields[f"{part}_replicas"] = replicas_field(1, least=0)
-            fields |= quota_fields(f"{part}_", cpu=("100m", "2"), memory=("128Mi", "2Gi"))
+            fields |= resource_fields(f"{part}_", cpu=("100m", "2"), memory=("128Mi", "2Gi"))
         return fields
 
     def validate_pull_secrets(self, names: list[str]) -> list[str]:
@@ -111,17 +111,17 @@ VOLCANO = Addon(
         Section(
             specifications_of(_("Scheduler")),
             _COMPONENTS["scheduler"].purpose,
-            (*quota_names("scheduler_"), "scheduler_replicas"),
+            (*resource_field_names("scheduler_"), "scheduler_replicas"),
         ),
         Section(
             specifications_of(_("Controllers")),
             _COMPONENTS["controller"].purpose,
-            (*quota_names("controller_"), "controller_replicas"),
+            (*resource_field_names("controller_"), "controller_replicas"),
         ),
         Section(
             specifications_of(_("Admission")),
             _COMPONENTS["admission"].purpose,
-            ("admission_enabled", *quota_names("admission_"), "admission_replicas"),
+            ("admission_enabled", *resource_field_names("admission_"), "admission_replicas"),
         ),
         IMAGES_AND_PLACEMENT,
     ),
@@ -131,7 +131,7 @@ VOLCANO = Addon(
         **{
             name: path
             for part in _COMPONENTS
-            for name, path in quota_paths(f"{part}_", f"custom.{part}_resources").items()
+            for name, path in resource_paths(f"{part}_", f"custom.{part}_resources").items()
         },
     },
     to_values=_values,

@@ -12,14 +12,14 @@ from addons.leftovers.copies import PARTS
 from addons.leftovers.items import Report, choose
 from addons.leftovers.models import Copy
 from addons.leftovers.survey import survey
-from addons.status import AddonState
+from addons.releases.status import AddonState
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.problems import Conflict, Missing, Refused, asking_cluster
 
 
 def find_leftovers(access: Access, state: AddonState) -> Report:

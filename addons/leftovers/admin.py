@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from addons.leftovers.models import Copy
-from console.accounts.admin_bases import ReadOnlyAdmin
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
 @admin.register(Copy)

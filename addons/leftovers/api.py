@@ -15,14 +15,14 @@ from addons.leftovers.clearing import still_installed
 from addons.leftovers.copies import PARTS
 from addons.leftovers.items import Category, Report, unconfirmed
 from addons.leftovers.models import Copy
-from addons.status import AddonState
-from addons.views import locate_addon
+from addons.releases.status import AddonState
+from addons.web.views import locate_addon
 from console.accounts.roles import Role
-from console.findings import Finding, Severity
-from console.operations.schemas import ACCEPTED, accepted
-from console.problems import Refused
-from console.web.replies import FileView
-from console.web.schemas import FindingSerializer
+from console.core.findings import Finding, Severity
+from console.core.problems import Refused
+from console.operations.serializers import ACCEPTED, accepted
+from console.web.api.responses import FileView
+from console.web.forms.serializers import FindingSerializer
 
 
 class LeftoverSerializer(serializers.Serializer[Any]):

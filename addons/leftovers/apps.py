@@ -7,4 +7,7 @@ class LeftoversConfig(AppConfig):
     verbose_name = _("Leftovers")
 
     def ready(self) -> None:
-        from addons.leftovers import actions  # noqa: F401 (brings in the procedure, which registers itself)
+        from addons.leftovers import clearing
+        from console.operations import procedures
+
+        procedures.register(clearing.CLEAR)

@@ -7,30 +7,23 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from addons.catalog import CATALOG
-from addons.definition import Addon
+from addons.catalog.definition import Addon
+from addons.leftovers.classify import own_finalizers
 from addons.leftovers.copies import Contents, find_live, gather, kind_under
 from addons.leftovers.items import Category, Leftover, unconfirmed
-from addons.leftovers.judge import WEBHOOK_KINDS, own_finalizers
 from addons.leftovers.models import Copy
 from addons.leftovers.survey import survey
-from addons.nodes import clean_node, node_traces
-from console.clusters.needs import Feature, need
+from addons.releases.node_traces import clean_node, node_traces
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 from console.sealed import Sealed
 
 _GONE_WITHIN = timedelta(minutes=2)
 _NAMES_SHOWN = 5
-
-for _kind in (kinds.CRD, kinds.CONFIG_MAP, *WEBHOOK_KINDS.values()):
-    need(Feature.ADDONS, _kind, "delete")
-for _addon in CATALOG.values():
-    for _kind in _addon.workload_kinds if _addon.traces.finalizers else ():
-        need(Feature.ADDONS, _kind, "get", "list", "patch")
 
 
 def still_installed(addon: Addon, reason: str) -> str:
@@ -150,12 +143,10 @@ def _lingers(client: Client, addon: Addon, item: Leftover) -> bool:
             return True
 
 
-CLEAR = register(
-    Procedure(
-        "addon.leftovers",
-        steps=(
-            Step("copy", gettext_lazy("Look again, and keep a copy"), _keep_copy),
-            Step("delete", gettext_lazy("Delete, and wait until it is gone"), _delete),
-        ),
-    )
+CLEAR = Procedure(
+    "addon.leftovers",
+    steps=(
+        Step("copy", gettext_lazy("Look again, and keep a copy"), _keep_copy),
+        Step("delete", gettext_lazy("Delete, and wait until it is gone"), _delete),
+    ),
 )

@@ -1,13 +1,14 @@
 """The copy that is made before anything is deleted."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
+import yaml
 from django.utils.translation import gettext as _
 
+from addons.leftovers.classify import served_kind
 from addons.leftovers.items import Category, Leftover
-from addons.leftovers.judge import served_kind
-from addons.leftovers.portable import portable
 from console.kube.client import Client
 from console.kube.kinds import Kind
 from console.kube.objects import Object, dig, pick
@@ -73,3 +74,18 @@ def _node_note(item: Leftover, node: Object) -> str:
         },
     }
     return f"# {item}: {json.dumps(patch)}\n"
+
+
+class _Dumper(yaml.CSafeDumper):
+    """LibYAML's, since a CRD can be a megabyte long."""
+
+
+# kubectl would read text such as `n` or `1e3` as a boolean or a number. This has it quoted.
+_Dumper.add_implicit_resolver("!ambiguous", re.compile(r"^(?:[yYnN]|[-+]?\.?\d[\w.+-]*)$"), list("yYnN+-.0123456789"))
+
+
+def portable(obj: Object) -> str:
+    """One document, without what tied the object to its first life. An owner that is gone would have it collected."""
+    metadata = pick(obj["metadata"], "name", "namespace", "labels", "annotations")
+    document = pick(obj, "apiVersion", "kind") | obj | {"metadata": metadata}
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True, width=120)

@@ -7,9 +7,9 @@ from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Refused
 from console.kube.kinds import Kind
-from console.problems import Refused
 
 
 class Category(models.TextChoices):

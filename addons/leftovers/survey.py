@@ -4,33 +4,27 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
-from addons.definition import Addon
-from addons.leftovers.items import Report
-from addons.leftovers.judge import (
+from addons.catalog.definition import Addon
+from addons.leftovers.classify import (
     WEBHOOK_KINDS,
     Definition,
     Facts,
+    classify,
     installed_because,
-    judge,
     may_be_ours,
     served_kind,
     services_called,
 )
+from addons.leftovers.items import Report
 from addons.leftovers.vendors import VENDORS
-from addons.release import CONTROLLERS, all_controllers, installation_of
+from addons.releases.release import all_controllers, installation_of
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
+from console.core.problems import explain
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object
 from console.kube.releases import revisions
-from console.problems import explain
-
-for _kind in (*CONTROLLERS, *WEBHOOK_KINDS.values(), kinds.CRD, kinds.CONFIG_MAP, kinds.NODE):
-    need(Feature.ADDONS, _kind, "get", "list")
-need(Feature.ADDONS, kinds.SECRET, "list")
-need(Feature.ADDONS, kinds.SERVICE, "get")
 
 
 def survey(client: Client, cluster: Cluster, addon: Addon) -> Report:
@@ -46,7 +40,7 @@ def survey(client: Client, cluster: Cluster, addon: Addon) -> Report:
         workloads=all_controllers(client, metadata_only=True),
         releases=frozenset(release for release, status in releases.items() if status != "uninstalled"),
     )
-    return judge(addon, facts if installed_because(addon, facts) else _with_traces(client, addon, facts))
+    return classify(addon, facts if installed_because(addon, facts) else _with_traces(client, addon, facts))
 
 
 def _with_traces(client: Client, addon: Addon, facts: Facts) -> Facts:

@@ -19,4 +19,23 @@ class Vendor:
     """Workloads that keep the same ConfigMap for each node as an add-on does."""
 
 
-VENDORS: list[Vendor] = []
+ACK_WORKLOADS = frozenset(
+    {"ack-slo-manager", "ack-koord-manager", "ack-koordlet", "ack-slo-agent", "ack-koord-descheduler"}
+)
+ACK = Vendor(
+    name="ACK",
+    version_mark="aliyun",
+    crds=frozenset(
+        {
+            "nodemetrics.slo.koordinator.sh",
+            "noderesourcetopologies.topology.node.k8s.io",
+            "elasticquotas.scheduling.sigs.k8s.io",
+            "podgroups.scheduling.sigs.k8s.io",
+            "reservations.scheduling.koordinator.sh",
+        }
+    ),
+    emptiable_crds=frozenset({"nodemetrics.slo.koordinator.sh"}),
+    packagings={"koordinator": ACK_WORKLOADS | {"ack-koordinator"}},
+    node_config_map_writers=frozenset({"resource-controller", "node-resource-agent"}),
+)
+VENDORS = [ACK]

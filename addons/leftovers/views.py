@@ -7,11 +7,11 @@ from django.utils.translation import gettext as _
 
 from addons.leftovers import actions
 from addons.leftovers.copies import LIMIT_MIB
-from addons.views import addon_page, locate_addon
+from addons.web.views import addon_page, locate_addon
 from console.accounts.roles import Role
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Refused, Unavailable
 from console.operations.views import follow
-from console.problems import Refused, Unavailable
 
 _COPIES_SHOWN = 20
 # Django takes a form of at most 1000 fields.

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.fleet.rig import Cluster
 from benchmarks.fleet.stock import Placed, change_in_etcd, stamp
-from colocation.kinds import NODE_METRIC
+from colocation.core.kinds import NODE_METRIC
 from console.kube import kinds
 
 PER_SECOND = 50

@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks.fleet.rig import HERE, Cluster, Rig, timed
 from benchmarks.fleet.stock import NAMESPACES, Fleet
-from colocation.kinds import NODE_METRIC
+from colocation.core.kinds import NODE_METRIC
 from console.kube import kinds
 
 _KINDS = (kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.POD, kinds.NODE, NODE_METRIC, kinds.JOB)

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from benchmarks.fleet import shapes
-from colocation.kinds import NODE_METRIC
+from colocation.core.kinds import NODE_METRIC
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.kinds import Kind

@@ -14,7 +14,7 @@ import aiohttp
 
 from benchmarks.fleet.rig import HERE, Rig
 from benchmarks.fleet.stock import NAMESPACES, Fleet
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 
 _SCRIPT = (PROJECT_DIR / "static/js/live.js").read_text()
 _PACE = {name: int(value) for name, value in re.findall(r"const (\w+) = (\d+);", _SCRIPT)}

@@ -13,9 +13,9 @@ from benchmarks.fleet import shapes
 from benchmarks.fleet.reading import p95
 from benchmarks.fleet.rig import HERE, OPERATORS, Cluster, Rig, timed
 from benchmarks.fleet.stock import NAMESPACES, WORKERS
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
-from console.launcher.programs import HELM, provide
+from console.provisioning.programs import HELM, provide
 from tests.support.cluster import stand_in
 
 _RELEASE = "kuberay-operator"

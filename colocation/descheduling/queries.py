@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from colocation import kinds
-from colocation.site import Site
+from colocation.core import kinds
+from colocation.core.installation import Installation
 from console.clusters.credentials import client_for
+from console.core.problems import asking_cluster
 from console.mirror.queries import has_labels, rows
-from console.problems import asking_cluster
 
 _LINES = 2000
 _STATES = {"Aborted": "cancelled"}
@@ -37,7 +37,7 @@ class WouldMove:
     reason: str
 
 
-def migrations_of(site: Site) -> list[PodMigration]:
+def migrations_of(site: Installation) -> list[PodMigration]:
     found = rows(site.cluster, kinds.MIGRATION.name).order_by("-created_at", "name")
     return [
         PodMigration(row.name, row.created_at, _STATES.get(row.status, row.status.lower()), **row.summary)
@@ -45,7 +45,7 @@ def migrations_of(site: Site) -> list[PodMigration]:
     ]
 
 
-def would_move(site: Site) -> list[WouldMove]:
+def would_move(site: Installation) -> list[WouldMove]:
     """A dry run leaves its verdicts nowhere but in the descheduler's log."""
     if (row := site.component("koord-descheduler")) is None:
         return []

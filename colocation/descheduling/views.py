@@ -1,16 +1,23 @@
+"""The pages and the API routes of descheduling."""
+
 from functools import partial
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from colocation.descheduling import moving, queries
-from colocation.pages import enter, show
-from colocation.policy import table
+from colocation.core.pages import enter, show
+from colocation.core.proposals import PROPOSED, answer, reviewed_form
+from colocation.descheduling import pod_migration, queries
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster
-from colocation.policy.stored import Stored
-from colocation.proposals import reviewed_form
 from console.accounts.roles import Role
-from console.web.forms import Form
-from console.web.paging import page_of
+from console.web.api.responses import DRY_RUN, Listing, shape
+from console.web.forms.form import Form
+from console.web.pages.pagination import page_of
 
 _TAB = "colocation-migrations"
 
@@ -20,8 +27,10 @@ def migrations(request: HttpRequest, cluster: str) -> HttpResponse:
     policy = of_cluster(Stored.mirrored(site).policy)
     context = {
         "page": page_of(request, queries.migrations_of(site)),
-        "strategies": [setting.label for setting in (table.HOTSPOTS, *table.STRATEGIES) if policy[setting]],
-        "is_dry_run": policy[table.DRY_RUN],
+        "strategies": [
+            setting.label for setting in (known_settings.HOTSPOTS, *known_settings.STRATEGIES) if policy[setting]
+        ],
+        "is_dry_run": policy[known_settings.DRY_RUN],
         "runs": site.runs("koord-descheduler"),
     }
     return show(request, site, "migrations", _TAB, **context)
@@ -34,6 +43,33 @@ def dry_run(request: HttpRequest, cluster: str) -> HttpResponse:
 
 def move(request: HttpRequest, cluster: str) -> HttpResponse:
     access, site = enter(request, cluster, Role.OPERATOR)
-    form = Form(request, moving.MoveSchema, {key: request.GET.get(key, "") for key in ("namespace", "pod")})
+    form = Form(request, pod_migration.MoveSchema, {key: request.GET.get(key, "") for key in ("namespace", "pod")})
     page = partial(show, request, site, "move", _TAB)
-    return reviewed_form(request, form, partial(moving.propose, access, site), page)
+    return reviewed_form(request, form, partial(pod_migration.propose, access, site), page)
+
+
+class Migrations(Listing):
+    serializer_class = shape(queries.PodMigration)
+    filter_by = ("namespace", "node", "status")
+    search_in = ("name", "pod")
+    order_by = ("created_at", "namespace", "pod", "status")
+
+    def get_queryset(self) -> Any:
+        return queries.migrations_of(enter(self.request, self.kwargs["cluster"])[1])
+
+    @extend_schema(request=pod_migration.MoveSchema, responses=PROPOSED, parameters=[DRY_RUN])
+    def post(self, request: Request, cluster: str) -> Response:
+        """Move one pod to another node."""
+        access, site = enter(request, cluster, Role.OPERATOR)
+        return answer(
+            request, pod_migration.propose(access, site, pod_migration.MoveSchema.checked(request.data).validated_data)
+        )
+
+
+class DryRun(Listing):
+    """The pods that the descheduler has lately said it would move, from its log."""
+
+    serializer_class = shape(queries.WouldMove)
+
+    def get_queryset(self) -> Any:
+        return queries.would_move(enter(self.request, self.kwargs["cluster"])[1])

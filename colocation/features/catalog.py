@@ -7,17 +7,17 @@ from typing import Literal
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from colocation.core.installation import Component
 from colocation.features import effects
-from colocation.features.machines import Machine
-from colocation.policy import table
+from colocation.features.effects import Machine
+from colocation.policy import known_settings
 from colocation.policy.sections import LOAD_AWARE
-from colocation.site import Part
 
 Obstacle = Literal["", "component", "gate", "kernel", "hardware", "vendor"]
 
 
 @dataclass(frozen=True)
-class Need:
+class Requirement:
     """Something that a node must have."""
 
     obstacle: Obstacle
@@ -34,19 +34,21 @@ class Feature:
     effect: Callable[[effects.Reach], str]
     page: str
     """Where it is set: a page's name, and after a `#` the place on it."""
-    parts: tuple[Part, ...] = ("koordlet",)
+    parts: tuple[Component, ...] = ("koordlet",)
     gates: tuple[str, ...] = ()
     """Koordlet's."""
-    needs: tuple[Need, ...] = ()
+    needs: tuple[Requirement, ...] = ()
     only_on_ack: bool = False
 
 
-_KERNEL = Need("kernel", _("No node runs Alibaba Cloud Linux or Anolis."), lambda it: it.has_alibabas_kernel)
-_RESCTRL = Need(
+_KERNEL = Requirement("kernel", _("No node runs Alibaba Cloud Linux or Anolis."), lambda it: it.has_alibabas_kernel)
+_RESCTRL = Requirement(
     "hardware", _("No node reports a CPU and a kernel with resctrl."), lambda it: it.topology.get("resctrl")
 )
-_NUMA = Need("hardware", _("No node reports more than one NUMA node."), lambda it: it.topology.get("zones", 0) > 1)
-_DSA = Need("hardware", _("No node is an eighth-generation Intel instance of ECS."), lambda it: it.has_dsa)
+_NUMA = Requirement(
+    "hardware", _("No node reports more than one NUMA node."), lambda it: it.topology.get("zones", 0) > 1
+)
+_DSA = Requirement("hardware", _("No node is an eighth-generation Intel instance of ECS."), lambda it: it.has_dsa)
 _POLICY, _WORKLOADS = "colocation-policy-edit#", "colocation-workloads#"
 
 FEATURES = (
@@ -54,7 +56,7 @@ FEATURES = (
         "load-aware",
         _("Load-aware scheduling"),
         _("Places pods on the nodes that are really least busy, and none on hot ones."),
-        lambda it: LOAD_AWARE.key in it.policy.sections and it.policy[table.PLACING],
+        lambda it: LOAD_AWARE.key in it.policy.sections and it.policy[known_settings.PLACING],
         effects.on_scheduled_pods,
         f"{_POLICY}load-aware",
         ("koord-scheduler", "koordlet"),
@@ -63,7 +65,7 @@ FEATURES = (
         "cpu-burst",
         _("CPU Burst"),
         _("Lets a throttled service pass its CPU limit for a while."),
-        lambda it: it.policy[table.BURSTING] != "none" or it.has_pod_with("cpu_burst"),
+        lambda it: it.policy[known_settings.BURSTING] != "none" or it.has_pod_with("cpu_burst"),
         effects.delivery,
         f"{_POLICY}burst",
         gates=("CPUBurst",),
@@ -82,7 +84,7 @@ FEATURES = (
         "overcommit",
         _("Dynamic overcommit"),
         _("Lends what services have requested and do not use to best-effort pods."),
-        lambda it: it.policy[table.LENDING],
+        lambda it: it.policy[known_settings.LENDING],
         effects.offered,
         f"{_POLICY}overcommit",
         gates=("BatchResource",),
@@ -91,7 +93,7 @@ FEATURES = (
         "suppress",
         _("CPU suppress and eviction"),
         _("Throttles best-effort pods as services get busy, and evicts them when memory runs short."),
-        lambda it: it.policy[table.PROTECTING],
+        lambda it: it.policy[known_settings.PROTECTING],
         effects.delivery,
         f"{_POLICY}suppress",
         gates=("BECPUSuppress",),
@@ -147,7 +149,7 @@ FEATURES = (
         "nearby-memory",
         _("Nearby memory access"),
         _("Moves a pinned pod's memory to its own NUMA node."),
-        lambda it: it.policy[table.NEARBY_MEMORY] != "none" or it.has_pod_with("nearby_memory"),
+        lambda it: it.policy[known_settings.NEARBY_MEMORY] != "none" or it.has_pod_with("nearby_memory"),
         effects.delivery,
         f"{_POLICY}nearby-memory",
         needs=(_NUMA,),
@@ -157,7 +159,7 @@ FEATURES = (
         "descheduling",
         _("Descheduling"),
         _("Moves running pods that no longer fit their placement rules, or one pod on request."),
-        lambda it: any(it.policy[setting] for setting in table.STRATEGIES),
+        lambda it: any(it.policy[setting] for setting in known_settings.STRATEGIES),
         effects.moved_pods,
         f"{_POLICY}descheduling",
         ("koord-descheduler",),
@@ -166,7 +168,7 @@ FEATURES = (
         "hotspots",
         _("Hotspot descheduling"),
         _("Moves pods off nodes that stay too busy."),
-        lambda it: it.policy[table.HOTSPOTS],
+        lambda it: it.policy[known_settings.HOTSPOTS],
         effects.moved_pods,
         f"{_POLICY}descheduling",
         ("koord-descheduler", "koordlet"),

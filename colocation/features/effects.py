@@ -1,20 +1,50 @@
 """What can be told of a feature that is on. What has only been set is never told as what has been seen."""
 
+import re
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from colocation.amounts import Amounts
-from colocation.features.machines import Machine
-from colocation.policy import table
+from colocation.core.amounts import Amounts
+from colocation.core.installation import Installation
+from colocation.core.nodes import Node
+from colocation.policy import known_settings
+from colocation.policy.effective import Effective
 from colocation.profiling.queries import profiling_of
-from colocation.site import Site
+from console.kube.objects import Object
+
+
+@dataclass(frozen=True)
+class Machine:
+    node: Node
+    policy: Effective
+    topology: Object
+
+    @property
+    def has_alibabas_kernel(self) -> bool:
+        facts = self.node.facts
+        return bool(
+            re.search(r"\.(al|an|alnx)\d", facts["kernel"]) or re.search("Alibaba Cloud Linux|Anolis", facts["system"])
+        )
+
+    @property
+    def has_dsa(self) -> bool:
+        """ECS's eighth generation with Intel's CPUs is Sapphire Rapids."""
+        return bool(re.match(r"ecs\.[a-z]+8i", self.node.row.labels.get("node.kubernetes.io/instance-type", "")))
+
+    def has_pod_with(self, fact: str) -> bool:
+        return any(fact in pod.facts for pod in self.node.pods)
+
+    def has_on(self, feature: str) -> bool:
+        return any(
+            self.policy[setting] for setting in known_settings.SETTINGS if setting.key.endswith(f"{feature}.enable")
+        )
 
 
 @dataclass(frozen=True)
 class Reach:
-    site: Site
+    site: Installation
     machines: list[Machine]
     """Those on which the feature is on."""
     delivered: set[str]
@@ -51,7 +81,7 @@ def on_scheduled_pods(reach: Reach) -> str:
 
 
 def moved_pods(reach: Reach) -> str:
-    if reach.machines[0].policy[table.DRY_RUN]:
+    if reach.machines[0].policy[known_settings.DRY_RUN]:
         return _("A dry run: nothing is moved.")
     return _("Configured. What it moves is listed under Descheduling.")
 

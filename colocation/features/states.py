@@ -5,18 +5,18 @@ from typing import Literal
 
 from django.utils.translation import gettext as _
 
-from colocation import kinds
+from colocation.core import kinds
+from colocation.core.installation import Installation
+from colocation.core.nodes import nodes_of
+from colocation.core.pages import url_of
 from colocation.features import effects
 from colocation.features.catalog import FEATURES, Feature, Obstacle
-from colocation.features.machines import Machine
-from colocation.nodes import nodes_of
-from colocation.pages import url_of
+from colocation.features.effects import Machine
+from colocation.policy.config_maps import Stored
 from colocation.policy.delivery import deliveries
 from colocation.policy.effective import on_node
 from colocation.policy.sections import DESCHEDULING, PER_NODE, Policy
-from colocation.policy.stored import Stored
 from colocation.profiling.queries import profiling_of
-from colocation.site import Site
 from colocation.workloads.resizing import FIRST_KUBERNETES
 from console.kube.quantities import minor_version
 from console.mirror.queries import rows
@@ -37,7 +37,7 @@ class FeatureState:
     page: str
 
 
-def states_of(site: Site) -> list[FeatureState]:
+def states_of(site: Installation) -> list[FeatureState]:
     policy = Stored.mirrored(site).policy
     topologies = dict(rows(site.cluster, kinds.TOPOLOGY.name).values_list("name", "summary"))
     machines = [Machine(node, on_node(policy, node), topologies.get(node.name, {})) for node in nodes_of(site.cluster)]
@@ -70,7 +70,7 @@ def states_of(site: Site) -> list[FeatureState]:
 
 
 def _reach(
-    site: Site, policy: Policy, feature: Feature, machines: list[Machine]
+    site: Installation, policy: Policy, feature: Feature, machines: list[Machine]
 ) -> tuple[Obstacle, str, list[Machine]]:
     """What is in its way, or else the nodes that it can act on."""
     on_ack, parts = site.dialect.is_ack, feature.parts

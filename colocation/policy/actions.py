@@ -8,30 +8,30 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from addons.catalog.koordinator import KOORDINATOR
-from addons.diffs import diff
-from colocation.amounts import Amounts
-from colocation.nodes import nodes_of
-from colocation.objects import refusal_of
-from colocation.pages import url_of
+from addons.planning.diffs import diff
+from colocation.core.amounts import Amounts
+from colocation.core.installation import Installation
+from colocation.core.nodes import nodes_of
+from colocation.core.objects import refusal_of
+from colocation.core.pages import url_of
+from colocation.core.proposals import Preview, Proposal, refuse_errors
 from colocation.policy import history
+from colocation.policy.config_maps import Stored
 from colocation.policy.effective import Effective, on_node
 from colocation.policy.prediction import offer
 from colocation.policy.sections import Policy
 from colocation.policy.steps import SAVE, readers_of_changes
-from colocation.policy.stored import Stored
 from colocation.policy.validation import check
-from colocation.proposals import Preview, Proposal, refuse_errors
-from colocation.site import Site
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
+from console.core.problems import Stale, asking_cluster
 from console.kube.errors import ApiError
 from console.operations.actions import start
 from console.operations.models import UNFINISHED, Operation
-from console.problems import Stale, asking_cluster
-from console.web.live import notify
-from console.web.revisions import require_unchanged
+from console.web.api.etags import require_unchanged
+from console.web.live.hints import notify
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class PolicyPreview(Preview):
     restarts: list[str]
 
 
-def editable(access: Access, site: Site) -> Stored:
+def editable(access: Access, site: Installation) -> Stored:
     access.require(Role.OPERATOR, site.cluster)
     with asking_cluster(), client_for(site.cluster) as client:
         return Stored.live(site, client)
 
 
-def propose(access: Access, site: Site, edit: Callable[[Policy], Policy], revision: str = "") -> Proposal:
+def propose(access: Access, site: Installation, edit: Callable[[Policy], Policy], revision: str = "") -> Proposal:
     """With a `revision`, only if the cluster still has that one."""
     stored = editable(access, site)
     require_unchanged(revision, stored.revision)
@@ -86,13 +86,13 @@ def propose(access: Access, site: Site, edit: Callable[[Policy], Policy], revisi
     return Proposal(preview, lambda: _save(access, site, stored, policy))
 
 
-def propose_revert(access: Access, site: Site, number: int) -> Proposal:
+def propose_revert(access: Access, site: Installation, number: int) -> Proposal:
     access.require(Role.OPERATOR, site.cluster)
     earlier = history.policy_of(site.cluster, number)
     return propose(access, site, lambda _present: earlier)
 
 
-def accept_drift(access: Access, site: Site) -> None:
+def accept_drift(access: Access, site: Installation) -> None:
     """Makes what the cluster has the last revision."""
     policy = editable(access, site).policy
     history.record(site.cluster, policy)
@@ -109,7 +109,7 @@ def _overdrawn(forecasts: list[NodeForecast]) -> list[Finding]:
     return [finding] if names else []
 
 
-def _save(access: Access, site: Site, stored: Stored, policy: Policy) -> Operation:
+def _save(access: Access, site: Installation, stored: Stored, policy: Policy) -> Operation:
     saving = Operation.objects.filter(cluster=site.cluster, kind=SAVE.kind, state__in=UNFINISHED)
     if saving.exclude(memo__has_key="before").exists():
         raise Stale(_("Another change of the policy is on its way. Look at its result first."))

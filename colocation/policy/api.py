@@ -8,21 +8,21 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.pages import enter
-from colocation.policy import actions, history, table
+from colocation.core.pages import enter
+from colocation.core.proposals import PROPOSED, answer
+from colocation.policy import actions, history, known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.delivery import Delivery, deliveries
 from colocation.policy.edits import with_cluster, with_sections
 from colocation.policy.sections import Policy
-from colocation.policy.stored import Stored
-from colocation.proposals import PROPOSED, answer
 from console.accounts.roles import Role
-from console.findings import Finding
-from console.problems import Refused
-from console.web.replies import DRY_RUN, Listing, reply, shape
-from console.web.revisions import IF_MATCH, if_match, tagged
+from console.core.findings import Finding
+from console.core.problems import Refused
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.responses import DRY_RUN, Listing, reply, shape
 
 _PROPOSED = PROPOSED | {200: shape(actions.PolicyPreview)}
-_PRESET = OpenApiParameter("preset", enum=list(table.PRESETS), description="Applied after the body.")
+_PRESET = OpenApiParameter("preset", enum=list(known_settings.PRESETS), description="Applied after the body.")
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,14 @@ class PolicyView(APIView):
         preset = request.query_params.get("preset")
         if not isinstance(request.data, dict):
             raise Refused([Finding(code="invalid", message=_("Send an object with a key for each section."))])
-        if preset and preset not in table.PRESETS:
-            message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(table.PRESETS)}
+        if preset and preset not in known_settings.PRESETS:
+            message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(known_settings.PRESETS)}
             raise Refused([Finding(code="invalid", field="preset", message=message)])
 
         def edit(policy: Policy) -> Policy:
-            return with_cluster(with_sections(policy, request.data), table.PRESETS[preset].values if preset else {})
+            return with_cluster(
+                with_sections(policy, request.data), known_settings.PRESETS[preset].values if preset else {}
+            )
 
         return answer(request, actions.propose(access, site, edit, if_match(request)))
 

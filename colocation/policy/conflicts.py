@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from colocation.amounts import RESOURCES
-from colocation.policy import table
+from colocation.core.amounts import RESOURCES
+from colocation.core.installation import Installation
+from colocation.policy import known_settings
 from colocation.policy.effective import Effective, of_cluster, overlaid
 from colocation.policy.sections import COLOCATION, LOAD_AWARE, PER_NODE, SYSTEM, Entry, Policy
 from colocation.policy.setting import Setting
-from colocation.site import Site
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 
 Conflict = tuple[Setting, str, Severity]
 _ERROR, _WARNING = Severity.ERROR, Severity.WARNING
 
 
-def conflicts(site: Site, policy: Policy) -> Iterator[Finding]:
+def conflicts(site: Installation, policy: Policy) -> Iterator[Finding]:
     cluster = of_cluster(policy)
     told = list(_on_nodes(site, cluster))
     for setting, message, severity in [*told, *_placement(site, cluster)]:
@@ -26,9 +26,9 @@ def conflicts(site: Site, policy: Policy) -> Iterator[Finding]:
     for entries in _pools(policy):
         own = {key: overlaid(cluster.sections.get(key, {}), entry.content) for key, entry in entries.items()}
         pool = Effective(cluster.sections | own)
-        found = [item for item in _on_nodes(site, pool) if item not in told] if cluster[table.LENDING] else []
-        if pool[table.LENDING] and not cluster[table.LENDING]:
-            found = [(table.LENDING, _("A pool cannot lend while lending is off for the cluster."), _WARNING)]
+        found = [item for item in _on_nodes(site, pool) if item not in told] if cluster[known_settings.LENDING] else []
+        if pool[known_settings.LENDING] and not cluster[known_settings.LENDING]:
+            found = [(known_settings.LENDING, _("A pool cannot lend while lending is off for the cluster."), _WARNING)]
         for setting, message, severity in found:
             entry = entries.get(setting.section.key)
             field = f"{entry.path}.{setting.key}" if entry else next(iter(entries.values())).path
@@ -43,42 +43,46 @@ def _pools(policy: Policy) -> list[dict[str, Entry]]:
     return list(found.values())
 
 
-def _on_nodes(site: Site, policy: Effective) -> Iterator[Conflict]:
-    lending, protecting = policy[table.LENDING], policy[table.PROTECTING]
-    if lending and policy[table.REPORT_INTERVAL] >= 60 * policy[table.DEGRADE_TIME]:
-        yield table.REPORT_INTERVAL, _("Nodes would count as silent between two reports, and stop lending."), _ERROR
+def _on_nodes(site: Installation, policy: Effective) -> Iterator[Conflict]:
+    lending, protecting = policy[known_settings.LENDING], policy[known_settings.PROTECTING]
+    if lending and policy[known_settings.REPORT_INTERVAL] >= 60 * policy[known_settings.DEGRADE_TIME]:
+        yield (
+            known_settings.REPORT_INTERVAL,
+            _("Nodes would count as silent between two reports, and stop lending."),
+            _ERROR,
+        )
     if lending and not protecting:
         message = _("Capacity is lent, but nothing takes it back when services need it.")
-        yield table.PROTECTING, message, _WARNING
-    if lending and protecting and policy[table.CPU_RECLAIM] > policy[table.SUPPRESS_AT]:
+        yield known_settings.PROTECTING, message, _WARNING
+    if lending and protecting and policy[known_settings.CPU_RECLAIM] > policy[known_settings.SUPPRESS_AT]:
         message = _("CPU is lent up to %(lent)d%%, but held under %(held)d%%, so batch pods would be throttled.")
         yield (
-            table.CPU_RECLAIM,
-            message % {"lent": policy[table.CPU_RECLAIM], "held": policy[table.SUPPRESS_AT]},
+            known_settings.CPU_RECLAIM,
+            message % {"lent": policy[known_settings.CPU_RECLAIM], "held": policy[known_settings.SUPPRESS_AT]},
             _WARNING,
         )
-    if lending and protecting and policy[table.MEMORY_RECLAIM] >= policy[table.EVICT_AT]:
+    if lending and protecting and policy[known_settings.MEMORY_RECLAIM] >= policy[known_settings.EVICT_AT]:
         message = _(
             "Memory is lent up to %(lent)d%%, but evicted from %(held)d%%, so batch pods would be killed for using it."
         )
         yield (
-            table.MEMORY_RECLAIM,
-            message % {"lent": policy[table.MEMORY_RECLAIM], "held": policy[table.EVICT_AT]},
+            known_settings.MEMORY_RECLAIM,
+            message % {"lent": policy[known_settings.MEMORY_RECLAIM], "held": policy[known_settings.EVICT_AT]},
             _WARNING,
         )
     if (lending or protecting) and not site.component("koordlet"):
         yield (
-            table.LENDING,
+            known_settings.LENDING,
             _("Koordlet is not installed, so no node reports its usage or enforces anything."),
             _WARNING,
         )
-    system = next((item for item in table.settings_of(SYSTEM) if policy[item]), None)
+    system = next((item for item in known_settings.settings_of(SYSTEM) if policy[item]), None)
     gated = [
-        (table.PROTECTING, protecting, "BECPUSuppress"),
-        (table.EVICT_AT, protecting, "BEMemoryEvict"),
-        (table.BURSTING, policy[table.BURSTING] != "none", "CPUBurst"),
-        (table.CPU_QOS_BY, policy[table.CPU_QOS_BY] == "coreSched", "CoreSched"),
-        (table.CPU_EVICT_AT, policy[table.CPU_EVICT_AT] is not None, "CPUEvict"),
+        (known_settings.PROTECTING, protecting, "BECPUSuppress"),
+        (known_settings.EVICT_AT, protecting, "BEMemoryEvict"),
+        (known_settings.BURSTING, policy[known_settings.BURSTING] != "none", "CPUBurst"),
+        (known_settings.CPU_QOS_BY, policy[known_settings.CPU_QOS_BY] == "coreSched", "CoreSched"),
+        (known_settings.CPU_EVICT_AT, policy[known_settings.CPU_EVICT_AT] is not None, "CPUEvict"),
         (system, True, "SystemConfig"),
     ]
     for setting, is_used, gate in gated:
@@ -86,25 +90,35 @@ def _on_nodes(site: Site, policy: Effective) -> Iterator[Conflict]:
             yield setting, _("This does nothing while koordlet's gate %(gate)s is off.") % {"gate": gate}, _WARNING
 
 
-def _placement(site: Site, policy: Effective) -> Iterator[Conflict]:
-    places = LOAD_AWARE.key in policy.sections and site.scheduler and policy[table.PLACING]
+def _placement(site: Installation, policy: Effective) -> Iterator[Conflict]:
+    places = LOAD_AWARE.key in policy.sections and site.scheduler and policy[known_settings.PLACING]
     for resource in RESOURCES:
-        hot, cool, avoided = (policy[item[resource]] for item in (table.HOT_ABOVE, table.COOL_UNDER, table.PLACE_UNDER))
+        hot, cool, avoided = (
+            policy[item[resource]]
+            for item in (known_settings.HOT_ABOVE, known_settings.COOL_UNDER, known_settings.PLACE_UNDER)
+        )
         if cool > hot:
             yield (
-                table.COOL_UNDER[resource],
+                known_settings.COOL_UNDER[resource],
                 _("A node cannot be cool above %(hot)d%%, where it is hot.") % {"hot": hot},
                 _ERROR,
             )
-        elif resource == "cpu" and policy[table.HOTSPOTS] and places and not 0 < avoided <= hot:
+        elif resource == "cpu" and policy[known_settings.HOTSPOTS] and places and not 0 < avoided <= hot:
             message = _("The scheduler fills nodes past this, so pods would be placed and then moved again.")
-            yield table.HOT_ABOVE[resource], message, _WARNING
-    lends = COLOCATION.key in policy.sections and policy[table.LENDING]
-    if lends and places and 0 < policy[table.PLACE_UNDER["cpu"]] < policy[table.CPU_RECLAIM]:
+            yield known_settings.HOT_ABOVE[resource], message, _WARNING
+    lends = COLOCATION.key in policy.sections and policy[known_settings.LENDING]
+    if lends and places and 0 < policy[known_settings.PLACE_UNDER["cpu"]] < policy[known_settings.CPU_RECLAIM]:
         message = _("The scheduler avoids nodes above this, so some of the CPU that is lent would go unused.")
-        yield table.PLACE_UNDER["cpu"], message, _WARNING
-    moves = next((setting for setting in (table.HOTSPOTS, *table.STRATEGIES) if policy[setting]), None)
+        yield known_settings.PLACE_UNDER["cpu"], message, _WARNING
+    moves = next(
+        (setting for setting in (known_settings.HOTSPOTS, *known_settings.STRATEGIES) if policy[setting]), None
+    )
     if moves and not site.component("koord-descheduler"):
         yield moves, _("The descheduler is not installed, so nothing is moved."), _WARNING
-    elif moves and site.dialect.scheduler and not site.scheduler and policy[table.MIGRATE_BY] == "ReservationFirst":
-        yield table.MIGRATE_BY, _("Without koord-scheduler, only EvictDirectly moves anything."), _WARNING
+    elif (
+        moves
+        and site.dialect.scheduler
+        and not site.scheduler
+        and policy[known_settings.MIGRATE_BY] == "ReservationFirst"
+    ):
+        yield known_settings.MIGRATE_BY, _("Without koord-scheduler, only EvictDirectly moves anything."), _WARNING

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from colocation import kinds
-from colocation.amounts import Amounts
-from colocation.nodes import Node, node_rows
-from colocation.policy import table
+from colocation.core import kinds
+from colocation.core.amounts import Amounts
+from colocation.core.nodes import Node, node_rows
+from colocation.policy import known_settings
 from colocation.policy.effective import Effective, on_node
 from colocation.policy.sections import Policy
 from console.clusters.models import Cluster
@@ -43,18 +43,18 @@ def deliveries(cluster: Cluster, policy: Policy) -> list[Delivery]:
 def _lacking(wanted: Effective, node: Node, slo: Object | None) -> str:
     if slo is None:
         return _("The manager has made no NodeSLO for it.")
-    sections = {item.section for item in table.SETTINGS if item.section.delivered_as}
+    sections = {item.section for item in known_settings.SETTINGS if item.section.delivered_as}
     held = Effective({section.key: dig(slo, section.delivered_as, default={}) for section in sections})
     differing = [
         item.key
-        for item in table.SETTINGS
+        for item in known_settings.SETTINGS
         if item.section in sections and not item.only_on_ack and held[item] != wanted[item]
     ]
     if differing:
         return _("Its NodeSLO still has another %(names)s.") % {"names": ", ".join(differing[:3])}
-    if not wanted[table.LENDING]:
+    if not wanted[known_settings.LENDING]:
         return _("It still offers batch resources.") if node.reclaimable is not None else ""
     reported = node.reported_at
-    if not reported or (timezone.now() - reported).total_seconds() > 60 * wanted[table.DEGRADE_TIME]:
+    if not reported or (timezone.now() - reported).total_seconds() > 60 * wanted[known_settings.DEGRADE_TIME]:
         return _("It lends nothing until its koordlet reports.")
     return _("It offers no batch resources yet.") if node.reclaimable is None else ""

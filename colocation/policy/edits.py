@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from colocation.policy import table
+from colocation.policy import known_settings
 from colocation.policy.sections import PER_NODE, SECTIONS, Entry, Policy, Section
 from colocation.policy.setting import Setting
+from console.kube.nested import made_at, put
 from console.kube.objects import Object, dig
 from console.kube.selectors import Selector
-from console.kube.trees import made_at, put
 
 Values = Mapping[str, Any]
 """By the settings' names. None unsets one."""
@@ -30,11 +30,11 @@ class Pool:
 
     @property
     def differences(self) -> list[tuple[Setting, Any]]:
-        return [(item, value) for item in table.SETTINGS if (value := self.values.get(item.name)) is not None]
+        return [(item, value) for item in known_settings.SETTINGS if (value := self.values.get(item.name)) is not None]
 
 
 def cluster_values(policy: Policy) -> dict[str, Any]:
-    return {setting.name: setting.within(setting.section.of_cluster(policy)) for setting in table.SETTINGS}
+    return {setting.name: setting.within(setting.section.of_cluster(policy)) for setting in known_settings.SETTINGS}
 
 
 def pools_of(policy: Policy) -> list[Pool]:
@@ -43,7 +43,9 @@ def pools_of(policy: Policy) -> list[Pool]:
         for entry in reversed(section.entries(policy)):
             if selector := entry.selector:
                 before = pools.get(selector, Pool(selector, "", {}))
-                values = {setting.name: setting.within(entry.content) for setting in table.settings_of(section)}
+                values = {
+                    setting.name: setting.within(entry.content) for setting in known_settings.settings_of(section)
+                }
                 pools[selector] = Pool(
                     selector, before.name or str(entry.content.get("name") or ""), before.values | values
                 )
@@ -52,7 +54,7 @@ def pools_of(policy: Policy) -> list[Pool]:
 
 def with_cluster(policy: Policy, values: Values) -> Policy:
     result = copy.deepcopy(policy)
-    for setting in table.SETTINGS:
+    for setting in known_settings.SETTINGS:
         section = setting.section
         if section not in PER_NODE and section.key not in policy:
             continue
@@ -84,7 +86,7 @@ def _fill(content: Object, section: Section, pool: Pool) -> None:
     put(content, "name", pool.name)
     if Entry("", content).selector != pool.selector:
         content["nodeSelector"] = pool.selector.stored()
-    for setting in table.settings_of(section):
+    for setting in known_settings.settings_of(section):
         if setting.name in pool.values:
             put(content, setting.path, pool.values[setting.name])
 
@@ -100,7 +102,7 @@ def with_sections(policy: Policy, given: Mapping[str, Any]) -> Policy:
 
 
 def _keep_unmodelled(section: Section, old: Policy, new: Policy) -> None:
-    modelled = {setting.path for setting in table.settings_of(section)}
+    modelled = {setting.path for setting in known_settings.settings_of(section)}
     modelled |= {("name",), ("nodeSelector",), (section.entries_key,)}
     if (kept := _rest(section.of_cluster(old), modelled)) and isinstance(
         dig(new, section.key, *section.level, default={}), dict

@@ -4,18 +4,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from colocation.mirrored import decoded
-from colocation.nodes import Node
-from colocation.policy import table
+from colocation.core.mirrored import decoded
+from colocation.core.nodes import Node
+from colocation.policy import known_settings
 from colocation.policy.sections import COLOCATION, PER_NODE, SECTIONS, Policy
 from colocation.policy.setting import Setting
 from console.kube.objects import Object, merged
 
 _RATIO_LABELS = {
-    "node.koordinator.sh/cpu-reclaim-ratio": table.CPU_RECLAIM,
-    "node.koordinator.sh/memory-reclaim-ratio": table.MEMORY_RECLAIM,
+    "node.koordinator.sh/cpu-reclaim-ratio": known_settings.CPU_RECLAIM,
+    "node.koordinator.sh/memory-reclaim-ratio": known_settings.MEMORY_RECLAIM,
 }
-_MAIN = (table.LENDING, table.CPU_RECLAIM, table.MEMORY_RECLAIM, table.PROTECTING, table.SUPPRESS_AT, table.EVICT_AT)
+_MAIN = (
+    known_settings.LENDING,
+    known_settings.CPU_RECLAIM,
+    known_settings.MEMORY_RECLAIM,
+    known_settings.PROTECTING,
+    known_settings.SUPPRESS_AT,
+    known_settings.EVICT_AT,
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,10 @@ class Effective:
         return value if setting.accepts(value) else setting.default
 
     @property
-    def worth_showing(self) -> list[tuple[table.Group, list[tuple[Setting, Any]]]]:
+    def worth_showing(self) -> list[tuple[known_settings.Group, list[tuple[Setting, Any]]]]:
         """The main settings, and those that differ from Koordinator's defaults."""
         shown = []
-        for group in table.GROUPS:
+        for group in known_settings.GROUPS:
             settings = [item for item in (*group.settings, *group.more) if item in _MAIN or self[item] != item.default]
             if settings:
                 shown.append((group, [(item, self[item]) for item in settings]))
@@ -58,7 +65,9 @@ def on_node(policy: Policy, node: Node) -> Effective:
         with suppress(KeyError, ValueError, OverflowError):
             if (percent := int(float(labels[label]) * 100)) >= 0:
                 lending[setting.key] = percent
-    sections[COLOCATION.key] = lending if cluster[table.LENDING] else lending | {table.LENDING.key: False}
+    sections[COLOCATION.key] = (
+        lending if cluster[known_settings.LENDING] else lending | {known_settings.LENDING.key: False}
+    )
     return Effective(sections, tuple(dict.fromkeys(pools)))
 
 

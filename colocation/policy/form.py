@@ -8,24 +8,24 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
-from colocation.fields import invalid_selector
-from colocation.mirrored import decoded
-from colocation.policy import table
+from colocation.core.fields import invalid_selector
+from colocation.core.mirrored import decoded
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.edits import Pool, cluster_values, pools_of, with_cluster, with_pool
 from colocation.policy.effective import of_cluster
 from colocation.policy.sections import PER_NODE, Policy
 from colocation.policy.setting import Setting
-from colocation.policy.stored import Stored
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Missing, Refused
 from console.kube.objects import Object
 from console.kube.selectors import Selector
-from console.problems import Missing, Refused
-from console.web.forms import Input, Refusable
+from console.web.forms.form import Input, Refusable
 
 
 @dataclass(frozen=True)
 class Shown:
-    group: table.Group
+    group: known_settings.Group
     inputs: list[Input]
     more: list[Input]
     is_open: bool
@@ -39,7 +39,7 @@ class PolicyForm(Refusable):
         self.stored, self._post = stored, request.POST.copy()
         self.revision = stored.revision if "anew" in request.POST else request.POST.get("revision") or stored.revision
         self._held = self._values()
-        preset = table.PRESETS.get(request.GET.get("preset", ""))
+        preset = known_settings.PRESETS.get(request.GET.get("preset", ""))
         self._start = self._held | (preset.values if preset else {})
         self._edited = stored.policy
         self.base = request.POST.get("base", "")
@@ -75,7 +75,7 @@ class PolicyForm(Refusable):
     @property
     def groups(self) -> list[Shown]:
         offered, shown = self._settings(), []
-        for group in table.GROUPS:
+        for group in known_settings.GROUPS:
             inputs, more = (
                 [self._input(item) for item in part if item in offered] for part in (group.settings, group.more)
             )
@@ -101,7 +101,7 @@ class PolicyForm(Refusable):
         site = self.stored.site
         return [
             item
-            for item in table.SETTINGS
+            for item in known_settings.SETTINGS
             if (item.section in PER_NODE or item.section.key in self.stored.policy)
             and site.version >= item.since
             and (site.dialect.is_ack or not item.only_on_ack)

@@ -8,12 +8,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from addons.diffs import diff
+from addons.planning.diffs import diff
+from colocation.policy.config_maps import Stored
 from colocation.policy.models import PolicyRevision
 from colocation.policy.sections import Policy
-from colocation.policy.stored import Stored
 from console.clusters.models import Cluster
-from console.problems import Missing
+from console.core.problems import Missing
 
 KEPT = 200
 

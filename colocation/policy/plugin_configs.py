@@ -7,13 +7,13 @@ from typing import Any
 
 import yaml
 
-from colocation.policy import table
+from colocation.core.installation import Component
+from colocation.policy import known_settings
 from colocation.policy.sections import DESCHEDULING, LOAD_AWARE, Section
 from colocation.policy.setting import Setting
-from colocation.site import Part
-from console.documents import write_documents
+from console.core.documents import write_documents
+from console.kube.nested import items_at, made_at, put
 from console.kube.objects import Object, dig
-from console.kube.trees import items_at, made_at, put
 
 _LOAD_AWARE, _HOTSPOTS = "LoadAwareScheduling", "LowNodeLoad"
 _HOLDERS = {"hotspots": _HOTSPOTS, "migration": "MigrationController"}
@@ -29,7 +29,7 @@ _NEEDED_ARGUMENTS = {
 @dataclass(frozen=True)
 class PluginConfig:
     section: Section
-    reader: Part
+    reader: Component
 
     @property
     def config_map(self) -> str:
@@ -40,7 +40,7 @@ class PluginConfig:
         if (config := self._parsed(data)) is None:
             return None
         values: Object = {}
-        for setting in table.settings_of(self.section):
+        for setting in known_settings.settings_of(self.section):
             put(values, setting.path, _get(config, setting))
         return values
 
@@ -49,7 +49,7 @@ class PluginConfig:
         if (before := self._parsed(data)) is None:
             return data
         config = copy.deepcopy(before)
-        for setting in table.settings_of(self.section):
+        for setting in known_settings.settings_of(self.section):
             value = setting.within(values)
             # Koordinator fills in a missing map of thresholds, but takes one with a missing key as it is.
             if value is None and (
@@ -77,8 +77,8 @@ def _has_sibling(setting: Setting, values: Object) -> bool:
 
 def _is_vital(setting: Setting, before: Object, values: Object) -> bool:
     """The thresholds' defaults are the chart's. Without them, Koordinator takes no node for hot."""
-    is_switched_on = table.HOTSPOTS.within(values) and not _get(before, table.HOTSPOTS)
-    is_threshold = setting in (*table.HOT_ABOVE.values(), *table.COOL_UNDER.values())
+    is_switched_on = known_settings.HOTSPOTS.within(values) and not _get(before, known_settings.HOTSPOTS)
+    is_threshold = setting in (*known_settings.HOT_ABOVE.values(), *known_settings.COOL_UNDER.values())
     return is_threshold and bool(is_switched_on or _get(before, setting) is not None)
 
 

@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from colocation.amounts import Amounts, number
-from colocation.classes import BATCH, FREE
-from colocation.mirrored import decoded
-from colocation.nodes import Node
-from colocation.policy import table
+from colocation.core.amounts import Amounts, number
+from colocation.core.mirrored import decoded
+from colocation.core.nodes import Node
+from colocation.core.qos_classes import BATCH, FREE
+from colocation.policy import known_settings
 from colocation.policy.effective import Effective
 from colocation.policy.sections import COLOCATION
-from console.kube.trees import items_at, mapping_at, number_at
+from console.kube.nested import items_at, mapping_at, number_at
 
 _LEAST_ALLOWED = {"cpuset": 2, "cfsQuota": 0.02}
 
@@ -17,7 +17,11 @@ _LEAST_ALLOWED = {"cpuset": 2, "cfsQuota": 0.02}
 def offer(policy: Effective, node: Node, now: datetime) -> Amounts | None:
     """None where the manager would take the resources off the node. The node needs each pod's usage."""
     reported = node.reported_at
-    if not policy[table.LENDING] or not reported or now - reported > timedelta(minutes=policy[table.DEGRADE_TIME]):
+    if (
+        not policy[known_settings.LENDING]
+        or not reported
+        or now - reported > timedelta(minutes=policy[known_settings.DEGRADE_TIME])
+    ):
         return None
     config, capacity = policy.sections[COLOCATION.key], node.capacity
     requested, used, greater = _services(node)
@@ -29,9 +33,9 @@ def offer(policy: Effective, node: Node, now: datetime) -> Amounts | None:
         return max(left if cap is None else min(left, capacity[resource] * cap / 100), 0)
 
     cpu_by = config.get("cpuCalculatePolicy") == "maxUsageRequest" and "maxUsageRequest"
-    cpu = amount("cpu", policy[table.CPU_RECLAIM], cpu_by, number_at(config, "batchCPUThresholdPercent"))
+    cpu = amount("cpu", policy[known_settings.CPU_RECLAIM], cpu_by, number_at(config, "batchCPUThresholdPercent"))
     memory_by, memory_cap = config.get("memoryCalculatePolicy"), number_at(config, "batchMemoryThresholdPercent")
-    memory = amount("memory", policy[table.MEMORY_RECLAIM], memory_by, memory_cap)
+    memory = amount("memory", policy[known_settings.MEMORY_RECLAIM], memory_by, memory_cap)
     faster = max(number(node.facts["notes"].get("cpu-normalization-ratio")), 1)
     offered = Amounts(cpu * faster, memory) - _given_to_others(node)
     return Amounts(round(offered.cpu, 3), round(offered.memory))
@@ -67,9 +71,9 @@ def _given_to_others(node: Node) -> Amounts:
 
 def best_effort_cores(policy: Effective, node: Node) -> float | None:
     """None without suppression. It is approximate, since koordlet acts on the last seconds and reports minutes."""
-    if not policy[table.PROTECTING] or not node.reported_at:
+    if not policy[known_settings.PROTECTING] or not node.reported_at:
         return None
     system = node.measured("system")
     services = node.measured("used") - node.measured("by_qos", "BE") - system
-    left = node.capacity.cpu * policy[table.SUPPRESS_AT] / 100 - services.cpu - (system | node.reserved).cpu
-    return float(min(max(left, _LEAST_ALLOWED[policy[table.SUPPRESS_BY]]), node.capacity.cpu))
+    left = node.capacity.cpu * policy[known_settings.SUPPRESS_AT] / 100 - services.cpu - (system | node.reserved).cpu
+    return float(min(max(left, _LEAST_ALLOWED[policy[known_settings.SUPPRESS_BY]]), node.capacity.cpu))

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from console.kube.nested import mapping_at
 from console.kube.objects import Object, dig
 from console.kube.selectors import Selector
-from console.kube.trees import mapping_at
 
 Policy = dict[str, Any]
 """A section that is not a JSON object in the cluster is held as its text."""

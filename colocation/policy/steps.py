@@ -7,40 +7,37 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from addons import carried
-from addons.catalog.koordinator import KOORDINATOR
-from addons.install import AFTER_INSTALL
-from colocation import reclaimed
-from colocation.policy import history, table
+from addons.releases import preserved_config
+from colocation.core import reclaimed
+from colocation.core.installation import Installation
+from colocation.policy import history, known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.delivery import deliveries
 from colocation.policy.effective import of_cluster
 from colocation.policy.plugin_configs import PLUGIN_CONFIGS
 from colocation.policy.sections import Policy
-from colocation.policy.stored import Stored
-from colocation.site import Site
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
 from console.kube import kinds, pods
 from console.kube.errors import ApiError
-from console.kube.rollouts import rollout
-from console.mirror.models import Row
+from console.kube.objects import rollout
+from console.mirror.models import MirroredObject
 from console.mirror.queries import wait_for_mirror
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 
 _RESTART = timedelta(minutes=5)
 _DELIVERY = timedelta(seconds=20)
 
 
-def readers_of_changes(site: Site, before: Policy, after: Policy) -> list[Row]:
+def readers_of_changes(site: Installation, before: Policy, after: Policy) -> list[MirroredObject]:
     """The Deployments that read what differs only when they start."""
     changed = (item for item in PLUGIN_CONFIGS if before.get(item.section.key) != after.get(item.section.key))
     return list(filter(None, (site.component(item.reader) for item in changed)))
 
 
 def _write(run: Run) -> None:
-    stored, wanted = Stored.live(Site(run.cluster), run.client), run.params["policy"]
+    stored, wanted = Stored.live(Installation(run.cluster), run.client), run.params["policy"]
     stale = StepFailed(_("Someone has changed the policy since this edit began. Edit it again."))
     if "before" not in run.memo:
         if stored.revision != run.params["base"]:
@@ -57,16 +54,16 @@ def _write(run: Run) -> None:
         if error.status == 409:
             raise stale from error
         raise
-    if of_cluster(wanted)[table.LENDING]:
+    if of_cluster(wanted)[known_settings.LENDING]:
         reclaimed.ensure_profile(run)
 
 
 def _restart(run: Run, *, undoing: bool = False) -> None:
-    for row in readers_of_changes(Site(run.cluster), run.memo["before"], run.params["policy"]):
+    for row in readers_of_changes(Installation(run.cluster), run.memo["before"], run.params["policy"]):
         if not undoing:
             run.remember(restarted=True)
-        carried.restart(run, row.namespace, row.name, undoing)
-    for row in readers_of_changes(Site(run.cluster), run.memo["before"], run.params["policy"]):
+        preserved_config.restart(run, row.namespace, row.name, undoing)
+    for row in readers_of_changes(Installation(run.cluster), run.memo["before"], run.params["policy"]):
         live = run.client.find(kinds.DEPLOYMENT, row.namespace, row.name)
         if live and not rollout(live).done():
             if not undoing:
@@ -74,7 +71,7 @@ def _restart(run: Run, *, undoing: bool = False) -> None:
             run.wait(_("Waiting for %(name)s to start again.") % {"name": row.name}, limit=_RESTART)
 
 
-def _fail_if_crashing(run: Run, row: Row) -> None:
+def _fail_if_crashing(run: Run, row: MirroredObject) -> None:
     selector = ",".join(map("=".join, row.summary["selector"].items()))
     for pod in run.client.list(kinds.POD, row.namespace, selector=selector):
         is_new = datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) >= run.operation.created_at.replace(
@@ -88,7 +85,7 @@ def _fail_if_crashing(run: Run, row: Row) -> None:
 
 def _deliver(run: Run) -> None:
     """A node that lags is told of, and is no failure: the manager will reach it later."""
-    site, policy = Site(run.cluster), run.params["policy"]
+    site, policy = Installation(run.cluster), run.params["policy"]
     if "saved_at" not in run.memo:
         history.record(run.cluster, run.memo["before"])
         history.record(run.cluster, policy, run.operation.requested_by)
@@ -112,7 +109,11 @@ def _undo(run: Run) -> None:
     """Only the sections that are still as this operation wrote them."""
     if "before" not in run.memo or "saved_at" in run.memo:
         return
-    stored, before, wanted = Stored.live(Site(run.cluster), run.client), run.memo["before"], run.params["policy"]
+    stored, before, wanted = (
+        Stored.live(Installation(run.cluster), run.client),
+        run.memo["before"],
+        run.params["policy"],
+    )
     ours = [key for key in before | wanted if stored.policy.get(key) == wanted.get(key)]
     restored = stored.policy | {key: before.get(key) for key in ours}
     stored.write(run.client, {key: value for key, value in restored.items() if value is not None})
@@ -123,32 +124,23 @@ def _undo(run: Run) -> None:
 
 def _policy_has_changed(cluster: Cluster, params: dict[str, Any]) -> bool:
     with client_for(cluster) as client:
-        return bool(Stored.live(Site(cluster), client).revision != params["base"])
+        return bool(Stored.live(Installation(cluster), client).revision != params["base"])
 
 
-def _record_first_policy(run: Run) -> None:
+def record_first_policy(run: Run) -> None:
     """The history outlasts an uninstall, so a new install's policy would otherwise look like a change from outside."""
-    site = Site(run.cluster)
+    site = Installation(run.cluster)
     if site.installed and history.revisions(run.cluster).exists():
         history.record(run.cluster, Stored.live(site, run.client).policy, run.operation.requested_by)
 
 
-SAVE = register(
-    Procedure(
-        "colocation.policy",
-        steps=(
-            Step("write", gettext_lazy("Write the policy"), _write),
-            Step("restart", gettext_lazy("Restart what reads it at start"), _restart),
-            Step("deliver", gettext_lazy("Wait for the nodes"), _deliver),
-        ),
-        undo=Step("undo", gettext_lazy("Put the earlier policy back"), _undo),
-        target_has_changed=_policy_has_changed,
-    )
+SAVE = Procedure(
+    "colocation.policy",
+    steps=(
+        Step("write", gettext_lazy("Write the policy"), _write),
+        Step("restart", gettext_lazy("Restart what reads it at start"), _restart),
+        Step("deliver", gettext_lazy("Wait for the nodes"), _deliver),
+    ),
+    undo=Step("undo", gettext_lazy("Put the earlier policy back"), _undo),
+    target_has_changed=_policy_has_changed,
 )
-
-AFTER_INSTALL[KOORDINATOR.name] = _record_first_policy
-for _config in PLUGIN_CONFIGS:
-    carried.CARRIED[KOORDINATOR.name].append(
-        carried.Carried(_config.config_map, _config.reader, _config.read, _config.write)
-    )
-need(Feature.COLOCATION, kinds.CONFIG_MAP, "get", "create", "update")

@@ -9,13 +9,13 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from colocation.policy import table
+from colocation.core.installation import Installation
+from colocation.policy import known_settings
 from colocation.policy.conflicts import conflicts
 from colocation.policy.effective import overlaid
 from colocation.policy.sections import COLOCATION, PER_NODE, QOS, SECTIONS, THRESHOLD, Entry, Policy, Section
 from colocation.policy.setting import Setting
-from colocation.site import Site
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object, dig
 from console.kube.selectors import Selector
 
@@ -39,7 +39,7 @@ _PAIRS = {
 }
 
 
-def check(site: Site, policy: Policy, before: Policy, nodes: Labels) -> list[Finding]:
+def check(site: Installation, policy: Policy, before: Policy, nodes: Labels) -> list[Finding]:
     """A fault that was there already is only a warning, so that it does not block the edit that mends another."""
     known = set(_findings(site, before, before, nodes))
     return [
@@ -48,7 +48,7 @@ def check(site: Site, policy: Policy, before: Policy, nodes: Labels) -> list[Fin
     ]
 
 
-def _findings(site: Site, policy: Policy, before: Policy, nodes: Labels) -> Iterator[Finding]:
+def _findings(site: Installation, policy: Policy, before: Policy, nodes: Labels) -> Iterator[Finding]:
     for key, content in policy.items():
         section = SECTIONS.get(key)
         if not re.fullmatch(r"[\w.-]{1,253}", key, re.ASCII):
@@ -67,7 +67,7 @@ def _findings(site: Site, policy: Policy, before: Policy, nodes: Labels) -> Iter
     yield from conflicts(site, policy)
 
 
-def _section(site: Site, section: Section, policy: Policy, nodes: Labels) -> Iterator[Finding]:
+def _section(site: Installation, section: Section, policy: Policy, nodes: Labels) -> Iterator[Finding]:
     content = policy[section.key]
     if section.level and not isinstance(dig(content, *section.level, default={}), dict):
         yield Finding(code="invalid", field=section.path, message=_("Write an object here."))
@@ -100,9 +100,11 @@ def _misplaced(section: Section, content: Object) -> Iterator[Finding]:
         yield Finding(code="misplaced", field=f"{section.key}.{key}", message=message)
 
 
-def _values(site: Site, section: Section, path: str, scope: Object, inside: str = "") -> Iterator[Finding]:
+def _values(site: Installation, section: Section, path: str, scope: Object, inside: str = "") -> Iterator[Finding]:
     settings = {
-        item.key.removeprefix(inside): item for item in table.settings_of(section) if item.key.startswith(inside)
+        item.key.removeprefix(inside): item
+        for item in known_settings.settings_of(section)
+        if item.key.startswith(inside)
     }
     known = {key.partition(".")[0] for key in settings}
     for key, value in scope.items():
@@ -124,8 +126,8 @@ def _values(site: Site, section: Section, path: str, scope: Object, inside: str 
             yield Finding(code="invalid", field=field, message=_("Write an object here."))
 
 
-def _value(site: Site, setting: Setting, field: str, value: Any) -> Iterator[Finding]:
-    if site.version < (1, 6) and setting in (table.CPU_RECLAIM, table.MEMORY_RECLAIM):
+def _value(site: Installation, setting: Setting, field: str, value: Any) -> Iterator[Finding]:
+    if site.version < (1, 6) and setting in (known_settings.CPU_RECLAIM, known_settings.MEMORY_RECLAIM):
         setting = replace(setting, least=1, most=100)
     if not setting.accepts(value):
         message = _("Write a whole number, %(allowed)s.") if setting.type == "integer" else _("It must be %(allowed)s.")
@@ -153,7 +155,7 @@ def _misspelt(key: str, prefix: str, known: Sequence[str]) -> Iterator[Finding]:
 
 
 def _pairs(section: Section, path: str, own: Object, inherited: Object) -> Iterator[Finding]:
-    settings = {setting.key: setting for setting in table.settings_of(section)}
+    settings = {setting.key: setting for setting in known_settings.settings_of(section)}
     for *keys, together in _PAIRS.get(section, []):
         lower, higher = pair = [settings[str(key)] for key in keys]
         if not (given := [setting for setting in pair if setting.within(own) is not None]):

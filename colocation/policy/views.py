@@ -4,19 +4,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from colocation.nodes import Node, node_rows
-from colocation.pages import enter, show, url_of
-from colocation.policy import actions, history, table
+from colocation.core.nodes import Node, node_rows
+from colocation.core.pages import enter, show, url_of
+from colocation.core.proposals import reviewed
+from colocation.policy import actions, history, known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.delivery import deliveries
 from colocation.policy.edits import pools_of
 from colocation.policy.effective import of_cluster
 from colocation.policy.form import form_for
-from colocation.policy.stored import Stored
 from colocation.policy.validation import check
-from colocation.proposals import reviewed
 from console.accounts.roles import Role
 from console.operations.views import follow
-from console.web.paging import page_of
+from console.web.pages.pagination import page_of
 
 _TAB = "colocation-policy"
 
@@ -34,7 +34,7 @@ def policy(request: HttpRequest, cluster: str) -> HttpResponse:
         "drift": history.drift(stored),
         "last": history.revisions(site.cluster).defer("policy").first(),
         "page": page_of(request, every),
-        "presets": table.PRESETS,
+        "presets": known_settings.PRESETS,
     }
     return show(request, site, "policy", _TAB, **context)
 
@@ -42,7 +42,7 @@ def policy(request: HttpRequest, cluster: str) -> HttpResponse:
 def edit(request: HttpRequest, cluster: str, pool: bool = False) -> HttpResponse:
     access, site = enter(request, cluster, Role.OPERATOR)
     form = form_for(request, actions.editable(access, site), pool=pool)
-    page = partial(show, request, site, "policy_form", _TAB, is_pool=pool, presets=table.PRESETS)
+    page = partial(show, request, site, "policy_form", _TAB, is_pool=pool, presets=known_settings.PRESETS)
     return reviewed(request, form, lambda: actions.propose(access, site, form.edit, form.revision), page)
 
 

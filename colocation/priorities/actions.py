@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from colocation import fields
+from colocation.core import fields
 from colocation.priorities.models import AllowedPriorityClass
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Missing, Refused
 from console.mirror.queries import rows
-from console.problems import Missing, Refused
-from console.web.revisions import editing, revision_of
-from console.web.schemas import NamesField, Schema
+from console.web.api.etags import editing, revision_of
+from console.web.forms.serializers import NamesField, Schema
 
 
 class PriorityClassesSchema(Schema):

@@ -1,16 +1,24 @@
+"""The page and the API route of a namespace's allowed priority classes."""
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 
-from colocation import reclaimed
-from colocation.pages import enter
+from colocation.core import reclaimed
+from colocation.core.pages import enter
 from colocation.priorities import actions
 from console.accounts.roles import Role
 from console.kube.kinds import PRIORITY_CLASS
 from console.mirror.queries import rows
-from console.web.forms import Form
-from console.web.pages import render_page
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.responses import reply, shape
+from console.web.forms.form import Form
+from console.web.pages.rendering import locate, render_page
 
 
 def edit(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
@@ -26,3 +34,21 @@ def edit(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     classes = sorted(found.exclude(name=reclaimed.CLASS_NAME), key=lambda row: -row.summary["value"])
     context = {"form": form, "namespace": namespace, "classes": classes}
     return render_page(request, "colocation/priority_classes.html", context, site.cluster, section="namespaces")
+
+
+class PriorityClassesView(APIView):
+    @extend_schema(responses=shape(actions.PriorityClasses))
+    def get(self, request: Request, cluster: str, namespace: str) -> Response:
+        """The priority classes that developers may use in this namespace."""
+        found = actions.read(*locate(request, cluster), namespace)
+        return tagged(reply(found), found.revision)
+
+    @extend_schema(
+        request=actions.PriorityClassesSchema, responses=shape(actions.PriorityClasses), parameters=[IF_MATCH]
+    )
+    def put(self, request: Request, cluster: str, namespace: str) -> Response:
+        """Replace the list. Objects that exist stay as they are."""
+        access, site = enter(request, cluster, Role.OPERATOR)
+        names = actions.PriorityClassesSchema.checked(request.data).validated_data["allowed"]
+        saved = actions.allow(access, site.cluster, namespace, names, if_match(request))
+        return tagged(reply(saved), saved.revision)

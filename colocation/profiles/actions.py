@@ -8,27 +8,27 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
-from colocation import fields, kinds, objects, reclaimed
-from colocation.classes import BATCH, MID, PINNED, PRIORITIES, QOS_CLASSES, SCHEDULER, TIER_LABEL, why_refused
-from colocation.mirrored import KEY
-from colocation.nodes import live_pods
-from colocation.pages import url_of
+from colocation.core import fields, kinds, objects, reclaimed
+from colocation.core.installation import Installation
+from colocation.core.mirrored import KEY
+from colocation.core.nodes import live_pods
+from colocation.core.pages import url_of
+from colocation.core.proposals import Preview, Proposal
+from colocation.core.qos_classes import BATCH, MID, PINNED, PRIORITIES, QOS_CLASSES, SCHEDULER, TIER_LABEL, why_refused
+from colocation.policy.priority_tiers import require_priority_class, why_unserved
 from colocation.profiles.matching import selector_of
-from colocation.proposals import Preview, Proposal
-from colocation.site import Site
-from colocation.tiers import require_priority_class, why_unserved
 from console.accounts.access import Access
-from console.accounts.reserved import why_reserved
+from console.accounts.reserved_namespaces import why_reserved
 from console.accounts.roles import Role
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
+from console.core.problems import Conflict, Missing
+from console.kube.nested import put, text_at
 from console.kube.objects import Object
 from console.kube.selectors import Selector
-from console.kube.trees import put, text_at
 from console.mirror.queries import rows
 from console.operations.models import Operation
-from console.problems import Conflict, Missing
-from console.web.revisions import require_unchanged, revision_of
-from console.web.schemas import Schema
+from console.web.api.etags import require_unchanged, revision_of
+from console.web.forms.serializers import Schema
 
 MOST_LISTED = 100
 _SELECTORS = {"namespace_selector": "namespaceSelector", "pod_selector": "selector"}
@@ -88,13 +88,13 @@ class _Pod(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
-def profiles_of(site: Site) -> list[ColocationProfile]:
+def profiles_of(site: Installation) -> list[ColocationProfile]:
     return [
         _described(row.name, row.summary["spec"]) for row in rows(site.cluster, kinds.PROFILE.name).order_by("name")
     ]
 
 
-def find_profile(site: Site, name: str) -> ColocationProfile:
+def find_profile(site: Installation, name: str) -> ColocationProfile:
     if (found := next((item for item in profiles_of(site) if item.name == name), None)) is None:
         raise Missing(_("There is no profile called “%(name)s”.") % {"name": name})
     return found
@@ -127,7 +127,13 @@ def _set_priority(spec: Object, priority: str) -> None:
 
 
 def propose(
-    access: Access, site: Site, name: str, values: Mapping[str, Any], *, exists: bool | None = None, revision: str = ""
+    access: Access,
+    site: Installation,
+    name: str,
+    values: Mapping[str, Any],
+    *,
+    exists: bool | None = None,
+    revision: str = "",
 ) -> Proposal:
     """What the schema lacks, such as a patch, stays."""
     _require_not_managed(name)
@@ -157,14 +163,14 @@ def propose(
     )
 
 
-def delete(access: Access, site: Site, name: str) -> Operation:
+def delete(access: Access, site: Installation, name: str) -> Operation:
     _require_not_managed(name)
     return objects.delete(
         access, site.cluster, objects.Target(kinds.PROFILE, "", name), link=url_of(site, "colocation-profiles")
     )
 
 
-def _matching_pods(site: Site, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
+def _matching_pods(site: Installation, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
     """Those that run now. A profile changes only the ones that replace them."""
     pods = live_pods(site.cluster).order_by("namespace", "name")
     pods_found = pods.values_list("namespace", "name", "labels", f"summary__{KEY}__priority")
@@ -172,7 +178,7 @@ def _matching_pods(site: Site, of_namespaces: Selector, of_pods: Selector) -> li
     return [pod for pod in map(_Pod._make, pods_found) if pod.namespace in namespaces and of_pods.matches(pod.labels)]
 
 
-def _namespaces(site: Site, selector: Selector) -> set[str]:
+def _namespaces(site: Installation, selector: Selector) -> set[str]:
     return {
         name
         for name, labels in rows(site.cluster, "Namespace").values_list("name", "labels")
@@ -187,7 +193,7 @@ def _require_not_managed(name: str) -> None:
         )
 
 
-def _objections(site: Site, spec: Object) -> Iterator[Finding]:
+def _objections(site: Installation, spec: Object) -> Iterator[Finding]:
     if not spec.keys() - {*_SELECTORS.values(), "probability"}:
         yield Finding(code="required", field="qos", message=_("Choose a class, a priority or the scheduler."))
     if reason := why_refused(spec.get("qosClass", ""), _priority_of(spec)):
@@ -200,7 +206,7 @@ def _objections(site: Site, spec: Object) -> Iterator[Finding]:
         yield Finding(code="whole-cores", severity=Severity.WARNING, field="qos", message=message)
 
 
-def _unserved(site: Site, spec: Object, matched: list[_Pod]) -> Iterator[Finding]:
+def _unserved(site: Installation, spec: Object, matched: list[_Pod]) -> Iterator[Finding]:
     """Any profile moves a pod's resources to its tier, also one that leaves its priority alone."""
     given = _priority_of(spec)
     for tier in [given] if given else sorted({pod.tier for pod in matched} & {MID}):
@@ -210,7 +216,7 @@ def _unserved(site: Site, spec: Object, matched: list[_Pod]) -> Iterator[Finding
             yield replace(reason, severity=severity)
 
 
-def _reach(site: Site, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
+def _reach(site: Installation, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
     of_pods: Selector = values["pod_selector"]
     heads = [str(pod) for pod in matched if pod.labels.get("ray.io/node-type") == "head"]
     is_batch = values.get("priority") == BATCH

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from colocation import kinds
+from colocation.core import kinds
 from console.clusters.models import Cluster
+from console.kube.nested import text_at
 from console.kube.objects import Object
 from console.kube.selectors import Selector
-from console.kube.trees import text_at
 from console.mirror.queries import rows
 
 Profiles = dict[str, Object]

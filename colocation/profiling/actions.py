@@ -6,23 +6,23 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
-from colocation.amounts import RESOURCES, number
-from colocation.classes import PINNED, QOS_LABEL
-from colocation.profiling.advice import Advice
+from colocation.core.amounts import RESOURCES, number
+from colocation.core.proposals import Proposal
+from colocation.core.qos_classes import PINNED, QOS_LABEL
 from colocation.profiling.models import Profiling
 from colocation.profiling.queries import profiling_of, recommendations
-from colocation.proposals import Proposal
+from colocation.profiling.recommender import Advice
 from colocation.workloads.registry import Workload, source_of
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
+from console.core.problems import Conflict
+from console.kube.nested import items_at, put
 from console.kube.objects import Object, dig
-from console.kube.trees import items_at, put
-from console.problems import Conflict
-from console.web.live import notify
-from console.web.revisions import editing, revision_of
-from console.web.schemas import LabelField, NamesField, Schema
+from console.web.api.etags import editing, revision_of
+from console.web.forms.serializers import LabelField, NamesField, Schema
+from console.web.live.hints import notify
 
 
 class BufferSchema(Schema):

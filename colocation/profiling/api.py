@@ -7,16 +7,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.amounts import Amounts
+from colocation.core.amounts import Amounts
+from colocation.core.proposals import PROPOSED, answer
 from colocation.profiling import actions, queries
 from colocation.profiling.views import buffer_in
-from colocation.proposals import PROPOSED, answer
 from colocation.workloads.api import GROUP
 from colocation.workloads.registry import find_workload
 from console.accounts.roles import Role
-from console.web.pages import locate
-from console.web.replies import DRY_RUN, Listing, reply, shape
-from console.web.revisions import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.pages.rendering import locate
 
 _BUFFER = OpenApiParameter("buffer_percent", int, description="In place of the cluster's own.")
 

@@ -7,17 +7,17 @@ from datetime import UTC, datetime, time
 from django.db.models import Q
 from django.utils import timezone
 
-from colocation import kinds
-from colocation.amounts import RESOURCES, Amounts
-from colocation.profiling.advice import Advice, Confidence, Verdict, advise, confidence_in, was_killed
+from colocation.core import kinds
+from colocation.core.amounts import RESOURCES, Amounts
+from colocation.core.reclaimed import is_reclaimed
 from colocation.profiling.models import ContainerProfile, ProfileDay, Profiling
+from colocation.profiling.recommender import Advice, Confidence, Verdict, advise, confidence_in, was_killed
 from colocation.profiling.store import key_of
-from colocation.reclaimed import is_reclaimed
 from colocation.workloads.registry import Workload, workloads_of
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.kube.nested import mapping_at
 from console.kube.objects import Object
-from console.kube.trees import mapping_at
 from console.mirror.queries import rows
 
 

@@ -11,17 +11,17 @@ from django.conf import settings
 from django.db.models.fields.json import KT
 from django.utils import timezone
 
-from colocation.amounts import Amounts
-from colocation.mirrored import KEY
+from colocation.core.amounts import Amounts
+from colocation.core.mirrored import KEY
 from colocation.profiling import store
 from colocation.profiling.models import Profiling
 from colocation.profiling.sources import Container, Meter
 from colocation.profiling.store import Key, Observed
 from colocation.workloads.registry import SOURCES
-from console.mirror.followers import Followed, follow
+from console.core.problems import explain
+from console.mirror.followers import Followed
 from console.mirror.queries import label, rows
-from console.mirror.threads import aside
-from console.problems import explain
+from console.mirror.threads import in_background_thread
 
 ROUNDS_PER_SAVE = 5
 
@@ -57,15 +57,12 @@ async def keep_sampling(followed: Followed) -> NoReturn:
         if profiling := await own.filter(enabled=True).select_related("cluster").afirst():
             ready = rows(cluster, "Node").filter(status__startswith="Ready").values_list("name", flat=True)
             usage, now = await meter.read([name async for name in ready]), timezone.now()
-            await aside(observe, profiling, usage, now, unsaved)
+            await in_background_thread(observe, profiling, usage, now, unsaved)
             await own.aupdate(
                 source=meter.source, problem=explain(meter.failure) if meter.failure else "", sampled_at=now
             )
             if (rounds := rounds + 1) % ROUNDS_PER_SAVE == 0:
-                await aside(store.save, cluster, unsaved, now)
+                await in_background_thread(store.save, cluster, unsaved, now)
                 unsaved.clear()
                 followed.hint("ContainerProfile", None)
         await asyncio.sleep(max(started + settings.SAMPLE_SECONDS - time.monotonic(), 1))
-
-
-follow(keep_sampling, after=["Pod", "Node"])

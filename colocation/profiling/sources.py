@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from contextlib import aclosing
 from typing import NamedTuple
 
-from colocation.amounts import Amounts
-from colocation.kinds import POD_METRICS
-from console.clusters.needs import Feature, need
+from colocation.core.amounts import Amounts
+from colocation.core.kinds import POD_METRICS
 from console.kube.errors import KubeError
 from console.kube.kinds import NODE
 from console.kube.streams import AsyncClient, raise_for_status, read_at_most
@@ -103,7 +102,3 @@ def usage_between(before: dict[Container, Reading], after: dict[Container, Readi
         for key, new in after.items()
         if (old := before.get(key)) and new.at > old.at and new.cpu_seconds >= old.cpu_seconds
     }
-
-
-need(Feature.PROFILING, POD_METRICS, "list")
-need(Feature.PROFILING, NODE, "get", subresource="proxy")

@@ -7,15 +7,14 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from colocation.amounts import RESOURCES, Amounts
-from colocation.profiling import histograms
+from colocation.core.amounts import RESOURCES, Amounts
+from colocation.profiling import recommender
 from colocation.profiling.models import ContainerProfile, ProfileDay
+from colocation.profiling.recommender import WINDOW
 from console.clusters.models import Cluster
 
 Key = tuple[str, str, str, str, str]
 """A workload's identity, and a container's name."""
-
-WINDOW = timedelta(days=histograms.WINDOW_DAYS)
 _IDENTITY = ("namespace", "kind", "name", "group", "container")
 _BATCH = 500
 _YOUNG_ROUNDS = 120
@@ -90,7 +89,7 @@ def _upsert(items: Sequence[ContainerProfile] | Sequence[ProfileDay], identity: 
 def _add(day: ProfileDay, hour: int, samples: list[Amounts]) -> None:
     for sample in samples:
         for resource in RESOURCES:
-            histograms.count(getattr(day, resource), resource, sample[resource])
+            recommender.count(getattr(day, resource), resource, sample[resource])
     rounds, cpu_sum, cpu_peak, memory_peak = day.hours.get(str(hour), [0, 0, 0, 0])
     cpus, memory = [sample.cpu for sample in samples], max(sample.memory for sample in samples)
     day.hours[str(hour)] = [
@@ -107,8 +106,8 @@ def _sum_up(profiles: list[ContainerProfile], now: datetime) -> None:
         days[day.profile_id].append(day)
     for profile in profiles:
         aged = [((now.date() - day.day).days, day) for day in days[profile.pk]]
-        profile.cpu = histograms.percentile(((age, day.cpu) for age, day in aged), "cpu", 0.95)
-        profile.memory = histograms.percentile(((age, day.memory) for age, day in aged), "memory", 0.99)
+        profile.cpu = recommender.percentile(((age, day.cpu) for age, day in aged), "cpu", 0.95)
+        profile.memory = recommender.percentile(((age, day.memory) for age, day in aged), "memory", 0.99)
         hours = [hour for _age, day in aged for hour in day.hours.values()]
         profile.rounds, profile.hours, profile.summed_at = sum(hour[0] for hour in hours), len(hours), now
 

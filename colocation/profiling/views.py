@@ -5,18 +5,18 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from colocation.core.proposals import reviewed
 from colocation.profiling import actions, queries
-from colocation.profiling.advice import FEWEST_ROUNDS
-from colocation.proposals import reviewed
+from colocation.profiling.recommender import FEWEST_ROUNDS
 from colocation.workloads.registry import find_workload, source_of
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.problems import Refused
 from console.mirror.freshness import freshness
-from console.problems import Refused
-from console.web.forms import Form, Refusable
-from console.web.pages import locate, render_page
-from console.web.paging import page_of
-from console.web.schemas import findings_of
+from console.web.forms.form import Form, Refusable
+from console.web.forms.serializers import findings_of
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import locate, render_page
 
 
 def buffer_in(given: Mapping[str, Any], cluster: Cluster) -> int:

@@ -10,27 +10,26 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
-from colocation import fields, kinds, objects
-from colocation.amounts import BATCH_RESOURCES, as_quantity, number
-from colocation.pages import url_of
-from colocation.proposals import Proposal
-from colocation.site import Site
+from colocation.core import fields, kinds, objects
+from colocation.core.amounts import BATCH_RESOURCES, as_quantity, number
+from colocation.core.installation import Installation
+from colocation.core.pages import url_of
+from colocation.core.proposals import Proposal
 from colocation.workloads.registry import workloads_of
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
+from console.core.problems import Conflict, Missing, asking_cluster
 from console.kube.kinds import POD, RAY_JOB
+from console.kube.nested import put
 from console.kube.objects import Object, dig
-from console.kube.trees import put
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.operations.models import Operation
-from console.problems import Conflict, Missing, asking_cluster
-from console.web.revisions import require_unchanged, revision_of
-from console.web.schemas import LabelField, Schema
+from console.web.api.etags import require_unchanged, revision_of
+from console.web.forms.serializers import LabelField, Schema
 
 LABEL = "quota.scheduling.koordinator.sh/name"
 RESOURCE_OF_FIELD = {
@@ -119,7 +118,7 @@ def find_quota(cluster: Cluster, namespace: str, name: str) -> Quota:
     raise Missing(_("There is no quota called “%(name)s” in %(namespace)s.") % {"name": name, "namespace": namespace})
 
 
-def _described(row: Row) -> Quota:
+def _described(row: MirroredObject) -> Quota:
     names = {resource: name for name, resource in RESOURCE_OF_FIELD.items()}
     lines = [
         QuotaLine(
@@ -140,7 +139,7 @@ def _amount(quantities: Object, resource: str) -> float:
 
 def propose(
     access: Access,
-    site: Site,
+    site: Installation,
     namespace: str,
     name: str,
     values: Mapping[str, Any],
@@ -169,7 +168,7 @@ class InUse(Conflict):
     code = "in_use"
 
 
-def users_of(access: Access, site: Site, namespace: str, name: str) -> list[str]:
+def users_of(access: Access, site: Installation, namespace: str, name: str) -> list[str]:
     """The workloads and unfinished jobs that name a quota, and then the pods that it counts."""
     access.require(Role.OPERATOR, site.cluster)
     covered = {namespace} if name == namespace else set[str]()
@@ -196,7 +195,7 @@ def users_of(access: Access, site: Site, namespace: str, name: str) -> list[str]
     return list(dict.fromkeys(users))
 
 
-def delete(access: Access, site: Site, namespace: str, name: str, *, force: bool = False) -> Operation:
+def delete(access: Access, site: Installation, namespace: str, name: str, *, force: bool = False) -> Operation:
     if not force and (users := users_of(access, site, namespace, name)):
         message = _("The quota %(name)s is in use by %(users)s. To delete it all the same, send force=true.")
         raise InUse(message % {"name": name, "users": ", ".join(users[:5]) + ("…" if users[5:] else "")})
@@ -205,7 +204,9 @@ def delete(access: Access, site: Site, namespace: str, name: str, *, force: bool
     )
 
 
-def _objections(site: Site, namespace: str, name: str, spec: Object, values: Mapping[str, Any]) -> Iterator[Finding]:
+def _objections(
+    site: Installation, namespace: str, name: str, spec: Object, values: Mapping[str, Any]
+) -> Iterator[Finding]:
     if not rows(site.cluster, "Namespace").filter(name=namespace).exists():
         message = _("There is no namespace called “%(name)s”.") % {"name": namespace}
         yield Finding(code="namespace-missing", field="namespace", message=message)
@@ -231,6 +232,3 @@ def _objections(site: Site, namespace: str, name: str, spec: Object, values: Map
     if site.dialect.scheduler and not site.scheduler:
         message = _("Only koord-scheduler enforces quotas, and this cluster has none.")
         yield Finding(code="no-scheduler", severity=Severity.WARNING, message=message)
-
-
-need(Feature.COLOCATION, kinds.QUOTA, "get", "create", "update", "delete")

@@ -5,15 +5,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.pages import enter
-from colocation.proposals import PROPOSED, answer
+from colocation.core.pages import enter
+from colocation.core.proposals import PROPOSED, answer
 from colocation.quotas import actions
 from console.accounts.roles import Role
-from console.operations.schemas import ACCEPTED, accepted
-from console.web.pages import locate
-from console.web.replies import DRY_RUN, Listing, reply, shape
-from console.web.revisions import IF_MATCH, if_match, tagged
-from console.web.schemas import flag
+from console.operations.serializers import ACCEPTED, accepted
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.forms.serializers import flag
+from console.web.pages.rendering import locate
 
 _FORCE = OpenApiParameter("force", bool, description="Delete it even if it is in use.")
 

@@ -2,13 +2,13 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from colocation.pages import enter, show
-from colocation.proposals import Proposal, reviewed_form
+from colocation.core.pages import enter, show
+from colocation.core.proposals import Proposal, reviewed_form
 from colocation.quotas import actions
 from console.accounts.roles import Role
 from console.mirror.queries import namespace_rows
 from console.operations.views import follow
-from console.web.forms import Form, Refusable
+from console.web.forms.form import Form, Refusable
 
 _TAB = "colocation-quotas"
 

@@ -8,16 +8,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.amounts import Amounts
-from colocation.nodes import nodes_of
-from colocation.pages import enter
+from colocation.core.amounts import Amounts
+from colocation.core.nodes import nodes_of
+from colocation.core.pages import enter
 from colocation.usage.balances import NodeBalance
 from colocation.usage.history import TIERS, UsageHistory, history_of
 from colocation.usage.models import Eviction
 from colocation.usage.queries import Balances, node_balance, tier_named
-from console.documents import storable
-from console.web import filters
-from console.web.replies import Listing, reply, shape
+from console.core.documents import storable
+from console.web.api import filters
+from console.web.api.responses import Listing, reply, shape
 
 
 class EvictionSerializer(serializers.ModelSerializer[Eviction]):

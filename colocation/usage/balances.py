@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from colocation.amounts import RESOURCES, Amounts
-from colocation.classes import QOS_CLASSES
-from colocation.nodes import Node
-from colocation.policy import table
+from colocation.core.amounts import RESOURCES, Amounts
+from colocation.core.nodes import Node
+from colocation.core.qos_classes import QOS_CLASSES
+from colocation.policy import known_settings
 from colocation.policy.effective import Effective, on_node
 from colocation.policy.prediction import best_effort_cores
 from colocation.policy.sections import Policy
@@ -41,7 +41,7 @@ def balance_of(node: Node, policy: Policy, now: datetime) -> NodeBalance:
 
 def is_hot(capacity: Amounts, used: Amounts | None, policy: Effective) -> bool:
     return used is not None and any(
-        used[name] * 100 > capacity[name] * policy[table.HOT_ABOVE[name]] for name in RESOURCES
+        used[name] * 100 > capacity[name] * policy[known_settings.HOT_ABOVE[name]] for name in RESOURCES
     )
 
 
@@ -63,5 +63,5 @@ def total(every: Iterable[Series]) -> Series:
 
 
 def _is_reporting(node: Node, policy: Effective, now: datetime) -> bool:
-    patience = timedelta(seconds=max(3 * policy[table.REPORT_INTERVAL], 180))
+    patience = timedelta(seconds=max(3 * policy[known_settings.REPORT_INTERVAL], 180))
     return node.reported_at is not None and now - node.reported_at < patience

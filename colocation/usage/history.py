@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from colocation.amounts import RESOURCES
+from colocation.core.amounts import RESOURCES
 from colocation.usage.balances import SERIES, Series
 from colocation.usage.models import Eviction, UsagePoint
 from console.clusters.models import Cluster

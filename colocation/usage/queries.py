@@ -5,29 +5,29 @@ from typing import Any, cast
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from colocation import kinds
-from colocation.amounts import Amounts
-from colocation.mirrored import KEY
-from colocation.nodes import node_rows, nodes_of
+from colocation.core import kinds
+from colocation.core.amounts import Amounts
+from colocation.core.installation import Installation
+from colocation.core.mirrored import KEY
+from colocation.core.nodes import node_rows, nodes_of
+from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster
-from colocation.policy.stored import Stored
-from colocation.site import Site
 from colocation.usage.balances import NodeBalance, balance_of, is_hot
 from colocation.usage.history import TIERS, Tier
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Missing, Refused
 from console.mirror.queries import rows
-from console.problems import Missing, Refused
 
 
 @dataclass(frozen=True)
 class Balances(Sequence[NodeBalance]):
     """Every node's, the hot ones first. Only the slice that a page asks for is worked out."""
 
-    site: Site
+    site: Installation
     names: list[str]
 
     @classmethod
-    def of(cls, site: Site) -> "Balances":
+    def of(cls, site: Installation) -> "Balances":
         policy = of_cluster(Stored.mirrored(site).policy)
         used = dict(rows(site.cluster, kinds.NODE_METRIC.name).values_list("name", "summary__used"))
         capacities = dict(node_rows(site.cluster).values_list("name", f"summary__{KEY}__capacity"))
@@ -48,7 +48,7 @@ class Balances(Sequence[NodeBalance]):
         return [found[name] for name in names if name in found] if isinstance(which, slice) else found[names[0]]
 
 
-def node_balance(site: Site, name: str) -> NodeBalance:
+def node_balance(site: Installation, name: str) -> NodeBalance:
     for balance in Balances(site, [name])[:]:
         return cast(NodeBalance, balance)
     raise Missing(_("There is no node called “%(name)s”.") % {"name": name})

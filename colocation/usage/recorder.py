@@ -12,19 +12,18 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.utils import timezone
 
-from colocation.mirrored import KEY
-from colocation.nodes import node_rows, nodes_of
-from colocation.policy.stored import Stored
-from colocation.site import Site
+from colocation.core.installation import Installation
+from colocation.core.mirrored import KEY
+from colocation.core.nodes import node_rows, nodes_of
+from colocation.policy.config_maps import Stored
 from colocation.usage import history
 from colocation.usage.balances import Series, series_of, total
 from colocation.usage.models import Eviction
 from console.clusters.models import Cluster
-from console.mirror.followers import Followed, follow
+from console.mirror.changes import Change, ChangeSet
+from console.mirror.followers import Followed
 from console.mirror.queries import rows
-from console.mirror.scope import Scope
-from console.mirror.threads import aside
-from console.mirror.touches import Touch
+from console.mirror.threads import in_background_thread
 
 _REST_SECONDS = 1
 _SMALLEST_BATCH, _MOST_BATCHES = 25, 40
@@ -32,7 +31,7 @@ _SMALLEST_BATCH, _MOST_BATCHES = 25, 40
 
 def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
     """Pauses between batches of nodes. All at once, a thousand would hold up the cluster's changes for seconds."""
-    policy = Stored.mirrored(Site(cluster)).policy
+    policy = Stored.mirrored(Installation(cluster)).policy
     names, whole = list(node_rows(cluster).values_list("name", flat=True)), Series()
     size = max(_SMALLEST_BATCH, math.ceil(len(names) / _MOST_BATCHES))
     for start in range(0, len(names), size):
@@ -44,7 +43,7 @@ def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
     history.add(cluster, {"": whole}, now)
 
 
-def note_evictions(cluster: Cluster, scope: Scope) -> None:
+def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
     evicted = rows(cluster, "Pod").filter(**{f"summary__{KEY}__has_key": "eviction"})
     noted = [
         Eviction(
@@ -71,15 +70,12 @@ async def keep_recording(followed: Followed) -> NoReturn:
         scope = (await followed.changes(patience=0 if batches else max(due - time.monotonic(), 0)))["Pod"]
         if not batches and time.monotonic() >= due:
             due, was_installed = time.monotonic() + settings.SAMPLE_SECONDS, is_installed
-            if is_installed := await aside(lambda: Site(followed.cluster).installed):
+            if is_installed := await in_background_thread(lambda: Installation(followed.cluster).installed):
                 batches = sample(followed.cluster, timezone.now())
-                scope = scope if was_installed else Scope.everything()
-        if batches and not await aside(any, islice(batches, 1)):
+                scope = scope if was_installed else ChangeSet.everything()
+        if batches and not await in_background_thread(any, islice(batches, 1)):
             batches = None
-            followed.hint("UsagePoint", {Touch("")})
+            followed.hint("UsagePoint", {Change("")})
         if is_installed and scope:
             await sync_to_async(note_evictions)(followed.cluster, scope)
         await asyncio.sleep(_REST_SECONDS)
-
-
-follow(keep_recording, after=["Pod", "Node", "Deployment", "NodeMetric"])

@@ -1,14 +1,14 @@
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from colocation.nodes import nodes_of
-from colocation.pages import enter, show
-from colocation.policy import table
+from colocation.core.nodes import nodes_of
+from colocation.core.pages import enter, show
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster, on_node
-from colocation.policy.stored import Stored
 from colocation.usage.models import Eviction
 from colocation.usage.queries import Balances, node_balance
-from console.web.paging import page_of
+from console.web.pages.pagination import page_of
 
 _RANGES = {"3h": _("3 hours"), "2d": _("2 days"), "30d": _("30 days")}
 _RESOURCES = {"cpu": _("CPU"), "memory": _("Memory")}
@@ -19,7 +19,7 @@ def overview(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, site = enter(request, cluster)
     context = {
         "page": page_of(request, Balances.of(site)),
-        "is_lending": of_cluster(Stored.mirrored(site).policy)[table.LENDING],
+        "is_lending": of_cluster(Stored.mirrored(site).policy)[known_settings.LENDING],
         "evictions": Eviction.objects.filter(cluster=site.cluster)[:_EVICTIONS_SHOWN],
     }
     return show(request, site, "usage", "colocation", **context, **_ranges(request))

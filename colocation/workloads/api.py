@@ -7,13 +7,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.pages import enter
-from colocation.proposals import PROPOSED, answer
+from colocation.core.pages import enter
+from colocation.core.proposals import PROPOSED, answer
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
 from console.accounts.roles import Role
-from console.web.replies import DRY_RUN, Listing, reply, shape
-from console.web.revisions import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.responses import DRY_RUN, Listing, reply, shape
 
 GROUP = OpenApiParameter("group", description="Of a RayCluster or a RayService: headgroup, or a worker group's name.")
 

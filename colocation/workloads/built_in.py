@@ -5,24 +5,23 @@ from collections.abc import Iterator
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from colocation import objects
-from colocation.mirrored import KEY
-from colocation.proposals import Proposal
-from colocation.workloads.registry import SOURCES, Source, Workload
+from colocation.core import objects
+from colocation.core.mirrored import KEY
+from colocation.core.proposals import Proposal
+from colocation.workloads.registry import Source, Workload
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube import kinds
 from console.kube.objects import Object
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 
 KINDS = {kind.name: kind for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)}
 
 
 def _workloads(cluster: Cluster, where: Q) -> Iterator[Workload]:
-    found = Row.objects.filter(where, cluster=cluster, kind__in=KINDS, summary__has_key=KEY)
+    found = MirroredObject.objects.filter(where, cluster=cluster, kind__in=KINDS, summary__has_key=KEY)
     for namespace, kind, name, facts in found.values_list("namespace", "kind", "name", f"summary__{KEY}"):
         yield Workload(namespace, kind, name, "", facts["replicas"], facts["template"])
 
@@ -40,6 +39,4 @@ def _propose(access: Access, cluster: Cluster, workload: Workload, edit: objects
     )
 
 
-SOURCES.append(Source(tuple(KINDS), Role.OPERATOR, _workloads, _propose))
-for _kind in KINDS.values():
-    need(Feature.COLOCATION, _kind, "get", "update")
+SOURCE = Source(tuple(KINDS), Role.OPERATOR, _workloads, _propose)

@@ -9,27 +9,27 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
-from colocation import fields, reclaimed
-from colocation.classes import BATCH, PINNED, PRIORITIES, QOS_LABEL, SCHEDULER, why_refused
-from colocation.dialects import ACK, OPEN_SOURCE, Dialect
-from colocation.mirrored import POLICY_NOTES, decoded
-from colocation.pages import url_of
-from colocation.policy import table
+from colocation.core import fields, reclaimed
+from colocation.core.dialects import ACK, OPEN_SOURCE, Dialect
+from colocation.core.installation import Installation
+from colocation.core.mirrored import POLICY_ANNOTATIONS, decoded
+from colocation.core.pages import url_of
+from colocation.core.proposals import Proposal
+from colocation.core.qos_classes import BATCH, PINNED, PRIORITIES, QOS_LABEL, SCHEDULER, why_refused
+from colocation.policy import known_settings
+from colocation.policy.priority_tiers import require_priority_class, why_unserved
 from colocation.profiles.matching import matching, profiles_in
-from colocation.proposals import Proposal
-from colocation.site import Site
-from colocation.tiers import require_priority_class, why_unserved
 from colocation.workloads.registry import Workload, source_of
 from console.accounts.access import Access
-from console.accounts.reserved import why_reserved
+from console.accounts.reserved_namespaces import why_reserved
 from console.accounts.roles import Role
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
+from console.core.problems import Conflict
 from console.kube import pods
+from console.kube.nested import mapping_at, put, text_at
 from console.kube.objects import Object
-from console.kube.trees import mapping_at, put, text_at
-from console.problems import Conflict
-from console.web.revisions import require_unchanged, revision_of
-from console.web.schemas import Schema
+from console.web.api.etags import require_unchanged, revision_of
+from console.web.forms.serializers import Schema
 
 
 class QosSchema(Schema):
@@ -43,7 +43,7 @@ class QosSchema(Schema):
         required=False,
     )
     cpu_burst = fields.optional_choice(
-        gettext_lazy("CPU Burst"), table.BURSTING.choices, gettext_lazy("If not set, the policy decides.")
+        gettext_lazy("CPU Burst"), known_settings.BURSTING.choices, gettext_lazy("If not set, the policy decides.")
     )
     memory_qos = fields.optional_choice(
         gettext_lazy("Memory QoS"),
@@ -59,7 +59,9 @@ class QosSchema(Schema):
         gettext_lazy("Keeps its CPUs, memory and GPUs close together."),
     )
     nearby_memory = fields.optional_choice(
-        gettext_lazy("Nearby memory access"), table.NEARBY_MEMORY.choices, gettext_lazy("On ACK, for pinned pods.")
+        gettext_lazy("Nearby memory access"),
+        known_settings.NEARBY_MEMORY.choices,
+        gettext_lazy("On ACK, for pinned pods."),
     )
 
 
@@ -87,11 +89,13 @@ def read(template: Object, dialect: Dialect) -> WorkloadQos:
         koord_scheduler=text_at(template, "spec", "schedulerName") == SCHEDULER,
         cpu_pinning=dialect.pinning_of(notes),
         numa_policy=text_at(decoded(notes.get(dialect.numa_note)), "numaTopologyPolicy"),
-        **{name: text_at(decoded(notes.get(note)), "policy") for name, note in POLICY_NOTES.items()},
+        **{name: text_at(decoded(notes.get(note)), "policy") for name, note in POLICY_ANNOTATIONS.items()},
     )
 
 
-def propose(access: Access, site: Site, workload: Workload, changes: dict[str, Any], revision: str = "") -> Proposal:
+def propose(
+    access: Access, site: Installation, workload: Workload, changes: dict[str, Any], revision: str = ""
+) -> Proposal:
     access.require(Role.OPERATOR, site.cluster)
     site.require_installed()
     if workload.namespace == site.namespace and (workload.kind, workload.name) in [
@@ -128,8 +132,10 @@ def write(template: Object, before: WorkloadQos, wanted: WorkloadQos, dialect: D
         put(template, ("spec", "priority"), None)
     if "koord_scheduler" in changed:
         put(template, ("spec", "schedulerName"), SCHEDULER if wanted.koord_scheduler else None)
-    for name in changed & POLICY_NOTES.keys():
-        new_notes[POLICY_NOTES[name]] = _with_key(notes.get(POLICY_NOTES[name]), "policy", getattr(wanted, name))
+    for name in changed & POLICY_ANNOTATIONS.keys():
+        new_notes[POLICY_ANNOTATIONS[name]] = _with_key(
+            notes.get(POLICY_ANNOTATIONS[name]), "policy", getattr(wanted, name)
+        )
     if "numa_policy" in changed:
         new_notes[dialect.numa_note] = _with_key(notes.get(dialect.numa_note), "numaTopologyPolicy", wanted.numa_policy)
     if changed & {"cpu_pinning", "numa_policy"}:
@@ -142,7 +148,7 @@ def _with_key(note: str | None, key: str, value: str) -> str:
     return json.dumps(decoded(note) | {key: value}) if value else ""
 
 
-def _objections(site: Site, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
+def _objections(site: Installation, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
     def error(field: str, message: str) -> Finding:
         return Finding(code="pair-refused", field=field, message=message)
 
@@ -175,7 +181,7 @@ def _objections(site: Site, workload: Workload, template: Object, wanted: Worklo
         yield error("qos", _("A head that is throttled or evicted takes its whole Ray cluster with it."))
 
 
-def _cautions(site: Site, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
+def _cautions(site: Installation, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
     if (wanted.qos == "BE" or wanted.koord_scheduler) and (reason := why_reserved(site.cluster, workload.namespace)):
         message = _("Its pods would depend on Koordinator, and the cluster may depend on them.")
         yield Finding(code="system-workload", severity=Severity.WARNING, message=f"{reason} {message}")

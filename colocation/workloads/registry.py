@@ -8,13 +8,13 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from colocation.objects import Edit
-from colocation.proposals import Proposal
+from colocation.core.objects import Edit
+from colocation.core.proposals import Proposal
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.problems import Missing
 from console.kube.objects import Object, dig
-from console.problems import Missing
 
 Identity = tuple[str, str, str, str]
 """Namespace, kind, name and group."""

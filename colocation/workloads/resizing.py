@@ -10,32 +10,31 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
-from addons.diffs import diff
-from colocation import fields, kinds, objects
-from colocation.amounts import RESOURCES, Amounts, as_quantity, number
-from colocation.pages import url_of
-from colocation.proposals import Preview, Proposal, refuse_errors
-from colocation.site import Site
+from addons.planning.diffs import diff
+from colocation.core import fields, kinds, objects
+from colocation.core.amounts import RESOURCES, Amounts, as_quantity, number
+from colocation.core.installation import Installation
+from colocation.core.pages import url_of
+from colocation.core.proposals import Preview, Proposal, refuse_errors
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
+from console.core.problems import Conflict, Refused, asking_cluster
 from console.kube.client import FIELD_MANAGER, Client
 from console.kube.errors import ApiError
 from console.kube.kinds import DEPLOYMENT, POD
+from console.kube.nested import items_at, made_at, put
 from console.kube.objects import Object, condition, dig, merged
 from console.kube.pods import reserved
 from console.kube.quantities import minor_version
 from console.kube.selectors import Selector
-from console.kube.trees import items_at, made_at, put
 from console.mirror.queries import rows
 from console.operations.actions import start
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
-from console.problems import Conflict, Refused, asking_cluster
-from console.web.schemas import LabelField, Schema
+from console.web.forms.serializers import LabelField, Schema
 
 FIRST_KUBERNETES = (1, 33)
 MOST_PODS = 100
@@ -78,7 +77,7 @@ class ResizeSchema(Schema):
     write_iops = _rate(gettext_lazy("Writes a second"))
 
 
-def propose(access: Access, site: Site, given: Values) -> Proposal:
+def propose(access: Access, site: Installation, given: Values) -> Proposal:
     access.require(Role.OPERATOR, site.cluster)
     values, on_ack = {key: value for key, value in given.items() if value != ""}, site.dialect.is_ack
     if not on_ack and minor_version(site.cluster.version) < FIRST_KUBERNETES:
@@ -125,7 +124,7 @@ def _running_pods(client: Client, values: Values) -> list[Object]:
     return pods
 
 
-def _by_cgroups(access: Access, site: Site, values: Values) -> Proposal:
+def _by_cgroups(access: Access, site: Installation, values: Values) -> Proposal:
     def edit(spec: Object) -> list[Finding]:
         holder = made_at(spec, values["kind"].lower())
         containers = {item.get("name"): item for item in items_at(holder, "containers")}
@@ -150,7 +149,7 @@ def _by_cgroups(access: Access, site: Site, values: Values) -> Proposal:
     )
 
 
-def _in_place(access: Access, site: Site, client: Client, pods: list[Object], values: Values) -> Proposal:
+def _in_place(access: Access, site: Installation, client: Client, pods: list[Object], values: Values) -> Proposal:
     resources: Object = {}
     for name in RESOURCES:
         for bound in ("request", "limit"):
@@ -330,16 +329,11 @@ def _undo(run: Run) -> None:
         raise StepFailed(message % {"pods": ", ".join(limited)})
 
 
-RESIZE = register(
-    Procedure(
-        "colocation.resize",
-        steps=(
-            Step("ask", gettext_lazy("Ask for the new size"), _ask),
-            Step("follow", gettext_lazy("Wait until it is in force"), _follow),
-        ),
-        undo=Step("undo", gettext_lazy("Go back to the old size"), _undo),
-    )
+RESIZE = Procedure(
+    "colocation.resize",
+    steps=(
+        Step("ask", gettext_lazy("Ask for the new size"), _ask),
+        Step("follow", gettext_lazy("Wait until it is in force"), _follow),
+    ),
+    undo=Step("undo", gettext_lazy("Go back to the old size"), _undo),
 )
-
-need(Feature.COLOCATION, POD, "patch", subresource="resize")
-need(Feature.COLOCATION, kinds.CGROUPS, "get", "create", "update")

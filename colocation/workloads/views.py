@@ -5,15 +5,15 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from colocation.pages import enter, show
-from colocation.proposals import Proposal, reviewed_form
+from colocation.core.pages import enter, show
+from colocation.core.proposals import Proposal, reviewed_form
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
 from console.accounts.roles import Role
-from console.documents import storable
-from console.web.filters import searched
-from console.web.forms import Form
-from console.web.paging import page_of
+from console.core.documents import storable
+from console.web.api.filters import searched
+from console.web.forms.form import Form
+from console.web.pages.pagination import page_of
 
 _TAB = "colocation-workloads"
 

@@ -13,13 +13,13 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from console.accounts.addresses import address_of
+from console.accounts.client_address import address_of
 from console.accounts.models import ApiToken, AuditRecord, Grant, User
-from console.accounts.reserved import why_closed
+from console.accounts.reserved_namespaces import why_closed
 from console.accounts.roles import Role
 from console.clusters.models import Cluster, called
-from console.documents import storable
-from console.problems import Forbidden, Missing
+from console.core.documents import storable
+from console.core.problems import Forbidden, Missing
 
 # A namespace, an object in one, or a request for either. Such a record is the namespace's, whatever role it needed.
 _TARGET_NAMESPACE = re.compile(r"(?:Namespace/|[A-Z]+ \S*?/clusters/[^/]+/namespaces/|(?=[a-z0-9-]+/[A-Z]))([^/]+)")

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.contrib.auth.signals import user_logged_in, user_login_failed
 from django.utils.translation import gettext_lazy as _
 
 
@@ -7,4 +8,8 @@ class AccountsConfig(AppConfig):
     verbose_name = _("People and access")
 
     def ready(self) -> None:
-        from console.accounts import authentication, sign_in  # noqa: F401 (they register themselves)
+        from console.accounts import sign_in_links
+
+        user_logged_in.connect(sign_in_links.limit_session)
+        user_logged_in.connect(sign_in_links.audit_sign_in)
+        user_login_failed.connect(sign_in_links.audit_failed_sign_in)

@@ -7,10 +7,10 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
 from console.accounts.access import Access
-from console.accounts.addresses import address_of
+from console.accounts.client_address import address_of
 from console.accounts.models import ApiToken, User
 from console.accounts.tokens import check_token
-from console.problems import Forbidden
+from console.core.problems import Forbidden
 
 
 class BearerAuthentication(TokenAuthentication):

@@ -14,10 +14,9 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from console.accounts.names import validate_name, validate_username
-from console.accounts.reserved import why_reserved
+from console.accounts.reserved_namespaces import why_reserved
 from console.accounts.roles import Role
-from console.names import validate_label
+from console.core.names import validate_label, validate_name, validate_username
 from console.sealed import SealedField
 
 

@@ -7,10 +7,10 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import User
-from console.accounts.refusals import record_refusal
-from console.accounts.throttle import Attempt
-from console.findings import Finding
-from console.problems import Conflict, Forbidden, Refused
+from console.accounts.password_throttle import Attempt
+from console.accounts.refused_credentials import record_refusal
+from console.core.findings import Finding
+from console.core.problems import Conflict, Forbidden, Refused
 
 
 def require_person(user: User) -> None:

@@ -10,9 +10,9 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import ApiToken, User, digest
-from console.accounts.refusals import record_refusal
+from console.accounts.refused_credentials import record_refusal
 from console.accounts.roles import Role
-from console.problems import Conflict, Forbidden, Missing
+from console.core.problems import Conflict, Forbidden, Missing
 
 
 def create_token(

@@ -10,12 +10,12 @@ from django.utils.translation import gettext as _
 
 from console.clusters.kubeconfig import read_kubeconfig
 from console.clusters.models import Cluster
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Refused, Unavailable
 from console.kube import local_config
 from console.kube.client import Client
 from console.kube.connection import Connection, in_cluster_connection
 from console.kube.errors import CredentialsError
-from console.problems import Refused, Unavailable
 from console.sealed import Sealed
 
 # Plugins' and ServiceAccounts' tokens last ten minutes or more, and running a plugin can take a second.

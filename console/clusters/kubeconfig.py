@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from django.utils.translation import gettext as _
 
-from console.documents import Document, read_documents
-from console.findings import Finding
+from console.core.documents import Document, read_documents
+from console.core.findings import Finding
+from console.core.problems import Refused
 from console.kube.connection import Connection
 from console.kube.objects import Object, dig
-from console.problems import Refused
 
 _COMMAND_FIELDS = ["exec", "auth-provider"]
 _FILE_FIELDS = {

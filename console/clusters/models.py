@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from console.names import validate_label
+from console.core.names import validate_label
 from console.sealed import SealedField
 
 # The watcher asks each cluster every 10 seconds. Three misses mean that no watcher is running.

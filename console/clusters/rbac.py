@@ -1,18 +1,62 @@
-"""The least that the console's credential needs, as a ClusterRole."""
+"""The Kubernetes permissions that the console's credential needs, by feature and as a ClusterRole."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 
-from console.clusters.needs import BEYOND_RAY, Feature, needed
-from console.documents import write_documents
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from console.core.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import Object
+from console.kube.permissions import Permission
 
+
+class Feature(models.TextChoices):
+    LISTS = "lists", _("Lists and status")
+    WORKLOADS = "workloads", _("Creating, changing and deleting Ray workloads")
+    LOGS = "logs", _("Logs and diagnosis")
+    DASHBOARD = "dashboard", _("The Ray Dashboard, Ray's API and saved logs")
+    TERMINAL = "terminal", _("The terminal")
+    NAMESPACES = "namespaces", _("New namespaces and Pod Security")
+    ISOLATION = "isolation", _("Keeping namespaces apart")
+    METRICS = "metrics", _("Ray's metrics for Prometheus")
+    ADDONS = "addons", _("Installing and changing add-ons")
+    COLOCATION = "colocation", _("Colocation and reclaimed capacity")
+    PROFILING = "profiling", _("Resource profiling")
+
+
+Requirements = dict[Feature, list[set[Permission]]]
+
+BEYOND_RAY = {Feature.ADDONS, Feature.COLOCATION, Feature.PROFILING}
 SIZES = {"ray": set(Feature) - BEYOND_RAY, "addons": set(Feature)}
+
+
+_required: defaultdict[Feature, set[Permission]] = defaultdict(set)
+
+
+def register(requirements: Requirements) -> None:
+    for feature, sets in requirements.items():
+        _required[feature].update(*sets)
+
+
+def required_permissions(features: Iterable[Feature] = Feature) -> set[Permission]:
+    return {permission for feature in features for permission in _required[feature]}
+
+
+def by_feature(lacking: Collection[str], features: Iterable[Feature] = Feature) -> dict[Feature, list[str]]:
+    """The features that cannot work without these permissions."""
+    held_up = {
+        feature: sorted(set(map(str, required_permissions([feature]))).intersection(lacking))
+        for feature in features
+        if lacking
+    }
+    return {feature: names for feature, names in held_up.items() if names}
 
 
 def cluster_role(size: str) -> Object:
     verbs: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for item in sorted(needed(SIZES[size])):
+    for item in sorted(required_permissions(SIZES[size])):
         verbs[item.group, "/".join(filter(None, [item.resource, item.subresource])), item.name].append(item.verb)
     resources: defaultdict[tuple[str, str, tuple[str, ...]], list[str]] = defaultdict(list)
     for (group, resource, only), allowed in verbs.items():

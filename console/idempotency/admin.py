@@ -1,7 +1,7 @@
 from django.contrib import admin
 
-from console.accounts.admin_bases import ReadOnlyAdmin
 from console.idempotency.models import UsedKey
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
 @admin.register(UsedKey)

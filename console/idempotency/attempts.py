@@ -14,9 +14,9 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from console.accounts.models import AuditRecord
+from console.core.problems import Conflict
 from console.idempotency.models import UsedKey
 from console.operations.models import Operation
-from console.problems import Conflict
 from console.sealed import Sealed
 
 

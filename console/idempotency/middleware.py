@@ -9,16 +9,16 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.access import Access
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.names import IDEMPOTENCY_HEADER
+from console.core.problems import Refused
 from console.idempotency import attempts
 from console.idempotency.attempts import AlreadyDone, Attempt
 from console.idempotency.models import UsedKey
-from console.idempotency.throttle import HEADER
-from console.operations.queries import visible_operations
-from console.operations.schemas import accepted
-from console.problems import Refused
+from console.operations.actions import visible_operations
+from console.operations.serializers import accepted
 from console.sealed import Sealed
-from console.web.api_errors import as_json, error_reply
+from console.web.api.errors import as_json, error_reply
 
 REPLAYED = "Idempotent-Replayed"
 _KEPT_HEADERS = ("Location", "ETag")
@@ -29,9 +29,9 @@ class RepeatReplies(MiddlewareMixin):
 
     def process_view(self, request: HttpRequest, view: Any, args: Any, kwargs: Any) -> HttpResponseBase | None:
         is_api = issubclass(getattr(view, "cls", object), APIView)
-        if not (is_api and request.method == "POST" and HEADER in request.headers):
+        if not (is_api and request.method == "POST" and IDEMPOTENCY_HEADER in request.headers):
             return None
-        with attempts.making(attempt := Attempt(request.headers[HEADER], request.path)):
+        with attempts.making(attempt := Attempt(request.headers[IDEMPOTENCY_HEADER], request.path)):
             response: HttpResponseBase = view(request, *args, **kwargs)
         if (used := attempt.uses.first()) is None:
             return response
@@ -48,7 +48,7 @@ class RepeatReplies(MiddlewareMixin):
 def _repeat(request: HttpRequest, attempt: Attempt, used: UsedKey) -> HttpResponseBase:
     if used.fingerprint != attempt.fingerprint:
         message = _("This key has been used for a different request. Give each request a key of its own.")
-        return error_reply(Refused([Finding(code="key-reused", field=HEADER, message=message)]))
+        return error_reply(Refused([Finding(code="key-reused", field=IDEMPOTENCY_HEADER, message=message)]))
     response: HttpResponseBase
     if used.status:
         kept = used.reply.open()

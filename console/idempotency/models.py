@@ -8,14 +8,13 @@ from django.utils.translation import gettext_lazy as _
 from console.sealed import SealedField
 
 LIFETIME = timedelta(hours=24)
-LONGEST_KEY = 255
 
 
 class UsedKey(models.Model):
     """It exists if and only if a request with this key has changed something."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False, verbose_name=_("user"))
-    key = models.CharField(_("key"), max_length=LONGEST_KEY)
+    key = models.CharField(_("key"), max_length=255)
     path = models.TextField(_("path"))
     fingerprint = models.CharField(max_length=64)
     """Keyed, since a plain hash of a body would let a password in it be guessed."""

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-from console.children import end_with_parent
 from console.kube.charts import load_objects
 from console.kube.connection import Connection, secret_file
 from console.kube.errors import HelmError
 from console.kube.objects import Object
+from console.kube.subprocesses import end_with_parent
 
 HELM_SECONDS = 300
 _GRACE_SECONDS = 15

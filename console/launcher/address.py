@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from console.launcher.errors import LaunchError
+from console.core.command_errors import LaunchError
 
 _SIOCGIFADDR = 0x8915 if sys.platform == "linux" else 0xC0206921
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}

@@ -7,9 +7,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from console.children import end_with_parent
-from console.launcher.companions import Process
-from console.launcher.errors import LaunchError
+from console.core.command_errors import LaunchError
+from console.kube.subprocesses import end_with_parent
+from console.launcher.extra_processes import Process
 from console.launcher.guard import Guard
 
 _READ_SIZE = 2**16

@@ -14,17 +14,17 @@ from django.conf import settings
 from django.db import connections
 from django.utils import timezone
 
-from console import environment, paths
-from console.accounts import sign_in
-from console.launcher import assets, companions, data_folder, processes, redis_server, storage
+from console.accounts import sign_in_links
+from console.core import environment, paths, readiness
+from console.core.command_errors import LaunchError
+from console.core.terminal import RichTerminal
+from console.launcher import extra_processes, processes, redis_server
 from console.launcher.address import Address, is_loopback
-from console.launcher.companions import SandboxChoice
-from console.launcher.errors import LaunchError
-from console.launcher.interrupts import Interrupts
-from console.launcher.programs import HELM, REDIS, provide
-from console.launcher.supervisor import Supervisor, Tier
-from console.launcher.terminal import RichTerminal
-from console.upkeep import liveness, pulses
+from console.launcher.extra_processes import SandboxChoice
+from console.launcher.supervisor import Interrupts, Supervisor, Tier
+from console.provisioning import assets
+from console.provisioning.programs import HELM, REDIS, provide
+from console.upkeep import data_folder, heartbeats, liveness
 
 _READY_WITHIN_SECONDS = 120
 _DEATHS_BEFORE_GIVING_UP = 3
@@ -66,15 +66,15 @@ class Launch:
         with self._terminal.step("Building the static assets"):
             assets.build()
         with self._terminal.step("Preparing the keys and the database"):
-            storage.prepare()
-            administrator = sign_in.ensure_first_user()
-        joining = [companion(self._sandbox, self._terminal) for companion in companions.registered()]
+            data_folder.prepare()
+            administrator = sign_in_links.ensure_first_user()
+        joining = [companion(self._sandbox, self._terminal) for companion in extra_processes.registered()]
         with self._terminal.step("Starting web, worker, beat and watcher"):
             started_at = timezone.now()
             self._supervisor.start(processes.web(listener.fileno()), Tier.CONSOLE, [listener.fileno()])
             for process in (processes.worker(), processes.beat(), processes.watcher()):
                 self._supervisor.start(process, Tier.CONSOLE)
-            link_path = sign_in.new_link_path(administrator) if administrator else None
+            link_path = sign_in_links.new_link_path(administrator) if administrator else None
             self._wait_for("web", self._why_not_ready)
             # Or the first page would warn that they are missing.
             for role in liveness.ROLES:
@@ -91,7 +91,7 @@ class Launch:
 
     def _provide_redis(self) -> None:
         if url := environment.secret("REDIS_URL"):
-            if reason := redis_server.why_unreachable(url):
+            if reason := readiness.why_redis_unreachable(url):
                 raise LaunchError(f"Cannot reach the Redis that RAYDECK_REDIS_URL names ({reason}).")
             return
         executable = provide(REDIS)
@@ -101,7 +101,7 @@ class Launch:
             os.environ["RAYDECK_REDIS_URL"] = url
             self._held.callback(shutil.rmtree, socket_path.parent, ignore_errors=True)
         self._supervisor.start(redis_server.process(executable, socket_path), Tier.REDIS)
-        self._wait_for("redis", lambda: redis_server.why_unreachable(url))
+        self._wait_for("redis", lambda: readiness.why_redis_unreachable(url))
 
     def _provide_helm(self) -> None:
         if chosen := environment.text("HELM"):
@@ -150,4 +150,4 @@ class Launch:
 
 
 def _why_silent(role: str, since: datetime) -> str | None:
-    return None if pulses.alive().filter(role=role, started_at__gte=since).exists() else "it gave no sign of life"
+    return None if heartbeats.alive().filter(role=role, started_at__gte=since).exists() else "it gave no sign of life"

@@ -3,12 +3,12 @@
 import os
 import sys
 
-from console.launcher.companions import Process
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
+from console.launcher.extra_processes import Process
 
 # -P: a folder named `console` or `celery` where the user happens to stand must not be imported.
 _PYTHON = (sys.executable, "-P")
-_CELERY = (*_PYTHON, "-m", "celery", "--quiet", "-A", "console.celery")
+_CELERY = (*_PYTHON, "-m", "celery", "--quiet", "-A", "console.core.celery")
 # Django's checks import every view, which only web needs.
 _CELERY_ENV = {"CELERY_SKIP_CHECKS": "1"}
 _ROOT_WARNING = "ignore:You're running the worker with superuser privileges"

@@ -6,12 +6,8 @@ import stat
 from pathlib import Path
 from urllib.parse import quote
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
-from console.launcher.companions import Process
-from console.launcher.errors import LaunchError
+from console.core.command_errors import LaunchError
+from console.launcher.extra_processes import Process
 
 # sun_path holds 104 bytes on macOS and 108 on Linux.
 _LONGEST_SOCKET_PATH = 100
@@ -47,14 +43,3 @@ def process(executable: Path, socket: Path) -> Process:
     argv = [str(executable), *(word for name, value in options.items() for word in (f"--{name}", value))]
     # Redis refuses to start under a locale that is not installed, as is common over SSH.
     return Process("redis", argv, stop_seconds=3, env={"LC_ALL": "C"})
-
-
-def why_unreachable(url: str) -> str | None:
-    try:
-        with redis.Redis.from_url(
-            url, socket_connect_timeout=3, socket_timeout=3, retry=Retry(NoBackoff(), 0)
-        ) as client:
-            client.ping()
-    except (redis.RedisError, ValueError) as error:
-        return str(error).rstrip(".")
-    return None

@@ -1,16 +1,18 @@
 """Keeps processes running, shows their output, and stops them in order. All of it happens on the calling thread."""
 
 import select
+import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from types import FrameType
 
+from console.core.terminal import RichTerminal
 from console.launcher.child import Child, describe_exit
-from console.launcher.companions import Process
-from console.launcher.data_folder import pid_file
-from console.launcher.terminal import RichTerminal
+from console.launcher.extra_processes import Process
+from console.upkeep.data_folder import pid_file
 
 _LONGEST_DELAY_SECONDS = 30
 # A process that lasted this long was healthy, so its back-off starts afresh.
@@ -111,3 +113,24 @@ class Supervisor:
         for name, child in children.items():
             for line in child.read_lines():
                 self._terminal.relay(name, line)
+
+
+class Interrupts:
+    """The first signal raises KeyboardInterrupt wherever the launcher is. None after it breaks into the stopping."""
+
+    def __init__(self, on_second_ctrl_c: Callable[[], None]) -> None:
+        self._on_second_ctrl_c = on_second_ctrl_c
+        self.stopping = False
+
+    def install(self) -> None:
+        signal.signal(signal.SIGINT, self._handle)
+        signal.signal(signal.SIGTERM, self._handle)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            signal.signal(signal.SIGHUP, self._handle)
+
+    def _handle(self, number: int, _frame: FrameType | None) -> None:
+        if not self.stopping:
+            self.stopping = True
+            raise KeyboardInterrupt
+        if number == signal.SIGINT:
+            self._on_second_ctrl_c()

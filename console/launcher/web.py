@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from console.interpreter import settle_in
+from console.core.interpreter import tune_interpreter
 
 
 def main() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
         proxy_headers=False,
     )
     config.load()
-    settle_in()
+    tune_interpreter()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
 

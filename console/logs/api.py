@@ -13,16 +13,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from console.accounts.access import Access
-from console.accounts.recheck import while_allowed
+from console.accounts.revocation import while_allowed
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.problems import Problem, asking_cluster
 from console.kube.errors import KubeError
 from console.logs.search import LONGEST_SEARCH
 from console.logs.sources import Source, break_note, read_log
-from console.problems import Problem, asking_cluster
-from console.web.pages import locate
-from console.web.replies import FileView
-from console.web.schemas import Schema
+from console.web.api.responses import FileView
+from console.web.forms.serializers import Schema
+from console.web.pages.rendering import locate
 
 Finder = Callable[[Access, Cluster, dict[str, str], str, str], Source | None]
 """Takes the route's arguments, a pod's name and a container's. It checks that the caller may read the log."""

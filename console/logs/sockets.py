@@ -6,13 +6,13 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.core.problems import Forbidden, Problem, explain
 from console.kube.errors import KubeError
+from console.logs.ansi import LineDecoder
 from console.logs.api import Finder
 from console.logs.search import LONGEST_SEARCH
 from console.logs.sources import Source, read_log
-from console.problems import Forbidden, Problem, explain
-from console.web.ansi import LineDecoder
-from console.web.sockets import GuardedSocket
+from console.web.live.sockets import GuardedSocket
 
 LINES_SHOWN = 10_000
 

@@ -11,15 +11,12 @@ from django.utils.translation import gettext as _
 
 from console.clusters.credentials import connection_to
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
+from console.core.problems import Missing, Problem, explain
 from console.kube import kinds
 from console.kube.errors import ApiError, KubeError
 from console.kube.streams import AsyncClient, Socket, chunks, pinged_frames, raise_for_status
 from console.logs.search import matching_lines
-from console.mirror.models import Row
-from console.problems import Missing, Problem, explain
-
-need(Feature.LOGS, kinds.POD, "get", subresource="log")
+from console.mirror.models import MirroredObject
 
 # With no pings, a quiet log cannot be told from a dropped connection. After this long, its reader starts again.
 _UNPINGED_SECONDS = 300
@@ -75,14 +72,14 @@ async def _followed(stack: AsyncExitStack, client: AsyncClient, path: str, query
         return None
 
 
-def pod_named(pods: Iterable[Row], name: str) -> Row:
+def pod_named(pods: Iterable[MirroredObject], name: str) -> MirroredObject:
     pod = next((pod for pod in pods if pod.name == name), None)
     if pod is None:
         raise Missing(_("It has no pod called “%(name)s”.") % {"name": name})
     return pod
 
 
-def container_log(pod: Row | None, container: str, *, ended: bool = False) -> ContainerLog | None:
+def container_log(pod: MirroredObject | None, container: str, *, ended: bool = False) -> ContainerLog | None:
     """The first container's, unless one is named. None until it has started."""
     if pod is None:
         return None

@@ -1,11 +1,11 @@
 from django.contrib import admin
 
-from console.accounts.admin_bases import ReadOnlyAdmin
-from console.mirror.models import Lease, Row, Sync
+from console.mirror.models import Lease, MirroredObject, Sync
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
-@admin.register(Row)
-class RowAdmin(ReadOnlyAdmin[Row]):
+@admin.register(MirroredObject)
+class RowAdmin(ReadOnlyAdmin[MirroredObject]):
     list_display = ("name", "kind", "cluster", "namespace", "status", "created_at")
     list_filter = ["cluster", "kind"]
     search_fields = ["name", "namespace", "uid"]

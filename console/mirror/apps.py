@@ -7,8 +7,9 @@ class MirrorConfig(AppConfig):
     verbose_name = _("Mirror")
 
     def ready(self) -> None:
-        from console import sqlite
-        from console.mirror import core_kinds  # noqa: F401 (registers itself)
+        from console.core import sqlite
+        from console.mirror import core_kinds
 
+        core_kinds.watch_kinds()
         spread = {"cluster_id": 3, "kind": 4, "namespace": 40, "status": 10, "node": 400, "parent_uid": 5000}
-        sqlite.expect(self.get_model("Row"), **spread)
+        sqlite.expect(self.get_model("MirroredObject"), **spread)

@@ -3,10 +3,9 @@
 import re
 
 from console.kube import kinds, pods
-from console.kube.objects import Object, dig, holds, pick
+from console.kube.objects import Object, dig, holds, pick, rollout
 from console.kube.quantities import parse_quantity
 from console.kube.releases import RELEASE_NAME, RELEASE_NAMESPACE
-from console.kube.rollouts import rollout
 from console.mirror.registry import Projection, Watched, watch
 
 # Koordinator offers the same GPUs once more, in hundredths.
@@ -154,13 +153,14 @@ def _controller(obj: Object) -> Projection:
     )
 
 
-watch(Watched(kinds.CRD, _name_only, metadata_only=True))
-watch(Watched(kinds.NAMESPACE, _namespace))
-watch(Watched(kinds.NODE, _node))
-watch(Watched(kinds.POD, _pod))
-watch(Watched(kinds.SERVICE, _service))
-watch(Watched(kinds.EVENT, _event))
-watch(Watched(kinds.DEPLOYMENT, _controller))
-watch(Watched(kinds.DAEMON_SET, _controller))
-# Only the labels of Helm's records, which give each release's revisions and their states.
-watch(Watched(kinds.SECRET, _name_only, selector="owner=helm", metadata_only=True))
+def watch_kinds() -> None:
+    watch(Watched(kinds.CRD, _name_only, metadata_only=True))
+    watch(Watched(kinds.NAMESPACE, _namespace))
+    watch(Watched(kinds.NODE, _node))
+    watch(Watched(kinds.POD, _pod))
+    watch(Watched(kinds.SERVICE, _service))
+    watch(Watched(kinds.EVENT, _event))
+    watch(Watched(kinds.DEPLOYMENT, _controller))
+    watch(Watched(kinds.DAEMON_SET, _controller))
+    # Only the labels of Helm's records, which give each release's revisions and their states.
+    watch(Watched(kinds.SECRET, _name_only, selector="owner=helm", metadata_only=True))

@@ -12,31 +12,28 @@ from asgiref.sync import sync_to_async
 from django.db import close_old_connections
 
 from console.clusters.models import Cluster
+from console.kube.kinds import Kind
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
+from console.mirror.changes import Change, ChangeSet
 from console.mirror.models import Sync
-from console.mirror.scope import Scope
 from console.mirror.store import is_removed
-from console.mirror.touches import Touch
 
 logger = logging.getLogger(__name__)
-
-Changes = defaultdict[str, Scope]
-"""By subject. One that has not changed has an empty scope."""
 
 
 class Followed:
     """One follower's view of one cluster."""
 
-    def __init__(self, cluster: Cluster, client: AsyncClient, hint: Callable[[str, set[Touch] | None], None]) -> None:
+    def __init__(self, cluster: Cluster, client: AsyncClient, hint: Callable[[str, set[Change] | None], None]) -> None:
         self.cluster = cluster
         self.client = client
         self.hint = hint
         """Tells open pages and every follower that a subject has changed. None stands for anywhere."""
-        self._changes = Changes(Scope)
+        self._changes = defaultdict[str, ChangeSet](ChangeSet)
         self._has_changes = asyncio.Event()
 
-    def note(self, subject: str, touched: set[Touch] | None) -> None:
+    def note(self, subject: str, touched: set[Change] | None) -> None:
         """For this follower alone."""
         if touched:
             self._changes[subject].add(touched)
@@ -44,13 +41,13 @@ class Followed:
             self._changes[subject].whole.add(None)
         self._has_changes.set()
 
-    async def changes(self, *, patience: float) -> Changes:
-        """All since the last call, as soon as there are any; empty after `patience` seconds without."""
+    async def changes(self, *, patience: float) -> defaultdict[str, ChangeSet]:
+        """By subject, all since the last call, as soon as there are any; empty after `patience` seconds without."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._has_changes.wait()
         self._has_changes.clear()
-        changes, self._changes = self._changes, Changes(Scope)
+        changes, self._changes = self._changes, defaultdict[str, ChangeSet](ChangeSet)
         return changes
 
 
@@ -58,12 +55,14 @@ Follower = Callable[[Followed], Awaitable[NoReturn]]
 FOLLOWERS: list[Follower] = []
 
 
-def follow(follower: Follower, *, after: Collection[str] = ()) -> None:
+def follow(follower: Follower, *, after: Collection[Kind] = ()) -> None:
     """It starts once the kinds in `after` have been listed, and is cancelled when the cluster stops answering."""
 
     @wraps(follower)
     async def in_its_turn(followed: Followed) -> NoReturn:
-        listed = Sync.objects.filter(cluster=followed.cluster, kind__in=after).exclude(state=Sync.State.FAILING)
+        listed = Sync.objects.filter(cluster=followed.cluster, kind__in=[kind.name for kind in after]).exclude(
+            state=Sync.State.FAILING
+        )
         while await listed.acount() < len(after):
             await followed.changes(patience=1)
         await follower(followed)

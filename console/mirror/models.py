@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 from console.clusters.models import Cluster
 
 
-class Row(models.Model):
+class MirroredObject(models.Model):
     """One object of a cluster, as last seen. Only the watcher writes these."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, verbose_name=_("cluster"))

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube.pods import IMAGE_TROUBLE, Trouble
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 
-EXPLAINERS: list[Callable[[Sequence[Row]], list[Finding]]] = []
+EXPLAINERS: list[Callable[[Sequence[MirroredObject]], list[Finding]]] = []
 """A higher layer may know more about these pods than their statuses say. It reads the database alone."""
 
 
-def pod_findings(pods: Sequence[Row]) -> list[Finding]:
+def pod_findings(pods: Sequence[MirroredObject]) -> list[Finding]:
     """One for each kind of trouble, however many pods have it."""
     findings = [finding for explain in EXPLAINERS for finding in explain(pods)]
     explained = {finding.object for finding in findings}

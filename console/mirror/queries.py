@@ -13,21 +13,21 @@ from django.db.models.lookups import Exact
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 
 _EVENTS_SHOWN = 50
 _CATCH_UP_SECONDS = 3
 
 
-def rows(cluster: Cluster, kind: str) -> QuerySet[Row]:
+def rows(cluster: Cluster, kind: str) -> QuerySet[MirroredObject]:
     """Unfiltered: the caller answers for who may see them."""
-    return Row.objects.filter(cluster=cluster, kind=kind).defer("body")
+    return MirroredObject.objects.filter(cluster=cluster, kind=kind).defer("body")
 
 
-class RowList(Sequence[Row]):
+class RowList(Sequence[MirroredObject]):
     """For paging. A slice finds its keys in an index, counting from the nearer end, and reads only their rows."""
 
-    def __init__(self, found: QuerySet[Row]) -> None:
+    def __init__(self, found: QuerySet[MirroredObject]) -> None:
         self._found = found
 
     def __len__(self) -> int:
@@ -45,7 +45,7 @@ class RowList(Sequence[Row]):
             keys = list(every.reverse()[self._count - stop : self._count - start])[::-1]
         else:
             keys = list(every[start:stop])
-        read = Row.objects.defer("body").in_bulk(keys)
+        read = MirroredObject.objects.defer("body").in_bulk(keys)
         return [read[key] for key in keys if key in read]
 
 
@@ -58,13 +58,13 @@ def has_labels(labels: Mapping[str, str]) -> Q:
     return Q(*(Exact(label(key), value) for key, value in labels.items()))
 
 
-def namespace_rows(access: Access, cluster: Cluster, role: Role = Role.VIEWER) -> QuerySet[Row]:
+def namespace_rows(access: Access, cluster: Cluster, role: Role = Role.VIEWER) -> QuerySet[MirroredObject]:
     held = access.namespaces(cluster.pk, role)
     every = rows(cluster, "Namespace").order_by("name")
     return every if held is None else every.filter(name__in=held)
 
 
-def events_about(cluster: Cluster, objects: Sequence[Row]) -> list[Row]:
+def events_about(cluster: Cluster, objects: Sequence[MirroredObject]) -> list[MirroredObject]:
     """The newest first."""
     events = rows(cluster, "Event").filter(
         namespace__in={row.namespace for row in objects}, parent_uid__in=[row.uid for row in objects]

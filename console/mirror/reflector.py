@@ -8,15 +8,15 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
+from console.core.problems import explain
 from console.kube.discovery import ais_served
 from console.kube.errors import ApiError, GatewayError, KubeError, UnreachableError
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
+from console.mirror.changes import Change
 from console.mirror.models import Sync
 from console.mirror.store import Store, is_removed
-from console.mirror.threads import ahead
-from console.mirror.touches import Touch
-from console.problems import explain
+from console.mirror.threads import in_mirror_thread
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _GATHER_SECONDS = 0.05
 class Reflector:
     """`changed` hears of the rows that changed, or None when the state of the watch itself did."""
 
-    def __init__(self, client: AsyncClient, store: Store, changed: Callable[[str, set[Touch] | None], None]) -> None:
+    def __init__(self, client: AsyncClient, store: Store, changed: Callable[[str, set[Change] | None], None]) -> None:
         self._client = client
         self._store = store
         self._changed = changed
@@ -63,9 +63,9 @@ class Reflector:
             async for page in pages:
                 items = page.get("items") or []
                 present.update(item["metadata"]["uid"] for item in items)
-                self._tell(await ahead(self._store.save, items))
+                self._tell(await in_mirror_thread(self._store.save, items))
                 version: str = page["metadata"]["resourceVersion"]
-        self._tell(await ahead(self._store.sweep, present))
+        self._tell(await in_mirror_thread(self._store.sweep, present))
         return version
 
     async def _watch(self) -> None:
@@ -78,7 +78,7 @@ class Reflector:
                     opened = True
                     await self._report(Sync.State.LIVE)
                 if changes := [event for event in events if event["type"] != "BOOKMARK"]:
-                    self._tell(await ahead(self._store.apply, changes))
+                    self._tell(await in_mirror_thread(self._store.apply, changes))
                     await asyncio.sleep(_GATHER_SECONDS if len(changes) < 10 else 0)
                 if events:
                     self._version = events[-1]["object"]["metadata"]["resourceVersion"]
@@ -96,7 +96,7 @@ class Reflector:
                 return _ABSENT_SECONDS
             if await self._is_absent(error):
                 self._version = ""
-                self._tell(await ahead(self._store.sweep, set()))
+                self._tell(await in_mirror_thread(self._store.sweep, set()))
                 await self._report(Sync.State.ABSENT)
                 # A busy API server announces a CRD many seconds before it serves it, so the first tries are quick.
                 return self._backoff.next_delay() if self._backoff.failures < 6 else _ABSENT_SECONDS
@@ -123,10 +123,10 @@ class Reflector:
                 await self._nudged.wait()
 
     async def _report(self, state: Sync.State, message: str = "") -> None:
-        if await ahead(self._store.report, state, message):
+        if await in_mirror_thread(self._store.report, state, message):
             self._changed(self._store.kind, None)
 
-    def _tell(self, touched: set[Touch]) -> None:
+    def _tell(self, touched: set[Change]) -> None:
         if touched:
             self._changed(self._store.kind, touched)
 

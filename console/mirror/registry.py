@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from console.clusters.needs import Feature, need
+from console.clusters import rbac
+from console.clusters.rbac import Feature
 from console.kube.kinds import Kind
 from console.kube.objects import Object
+from console.kube.permissions import permissions
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ EXTRAS: defaultdict[str, dict[str, Callable[[Object], Any]]] = defaultdict(dict)
 
 def watch(watched: Watched, feature: Feature = Feature.LISTS) -> None:
     WATCHED[watched.kind.name] = watched
-    need(feature, watched.kind, "list", "watch")
+    rbac.register({feature: [permissions(watched.kind, "list", "watch")]})
 
 
 def extend(kind: Kind, key: str, read: Callable[[Object], Any]) -> None:

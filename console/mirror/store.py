@@ -13,12 +13,12 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from console.clusters.models import Cluster
-from console.documents import storable
+from console.core.documents import storable
 from console.kube.objects import Object, controller_uid
-from console.mirror.models import Row, Sync
+from console.mirror.changes import Change
+from console.mirror.models import MirroredObject, Sync
 from console.mirror.registry import EXTRAS, Projection, Watched
-from console.mirror.threads import ahead
-from console.mirror.touches import Touch
+from console.mirror.threads import in_mirror_thread
 
 logger = logging.getLogger(__name__)
 
@@ -37,28 +37,28 @@ class Store:
     def kind(self) -> str:
         return self.watched.kind.name
 
-    def save(self, objects: Iterable[Object]) -> set[Touch]:
+    def save(self, objects: Iterable[Object]) -> set[Change]:
         """An unchanged row is not written."""
-        touched: set[Touch] = set()
+        touched: set[Change] = set()
         for batch in _batches([self._row(obj) for obj in objects]):
             known = list(self._by_uid([row.uid for row in batch]).values_list("uid", "digest", "status"))
             digests, statuses = {uid: digest for uid, digest, _ in known}, {uid: status for uid, _, status in known}
             if changed := [row for row in batch if digests.get(row.uid) != row.digest]:
-                Row.objects.bulk_create(
+                MirroredObject.objects.bulk_create(
                     changed, update_conflicts=True, unique_fields=["cluster", "uid"], update_fields=_CHANGING_FIELDS
                 )
-                touched.update(_touch(row, statuses.get(row.uid)) for row in changed)
+                touched.update(_change_of(row, statuses.get(row.uid)) for row in changed)
         return touched
 
-    def apply(self, events: Sequence[Object]) -> set[Touch]:
+    def apply(self, events: Sequence[Object]) -> set[Change]:
         """A burst of watch events, of which only each object's last one matters."""
         last = {event["object"]["metadata"]["uid"]: event for event in events}
         gone = [uid for uid, event in last.items() if event["type"] == "DELETED"]
         return self._remove(gone) | self.save(event["object"] for event in last.values() if event["type"] != "DELETED")
 
-    def sweep(self, present: set[str]) -> set[Touch]:
+    def sweep(self, present: set[str]) -> set[Change]:
         """Only after a complete list: what it did not hold has been deleted."""
-        stored = Row.objects.filter(cluster=self.cluster_id, kind=self.kind).values_list("uid", flat=True)
+        stored = MirroredObject.objects.filter(cluster=self.cluster_id, kind=self.kind).values_list("uid", flat=True)
         return self._remove([uid for uid in stored if uid not in present])
 
     def report(self, state: Sync.State, message: str = "") -> bool:
@@ -74,18 +74,18 @@ class Store:
         Sync.objects.filter(pk=sync.pk).update(state=state, message=message, since=since)
         return True
 
-    def _remove(self, uids: list[str]) -> set[Touch]:
-        touched: set[Touch] = set()
+    def _remove(self, uids: list[str]) -> set[Change]:
+        touched: set[Change] = set()
         for batch in _batches(uids):
             gone = self._by_uid(batch).values_list("namespace", "uid", "parent_uid")
-            touched.update(Touch(namespace, (uid, parent), "presence") for namespace, uid, parent in gone)
+            touched.update(Change(namespace, (uid, parent), "presence") for namespace, uid, parent in gone)
             self._by_uid(batch).delete()
         return touched
 
-    def _by_uid(self, uids: list[str]) -> QuerySet[Row]:
-        return Row.objects.filter(cluster=self.cluster_id, uid__in=uids)
+    def _by_uid(self, uids: list[str]) -> QuerySet[MirroredObject]:
+        return MirroredObject.objects.filter(cluster=self.cluster_id, uid__in=uids)
 
-    def _row(self, obj: Object) -> Row:
+    def _row(self, obj: Object) -> MirroredObject:
         meta = obj["metadata"]
         try:
             projection = self.watched.project(obj)
@@ -104,7 +104,7 @@ class Store:
             "body": projection.body,
         }
         text = json.dumps(changing, sort_keys=True)
-        return Row(
+        return MirroredObject(
             cluster_id=self.cluster_id,
             uid=meta["uid"],
             kind=self.kind,
@@ -116,17 +116,17 @@ class Store:
         )
 
 
-def _touch(row: Row, status_before: str | None) -> Touch:
+def _change_of(row: MirroredObject, status_before: str | None) -> Change:
     about = row.uid, row.parent_uid
     if status_before is None:
-        return Touch(row.namespace, about, "presence")
-    return Touch(row.namespace, about, "content" if status_before == row.status else "status")
+        return Change(row.namespace, about, "presence")
+    return Change(row.namespace, about, "content" if status_before == row.status else "status")
 
 
 async def is_removed(key: object, model: type[Model] = Cluster) -> bool:
     """Writes fail from the moment a cluster is removed until the watcher ends its watch, and that is no fault."""
     try:
-        return not await ahead(model._default_manager.filter(pk=key).exists)
+        return not await in_mirror_thread(model._default_manager.filter(pk=key).exists)
     except Error:
         return False
 

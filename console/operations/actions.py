@@ -1,12 +1,15 @@
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.problems import Conflict, Missing
 from console.operations import retries
 from console.operations.leases import next_in_line
 from console.operations.models import Operation, State, without_params
@@ -14,7 +17,6 @@ from console.operations.procedures import PROCEDURES, Procedure
 from console.operations.queue import announce, dispatch
 from console.operations.runner import REDELIVERY, step_record
 from console.operations.targets import mirrored_revision
-from console.problems import Conflict
 from console.sealed import Sealed
 
 
@@ -137,3 +139,14 @@ def _close_queued(operation: Operation, message: str) -> int:
         finished_at=timezone.now(),
         **({} if operation.retryable else without_params()),
     )
+
+
+def visible_operations(access: Access, cluster: Cluster | None = None) -> QuerySet[Operation]:
+    return Operation.objects.filter(access.visible(cluster.pk) if cluster else access.visible()).defer("params", "memo")
+
+
+def find_operation(access: Access, operation_id: UUID) -> Operation:
+    operation = visible_operations(access).select_related("cluster").filter(pk=operation_id).first()
+    if operation is None:
+        raise Missing(_("There is no such operation, or it is not yours to see."))
+    return operation

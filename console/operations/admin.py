@@ -1,7 +1,7 @@
 from django.contrib import admin
 
-from console.accounts.admin_bases import ReadOnlyAdmin
 from console.operations.models import LogLine, Operation
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
 class LogInline(admin.TabularInline[LogLine, Operation]):

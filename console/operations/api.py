@@ -10,10 +10,10 @@ from rest_framework.views import APIView
 
 from console.accounts.access import Access
 from console.operations import actions
+from console.operations.actions import find_operation, visible_operations
 from console.operations.models import LogLine, Operation, State
-from console.operations.queries import find_operation, visible_operations
-from console.operations.schemas import ACCEPTED, LogLineSerializer, OperationSerializer, accepted
-from console.web import filters
+from console.operations.serializers import ACCEPTED, LogLineSerializer, OperationSerializer, accepted
+from console.web.api import filters
 
 
 class OperationFilter(filters.FilterSet):

@@ -7,6 +7,6 @@ class OperationsConfig(AppConfig):
     verbose_name = _("Operations")
 
     def ready(self) -> None:
-        from console.web import navigation
+        from console.web.pages import navigation
 
         navigation.register(navigation.Entry(_("Operations"), "history", "operations", order=90))

@@ -14,7 +14,7 @@ from django.db import Error, IntegrityError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from console.documents import storable
+from console.core.documents import storable
 from console.operations.models import UNFINISHED, Operation, State
 
 logger = logging.getLogger(__name__)

@@ -42,6 +42,5 @@ class Procedure:
 PROCEDURES: dict[str, Procedure] = {}
 
 
-def register(procedure: Procedure) -> Procedure:
-    PROCEDURES[procedure.kind] = procedure
-    return procedure
+def register(*procedures: Procedure) -> None:
+    PROCEDURES.update({procedure.kind: procedure for procedure in procedures})

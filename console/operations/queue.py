@@ -4,9 +4,9 @@ import logging
 
 from django.db import transaction
 
-from console.celery import app
+from console.core.celery import app
 from console.operations.models import Operation
-from console.web.live import notify
+from console.web.live.hints import notify
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
 from django.db.models.fields.json import KeyTextTransform
 from django.utils import timezone
 
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.operations.models import LogLine, Operation, without_params
 
 RETRY_WITHIN = timedelta(hours=24)
@@ -41,7 +41,7 @@ def _unreferenced(operations: QuerySet[Operation]) -> QuerySet[Operation]:
 def _origins(batch: Sequence[tuple[UUID, int | None, str]]) -> set[str]:
     """The operations that made the objects which these targets name. They say who a job's later runs belong to."""
     named = [target.split("/")[-2:] for _pk, _cluster, target in batch]
-    found = Row.objects.filter(
+    found = MirroredObject.objects.filter(
         cluster__in={cluster for _pk, cluster, _target in batch},
         kind__in={parts[0] for parts in named},
         name__in={parts[-1] for parts in named},

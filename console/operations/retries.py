@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 from console.accounts.access import Access
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
+from console.core.problems import Stale, asking_cluster
 from console.kube import kinds
 from console.operations.models import UNFINISHED, Operation, State
 from console.operations.procedures import PROCEDURES
 from console.operations.targets import object_named
-from console.problems import Stale, asking_cluster
 
 
 def holds_secret(value: Any) -> bool:

@@ -7,13 +7,13 @@ from django.db import Error
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from console.core.problems import Problem, explain
 from console.kube.errors import ApiError, KubeError
 from console.operations.leases import Lease, LeaseLost, next_in_line
 from console.operations.models import State, without_params
 from console.operations.procedures import PROCEDURES, Step
 from console.operations.queue import announce, dispatch
 from console.operations.run import Cancelled, NotYet, Run, StepFailed
-from console.problems import Problem, explain
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from console.kube.client import Client
 from console.kube.connection import Connection
 from console.kube.kinds import Kind
 from console.kube.objects import Object, dig, digest_of
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.registry import WATCHED
 
@@ -56,7 +56,7 @@ def mirrored_revision(cluster: Cluster, target: str, params: Mapping[str, Any]) 
         return ""
     row = rows(cluster, named.kind.name).filter(namespace=named.namespace, name=named.name).defer(None).first()
     others = set(_UID.findall(json.dumps(params))) - {row.uid if row else ""}
-    if Row.objects.filter(cluster=cluster, uid__in=others).exists():
+    if MirroredObject.objects.filter(cluster=cluster, uid__in=others).exists():
         return ""
     if row is None:
         return ABSENT

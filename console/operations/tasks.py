@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from console.celery import app
+from console.core.celery import app
 from console.operations import retention, runner
 from console.operations.models import UNFINISHED, Operation
 from console.operations.queue import dispatch

@@ -7,11 +7,11 @@ from django.views.decorators.http import require_POST
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.operations import actions, retries
+from console.operations.actions import find_operation, visible_operations
 from console.operations.leases import next_in_line
 from console.operations.models import Operation, State
-from console.operations.queries import find_operation, visible_operations
-from console.web.pages import locate, render_page
-from console.web.paging import page_of
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import locate, render_page
 
 _LINES_SHOWN = 500
 

@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
-from console.documents import storable
-from console.web import navigation
+from console.core.documents import storable
+from console.web.pages import navigation
 
 OF_EACH_SORT = 8
 _LONGEST_NAME = 253
@@ -58,8 +58,8 @@ def _pages(query: Query) -> Iterator[SearchHit]:
 _finders: list[Finder] = [_clusters, _pages]
 
 
-def register(finder: Finder) -> None:
-    _finders.append(finder)
+def register(*finders: Finder) -> None:
+    _finders.extend(finders)
 
 
 def search(access: Access, text: str, near: str = "") -> list[SearchHit]:

@@ -6,7 +6,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 
 from console.accounts.access import Access
 from console.search.finders import OF_EACH_SORT, SearchHit, search
-from console.web.replies import Listing, shape
+from console.web.api.responses import Listing, shape
 
 
 def _hits(request: HttpRequest) -> list[SearchHit]:

@@ -7,12 +7,12 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["console.web.parsers.JSONParser"],
-    "DEFAULT_FILTER_BACKENDS": ["console.web.filters.Filters"],
-    "DEFAULT_PAGINATION_CLASS": "console.web.paging.Pagination",
-    "DEFAULT_SCHEMA_CLASS": "console.web.description.AutoSchema",
+    "DEFAULT_PARSER_CLASSES": ["console.web.api.parsers.JSONParser"],
+    "DEFAULT_FILTER_BACKENDS": ["console.web.api.filters.Filters"],
+    "DEFAULT_PAGINATION_CLASS": "console.web.pages.pagination.Pagination",
+    "DEFAULT_SCHEMA_CLASS": "console.web.api.openapi.AutoSchema",
     "DEFAULT_THROTTLE_CLASSES": ["console.idempotency.throttle.KeyCheck"],
-    "EXCEPTION_HANDLER": "console.web.api_errors.handle",
+    "EXCEPTION_HANDLER": "console.web.api.errors.handle",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 SPECTACULAR_SETTINGS = {
@@ -23,8 +23,8 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {"OperationState": "console.operations.models.State"},
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "console.web.description.add_etags",
-        "console.web.description.loosen_unions",
+        "console.web.api.openapi.add_etags",
+        "console.web.api.openapi.loosen_unions",
     ],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],

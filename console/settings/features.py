@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from console import environment
+from console.core import environment
 
 HELM = environment.text("HELM", "helm")
 CHARTS_DIR = Path(folder).expanduser().resolve() if (folder := environment.text("CHARTS_DIR")) else None

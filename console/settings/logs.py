@@ -4,7 +4,7 @@ import logging
 
 from pythonjsonlogger.core import RESERVED_ATTRS
 
-from console import environment
+from console.core import environment
 
 _LEVEL = environment.choice("LOG_LEVEL", "warning", ["debug", "info", "warning", "error", "critical"])
 LOG_FORMAT = environment.choice("LOG_FORMAT", "plain", ["plain", "json"])

@@ -1,6 +1,6 @@
 """The apps, and the way from a request to a page."""
 
-from console import paths
+from console.core import paths
 
 OWN_APPS = [
     "console.web",
@@ -8,18 +8,20 @@ OWN_APPS = [
     "console.clusters",
     "console.mirror",
     "console.operations",
+    "console.cluster_management",
+    "console.user_management",
     "console.idempotency",
     "console.search",
-    "console.equivalents",
     "console.launcher",
     "console.upkeep",
+    "console.watcher",
     "addons",
     "addons.leftovers",
     "addons.ack",
     "colocation",
     "ray_mgmt",
     "ray_mgmt.changes",
-    "ray_mgmt.compose",
+    "ray_mgmt.create",
     "ray_mgmt.dashboard",
     "ray_mgmt.diagnosis",
     "ray_mgmt.history",
@@ -49,11 +51,11 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "ray_mgmt.dashboard.proxy.DashboardProxy",
-    "console.web.api_errors.ApiErrors",
+    "console.web.api.errors.ApiErrors",
     "console.web.middleware.KnownHost",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "console.upkeep.traffic.measure",
+    "console.upkeep.metrics.measure",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

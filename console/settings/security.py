@@ -6,8 +6,8 @@ from csp.constants import NONE, SELF
 from django.http.request import split_domain_port
 from django.utils.functional import lazy
 
-from console import environment, keys
-from console.web import public_url
+from console.core import environment, keys
+from console.settings import public_url
 
 # Lazy, so that commands which need no key, such as `raydeck check`, make no data folder.
 SECRET_KEY = lazy(keys.secret_key, str)()

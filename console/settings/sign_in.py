@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from console import environment
+from console.core import environment
 
 AUTH_USER_MODEL = "accounts.User"
 AUTH_PASSWORD_VALIDATORS = [

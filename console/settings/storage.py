@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import environ
 from redis.connection import parse_url
 
-from console import environment, keys, paths
+from console.core import environment, keys, paths
 
 # Four processes write to one file: take the write lock up front and wait for it, rather than fail.
 _SQLITE = {

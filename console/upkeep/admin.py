@@ -1,7 +1,7 @@
 from django.contrib import admin
 
-from console.accounts.admin_bases import ReadOnlyAdmin
 from console.upkeep.models import Process
+from console.web.pages.model_admin import ReadOnlyAdmin
 
 
 @admin.register(Process)

@@ -7,7 +7,7 @@ import socket
 import time
 from pathlib import Path
 
-from console import paths
+from console.core import paths
 
 ROLES = ("worker", "beat", "watcher")
 SILENCE_SECONDS = 45

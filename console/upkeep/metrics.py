@@ -1,31 +1,32 @@
 """`/metrics`. The console's state is read from the database at each scrape, so any web process gives all of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error
 from django.db.models import Count, Min
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from console.accounts.addresses import address_of
-from console.accounts.refusals import record_refusal
+from console.accounts.client_address import address_of
+from console.accounts.refused_credentials import record_refusal
 from console.accounts.tokens import check_token
 from console.clusters.models import Cluster
-from console.clusters.needs import BEYOND_RAY, Feature, needed
+from console.clusters.rbac import BEYOND_RAY, Feature, required_permissions
+from console.core.paths import release
+from console.core.problems import Forbidden
 from console.kube.permissions import permissions
-from console.mirror.models import Row, Sync
+from console.mirror.models import MirroredObject, Sync
 from console.mirror.registry import WATCHED
 from console.operations.models import Operation, State
-from console.problems import Forbidden
-from console.upkeep import pulses
-from console.upkeep.release import release
+from console.upkeep import heartbeats
 from console.web import health
 
 _HINT = "Send “Authorization: Bearer” with RAYDECK_METRICS_TOKEN, or with an administrator's API token.\n"
@@ -60,7 +61,7 @@ class _Console:
         yield _gauge("info", "The release of this web process.", ["release"], [(release(), 1)])
         yield _gauge("up", "Whether it answers.", ["part"], [(part, state == "ok") for part, state in parts.items()])
         if parts["database"] == "ok":
-            yield _gauge("processes", "Processes that are alive.", ["role"], pulses.head_count().items())
+            yield _gauge("processes", "Processes that are alive.", ["role"], heartbeats.head_count().items())
             yield from _clusters()
             yield from _operations()
 
@@ -74,13 +75,17 @@ def _clusters() -> Iterator[Metric]:
         (cluster.name, sum((cluster.pk, kind) in failing for kind in _kinds_wanted(cluster))) for cluster in clusters
     ]
     yield _gauge("watches_failing", "Kinds that cannot be read.", ["cluster"], counts)
-    rows = Row.objects.filter(cluster__removed_at=None).values_list("cluster__name", "kind").annotate(Count("pk"))
+    rows = (
+        MirroredObject.objects.filter(cluster__removed_at=None)
+        .values_list("cluster__name", "kind")
+        .annotate(Count("pk"))
+    )
     yield _gauge("mirrored_objects", "Objects in the mirror.", ["cluster", "kind"], rows)
 
 
 def _kinds_wanted(cluster: Cluster) -> list[str]:
     """A credential that is for Ray alone is refused the others by design."""
-    forgone = set(cluster.missing_permissions) - set(map(str, needed(set(Feature) - BEYOND_RAY)))
+    forgone = set(cluster.missing_permissions) - set(map(str, required_permissions(set(Feature) - BEYOND_RAY)))
     return [name for name, item in WATCHED.items() if forgone.isdisjoint(map(str, permissions(item.kind, "list")))]
 
 
@@ -98,3 +103,22 @@ def _gauge(name: str, meaning: str, labels: list[str], rows: Iterable[Sequence[s
     for *values, number in rows:
         gauge.add_metric([str(value) for value in values], float(number))
     return gauge
+
+
+# Not by path or method, which a caller could make endlessly many of.
+_SECONDS = Histogram(
+    "raydeck_http_request_seconds",
+    "Time until this web process had a reply's headers.",
+    ["part", "status"],
+    buckets=(0.025, 0.1, 0.25, 1, 2.5, 10),
+)
+
+
+def measure(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    def timed(request: HttpRequest) -> HttpResponseBase:
+        started, response = time.monotonic(), get_response(request)
+        part = "api" if request.path.startswith("/api/") else "pages"
+        _SECONDS.labels(part, response.status_code).observe(time.monotonic() - started)
+        return response
+
+    return timed

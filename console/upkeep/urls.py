@@ -1,10 +1,10 @@
 from django.urls import path
 
-from console.upkeep import api, metrics, views
+from console.upkeep import metrics, views
 
 urlpatterns = [
     path("metrics", metrics.scrape),
     path("health/warnings/", views.warnings, name="process-warnings"),
 ]
 
-api_urlpatterns = [path("health/", api.Health.as_view())]
+api_urlpatterns = [path("health/", views.Health.as_view())]

@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.accounts.access import Access
-from console.problems import Problem
-from console.web.pages import is_live_update, render_page
+from console.core.problems import Problem
+from console.web.pages.rendering import is_live_update, render_page
 
 
 class KnownHost(MiddlewareMixin):

@@ -7,7 +7,8 @@ from django.views.i18n import set_language
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from console.web import health
-from console.web.sockets import LiveSocket
+from console.web.forms import api_calls
+from console.web.live.sockets import LiveSocket
 
 # Swagger UI's page has a style block.
 _inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
@@ -15,6 +16,7 @@ _inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
 urlpatterns = [
     path("healthz", health.healthz),
     path("readyz", health.readyz),
+    path("equivalent/", api_calls.show, name="equivalent"),
     path("language/", login_not_required(require_POST(set_language)), name="set-language"),
 ]
 

@@ -4,39 +4,48 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.documents import decode
-from console.findings import Finding
-from console.operations.schemas import ACCEPTED, accepted
-from console.problems import Refused
-from console.web.parsers import AnyAsYamlParser, YamlParser
-from console.web.revisions import IF_MATCH, if_match, tagged
-from console.web.schemas import FindingSerializer, flag
-from ray_mgmt.changes import editing, idle, new_group, outdated, replies, reruns, scaling, schemas, stopping, suspension
-from ray_mgmt.changes.groups import group_of
+from console.core.documents import decode
+from console.core.findings import Finding
+from console.core.problems import Refused
+from console.operations.serializers import ACCEPTED, accepted
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.parsers import AnyAsYamlParser, YamlParser
+from console.web.forms.serializers import FindingSerializer, flag
+from ray_mgmt.changes import (
+    editing,
+    idle_suspension,
+    new_group,
+    outdated_pods,
+    scaling,
+    serializers,
+    stop_and_rerun,
+    suspension,
+)
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.changes.serve import serving_of
 from ray_mgmt.changes.views import find_to_change
-from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.queries import RayObject
-from ray_mgmt.replies import CreationSerializer
-from ray_mgmt.views import find_ray_object
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.worker_groups import group_of
+from ray_mgmt.create.manifests_api import CreationSerializer
+from ray_mgmt.objects.pages import find_ray_object
+from ray_mgmt.objects.queries import RayObject
 
 _DRY_RUN = OpenApiParameter("dry_run", bool, description="Only check, and answer 200 with the findings and the diff.")
-_REVIEWED = {200: replies.ReviewSerializer, 202: CreationSerializer}
+_REVIEWED = {200: serializers.ReviewSerializer, 202: CreationSerializer}
 _MUST_MATCH = OpenApiParameter(IF_MATCH.name, location="header", required=True, description=IF_MATCH.description)
 
 
 def _reviewed(request: Request, ray: RayObject, review: editing.Review, title: str = "") -> Response:
     if flag(request, "dry_run"):
-        return Response(replies.ReviewSerializer(review).data)
+        return Response(serializers.ReviewSerializer(review).data)
     return accepted(editing.apply(ray, review, title), findings=FindingSerializer(review.findings, many=True).data)
 
 
 class Manifest(APIView):
     parser_classes = [YamlParser, AnyAsYamlParser]
 
-    @extend_schema(responses=replies.EditableSerializer)
+    @extend_schema(responses=serializers.EditableSerializer)
     def get(self, request: Request, **route: str) -> Response:
         """The object to edit, read from the cluster itself."""
         live = editing.editable(find_to_change(request, **route))
@@ -60,7 +69,7 @@ class Manifest(APIView):
 class ServeConfig(APIView):
     parser_classes = [YamlParser, AnyAsYamlParser]
 
-    @extend_schema(responses=replies.ServeConfigSerializer)
+    @extend_schema(responses=serializers.ServeConfigSerializer)
     def get(self, request: Request, **route: str) -> Response:
         live = editing.editable(find_to_change(request, **route))
         return tagged(
@@ -80,40 +89,42 @@ class ServeConfig(APIView):
 
 
 class Serving(APIView):
-    @extend_schema(responses=replies.ServingSerializer)
+    @extend_schema(responses=serializers.ServingSerializer)
     def get(self, request: Request, **route: str) -> Response:
         """Its applications, its endpoint, and how far an upgrade has come."""
-        return Response(replies.ServingSerializer(serving_of(find_ray_object(request, **route))).data)
+        return Response(serializers.ServingSerializer(serving_of(find_ray_object(request, **route))).data)
 
 
 class ServiceGroups(APIView):
-    @extend_schema(responses=replies.WorkerGroupsSerializer)
+    @extend_schema(responses=serializers.WorkerGroupsSerializer)
     def get(self, request: Request, **route: str) -> Response:
         groups = scaling.groups_of(find_ray_object(request, **route))
-        return Response(replies.WorkerGroupsSerializer({"groups": groups}).data)
+        return Response(serializers.WorkerGroupsSerializer({"groups": groups}).data)
 
 
 class ClusterGroups(ServiceGroups):
-    @extend_schema(request=schemas.NewGroup, responses=_REVIEWED, parameters=[_DRY_RUN])
+    @extend_schema(request=serializers.NewGroup, responses=_REVIEWED, parameters=[_DRY_RUN])
     def post(self, request: Request, **route: str) -> Response:
         """Add a worker group, as a copy of another or of the head."""
         ray = find_to_change(request, **route)
-        values = schemas.NewGroup.checked(request.data).validated_data
+        values = serializers.NewGroup.checked(request.data).validated_data
         return _reviewed(request, ray, new_group.review_new_group(ray, values), new_group.title_of(ray, values["name"]))
 
 
 class ServiceGroup(APIView):
-    @extend_schema(responses=replies.WorkerGroupSerializer)
+    @extend_schema(responses=serializers.WorkerGroupSerializer)
     def get(self, request: Request, group: str, **route: str) -> Response:
         ray = find_ray_object(request, **route)
         shown = scaling.describe(ray, group_of(ray.row.body, group))
-        return tagged(Response(replies.WorkerGroupSerializer(shown).data), shown.revision)
+        return tagged(Response(serializers.WorkerGroupSerializer(shown).data), shown.revision)
 
-    @extend_schema(request=schemas.Size, responses=ACCEPTED, parameters=[IF_MATCH])
+    @extend_schema(request=serializers.Size, responses=ACCEPTED, parameters=[IF_MATCH])
     def patch(self, request: Request, group: str, **route: str) -> Response:
         """Scale it: by `replicas`, or under the autoscaler by `min_replicas` and `max_replicas`."""
         ray = find_to_change(request, **route)
-        return accepted(scaling.scale(ray, group, schemas.Size.checked(request.data).validated_data, if_match(request)))
+        return accepted(
+            scaling.scale(ray, group, serializers.Size.checked(request.data).validated_data, if_match(request))
+        )
 
 
 class ClusterGroup(ServiceGroup):
@@ -131,11 +142,11 @@ class SuspendCluster(APIView):
 
 
 class SuspendJob(APIView):
-    @extend_schema(request=schemas.Suspension, responses=ACCEPTED)
+    @extend_schema(request=serializers.Suspension, responses=ACCEPTED)
     def post(self, request: Request, **route: str) -> Response:
         """Delete its cluster. Once resumed, the job starts from the beginning."""
         ray = find_to_change(request, **route)
-        return accepted(suspension.suspend(ray, **schemas.Suspension.checked(request.data).validated_data))
+        return accepted(suspension.suspend(ray, **serializers.Suspension.checked(request.data).validated_data))
 
 
 class Resume(APIView):
@@ -148,42 +159,44 @@ class Stop(APIView):
     @extend_schema(request=None, responses=ACCEPTED)
     def post(self, request: Request, **route: str) -> Response:
         """Have Ray stop the job. The object and its log stay."""
-        return accepted(stopping.stop(find_to_change(request, **route)))
+        return accepted(stop_and_rerun.stop(find_to_change(request, **route)))
 
 
 class RunAgain(APIView):
-    @extend_schema(request=schemas.RunAgain, responses=ACCEPTED)
+    @extend_schema(request=serializers.RunAgain, responses=ACCEPTED)
     def post(self, request: Request, **route: str) -> Response:
         """Create a job like this one, by default called `<name>-run<n>`. The operation's `target` names it."""
         ray = find_to_change(request, **route)
-        return accepted(reruns.run_again(ray, **schemas.RunAgain.checked(request.data).validated_data))
+        return accepted(stop_and_rerun.run_again(ray, **serializers.RunAgain.checked(request.data).validated_data))
 
 
 class OutdatedPods(APIView):
-    @extend_schema(responses=replies.OutdatedPodsSerializer)
+    @extend_schema(responses=serializers.OutdatedPodsSerializer)
     def get(self, request: Request, **route: str) -> Response:
         """The pods that are older than their template."""
-        pods = outdated.outdated_pods(find_ray_object(request, **route))
-        return Response(replies.OutdatedPodsSerializer({"pods": pods}).data)
+        pods = outdated_pods.outdated_pods(find_ray_object(request, **route))
+        return Response(serializers.OutdatedPodsSerializer({"pods": pods}).data)
 
-    @extend_schema(request=schemas.PodChoice, responses=ACCEPTED)
+    @extend_schema(request=serializers.PodChoice, responses=ACCEPTED)
     def post(self, request: Request, **route: str) -> Response:
         """Replace them, all at once."""
         ray = find_to_change(request, **route)
-        return accepted(outdated.replace_pods(ray, schemas.PodChoice.checked(request.data).validated_data.get("pods")))
+        return accepted(
+            outdated_pods.replace_pods(ray, serializers.PodChoice.checked(request.data).validated_data.get("pods"))
+        )
 
 
 class IdleSuspension(APIView):
-    @extend_schema(responses=replies.IdleRuleSerializer)
+    @extend_schema(responses=serializers.IdleRuleSerializer)
     def get(self, request: Request, **route: str) -> Response:
-        return self._reply(idle.rule_of(find_ray_object(request, **route)))
+        return self._reply(idle_suspension.rule_of(find_ray_object(request, **route)))
 
-    @extend_schema(request=schemas.IdleSuspension, responses=replies.IdleRuleSerializer, parameters=[IF_MATCH])
+    @extend_schema(request=serializers.IdleSuspension, responses=serializers.IdleRuleSerializer, parameters=[IF_MATCH])
     def put(self, request: Request, **route: str) -> Response:
         """Have it suspended after so many minutes without use; with null, never."""
         ray = find_to_change(request, **route)
-        given = schemas.IdleSuspension.checked(request.data).validated_data
-        return self._reply(idle.set_rule(ray, **given, revision=if_match(request)))
+        given = serializers.IdleSuspension.checked(request.data).validated_data
+        return self._reply(idle_suspension.set_rule(ray, **given, revision=if_match(request)))
 
     def _reply(self, rule: IdleRule | None) -> Response:
-        return tagged(Response(replies.IdleRuleSerializer(rule or {}).data), idle.rule_revision(rule))
+        return tagged(Response(serializers.IdleRuleSerializer(rule or {}).data), idle_suspension.rule_revision(rule))

@@ -7,15 +7,35 @@ class ChangesConfig(AppConfig):
     verbose_name = _("Changes")
 
     def ready(self) -> None:
-        # They register themselves. A worker loads no views, so each module with a procedure is named here.
-        from ray_mgmt.changes import (  # noqa: F401
+        from addons.catalog.kuberay import KUBERAY
+        from addons.lifecycle.uninstall import UNINSTALL_HOOKS
+        from console.mirror.followers import follow
+        from console.operations import procedures
+        from ray_mgmt.changes import (
+            deletion,
             editing,
-            idle,
-            origins,
-            outdated,
-            page_parts,
+            idle_suspension,
+            outdated_pods,
+            page_sections,
+            pod_origins,
             scaling,
-            shutdown,
-            stopping,
+            stop_and_rerun,
             suspension,
         )
+
+        procedures.register(
+            deletion.DELETE,
+            editing.EDIT_CLUSTER,
+            editing.EDIT_SERVICE,
+            idle_suspension.SUSPEND_IDLE,
+            outdated_pods.REPLACE,
+            scaling.SCALE,
+            scaling.REMOVE_GROUP,
+            stop_and_rerun.STOP,
+            suspension.SUSPEND,
+            suspension.RESUME,
+        )
+        follow(idle_suspension.watch_for_idleness)
+        follow(pod_origins.note_origins)
+        UNINSTALL_HOOKS[KUBERAY.name] = deletion.KUBERAY_UNINSTALL_HOOKS
+        page_sections.add_sections()

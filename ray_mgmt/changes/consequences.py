@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object, dig, pick
-from ray_mgmt import specs
-from ray_mgmt.changes.drift import fingerprint
-from ray_mgmt.changes.groups import cluster_spec, groups_by_name, worker_groups
-from ray_mgmt.changes.sizes import SIZE_KEYS, desired, size_of
-from ray_mgmt.cleaning import clean_manifest
+from ray_mgmt.changes.pod_drift import fingerprint
+from ray_mgmt.core import specs
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.worker_groups import SIZE_KEYS, cluster_spec, desired, groups_by_name, size_of, worker_groups
 
 
 def consequences(before: Object, after: Object) -> list[Finding]:

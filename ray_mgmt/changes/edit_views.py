@@ -5,18 +5,18 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from console.documents import write_documents
-from console.findings import has_error
+from console.core.documents import write_documents
+from console.core.findings import has_error
+from console.core.problems import Stale
 from console.kube.objects import Object, digest_of
 from console.operations.views import follow
-from console.problems import Stale
-from console.web.forms import Form
-from ray_mgmt.changes import editing, new_group, schemas
-from ray_mgmt.changes.groups import groups_by_name, is_autoscaled
+from console.web.forms.form import Form
+from ray_mgmt.changes import editing, new_group, serializers
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.views import find_to_change, show
-from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.queries import RayObject
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.worker_groups import groups_by_name, is_autoscaled
+from ray_mgmt.objects.queries import RayObject
 
 
 def manifest(request: HttpRequest, **route: str) -> HttpResponse:
@@ -39,9 +39,9 @@ def _edit(
     revision, review, stale, seal = request.POST.get("revision", ""), None, False, ""
     if request.method != "POST":
         live = editing.editable(ray)
-        form = Form(None, schemas.Edit, {"text": text_of(live)})
+        form = Form(None, serializers.Edit, {"text": text_of(live)})
         return show(request, ray, "edit", form=form, part=part, revision=revision_of(live))
-    form = Form(request, schemas.Edit)
+    form = Form(request, serializers.Edit)
     if form.is_valid():
         with form.showing_problems():
             live = editing.editable(ray, "" if "anew" in request.POST else revision)
@@ -61,7 +61,7 @@ def add_group(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     names, autoscaled = list(groups_by_name(ray.row.body)), is_autoscaled(ray.row.body)
     initial = {"like": next(iter(names), ""), "replicas": 1, "min_replicas": 0, "max_replicas": 1}
-    form, review = Form(request, schemas.NewGroup, initial), None
+    form, review = Form(request, serializers.NewGroup, initial), None
     form.offer("like", [("", _("The head")), *names])
     if form.is_valid():
         with form.showing_problems():

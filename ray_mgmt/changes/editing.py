@@ -5,33 +5,34 @@ from dataclasses import dataclass, field, replace
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from colocation import reclaimed
+from colocation.core.reclaimed import prepare_for
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.documents import Document, read_documents
-from console.findings import Finding, Severity, has_error
+from console.core.documents import Document, read_documents
+from console.core.findings import Finding, Severity, has_error
+from console.core.problems import Conflict, Refused, asking_cluster
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged, pick
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
-from console.problems import Conflict, Refused, asking_cluster
-from console.web.revisions import require_unchanged
+from console.web.api.etags import require_unchanged
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
-from ray_mgmt.changes.groups import cluster_spec, groups_by_name, is_autoscaled
-from ray_mgmt.changes.live import TRIES, begin, put, read_live, require_own, rewrite
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
 from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
-from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.creation import preflight, refusal_now
-from ray_mgmt.differences import changed_fields, for_the_record
-from ray_mgmt.manifests import Manifest, manifests_of, read_manifests
+from ray_mgmt.core import gangs, reclaimed
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.diffs import changed_fields, for_the_record
+from ray_mgmt.core.live_object import TRIES, put, rewrite
+from ray_mgmt.core.manifests import Manifest, manifests_of, read_manifests
+from ray_mgmt.core.worker_groups import cluster_spec, groups_by_name, is_autoscaled
+from ray_mgmt.history.unfinished_jobs import jobs_begun_since
+from ray_mgmt.objects.changes import begin, read_live, require_own
+from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.preflight.on_cluster import refusals
-from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim import gangs, marks
-from ray_mgmt.unfinished import jobs_begun_since
+from ray_mgmt.preflight.run import preflight, refusal_now
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,8 @@ def _within_bounds(live: Object, manifest: Manifest) -> tuple[Object, list[Findi
 
 def _keep_marks(before: Object, wanted: Object) -> None:
     """The console's own marks follow an edit, but are never the reason for which KubeRay replaces pods."""
-    if not marks.replaces_pods(wanted) or needs_new_cluster(before, wanted):
-        marks.bring_up_to_date(wanted)
+    if not reclaimed.replaces_pods(wanted) or needs_new_cluster(before, wanted):
+        reclaimed.bring_up_to_date(wanted)
     elif gangs.has_gang(spec := cluster_spec(wanted)):
         gangs.take_in_new_groups(spec)
 
@@ -189,7 +190,7 @@ def _write(run: Run) -> None:
         obj.update(carried_over(obj, run.params["base"], run.params["wanted"]))
         run.remember(begun=True)
 
-    reclaimed.prepare_for(run, [run.params["wanted"]])
+    prepare_for(run, [run.params["wanted"]])
     written = rewrite(run, change)
     scale_clusters_of(run, written, run.params.get("sizes", {}))
     run.say(_("The edit has been applied."))
@@ -206,7 +207,5 @@ def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
 
 
 _WRITE = Step("write", gettext_lazy("Apply the edit"), _write)
-EDIT_CLUSTER = register(
-    Procedure("ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway"), objection=_objection)
-)
-EDIT_SERVICE = register(Procedure("ray.edit-service", (_WRITE,), objection=_objection))
+EDIT_CLUSTER = Procedure("ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway"), objection=_objection)
+EDIT_SERVICE = Procedure("ray.edit-service", (_WRITE,), objection=_objection)

@@ -3,10 +3,10 @@
 import difflib
 from typing import Any
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube.objects import Object, digest_of
-from ray_mgmt.changes.groups import is_autoscaled, worker_groups
-from ray_mgmt.cleaning import clean_manifest
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.worker_groups import is_autoscaled, worker_groups
 
 
 def revision_of(obj: Object) -> str:

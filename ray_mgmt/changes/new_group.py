@@ -7,15 +7,15 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Refused
+from console.kube.nested import put
 from console.kube.objects import Object, dig, pick
-from console.kube.trees import put
-from console.problems import Refused
-from ray_mgmt.changes import editing, sizes
-from ray_mgmt.changes.groups import groups_by_name, is_autoscaled, worker_groups
-from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim import marks
+from ray_mgmt.changes import editing
+from ray_mgmt.core import reclaimed
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.worker_groups import SIZE_KEYS, groups_by_name, is_autoscaled, resized, worker_groups
+from ray_mgmt.objects.queries import RayObject
 
 GPU = "nvidia.com/gpu"
 # The rest of a head's container, such as its ports and probes, would be wrong on a worker.
@@ -46,24 +46,24 @@ def new_group(ray_cluster: Object, values: Mapping[str, Any]) -> Object:
     container = dig(group, "template", "spec", "containers", 0, default={})
     container.update(pick(values, "image"))
     _set_resources(group, container, values)
-    autoscaled, asked = is_autoscaled(ray_cluster), pick(values, *sizes.SIZE_KEYS)
+    autoscaled, asked = is_autoscaled(ray_cluster), pick(values, *SIZE_KEYS)
     size = {"replicas": 0, "minReplicas": 0, "maxReplicas": 1 if autoscaled else 0}
     if autoscaled:
         size["maxReplicas"] = max(asked.get("min_replicas", 0), 1)
-        size |= sizes.resized(size, asked, autoscaled=True) if asked else {}
+        size |= resized(size, asked, autoscaled=True) if asked else {}
         size["replicas"] = size["minReplicas"]
     else:
-        size |= sizes.resized(size, asked or {"replicas": 1}, autoscaled=False)
+        size |= resized(size, asked or {"replicas": 1}, autoscaled=False)
         size["minReplicas"] = size["replicas"]
     return group | size | {"groupName": name}
 
 
 def _like_head(ray_cluster: Object) -> Object:
-    marks.drop_head_priority(spec := copy.deepcopy(ray_cluster["spec"]))
+    reclaimed.drop_head_priority(spec := copy.deepcopy(ray_cluster["spec"]))
     pod = dig(spec, "headGroupSpec", "template", "spec", default={})
     container = {"name": "ray-worker", **pick(dig(pod, "containers", 0, default={}), *_FROM_HEAD)}
     template = {"spec": pod | {"containers": [container]}}
-    put(template, ("metadata", "labels", QUOTA_LABEL), marks.quota_of(spec))
+    put(template, ("metadata", "labels", QUOTA_LABEL), reclaimed.quota_of(spec))
     return {"rayStartParams": {}, "template": template}
 
 

@@ -7,19 +7,29 @@ from functools import partial
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from colocation.reclaimed import is_reclaimed
+from colocation.core.reclaimed import is_reclaimed
 from console.kube import kinds
 from console.kube.objects import Object, controller_uid, dig, pick
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
-from console.web.revisions import require_unchanged, revision_of
-from ray_mgmt.changes import sizes
-from ray_mgmt.changes.groups import group_of, groups_by_name, is_autoscaled, is_orphan, worker_groups
-from ray_mgmt.changes.live import begin, current, pods_of, read_live, remove_pods, require_own, rewrite
-from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim.marks import follow_sizes
-from ray_mgmt.unfinished import jobs_begun_since
+from console.web.api.etags import require_unchanged, revision_of
+from ray_mgmt.core.live_object import current, pods_of, remove_pods, rewrite
+from ray_mgmt.core.reclaimed import follow_sizes
+from ray_mgmt.core.worker_groups import (
+    UNLIMITED,
+    desired,
+    group_of,
+    groups_by_name,
+    is_autoscaled,
+    is_orphan,
+    resized,
+    size_of,
+    worker_groups,
+)
+from ray_mgmt.history.unfinished_jobs import jobs_begun_since
+from ray_mgmt.objects.changes import begin, read_live, require_own
+from ray_mgmt.objects.queries import RayObject
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ def groups_of(ray: RayObject) -> list[Group]:
 
 def describe(ray: RayObject, group: Object) -> Group:
     """From the mirror. A service's bounds are its own, and its replicas and pods those of the cluster that serves."""
-    name, size, serving = group["groupName"], sizes.size_of(group), ray.ray_cluster
+    name, size, serving = group["groupName"], size_of(group), ray.ray_cluster
     running = groups_by_name(serving.body) if serving else {}
     pods = [pod for pod in ray.pods if serving and pod.parent_uid == serving.uid]
     pods = [pod for pod in pods if pod.labels.get("ray.io/group") == name]
@@ -51,9 +61,9 @@ def describe(ray: RayObject, group: Object) -> Group:
     requests, limits = (dig(container, "resources", side, default={}) for side in ("requests", "limits"))
     return Group(
         name=name,
-        replicas=sizes.desired(running.get(name, group)),
+        replicas=desired(running.get(name, group)),
         min_replicas=size["minReplicas"],
-        max_replicas=None if size["maxReplicas"] == sizes.UNLIMITED else size["maxReplicas"],
+        max_replicas=None if size["maxReplicas"] == UNLIMITED else size["maxReplicas"],
         autoscaled=is_autoscaled(ray.row.body),
         pods=len(pods),
         ready_pods=sum(bool(pod.summary["ready"]) for pod in pods),
@@ -66,14 +76,14 @@ def describe(ray: RayObject, group: Object) -> Group:
 
 def _revision(obj: Object, group: Object) -> str:
     """What the autoscaler does is nobody's edit."""
-    return revision_of(sizes.size_of(group) | ({"replicas": None} if is_autoscaled(obj) else {}))
+    return revision_of(size_of(group) | ({"replicas": None} if is_autoscaled(obj) else {}))
 
 
 def scale(ray: RayObject, name: str, asked: Mapping[str, int], revision: str = "") -> Operation:
     live = read_live(ray)
     group = group_of(live, name)
     require_unchanged(revision, _revision(live, group))
-    fields = sizes.resized(group, asked, autoscaled=is_autoscaled(live))
+    fields = resized(group, asked, autoscaled=is_autoscaled(live))
     title = _("Scale the group %(group)s of %(name)s") % {"group": name, "name": ray.row.name}
     before, params = {"group": name, **pick(group, *fields)}, {"group": name, "asked": dict(asked), "from": revision}
     return begin(ray, SCALE, title, params, before=before, after={"group": name, **fields})
@@ -82,7 +92,7 @@ def scale(ray: RayObject, name: str, asked: Mapping[str, int], revision: str = "
 def remove_group(ray: RayObject, name: str) -> Operation:
     live = read_live(ray)
     require_own(live)
-    size = sizes.size_of(group_of(live, name))
+    size = size_of(group_of(live, name))
     title = _("Remove the group %(group)s from %(name)s") % {"group": name, "name": ray.row.name}
     return begin(ray, REMOVE_GROUP, title, {"group": name}, before={"group": name, **size})
 
@@ -93,14 +103,14 @@ def _scale(run: Run) -> None:
     def change(obj: Object) -> None:
         group = group_of(obj, name)
         present = _revision(obj, group)
-        group.update(sizes.resized(group, asked, autoscaled=is_autoscaled(obj)))
+        group.update(resized(group, asked, autoscaled=is_autoscaled(obj)))
         # Another edit may have been ahead in the queue. If nothing changes, this step has run before.
         if _revision(obj, group) != present:
             require_unchanged(run.params["from"], present)
         follow_sizes(obj)
 
     written = rewrite(run, change)
-    size, autoscaled = sizes.size_of(group_of(written, name)), is_autoscaled(written)
+    size, autoscaled = size_of(group_of(written, name)), is_autoscaled(written)
     scale_clusters_of(run, written, {name: size})
     message = (
         _("The autoscaler keeps %(group)s between %(minReplicas)d and %(maxReplicas)d replicas.")
@@ -151,14 +161,10 @@ def _sweep(run: Run) -> None:
 
 
 SWEEP = Step("sweep", gettext_lazy("Delete the pods of removed groups"), _sweep)
-SCALE = register(
-    Procedure("ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),), objection=jobs_begun_since)
-)
-REMOVE_GROUP = register(
-    Procedure(
-        "ray.remove-group",
-        (Step("remove", gettext_lazy("Remove the group"), _drop_group), SWEEP),
-        undo=replace(SWEEP, name="sweep-anyway"),
-        objection=jobs_begun_since,
-    )
+SCALE = Procedure("ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),), objection=jobs_begun_since)
+REMOVE_GROUP = Procedure(
+    "ray.remove-group",
+    (Step("remove", gettext_lazy("Remove the group"), _drop_group), SWEEP),
+    undo=replace(SWEEP, name="sweep-anyway"),
+    objection=jobs_begun_since,
 )

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from console.documents import read_documents
+from console.core.documents import read_documents
+from console.core.problems import Refused
 from console.kube.objects import Object, dig
-from console.mirror.models import Row
-from console.problems import Refused
-from ray_mgmt import specs
-from ray_mgmt.family import Family
-from ray_mgmt.queries import RayObject
+from console.mirror.models import MirroredObject
+from ray_mgmt.core import specs
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.objects.queries import RayObject
 
 
 @dataclass(frozen=True)
@@ -98,13 +98,13 @@ def _route_prefixes(service: Object) -> dict[str, str | None]:
     return {name: prefix if isinstance(prefix, str) else None for name, prefix in prefixes.items()}
 
 
-def _own_services(family: Family) -> list[Row]:
+def _own_services(family: RelatedObjects) -> list[MirroredObject]:
     """The RayService's own first. Under an incremental upgrade, each of its clusters has one instead."""
     owners = [family.row.uid, *([family.ray_cluster.uid] if family.ray_cluster else [])]
     return [service for owner in owners for service in family.services if service.parent_uid == owner]
 
 
-def _endpoint(service: Row) -> Endpoint | None:
+def _endpoint(service: MirroredObject) -> Endpoint | None:
     if "ray.io/serve" not in service.summary["selector"] or not service.summary["ports"]:
         return None
     port, _colon, node_port = service.summary["ports"][0].partition("/")[0].partition(":")
@@ -118,7 +118,7 @@ def _endpoint(service: Row) -> Endpoint | None:
     )
 
 
-def _upgrade(family: Family, active: Object, pending: Object) -> Upgrade | None:
+def _upgrade(family: RelatedObjects, active: Object, pending: Object) -> Upgrade | None:
     clusters = {row.name: row for row in family.members if row.kind == "RayCluster"}
     old, new, status = active["rayClusterName"], pending.get("rayClusterName"), pending
     if not new:

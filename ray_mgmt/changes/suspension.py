@@ -3,16 +3,17 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from console.core.problems import Conflict
 from console.kube.objects import Object, dig
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
-from console.problems import Conflict
-from ray_mgmt.changes.jobs import has_ended, stage_of
-from ray_mgmt.changes.live import PATIENCE, begin, current, pods_of, read_live, require_own, rewrite
-from ray_mgmt.history.saving import SAVE_LOGS
-from ray_mgmt.queries import RayObject
-from ray_mgmt.unfinished import jobs_begun_since
+from ray_mgmt.core.job_status import has_ended, stage_of
+from ray_mgmt.core.live_object import PATIENCE, current, pods_of, rewrite
+from ray_mgmt.history.before_shutdown import SAVE_LOGS
+from ray_mgmt.history.unfinished_jobs import jobs_begun_since
+from ray_mgmt.objects.changes import begin, read_live, require_own
+from ray_mgmt.objects.queries import RayObject
 
 SHUTDOWN_SECONDS = 300
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -87,11 +88,9 @@ def _resume(run: Run) -> None:
 
 
 WAIT = Step("wait", gettext_lazy("Wait for its pods to go"), wait_until_suspended)
-SUSPEND = register(
-    Procedure(
-        "ray.suspend",
-        (SAVE_LOGS, Step("suspend", gettext_lazy("Suspend it"), mark_suspended), WAIT),
-        objection=jobs_begun_since,
-    )
+SUSPEND = Procedure(
+    "ray.suspend",
+    (SAVE_LOGS, Step("suspend", gettext_lazy("Suspend it"), mark_suspended), WAIT),
+    objection=jobs_begun_since,
 )
-RESUME = register(Procedure("ray.resume", (Step("resume", gettext_lazy("Resume it"), _resume),)))
+RESUME = Procedure("ray.resume", (Step("resume", gettext_lazy("Resume it"), _resume),))

@@ -1,5 +1,5 @@
 from ray_mgmt.changes import api, edit_views, views
-from ray_mgmt.routes import ONE, for_each_kind
+from ray_mgmt.core.routes import ONE, for_each_kind
 
 _CLUSTERS, _JOBS, _SERVICES = ["rayclusters"], ["rayjobs"], ["rayservices"]
 

@@ -8,15 +8,17 @@ from django.views.decorators.http import require_POST
 
 from console.mirror.queries import rows
 from console.operations.views import follow
-from console.web.forms import Form
-from console.web.pages import render_page
-from ray_mgmt.changes import idle, outdated, reruns, scaling, schemas, sizes, stopping, suspension
-from ray_mgmt.changes.groups import group_of
-from ray_mgmt.changes.jobs import next_name
-from ray_mgmt.changes.live import require_developer
-from ray_mgmt.queries import RayObject
-from ray_mgmt.unfinished import unfinished_jobs
-from ray_mgmt.views import find_ray_object
+from console.web.forms.form import Form
+from console.web.pages.rendering import render_page
+from ray_mgmt.changes import outdated_pods, scaling, serializers, stop_and_rerun, suspension
+from ray_mgmt.changes.idle_suspension import rule_of, rule_revision, set_rule
+from ray_mgmt.core import worker_groups
+from ray_mgmt.core.job_status import next_name
+from ray_mgmt.core.worker_groups import group_of
+from ray_mgmt.history.unfinished_jobs import unfinished_jobs
+from ray_mgmt.objects.changes import require_developer
+from ray_mgmt.objects.pages import find_ray_object
+from ray_mgmt.objects.queries import RayObject
 
 
 def find_to_change(request: HttpRequest, **route: str) -> RayObject:
@@ -34,7 +36,7 @@ def scale(request: HttpRequest, group: str, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     shown = _group(ray, group)
     initial = {key: value for key, value in vars(shown).items() if value is not None}
-    form = Form(request, schemas.Size, initial, revision=shown.revision)
+    form = Form(request, serializers.Size, initial, revision=shown.revision)
     if form.is_valid():
         with form.showing_problems():
             return follow(scaling.scale(ray, group, unbounded(request) | form.cleaned, form.revision))
@@ -43,7 +45,7 @@ def scale(request: HttpRequest, group: str, **route: str) -> HttpResponse:
 
 def unbounded(request: HttpRequest) -> dict[str, int]:
     """An emptied maximum means none, where in the API it would mean the one in force."""
-    return {"max_replicas": sizes.UNLIMITED} if request.POST.get("max_replicas") == "" else {}
+    return {"max_replicas": worker_groups.UNLIMITED} if request.POST.get("max_replicas") == "" else {}
 
 
 def remove_group(request: HttpRequest, group: str, **route: str) -> HttpResponse:
@@ -72,35 +74,35 @@ def resume(request: HttpRequest, **route: str) -> HttpResponse:
 
 def stop(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
-    return follow(stopping.stop(ray)) if request.method == "POST" else show(request, ray, "stop")
+    return follow(stop_and_rerun.stop(ray)) if request.method == "POST" else show(request, ray, "stop")
 
 
 def run_again(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     taken = rows(ray.cluster, "RayJob").filter(namespace=ray.row.namespace).values_list("name", flat=True)
-    form = Form(request, schemas.RunAgain, {"name": next_name(ray.row.name, taken)})
+    form = Form(request, serializers.RunAgain, {"name": next_name(ray.row.name, taken)})
     if form.is_valid():
         with form.showing_problems():
-            return follow(reruns.run_again(ray, **form.cleaned))
+            return follow(stop_and_rerun.run_again(ray, **form.cleaned))
     return show(request, ray, "run_again", form=form)
 
 
 def replace_pods(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     if request.method == "POST":
-        return follow(outdated.replace_pods(ray, request.POST.getlist("pods")))
-    pods = outdated.outdated_pods(ray)
+        return follow(outdated_pods.replace_pods(ray, request.POST.getlist("pods")))
+    pods = outdated_pods.outdated_pods(ray)
     return show(request, ray, "replace_pods", pods=pods) if pods else redirect(ray.url)
 
 
 def idle_suspension(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
-    rule = idle.rule_of(ray)
+    rule = rule_of(ray)
     form = Form(
-        request, schemas.IdleSuspension, {"minutes": rule.minutes} if rule else {}, revision=idle.rule_revision(rule)
+        request, serializers.IdleSuspension, {"minutes": rule.minutes} if rule else {}, revision=rule_revision(rule)
     )
     if form.is_valid():
         with form.showing_problems():
-            idle.set_rule(ray, **form.cleaned, revision=form.revision)
+            set_rule(ray, **form.cleaned, revision=form.revision)
             return redirect(ray.url)
     return show(request, ray, "idle", form=form)

@@ -8,10 +8,11 @@ class DashboardConfig(AppConfig):
 
     def ready(self) -> None:
         from console.accounts.roles import Role
-        from ray_mgmt import parts
-        from ray_mgmt.dashboard import exposing, relay  # noqa: F401 (they register themselves)
+        from console.operations import procedures
+        from ray_mgmt.dashboard import exposing
         from ray_mgmt.dashboard.node_ports import exposure_card
-        from ray_mgmt.queries import RayObject
+        from ray_mgmt.objects import page_sections
+        from ray_mgmt.objects.queries import RayObject
 
         def may_submit(ray: RayObject) -> bool:
             return ray.row.kind == "RayCluster" and ray.may_change
@@ -19,6 +20,7 @@ class DashboardConfig(AppConfig):
         def may_expose(ray: RayObject) -> bool:
             return ray.ray_cluster is not None and ray.access.can(Role.OPERATOR, ray.cluster)
 
-        parts.add("cards", parts.Part("ray/dashboard/node_ports.html", 5, exposure_card))
-        parts.add("cards", parts.Part("ray/dashboard/address.html", 80, may_submit))
-        parts.add("menu", parts.Part("ray/dashboard/menu.html", 80, may_expose))
+        procedures.register(exposing.EXPOSE, exposing.UNEXPOSE)
+        page_sections.add("cards", page_sections.Section("ray/dashboard/node_ports.html", 5, exposure_card))
+        page_sections.add("cards", page_sections.Section("ray/dashboard/address.html", 80, may_submit))
+        page_sections.add("menu", page_sections.Section("ray/dashboard/menu.html", 80, may_expose))

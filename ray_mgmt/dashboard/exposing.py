@@ -6,26 +6,26 @@ from django.utils.translation import gettext_lazy
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object, controller_uid, dig
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows, wait_for_mirror
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
-from console.problems import Conflict, Missing, Refused, asking_cluster
 from ray_mgmt.dashboard.node_ports import LABEL, Exposure, head_selector
 from ray_mgmt.isolation import applying
-from ray_mgmt.isolation.checks import CODE, asks_for_token_now
-from ray_mgmt.isolation.exposure import CONSENT, consent_on
-from ray_mgmt.queries import RayObject
+from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.exposure import CONSENT, consent_on
+from ray_mgmt.preflight.exposure_consent import CODE, asks_for_token_now
 
 
-def service_for(ray_cluster: Row, node_port: int | None, *, without_token: bool) -> Object:
+def service_for(ray_cluster: MirroredObject, node_port: int | None, *, without_token: bool) -> Object:
     """Its owner takes it along when deleted, so it cannot open a later Ray cluster of the same name."""
     kind, number = kinds.RAY_CLUSTER, ray_cluster.summary["dashboard_port"]
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": ray_cluster.name, "uid": ray_cluster.uid}
@@ -138,5 +138,5 @@ def _remove(run: Run) -> None:
     run.say(_("Removed the Service %(name)s.") % run.params)
 
 
-EXPOSE = register(Procedure("ray.expose", steps=(Step("create", gettext_lazy("Create the Service"), _create),)))
-UNEXPOSE = register(Procedure("ray.unexpose", steps=(Step("remove", gettext_lazy("Remove the Service"), _remove),)))
+EXPOSE = Procedure("ray.expose", steps=(Step("create", gettext_lazy("Create the Service"), _create),))
+UNEXPOSE = Procedure("ray.unexpose", steps=(Step("remove", gettext_lazy("Remove the Service"), _remove),))

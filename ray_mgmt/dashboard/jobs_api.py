@@ -13,12 +13,12 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from console.accounts.authentication import BearerAuthentication
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Missing, Refused
 from console.kube.client import JSON
-from console.problems import Missing, Refused
 from ray_mgmt.dashboard import submissions
 from ray_mgmt.dashboard.relay import head_of, relay
-from ray_mgmt.views import find_ray_object
+from ray_mgmt.objects.pages import find_ray_object
 
 # Ray's own limit.
 LARGEST_PACKAGE = 100 * 2**20

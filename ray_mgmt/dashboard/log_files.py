@@ -8,12 +8,12 @@ from urllib.parse import quote
 from asgiref.sync import sync_to_async
 from django.http import QueryDict
 
+from console.kube.nested import items_at
 from console.kube.objects import dig
-from console.kube.trees import items_at
-from ray_mgmt.dashboard.head import Head
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import LARGEST_REPLY
 from ray_mgmt.dashboard.relay import Reply, relay
-from ray_mgmt.queries import RayObject
-from ray_mgmt.ray_client import LARGEST_REPLY
+from ray_mgmt.objects.queries import RayObject
 
 PATH = "/api/v0/logs/file"
 _AGENT_PORT = 52365

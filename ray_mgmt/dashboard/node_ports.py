@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from console.kube.objects import selects
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
-from ray_mgmt.isolation.exposure import asks_for_token
-from ray_mgmt.queries import RayObject
+from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.exposure import asks_for_token
 
 LABEL = "raydeck.io/exposes"
 
@@ -31,7 +31,7 @@ class NodePort:
     removable: bool
 
 
-def best_address(nodes: Iterable[Row]) -> NodeAddress | None:
+def best_address(nodes: Iterable[MirroredObject]) -> NodeAddress | None:
     """An outside address before an internal one, and then a node that is ready before one that is not."""
     ordered = sorted(nodes, key=lambda node: (not node.status.startswith("Ready"), node.name))
     addresses = (
@@ -50,7 +50,7 @@ def head_selector(ray_cluster: str) -> dict[str, str]:
 @dataclass(frozen=True)
 class Exposure:
     ray: RayObject
-    ray_cluster: Row
+    ray_cluster: MirroredObject
 
     @cached_property
     def address(self) -> NodeAddress | None:
@@ -74,7 +74,7 @@ class Exposure:
             if (port := self._node_port(row))
         ]
 
-    def _node_port(self, service: Row) -> int | None:
+    def _node_port(self, service: MirroredObject) -> int | None:
         name, head = self.ray_cluster.name, self.ray.head
         # While there is no head, these are the labels that the next one will have.
         labels = head.labels if head else head_selector(name) | {"ray.io/identifier": f"{name}-head"}

@@ -10,15 +10,15 @@ from django.utils import translation
 from django.utils.encoding import iri_to_uri
 from django.utils.translation import gettext as _
 
-from console.accounts.addresses import address_of
-from console.accounts.refusals import record_refusal
+from console.accounts.client_address import address_of
+from console.accounts.refused_credentials import record_refusal
 from console.accounts.roles import Role
+from console.core.problems import Forbidden, Missing, Problem
 from console.mirror.queries import rows
-from console.problems import Forbidden, Missing, Problem
-from ray_mgmt.dashboard import log_files, passes
-from ray_mgmt.dashboard.head import Head
+from ray_mgmt.core.head import Head
+from ray_mgmt.dashboard import log_files, tickets
 from ray_mgmt.dashboard.relay import head_of, relay
-from ray_mgmt.queries import RayObject
+from ray_mgmt.objects.queries import RayObject
 
 COOKIE = f"{settings.COOKIE_PREFIX}raydeck_dashboard"
 # Lists of what may pass, so that no credential, and no header that the API server would act on, gets through.
@@ -35,11 +35,11 @@ class DashboardProxy:
         markcoroutinefunction(self)
 
     async def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        host_id = passes.host_id_of(request.headers.get("Host", ""))
+        host_id = tickets.host_id_of(request.headers.get("Host", ""))
         if host_id is None:
             return await self._console(request)
         try:
-            entering = request.path == passes.TICKET_PATH
+            entering = request.path == tickets.TICKET_PATH
             with translation.override(translation.get_language_from_request(request)):
                 response = await (sync_to_async(_enter)(request, host_id) if entering else _relay(request, host_id))
         except Problem as problem:
@@ -53,12 +53,14 @@ class DashboardProxy:
 
 
 def _enter(request: HttpRequest, host_id: str) -> HttpResponse:
-    cookie = passes.redeem_ticket(request.GET.get("ticket", ""), host_id)
+    cookie = tickets.redeem_ticket(request.GET.get("ticket", ""), host_id)
     if cookie is None:
         record_refusal("dashboard.use", address_of(request), reason="unknown-ticket")
         raise Forbidden(_("This link has been used or has expired. Open the Dashboard from the console again."))
     response = HttpResponseRedirect("/")
-    response.set_cookie(COOKIE, cookie, passes.PASS_SECONDS, secure=request.is_secure(), httponly=True, samesite="Lax")
+    response.set_cookie(
+        COOKIE, cookie, tickets.SESSION_SECONDS, secure=request.is_secure(), httponly=True, samesite="Lax"
+    )
     return response
 
 
@@ -97,7 +99,7 @@ def _is_cross_site(request: HttpRequest) -> bool:
 
 def _destination(request: HttpRequest, host_id: str) -> tuple[RayObject, Head]:
     cookie = request.COOKIES.get(COOKIE, "")
-    held = passes.find_pass(cookie, host_id)
+    held = tickets.find_session(cookie, host_id)
     access = held.access() if held else None
     if held is None or access is None:
         if cookie:

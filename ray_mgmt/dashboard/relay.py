@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from console.accounts.recheck import while_allowed
+from console.accounts.revocation import while_allowed
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
+from console.core.problems import Forbidden, Unavailable, asking_cluster
 from console.kube.errors import KubeError
 from console.kube.portforward import ForwardingError
 from console.kube.streams import chunks, shared_client
-from console.problems import Forbidden, Unavailable, asking_cluster
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.queries import RayObject
-from ray_mgmt.ray_client import RayClient, TokenMissing
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import RayClient, TokenMissing
+from ray_mgmt.objects.queries import RayObject
 
 _SILENCE_SECONDS = 300
 

@@ -5,16 +5,16 @@ from channels.db import database_sync_to_async
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
+from console.core.problems import Problem
 from console.kube.streams import frames, shared_client
 from console.logs.sources import break_note
-from console.problems import Problem
-from console.web.sockets import GuardedSocket
-from ray_mgmt.dashboard.head import Head
+from console.web.live.sockets import GuardedSocket
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import RayClient
+from ray_mgmt.core.workloads import RAY_CLUSTERS
 from ray_mgmt.dashboard.jobs_api import ray_path
 from ray_mgmt.dashboard.relay import asking_head, head_of
-from ray_mgmt.queries import RayObject
-from ray_mgmt.ray_client import RayClient
-from ray_mgmt.workloads import RAY_CLUSTERS
+from ray_mgmt.objects.queries import RayObject
 
 CLOSE_FAILED = 1011
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Refused
 from console.kube.objects import Object
-from console.problems import Refused
 
 SUBMITTER = "raydeck.io/submitter"
 _LONGEST_RECORDED = 2000

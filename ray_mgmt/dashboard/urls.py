@@ -3,9 +3,9 @@ from typing import Any
 
 from django.urls import URLPattern, path
 
-from ray_mgmt.dashboard import api, jobs_api, views
+from ray_mgmt.core.routes import ONE
+from ray_mgmt.dashboard import jobs_api, node_port_views
 from ray_mgmt.dashboard.sockets import JobTailSocket
-from ray_mgmt.routes import ONE
 
 
 def _route(rest: str, view: Callable[..., Any], root: str = "") -> URLPattern:
@@ -13,13 +13,13 @@ def _route(rest: str, view: Callable[..., Any], root: str = "") -> URLPattern:
 
 
 urlpatterns = [
-    _route("node-ports/", views.expose),
-    _route("node-ports/<name:service>/remove/", views.unexpose),
+    _route("node-ports/", node_port_views.expose),
+    _route("node-ports/<name:service>/remove/", node_port_views.unexpose),
 ]
 
 api_urlpatterns = [
-    _route("node-ports/", api.NodePorts.as_view()),
-    _route("node-ports/<name:service>/", api.NodePortDetail.as_view()),
+    _route("node-ports/", node_port_views.NodePorts.as_view()),
+    _route("node-ports/<name:service>/", node_port_views.NodePortDetail.as_view()),
     # Ray's clients add these to an address as they stand, with no closing slash.
     _route("ray/api/version", jobs_api.Version.as_view()),
     _route("ray/api/packages/<str:protocol>/<str:package>", jobs_api.Package.as_view()),

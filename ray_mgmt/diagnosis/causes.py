@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from console.documents import storable
-from console.findings import Finding, Severity
+from console.core.documents import storable
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object
-from ray_mgmt.diagnosis.texts import TEXTS
+from ray_mgmt.diagnosis.messages import TEXTS
 
 LONGEST_EVIDENCE = 4000
 _LONGEST_WORD = 200

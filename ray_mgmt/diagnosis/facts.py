@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from colocation.amounts import Amounts
-from colocation.mirrored import KEY
+from colocation.core.amounts import Amounts
+from colocation.core.mirrored import KEY
 from console.kube import pods
 from console.kube.objects import Object, condition, dig
-from console.mirror.models import Row
-from ray_mgmt.dashboard.head import Head
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.head import Head
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.operator_log import Complaint
-from ray_mgmt.diagnosis.questions import Question
+from ray_mgmt.diagnosis.probes import Probe
 
 T = TypeVar("T")
 NEVER = datetime.min.replace(tzinfo=UTC)
@@ -38,7 +38,7 @@ class Event:
     is_warning: bool = True
 
     @classmethod
-    def of(cls, row: Row) -> "Event":
+    def of(cls, row: MirroredObject) -> "Event":
         said = row.summary
         when = moment(said["last_seen"])
         return cls(row.parent_uid, said["object"], said["reason"], said["message"], when, row.status == "Warning")
@@ -50,7 +50,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Pod:
-    row: Row
+    row: MirroredObject
     events: list[Event] = field(default_factory=list)
     """The newest first."""
 
@@ -120,10 +120,10 @@ class Operator:
 class Answers:
     """Notes what the rules ask, so that only evidence that they need is fetched."""
 
-    known: Mapping[Question[Any], Any] = field(default_factory=dict)
-    asked: set[Question[Any]] = field(default_factory=set)
+    known: Mapping[Probe[Any], Any] = field(default_factory=dict)
+    asked: set[Probe[Any]] = field(default_factory=set)
 
-    def to(self, question: Question[T]) -> T | None:
+    def to(self, question: Probe[T]) -> T | None:
         """None until it has been answered, or if it cannot be."""
         self.asked.add(question)
         return self.known.get(question)
@@ -135,9 +135,9 @@ class Answers:
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    row: Row
+    row: MirroredObject
     now: datetime
-    relatives: list[Row] = field(default_factory=list)
+    relatives: list[MirroredObject] = field(default_factory=list)
     """The clusters and the submitter Job made for it, and the cluster that it runs on."""
     pods: list[Pod] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
@@ -161,11 +161,11 @@ class Facts:
         return dict(dig(self.row.body, "status", default={}))
 
     @property
-    def members(self) -> list[Row]:
+    def members(self) -> list[MirroredObject]:
         return [self.row, *self.relatives]
 
     @cached_property
-    def clusters(self) -> list[Row]:
+    def clusters(self) -> list[MirroredObject]:
         """Those that are in use. A service also has, for a minute, the one that it has left."""
         pending = dig(self.status, "pendingServiceStatus", "rayClusterName")
         names = {self.row.summary.get("ray_cluster"), pending} - {None, ""}
@@ -179,13 +179,13 @@ class Facts:
     def age(self, when: datetime | str | None) -> float:
         return (self.now - (when if isinstance(when, datetime) else moment(when))).total_seconds()
 
-    def pods_of(self, owner: Row, role: str | None = None) -> list[Pod]:
+    def pods_of(self, owner: MirroredObject, role: str | None = None) -> list[Pod]:
         return [pod for pod in self.pods if pod.row.parent_uid == owner.uid and role in {None, pod.role}]
 
-    def head_of(self, cluster: Row) -> Pod | None:
+    def head_of(self, cluster: MirroredObject) -> Pod | None:
         return max(self.pods_of(cluster, "head"), key=lambda pod: pod.row.created_at, default=None)
 
-    def ray_api(self, cluster: Row) -> Head | None:
+    def ray_api(self, cluster: MirroredObject) -> Head | None:
         head = self.head_of(cluster)
         return Head.of(cluster, head.row) if head and head.ready else None
 

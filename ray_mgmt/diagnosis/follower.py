@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from typing import NoReturn
@@ -9,16 +10,15 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
-from console.mirror.followers import Changes, Followed
+from console.mirror.changes import Change, ChangeSet, ObjectKey
+from console.mirror.followers import Followed
 from console.mirror.models import Sync
-from console.mirror.scope import Scope, Spot
-from console.mirror.threads import aside
-from console.mirror.touches import Touch
-from ray_mgmt.diagnosis.asker import Asker
+from console.mirror.threads import in_background_thread
+from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.diagnosis.operator_log import Complaints
 from ray_mgmt.diagnosis.operators import OperatorLog, Operators, installed_operators
+from ray_mgmt.diagnosis.prober import Prober
 from ray_mgmt.diagnosis.rounds import Round, forget_deleted
-from ray_mgmt.workloads import BY_KIND
 
 _EVIDENCE = "Evidence"
 _READ = {*BY_KIND, "Job", "Pod", "Event", "Deployment", "DaemonSet"}
@@ -34,10 +34,10 @@ async def keep_diagnosing(followed: Followed) -> NoReturn:
 class Diagnoser:
     def __init__(self, followed: Followed) -> None:
         self._followed = followed
-        self._asker = Asker(followed.client, self._answered)
+        self._asker = Prober(followed.client, self._answered)
         self._operators = Operators()
         self._logs: dict[OperatorLog, asyncio.Task[NoReturn]] = {}
-        self._unsettled: set[Spot] = set()
+        self._unsettled: set[ObjectKey] = set()
 
     async def run(self) -> NoReturn:
         cluster = self._followed.cluster
@@ -49,17 +49,17 @@ class Diagnoser:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._asker.run())
             next_tick = next_sweep = 0.0
-            changes = Changes(Scope)
+            changes = defaultdict[str, ChangeSet](ChangeSet)
             while True:
                 started, scope = time.monotonic(), _scope_of(changes)
                 if is_sweep := started >= next_sweep:
-                    scope = Scope.everything()
+                    scope = ChangeSet.everything()
                     await sync_to_async(forget_deleted)(cluster)
                 if is_tick := started >= next_tick:
                     scope.objects |= self._unsettled
                 homes = {None, *(item.deployment.namespace for item in self._operators.installed)}
                 if (scope.namespaces & homes or changes["Deployment"]) and await self._find_operators(tasks):
-                    scope = Scope.everything()
+                    scope = ChangeSet.everything()
                 busy = await self._round(scope) if scope else 0
                 if is_sweep:
                     next_sweep = started + max(_SWEEP_SECONDS, 100 * busy)
@@ -69,12 +69,14 @@ class Diagnoser:
                 await asyncio.sleep(min(max(_SHORTEST_REST, 10 * busy), _LONGEST_REST))
                 changes = await self._followed.changes(patience=max(next_tick - time.monotonic(), 0))
 
-    async def _round(self, scope: Scope) -> float:
+    async def _round(self, scope: ChangeSet) -> float:
         """The processor time that it took."""
         look = Round(self._followed.cluster, scope, self._operators, dict(self._asker.answers), timezone.now())
-        outcome = await aside(look.run)
+        outcome = await in_background_thread(look.run)
         self._asker.want(look.scope, outcome.asked)
-        self._unsettled = outcome.unsettled | {spot for spot in self._unsettled if not look.scope.covers(spot)}
+        self._unsettled = outcome.unsettled | {
+            object_key for object_key in self._unsettled if not look.scope.covers(object_key)
+        }
         for subject, changed in outcome.changed.items():
             self._followed.hint(subject, changed)
         return outcome.seconds
@@ -92,14 +94,14 @@ class Diagnoser:
 
     def _hear(self, complaints: Complaints, line: str, at: datetime) -> None:
         for namespace in complaints.hear(line, at):
-            self._followed.note(_EVIDENCE, {Touch(namespace)} if namespace else None)
+            self._followed.note(_EVIDENCE, {Change(namespace)} if namespace else None)
 
-    def _answered(self, spots: set[Spot]) -> None:
-        self._followed.note(_EVIDENCE, {Touch(spot.namespace, (spot.uid,)) for spot in spots})
+    def _answered(self, object_keys: set[ObjectKey]) -> None:
+        self._followed.note(_EVIDENCE, {Change(object_key.namespace, (object_key.uid,)) for object_key in object_keys})
 
 
-def _scope_of(changes: Changes) -> Scope:
-    scope = Scope()
+def _scope_of(changes: defaultdict[str, ChangeSet]) -> ChangeSet:
+    scope = ChangeSet()
     for subject in (*_READ, _EVIDENCE):
         scope |= changes[subject]
     # An add-on's pods belong to it by their labels, and a job names the Ray cluster that it waits for.

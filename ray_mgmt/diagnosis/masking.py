@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from console.kube.objects import Object, dig
-from ray_mgmt import specs
+from ray_mgmt.core import specs
 from ray_mgmt.diagnosis.causes import Cause
 
 # Masking every "1" and "true" would leave nothing to read.

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from console.findings import Severity
+from console.core.findings import Severity
 from console.kube.objects import condition, dig, holds
-from console.mirror.models import Row
-from ray_mgmt import specs
-from ray_mgmt.diagnosis.causes import Cause, recognise
-from ray_mgmt.diagnosis.facts import Event, Facts, moment
-from ray_mgmt.diagnosis.operator_log import Complaint
+from console.mirror.models import MirroredObject
+from ray_mgmt.core import specs
+from ray_mgmt.diagnosis.causes import Cause, ending, lines_of, recognise
+from ray_mgmt.diagnosis.facts import Answers, Event, Facts, Pod, moment
+from ray_mgmt.diagnosis.operator_log import OF_A_WHOLE_PROGRAM, Complaint
+from ray_mgmt.diagnosis.probes import LogEnd, RunningLogEnd
 
 _REFUSALS = [
     ("service-type", r'spec\.type: Unsupported value: "(?P<type>[^"]*)"'),
@@ -71,7 +72,7 @@ def _placed(cause: Cause, facts: Facts) -> Cause:
     return replace(cause, field=f"{head[0]}.serviceType") if head and cause.key == "service-type" else cause
 
 
-def _still_holds(event: Event, about: Row, facts: Facts) -> bool:
+def _still_holds(event: Event, about: MirroredObject, facts: Facts) -> bool:
     """Nothing takes an event back, and Kubernetes stops counting one that keeps coming."""
     match event.reason:
         case "FailedToCreateHeadPod" | "FailedCreate":
@@ -173,3 +174,29 @@ def _neglected_for(facts: Facts) -> float:
         if head and believed and (believed == "True") != head.ready and not head.leaving:
             return facts.age(head.condition("Ready").get("lastTransitionTime") or facts.now)
     return 0
+
+
+_SIGNS = [("cgroup-root", r"Unable to run the pleg.*no such file or directory"), *OF_A_WHOLE_PROGRAM]
+
+
+def addon_causes(pod: Pod, architecture: str, answers: Answers) -> list[Cause]:
+    """Everyone with a role on the cluster sees these, so they quote only the words that were recognised."""
+    main = pod.main
+    state, last = main.get("state", {}), dig(main, "lastState", "terminated")
+    place = (pod.row.namespace, pod.row.name, main.get("name", ""), str(main.get("restartCount")))
+    if "running" in state and not last:
+        log = answers.to(RunningLogEnd(*place))
+    else:
+        log = answers.to(LogEnd(*place, previous="terminated" not in state)) if last or "terminated" in state else ""
+    key, words = recognise(_SIGNS, log or "")
+    lines = (log or "").splitlines()
+    if key == "cgroup-root":
+        evidence = ending(lines_of(*(line for line in lines if "Unable to run the pleg" in line)), 1)
+    elif key:
+        evidence = " ".join(f"{name}={word}" for name, word in words.items())
+    elif main.get("name") == "koordlet" and architecture == "arm64" and "panic: " in (log or ""):
+        key, evidence = "no-cpu-topology", next(line for line in lines if "panic: " in line)
+    else:
+        return []
+    key = "addon-forbidden" if key == "operator-forbidden" else key
+    return [Cause(key, words | {"container": main["name"]}, evidence, str(pod))]

@@ -11,19 +11,19 @@ from typing import NoReturn
 import yaml
 
 from addons.catalog.kuberay import KUBERAY
-from addons.status import components_of
+from addons.releases.status import components_of
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.objects import Object, dig
 from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.mirror.backoff import Backoff
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.facts import NEVER, Answers, Operator
 from ray_mgmt.diagnosis.operator_log import Complaint, Complaints
-from ray_mgmt.diagnosis.questions import Question
+from ray_mgmt.diagnosis.probes import Probe
 
 _IMAGE = r"kuberay[/-]operator[:@]"
 _BACKLOG_LINES = "5000"
@@ -34,7 +34,7 @@ _TROUBLE_SECONDS = 75
 
 
 @dataclass(frozen=True)
-class Scope(Question[list[str]]):
+class WatchedNamespaces(Probe[list[str]]):
     """The namespaces that an operator watches; empty for all."""
 
     namespace: str
@@ -95,8 +95,8 @@ class OperatorLog:
 
 @dataclass(frozen=True)
 class Installed:
-    deployment: Row
-    pods: list[Row] = field(default_factory=list)
+    deployment: MirroredObject
+    pods: list[MirroredObject] = field(default_factory=list)
 
     @property
     def container(self) -> int:
@@ -117,7 +117,7 @@ class Installed:
         if not self.pods:
             return []
         pod = self.pods[0]
-        return answers.to(Scope(pod.namespace, pod.name, pod.summary["containers"][self.container])) or []
+        return answers.to(WatchedNamespaces(pod.namespace, pod.name, pod.summary["containers"][self.container])) or []
 
 
 def installed_operators(cluster: Cluster) -> list[Installed]:
@@ -146,7 +146,7 @@ class Operators:
     def digests(self) -> set[str]:
         return {row.uid + row.digest for item in self.installed for row in [item.deployment, *item.pods]}
 
-    def complaints_about(self, members: list[Row]) -> list[Complaint]:
+    def complaints_about(self, members: list[MirroredObject]) -> list[Complaint]:
         found = (log.about.get((row.kind, row.namespace, row.name)) for log in self.heard.values() for row in members)
         return list(filter(None, found))
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from colocation import reclaimed
-from colocation.amounts import BATCH_RESOURCES, RESOURCES, Amounts
-from console.findings import Severity
+from colocation.core import reclaimed
+from colocation.core.amounts import BATCH_RESOURCES, RESOURCES, Amounts
+from console.core.findings import Severity
 from console.kube.objects import Object, dig
 from console.kube.pods import IMAGE_TROUBLE
-from ray_mgmt import specs
+from ray_mgmt.core import specs
 from ray_mgmt.diagnosis.causes import Cause, ending, lines_of, recognise
 from ray_mgmt.diagnosis.facts import LINGER_SECONDS, SUBMITTER, Facts, Pod, moment
-from ray_mgmt.diagnosis.questions import DnsDomains, LogEnd, RayStarted, RunningLogEnd
+from ray_mgmt.diagnosis.probes import DnsDomains, LogEnd, RayStarted, RunningLogEnd
 from ray_mgmt.diagnosis.ray_jobs import COMMAND_NOT_FOUND, program_cause
 
 _MOST_EXAMINED = 10

@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Sequence
 
 from django.utils import timezone
 
-from console.findings import Finding
-from console.mirror.models import Row
+from console.core.findings import Finding
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.facts import Facts
 from ray_mgmt.diagnosis.masking import Mask
 from ray_mgmt.diagnosis.models import Diagnosis
 from ray_mgmt.diagnosis.rules import QUIET, failure
-from ray_mgmt.family import Family
 
 
-def findings_of(family: Family, *, masked: bool = False) -> list[Finding]:
+def findings_of(family: RelatedObjects, *, masked: bool = False) -> list[Finding]:
     """In the active language. `masked` is for viewers."""
     return [cause.finding() for cause in causes_of(family, masked=masked)]
 
 
-def causes_of(family: Family, *, masked: bool = False) -> list[Cause]:
+def causes_of(family: RelatedObjects, *, masked: bool = False) -> list[Cause]:
     """For keeping, by `Cause.stored()`. The hint "Diagnosis" says when to read them again."""
     row = family.row
     if row.status in QUIET:
@@ -33,7 +33,7 @@ def causes_of(family: Family, *, masked: bool = False) -> list[Cause]:
     return causes
 
 
-def findings_by_uid(rows: Iterable[Row], is_masked: Callable[[str], bool]) -> dict[str, list[Finding]]:
+def findings_by_uid(rows: Iterable[MirroredObject], is_masked: Callable[[str], bool]) -> dict[str, list[Finding]]:
     """For rows of one cluster, in one query. `is_masked` is asked about a namespace only where it matters."""
     wanted = {row.uid: row.cluster_id for row in rows if row.status not in QUIET}
     found = {}
@@ -43,5 +43,5 @@ def findings_by_uid(rows: Iterable[Row], is_masked: Callable[[str], bool]) -> di
     return found
 
 
-def addon_pod_findings(pods: Sequence[Row]) -> list[Finding]:
+def addon_pod_findings(pods: Sequence[MirroredObject]) -> list[Finding]:
     return [finding for found in findings_by_uid(pods, lambda namespace: True).values() for finding in found]

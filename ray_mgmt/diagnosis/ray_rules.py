@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from console.findings import Severity
+from console.core.findings import Severity
 from console.kube.objects import dig
-from console.mirror.models import Row
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.diagnosis import questions
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.mirrored import SERVE_TROUBLE
+from ray_mgmt.diagnosis import probes
 from ray_mgmt.diagnosis.causes import Cause, ending, lines_of
 from ray_mgmt.diagnosis.facts import LINGER_SECONDS, NEVER, SUBMITTER, Facts, moment
 from ray_mgmt.diagnosis.ray_jobs import program_cause, ray_job_causes
-from ray_mgmt.diagnosis.resources import entrypoint_demand, never_met, offers_of
-from ray_mgmt.mirrored import SERVE_TROUBLE
+from ray_mgmt.diagnosis.resource_demands import entrypoint_demand, never_met, offers_of
 
 
 def work_causes(facts: Facts) -> Iterator[Cause]:
@@ -20,14 +20,14 @@ def work_causes(facts: Facts) -> Iterator[Cause]:
         return
     for cluster in facts.clusters:
         head = facts.ray_api(cluster)
-        if head and (load := facts.answers.to(questions.RayLoad(head))):
+        if head and (load := facts.answers.to(probes.RayLoad(head))):
             yield from _waiting_for_ever(facts, cluster, head, load)
             if facts.row.kind == "RayJob" or (facts.row.kind == "RayCluster" and load.busy):
                 yield from _killed_tasks(facts, head)
 
 
-def _waiting_for_ever(facts: Facts, cluster: Row, head: Head, load: questions.Load) -> Iterator[Cause]:
-    nodes = facts.answers.to(questions.RayNodes(head)) if load.demands else None
+def _waiting_for_ever(facts: Facts, cluster: MirroredObject, head: Head, load: probes.Load) -> Iterator[Cause]:
+    nodes = facts.answers.to(probes.RayNodes(head)) if load.demands else None
     if nodes is None:
         return
     addresses = {pod.row.summary["ip"]: pod.group for pod in facts.pods_of(cluster)}
@@ -38,7 +38,7 @@ def _waiting_for_ever(facts: Facts, cluster: Row, head: Head, load: questions.Lo
         # The cluster is shared, and the work that waits may be another job's.
         own = [entrypoint_demand(facts.spec)] if facts.status.get("jobStatus") == "PENDING" else []
         if driver := _driver(facts, head):
-            own += facts.answers.to(questions.DemandsOfJob(head, driver)) or []
+            own += facts.answers.to(probes.DemandsOfJob(head, driver)) or []
         causes = [cause for demand in own if (cause := never_met(demand, offers))]
     severity = Severity.WARNING if facts.row.kind == "RayCluster" else Severity.ERROR
     yield from (replace(cause, severity=severity) for cause in causes)
@@ -46,7 +46,7 @@ def _waiting_for_ever(facts: Facts, cluster: Row, head: Head, load: questions.Lo
 
 def _killed_tasks(facts: Facts, head: Head) -> Iterator[Cause]:
     """Ray tries such a task again, so the job goes on."""
-    killed = facts.answers.to(questions.KilledTasks(head)) or []
+    killed = facts.answers.to(probes.KilledTasks(head)) or []
     recent = [task for task in killed if facts.now.timestamp() - task.at < LINGER_SECONDS]
     if recent and facts.target:
         driver = _driver(facts, head)
@@ -56,7 +56,7 @@ def _killed_tasks(facts: Facts, head: Head) -> Iterator[Cause]:
 
 
 def _driver(facts: Facts, head: Head) -> str | None:
-    return facts.answers.to(questions.DriverId(head, facts.status.get("jobId", "")))
+    return facts.answers.to(probes.DriverId(head, facts.status.get("jobId", "")))
 
 
 def serve_causes(facts: Facts) -> Iterator[Cause]:
@@ -82,9 +82,9 @@ def driver_log(facts: Facts) -> str:
     holders = [(pod, pod.row.summary["containers"][0]) for pod in facts.submitters[-1:]]
     for pod, name in holders or [(head, SUBMITTER) for head in heads if head.container(SUBMITTER)]:
         run = "ended" if name in pod.row.summary["finished"] else "running"
-        return facts.answers.to(questions.LogEnd(pod.row.namespace, pod.row.name, name, run)) or ""
+        return facts.answers.to(probes.LogEnd(pod.row.namespace, pod.row.name, name, run)) or ""
     for head in filter(None, map(facts.ray_api, facts.clusters)):
-        return facts.answers.to(questions.DriverLogEnd(head, facts.status.get("jobId", ""))) or ""
+        return facts.answers.to(probes.DriverLogEnd(head, facts.status.get("jobId", ""))) or ""
     return ""
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from console.findings import Severity
-from console.mirror.models import Row
+from console.core.findings import Severity
+from console.mirror.models import MirroredObject
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.facts import LINGER_SECONDS, Facts
 from ray_mgmt.diagnosis.pod_rules import exit_cause
-from ray_mgmt.diagnosis.questions import NextExit
+from ray_mgmt.diagnosis.probes import NextExit
 
 _DELETED = re.compile(r"Deleted (?P<role>head|worker) Pod .*ExitCode:(?P<exit>[1-9]\d*),.*?Reason:(?P<reason>\w*)")
 # The operator says the same of a pod that somebody has deleted, which ends by a signal.
@@ -35,7 +35,7 @@ def replacements(facts: Facts) -> Iterator[Cause]:
         yield replace(cause, object=str(cluster), severity=Severity.ERROR if is_struggling else Severity.WARNING)
 
 
-def _last_exit(cluster: Row, facts: Facts, *, is_struggling: bool) -> dict[str, str] | None:
+def _last_exit(cluster: MirroredObject, facts: Facts, *, is_struggling: bool) -> dict[str, str] | None:
     recent = (
         _DELETED.search(event.message)
         for event in facts.events

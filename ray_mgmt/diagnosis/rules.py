@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from console.findings import Severity
+from console.core.findings import Severity
 from console.kube.objects import condition, dig
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.mirrored import cluster_status, service_status
 from ray_mgmt.diagnosis import operator_rules, ray_rules
 from ray_mgmt.diagnosis.causes import Cause, ending, lines_of, recognise
 from ray_mgmt.diagnosis.facts import Facts
 from ray_mgmt.diagnosis.pod_rules import pod_causes
 from ray_mgmt.diagnosis.ray_jobs import COMMAND_NOT_FOUND, program_cause
 from ray_mgmt.diagnosis.replacement_rules import replacements
-from ray_mgmt.mirrored import cluster_status, service_status
 
 MOST_CAUSES = 5
 QUIET = ("succeeded", "stopped", "suspended")
@@ -37,7 +37,7 @@ def honest_status(facts: Facts) -> str:
     return "ready" if head and head.ready and has_workers else "degraded"
 
 
-def _claimed_status(row: Row) -> str:
+def _claimed_status(row: MirroredObject) -> str:
     return cluster_status(row.body) if row.kind == "RayCluster" else service_status(row.body)
 
 

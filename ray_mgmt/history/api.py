@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.web.pages import locate
-from console.web.schemas import FindingSerializer
+from console.web.forms.serializers import FindingSerializer
+from console.web.pages.rendering import locate
 from ray_mgmt.history.models import Archive, JobRun
 from ray_mgmt.history.queries import RunFilter, find_run, listed, visible_runs
-from ray_mgmt.history.shown import ShownRun
+from ray_mgmt.history.run_detail import VisibleRun
 
 
 class SavedLogSerializer(serializers.Serializer[Archive]):
@@ -50,7 +50,7 @@ class RunDetailSerializer(RunSerializer):
         fields = [*RunSerializer.Meta.fields, "message", "findings", "timeline", "spec", "logs"]
 
     def to_representation(self, instance: JobRun) -> dict[str, Any]:
-        instance.shown = ShownRun(instance, self.context["access"])  # type: ignore[attr-defined]  # for the sources above
+        instance.shown = VisibleRun(instance, self.context["access"])  # type: ignore[attr-defined]  # for the sources above
         return super().to_representation(instance)
 
 

@@ -7,12 +7,18 @@ class HistoryConfig(AppConfig):
     verbose_name = _("Job history")
 
     def ready(self) -> None:
-        from console import sqlite
-        from console.web import navigation
-        from ray_mgmt import parts
-        from ray_mgmt.history import follower  # noqa: F401 (it registers itself)
-        from ray_mgmt.history.queries import recent_runs
+        from console.core import sqlite
+        from console.kube import kinds
+        from console.mirror.followers import follow
+        from console.operations import procedures
+        from console.web.pages import navigation
+        from ray_mgmt.history import before_shutdown
+        from ray_mgmt.history.direct_jobs import record_direct_jobs
+        from ray_mgmt.history.follower import keep_runs, record_ray_jobs
 
+        procedures.register(before_shutdown.RESTORE_TTL)
+        for follower in (record_ray_jobs, record_direct_jobs, keep_runs):
+            follow(follower, after=[kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.JOB, kinds.POD])
         spread = {
             "cluster_id": 3,
             "namespace": 40,
@@ -23,4 +29,3 @@ class HistoryConfig(AppConfig):
         }
         sqlite.expect(self.get_model("JobRun"), **spread)
         navigation.register(navigation.Entry(_("Job history"), "archive", "runs", 25))
-        parts.add("cards", parts.Part("ray/history/card.html", 30, recent_runs))

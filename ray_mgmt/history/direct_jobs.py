@@ -16,18 +16,18 @@ from console.clusters.models import Cluster
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
 from console.mirror.backoff import Retries
+from console.mirror.changes import Change
 from console.mirror.followers import Followed
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows
-from console.mirror.threads import aside
-from console.mirror.touches import Touch
+from console.mirror.threads import in_background_thread
 from console.sealed import Sealed
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.history import attempts
-from ray_mgmt.history.attempts import text_in
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import RayClient, decode
+from ray_mgmt.history import run_status
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.retention import oldest_kept
-from ray_mgmt.ray_client import RayClient, decode
+from ray_mgmt.history.run_status import text_in
 
 SUBMITTER_KEY = "raydeck.io/submitter"
 _PAUSE_SECONDS = 3
@@ -41,7 +41,7 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
     asking: dict[tuple[str, Head], asyncio.Task[None]] = {}
     retries = Retries()
 
-    async def until_it_answers(ray_cluster: Row, head: Head) -> None:
+    async def until_it_answers(ray_cluster: MirroredObject, head: Head) -> None:
         for failures in itertools.count(1):
             if await _ask(followed, ray_cluster, head):
                 return
@@ -50,12 +50,12 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
     async with asyncio.TaskGroup() as tasks:
         while True:
             began = time.monotonic()
-            heads = await aside(_running_heads, followed.cluster)
+            heads = await in_background_thread(_running_heads, followed.cluster)
             asking = {key: task for key, task in asking.items() if not task.done()}
             for gone in asking.keys() - {(row.uid, head) for row, head in heads}:
                 asking.pop(gone).cancel()
             if lost := await sync_to_async(_lose_headless)(followed.cluster, {row.uid for row, _head in heads}):
-                followed.hint("JobRun", set(map(Touch, lost)))
+                followed.hint("JobRun", set(map(Change, lost)))
             for ray_cluster, head in heads:
                 if (ray_cluster.uid, head) not in asking:
                     asking[ray_cluster.uid, head] = tasks.create_task(until_it_answers(ray_cluster, head))
@@ -66,7 +66,7 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
                 await followed.changes(patience=60)
 
 
-async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> bool:
+async def _ask(followed: Followed, ray_cluster: MirroredObject, head: Head) -> bool:
     """Whether it answered."""
     try:
         reply = await RayClient(followed.client, head).read("GET", "/api/jobs/")
@@ -74,13 +74,13 @@ async def _ask(followed: Followed, ray_cluster: Row, head: Head) -> bool:
     except KubeError:
         return False
     if isinstance(listed, list) and await sync_to_async(record_listed)(followed.cluster, ray_cluster, listed):
-        followed.hint("JobRun", {Touch(ray_cluster.namespace, (ray_cluster.uid,))})
+        followed.hint("JobRun", {Change(ray_cluster.namespace, (ray_cluster.uid,))})
     # Ray always sends every job that it has ever run, so a long list is asked for less often.
     await asyncio.sleep(len(reply) / _BYTES_PER_SECOND)
     return True
 
 
-def _running_heads(cluster: Cluster) -> list[tuple[Row, Head]]:
+def _running_heads(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:
     pods = rows(cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), summary__phase="Running")
     newest = {pod.parent_uid: pod for pod in pods.order_by("created_at")}
     return [(row, Head.of(row, newest[row.uid])) for row in rows(cluster, "RayCluster") if row.uid in newest]
@@ -95,12 +95,12 @@ def _lose_headless(cluster: Cluster, with_head: set[str]) -> set[str]:
 
 
 def _lose(run: JobRun) -> None:
-    attempts.end(run, JobRun.Status.LOST, timezone.now())
+    run_status.end(run, JobRun.Status.LOST, timezone.now())
     run.digest = ""
     run.save()
 
 
-def record_listed(cluster: Cluster, ray_cluster: Row, listed: list[Any]) -> bool:
+def record_listed(cluster: Cluster, ray_cluster: MirroredObject, listed: list[Any]) -> bool:
     """Whether anything has changed."""
     on_it = JobRun.objects.filter(cluster=cluster, ray_cluster_uid=ray_cluster.uid)
     direct = on_it.exclude(origin=JobRun.Origin.RAY_JOB)
@@ -121,7 +121,7 @@ def record_listed(cluster: Cluster, ray_cluster: Row, listed: list[Any]) -> bool
     return True
 
 
-def _ids_of_ray_jobs(cluster: Cluster, ray_cluster: Row) -> set[str]:
+def _ids_of_ray_jobs(cluster: Cluster, ray_cluster: MirroredObject) -> set[str]:
     """From the mirror too, since their runs may be recorded a moment later."""
     runs = JobRun.objects.filter(cluster=cluster, namespace=ray_cluster.namespace, ray_cluster=ray_cluster.name)
     jobs = rows(cluster, "RayJob").filter(namespace=ray_cluster.namespace, summary__ray_cluster=ray_cluster.name)
@@ -138,7 +138,7 @@ def _is_a_job(details: Any) -> bool:
 
 
 def _is_wanted(details: Object, taken: set[str]) -> bool:
-    ended_at = attempts.sighting_in_ray(details).ended_at
+    ended_at = run_status.sighting_in_ray(details).ended_at
     return _id(details) not in taken and not (ended_at and ended_at < oldest_kept())
 
 
@@ -159,8 +159,8 @@ def _hash(value: Any) -> str:
     return hashlib.blake2b(json.dumps(value).encode(), digest_size=16).hexdigest()
 
 
-def _new_run(cluster: Cluster, ray_cluster: Row, details: Object) -> JobRun:
-    started_at: datetime = attempts.sighting_in_ray(details).started_at or timezone.now()
+def _new_run(cluster: Cluster, ray_cluster: MirroredObject, details: Object) -> JobRun:
+    started_at: datetime = run_status.sighting_in_ray(details).started_at or timezone.now()
     return JobRun(
         cluster=cluster,
         namespace=ray_cluster.namespace,
@@ -179,7 +179,7 @@ def _new_run(cluster: Cluster, ray_cluster: Row, details: Object) -> JobRun:
 
 
 def _record(run: JobRun, details: Object) -> None:
-    attempts.advance(run, attempts.sighting_in_ray(details), timezone.now())
+    run_status.advance(run, run_status.sighting_in_ray(details), timezone.now())
     if run.status == JobRun.Status.FAILED:
         exit_code = details.get("driver_exit_code")
         run.diagnosis["error_type"] = text_in(details, "error_type")[:100]

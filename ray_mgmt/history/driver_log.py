@@ -11,17 +11,17 @@ from contextlib import aclosing
 
 from asgiref.sync import sync_to_async
 
+from console.core.problems import explain
 from console.kube.errors import ApiError, KubeError
 from console.kube.objects import Object
 from console.kube.streams import AsyncClient
-from console.problems import explain
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.history import surroundings
-from ray_mgmt.history.attempts import RAY_OUTCOMES, text_in
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import LARGEST_REPLY, RayClient, is_unknown_job, job_path
+from ray_mgmt.history import mirrored_objects
+from ray_mgmt.history.archive_writer import Writer
 from ray_mgmt.history.models import Archive, JobRun
-from ray_mgmt.history.ray_api import SLOWEST_POLL_SECONDS, RayLog, Text
-from ray_mgmt.history.writing import Writer
-from ray_mgmt.ray_client import LARGEST_REPLY, RayClient, is_unknown_job, job_path
+from ray_mgmt.history.ray_log import SLOWEST_POLL_SECONDS, RayLog, Text
+from ray_mgmt.history.run_status import RAY_OUTCOMES, text_in
 
 Reason = Archive.Reason
 _TICK_SECONDS = 0.25
@@ -80,7 +80,7 @@ class DriverLog:
             await self._rest(failures, min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
 
     async def _find_head(self) -> Head | None:
-        return await sync_to_async(surroundings.head)(self._run())
+        return await sync_to_async(mirrored_objects.head)(self._run())
 
     def _why_gone(self) -> str:
         return Reason.HEAD_GONE if self._known_to_ray or self._run().ray_status else Reason.NEVER_RAN
@@ -104,7 +104,7 @@ class DriverLog:
                     raise
                 self._has_raw_bytes = False
         address = text_in(details, "driver_agent_http_address")
-        if agent := await sync_to_async(surroundings.agent)(self._run(), head, address):
+        if agent := await sync_to_async(mirrored_objects.agent)(self._run(), head, address):
             try:
                 return await self._read_agents_file(head, agent, log)
             except ApiError:

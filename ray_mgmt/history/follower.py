@@ -12,16 +12,14 @@ from django.db.models import Value
 
 from console.clusters.models import Cluster
 from console.mirror.backoff import Retries
-from console.mirror.followers import Changes, Followed, follow
-from console.mirror.scope import Scope
+from console.mirror.changes import Change, ChangeSet
+from console.mirror.followers import Followed
 from console.mirror.store import is_removed
-from console.mirror.touches import Touch
-from ray_mgmt.history.direct_jobs import record_direct_jobs
-from ray_mgmt.history.findings import refresh_diagnoses
-from ray_mgmt.history.keeper import Keeper
+from ray_mgmt.history.archive_writer import Superseded
+from ray_mgmt.history.archiver import RunArchiver
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.ray_jobs import RayJobRecorder
-from ray_mgmt.history.writing import Superseded
+from ray_mgmt.history.saved_diagnosis import refresh_diagnoses
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +30,7 @@ _RETRY_SECONDS = 5
 
 async def record_ray_jobs(followed: Followed) -> NoReturn:
     recorder = RayJobRecorder(followed.cluster)
-    changes = Changes(Scope)
+    changes = defaultdict[str, ChangeSet](ChangeSet)
     while True:
         if "Diagnosis" in changes:
             await sync_to_async(refresh_diagnoses)(followed.cluster, changes["Diagnosis"].namespaces)
@@ -45,7 +43,7 @@ async def record_ray_jobs(followed: Followed) -> NoReturn:
 
 
 async def keep_runs(followed: Followed) -> NoReturn:
-    keepers: dict[UUID, tuple[Keeper, asyncio.Task[None]]] = {}
+    keepers: dict[UUID, tuple[RunArchiver, asyncio.Task[None]]] = {}
     namespaces: set[str | None] = {None}
     retries = defaultdict[str, Retries](Retries)
     async with asyncio.TaskGroup() as tasks:
@@ -79,17 +77,17 @@ def _due(cluster: Cluster, namespaces: set[str | None], kept: list[UUID]) -> dic
 
 def _start(
     followed: Followed, tasks: asyncio.TaskGroup, retries: Mapping[str, Retries], run: JobRun
-) -> tuple[Keeper, asyncio.Task[None]]:
+) -> tuple[RunArchiver, asyncio.Task[None]]:
     def announce(*_done: object) -> None:
-        followed.hint("JobRun", {Touch(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
+        followed.hint("JobRun", {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
 
-    keeper = Keeper(followed.client, retries, run, announce)
+    keeper = RunArchiver(followed.client, retries, run, announce)
     task = tasks.create_task(_keep(keeper))
     task.add_done_callback(announce)
     return keeper, task
 
 
-async def _keep(keeper: Keeper) -> None:
+async def _keep(keeper: RunArchiver) -> None:
     try:
         await keeper.keep()
     except* Superseded:
@@ -99,7 +97,3 @@ async def _keep(keeper: Keeper) -> None:
         if not await is_removed(keeper.run.pk, JobRun):
             logger.exception("Saving the run %s failed and starts again", keeper.run)
         await asyncio.sleep(_RETRY_SECONDS)
-
-
-for _follower in (record_ray_jobs, record_direct_jobs, keep_runs):
-    follow(_follower, after=("RayJob", "RayCluster", "Job", "Pod"))

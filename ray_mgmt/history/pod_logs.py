@@ -7,14 +7,14 @@ from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.logs.sources import ContainerLog
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
+from ray_mgmt.history.archive_writer import Writer
 from ray_mgmt.history.models import Archive, JobRun
-from ray_mgmt.history.writing import Writer
 
 MOST_PODS, TAIL_LINES, TAIL_BYTES = 50, 500, 2**18
 
 
-async def save_tails(client: AsyncClient, run: JobRun, pods: list[Row]) -> None:
+async def save_tails(client: AsyncClient, run: JobRun, pods: list[MirroredObject]) -> None:
     """All at once, since the pods may be on their way out. In a large cluster, those in trouble come first."""
     chosen = sorted(pods, key=lambda pod: (_is_plain_worker(pod), pod.name))[:MOST_PODS]
     async with asyncio.TaskGroup() as tasks:
@@ -23,11 +23,11 @@ async def save_tails(client: AsyncClient, run: JobRun, pods: list[Row]) -> None:
                 tasks.create_task(_save_tail(client, run, pod, container, restarted=restarts > 0))
 
 
-def _is_plain_worker(pod: Row) -> bool:
+def _is_plain_worker(pod: MirroredObject) -> bool:
     return pod.labels.get("ray.io/node-type") == "worker" and pod.summary["ready"] and not pod.summary["restarts"]
 
 
-async def _save_tail(client: AsyncClient, run: JobRun, pod: Row, container: str, *, restarted: bool) -> None:
+async def _save_tail(client: AsyncClient, run: JobRun, pod: MirroredObject, container: str, *, restarted: bool) -> None:
     lives = [await _tail(client, pod, container, previous=previous) for previous in [True, False][not restarted :]]
     if text := b"".join(dict.fromkeys(lives)):
         writer = await Writer.open(run, f"{pod.name}/{container}")
@@ -36,7 +36,7 @@ async def _save_tail(client: AsyncClient, run: JobRun, pod: Row, container: str,
             await writer.close(Archive.Reason.TAIL)
 
 
-async def _tail(client: AsyncClient, pod: Row, container: str, *, previous: bool) -> bytes:
+async def _tail(client: AsyncClient, pod: MirroredObject, container: str, *, previous: bool) -> bytes:
     query = {"container": container, "tailLines": str(TAIL_LINES), "previous": str(previous).lower()}
     text = b""
     with suppress(KubeError):

@@ -8,13 +8,13 @@ from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.core.problems import Missing
 from console.logs.sources import Source
-from console.mirror.models import Row
-from console.problems import Missing
-from console.web import filters
-from ray_mgmt.family import Family
+from console.mirror.models import MirroredObject
+from console.web.api import filters
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.history.archive_reader import ArchivedLog
 from ray_mgmt.history.models import DRIVER, SUBMITTER, Archive, JobRun
-from ray_mgmt.history.reading import ArchivedLog
 from ray_mgmt.history.retention import oldest_kept
 
 _SHOWN_ON_A_PAGE = 10
@@ -52,18 +52,18 @@ def find_run(access: Access, cluster: Cluster, namespace: str, id: UUID | str) -
     return run
 
 
-def runs_of(family: Family) -> QuerySet[JobRun]:
+def runs_of(family: RelatedObjects) -> QuerySet[JobRun]:
     """A job's attempts, or what has run on a cluster; newest first."""
     runs, row = _runs(family.cluster), family.row
     return runs.filter(ray_cluster_uid=row.uid) if row.kind == "RayCluster" else runs.filter(owner_uid=row.uid)
 
 
-def recent_runs(family: Family) -> dict[str, Any]:
+def recent_runs(family: RelatedObjects) -> dict[str, Any]:
     runs = list(listed(runs_of(family))[:_SHOWN_ON_A_PAGE])
     return {"runs": runs} if runs else {}
 
 
-def is_recent(job: Row) -> bool:
+def is_recent(job: MirroredObject) -> bool:
     return job.created_at >= oldest_kept()
 
 

@@ -10,15 +10,15 @@ from django.utils import timezone
 
 from console.clusters.models import Cluster
 from console.kube.objects import dig, pick
-from console.mirror.models import Row
+from console.mirror.changes import Change
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
-from console.mirror.touches import Touch
 from console.operations.models import Operation
 from console.sealed import Sealed
-from ray_mgmt.history import attempts
+from ray_mgmt.core.manifests import OPERATION_ANNOTATION
+from ray_mgmt.history import run_status
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.retention import oldest_kept
-from ray_mgmt.manifests import OPERATION_NOTE
 
 _BATCH = 100
 _CLOCKS_MAY_DIFFER = timedelta(minutes=5)
@@ -47,22 +47,22 @@ class RayJobRecorder:
         uids = [*self._newest_first(jobs, new), *gone]
         return [uids[start : start + _BATCH] for start in range(0, len(uids), _BATCH)]
 
-    def _newest_first(self, jobs: QuerySet[Row], uids: list[str]) -> list[str]:
+    def _newest_first(self, jobs: QuerySet[MirroredObject], uids: list[str]) -> list[str]:
         if len(uids) <= _BATCH:
             return uids
         chosen = set(uids)
         return [uid for uid in jobs.order_by("-created_at").values_list("uid", flat=True) if uid in chosen]
 
-    def record(self, uids: Collection[str]) -> set[Touch]:
+    def record(self, uids: Collection[str]) -> set[Change]:
         assert self._recorded is not None
-        jobs = {row.uid: row for row in Row.objects.filter(cluster=self._cluster, uid__in=uids)}
+        jobs = {row.uid: row for row in MirroredObject.objects.filter(cluster=self._cluster, uid__in=uids)}
         latest = {run.owner_uid: run for run in self._runs_of(uids).order_by("attempt")}
         # The mirror keeps only the name of an object that it could not read.
         readable = [job for job in jobs.values() if job.summary]
         now, ray_clusters = timezone.now(), self._ray_clusters(readable, latest.values())
         changed = [run for job in readable for run in self._advance(job, latest.get(job.uid), ray_clusters, now)]
         for uid in latest.keys() - jobs.keys():
-            attempts.end(latest[uid], JobRun.Status.DELETED, now)
+            run_status.end(latest[uid], JobRun.Status.DELETED, now)
             latest[uid].digest = ""
             changed.append(latest[uid])
         # Only the writing, since on SQLite the mirror waits for as long as this lasts.
@@ -72,7 +72,7 @@ class RayJobRecorder:
         for uid in set(uids) - jobs.keys():
             self._recorded.pop(uid, None)
         self._recorded.update({uid: (row.namespace, row.digest) for uid, row in jobs.items()})
-        return {Touch(run.namespace, (run.owner_uid, run.ray_cluster_uid)) for run in changed}
+        return {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid)) for run in changed}
 
     def _runs(self) -> QuerySet[JobRun]:
         return JobRun.objects.filter(cluster=self._cluster, origin=JobRun.Origin.RAY_JOB)
@@ -80,37 +80,37 @@ class RayJobRecorder:
     def _runs_of(self, uids: Collection[str]) -> QuerySet[JobRun]:
         return self._runs().filter(owner_uid__in=uids)
 
-    def _ray_clusters(self, jobs: Iterable[Row], runs: Iterable[JobRun]) -> _Uids:
+    def _ray_clusters(self, jobs: Iterable[MirroredObject], runs: Iterable[JobRun]) -> _Uids:
         names = {*(job.summary["ray_cluster"][:253] for job in jobs), *(run.ray_cluster for run in runs)}
         found = rows(self._cluster, "RayCluster").filter(name__in=names)
         return {(namespace, name): uid for namespace, name, uid in found.values_list("namespace", "name", "uid")}
 
-    def _advance(self, job: Row, run: JobRun | None, ray_clusters: _Uids, now: datetime) -> Iterator[JobRun]:
+    def _advance(self, job: MirroredObject, run: JobRun | None, ray_clusters: _Uids, now: datetime) -> Iterator[JobRun]:
         """The runs to save."""
-        seen = attempts.sighting_of_ray_job(job.body)
+        seen = run_status.sighting_of_ray_job(job.body)
         if run:
-            attempts.revive(run)
-        if attempts.begins_attempt(run, seen):
+            run_status.revive(run)
+        if run_status.begins_attempt(run, seen):
             if run:
-                attempts.end(run, JobRun.Status.LOST, seen.started_at or now)
+                run_status.end(run, JobRun.Status.LOST, seen.started_at or now)
                 yield run
-            if seen.status not in attempts.OPEN and (seen.ended_at or job.created_at) < oldest_kept():
+            if seen.status not in run_status.OPEN and (seen.ended_at or job.created_at) < oldest_kept():
                 return
             run = self._new_run(job, run.attempt + 1 if run else 1, seen.started_at or job.created_at)
         elif run is None:
             return
-        elif attempts.is_between_attempts(run, seen):
-            attempts.end(run, JobRun.Status.FAILED if seen.status in attempts.OPEN else seen.status, now)
+        elif run_status.is_between_attempts(run, seen):
+            run_status.end(run, JobRun.Status.FAILED if seen.status in run_status.OPEN else seen.status, now)
             run.digest = job.digest
             yield run
             return
         if run.ended_at is None:
             _describe(run, job, ray_clusters)
-        attempts.advance(run, seen, now)
+        run_status.advance(run, seen, now)
         run.digest = job.digest
         yield run
 
-    def _new_run(self, job: Row, attempt: int, started_at: datetime) -> JobRun:
+    def _new_run(self, job: MirroredObject, attempt: int, started_at: datetime) -> JobRun:
         return JobRun(
             cluster=self._cluster,
             namespace=job.namespace,
@@ -123,10 +123,10 @@ class RayJobRecorder:
             started_at=started_at,
         )
 
-    def _submitter(self, job: Row) -> str:
+    def _submitter(self, job: MirroredObject) -> str:
         """The annotation travels with exported YAML, so it counts only for an object made by that operation."""
         try:
-            key = uuid.UUID(dig(job.body, "metadata", "annotations", OPERATION_NOTE, default=""))
+            key = uuid.UUID(dig(job.body, "metadata", "annotations", OPERATION_ANNOTATION, default=""))
         except ValueError:
             return ""
         made_it = Operation.objects.filter(pk=key, cluster=self._cluster, namespace=job.namespace).exclude(
@@ -135,7 +135,7 @@ class RayJobRecorder:
         return made_it.values_list("requested_by", flat=True).first() or ""
 
 
-def _describe(run: JobRun, job: Row, ray_clusters: _Uids) -> None:
+def _describe(run: JobRun, job: MirroredObject, ray_clusters: _Uids) -> None:
     run.spec = Sealed.of(pick(job.body, "apiVersion", "kind", "metadata", "spec"))
     run.entrypoint = dig(job.body, "spec", "entrypoint", default="")
     run.job_id = job.summary["job_id"][:253] or run.job_id

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
+from ray_mgmt.history.archive_writer import CHUNK_BYTES, trim
 from ray_mgmt.history.models import Archive, JobRun
-from ray_mgmt.history.writing import CHUNK_BYTES, trim
 
 _BATCH = 50
 

@@ -2,7 +2,7 @@ from django.urls import path
 
 from console.logs.api import LogView
 from console.logs.sockets import LogSocket
-from ray_mgmt import routes  # noqa: F401 (it registers the `name` converter)
+from ray_mgmt.core import routes  # noqa: F401
 from ray_mgmt.history import api, views
 from ray_mgmt.history.queries import find_log
 

@@ -5,15 +5,15 @@ from uuid import UUID
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from console.documents import write_documents
-from console.logs.pages import log_panel_of
+from console.core.documents import write_documents
+from console.logs.views import log_panel_of
 from console.mirror.freshness import freshness
 from console.mirror.queries import namespace_rows
-from console.web.pages import locate, render_page
-from console.web.paging import page_of
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import locate, render_page
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.queries import RunFilter, find_run, listed, visible_runs
-from ray_mgmt.history.shown import ShownRun
+from ray_mgmt.history.run_detail import VisibleRun
 
 
 def run_list(request: HttpRequest, cluster: str) -> HttpResponse:
@@ -48,11 +48,11 @@ def run_spec(request: HttpRequest, **route: Any) -> HttpResponse:
     return _render(request, shown, "ray/history/spec.html", "spec", yaml=write_documents(shown.spec))
 
 
-def _find(request: HttpRequest, cluster: str, namespace: str, id: UUID) -> ShownRun:
+def _find(request: HttpRequest, cluster: str, namespace: str, id: UUID) -> VisibleRun:
     access, found = locate(request, cluster)
-    return ShownRun(find_run(access, found, namespace, id), access)
+    return VisibleRun(find_run(access, found, namespace, id), access)
 
 
-def _render(request: HttpRequest, shown: ShownRun, template: str, tab: str, **context: Any) -> HttpResponse:
+def _render(request: HttpRequest, shown: VisibleRun, template: str, tab: str, **context: Any) -> HttpResponse:
     context |= {"shown": shown, "run": shown.run, "tab": tab}
     return render_page(request, template, context, shown.run.cluster, section="runs")

@@ -16,38 +16,32 @@ from django.utils.translation import gettext_lazy
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
-from console.clusters.actions import check_permissions
+from console.cluster_management.actions import check_permissions
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, by_feature, need
+from console.clusters.rbac import Feature, by_feature
+from console.core.problems import Problem, explain
 from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged, selects
 from console.mirror.freshness import freshness
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows, wait_for_mirror
 from console.operations.actions import start
 from console.operations.models import Operation, State
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
-from console.problems import Problem, explain
-from console.web.revisions import editing
+from console.web.api.etags import editing
+from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.operators import installed_operators
-from ray_mgmt.family import Family
 from ray_mgmt.isolation import admission_policy
-from ray_mgmt.isolation.exposure import OutsideService, asks_for_token, consent_on, covers
 from ray_mgmt.isolation.mirrored import outside_services
 from ray_mgmt.isolation.network_policies import ADDITION, MARK, OpenPorts, Pods, ingress_spec, tcp, wanted_specs
+from ray_mgmt.preflight.exposure import OutsideService, asks_for_token, consent_on, covers
 
 RETRY_AFTER = timedelta(minutes=10)
 _LABEL = {admission_policy.NAMESPACE_LABEL: "true"}
 _READ = ("Namespace", "Deployment", "Service", "RayCluster")
 _ADMISSION_TARGET = f"{kinds.ADMISSION_POLICY.name}/{admission_policy.NAME}"
-
-need(Feature.ISOLATION, kinds.NAMESPACE, "get", "patch")
-need(Feature.ISOLATION, kinds.NETWORK_POLICY, "list", "create", "patch", "delete")
-for _kind in admission_policy.SPECS:
-    # By name, since whoever may write any admission policy can stop every write to the cluster.
-    need(Feature.ISOLATION, _kind, "get", "create", "patch", name=admission_policy.NAME)
 
 
 @dataclass(frozen=True)
@@ -125,7 +119,7 @@ class Policies:
         return outside_services(rows(self.cluster, "Service"))
 
     @cached_property
-    def _with_ingress(self) -> list[Row]:
+    def _with_ingress(self) -> list[MirroredObject]:
         return list(rows(self.cluster, "RayCluster").filter(summary__ingress=True))
 
     def _open_ports(self, namespace: str) -> Iterator[OpenPorts]:
@@ -142,11 +136,11 @@ class Policies:
             if self._may_open(row, OutsideService(row.name, head, ports, "")):
                 yield OpenPorts(f"ingress-{row.name}", head, [row.name], ports)
 
-    def _may_open(self, ray_cluster: Row, service: OutsideService) -> bool:
+    def _may_open(self, ray_cluster: MirroredObject, service: OutsideService) -> bool:
         ray = ray_cluster.body
         if covers(service.consent, ray) or covers(consent_on(ray), ray):
             return True
-        return not service.opens(ray, token=asks_for_token(ray, Family(self.cluster, ray_cluster).head))
+        return not service.opens(ray, token=asks_for_token(ray, RelatedObjects(self.cluster, ray_cluster).head))
 
 
 def apply_everywhere() -> None:
@@ -285,9 +279,9 @@ def _admission_step(run: Run) -> None:
     run.say(state.problem if state.state == "unavailable" else _("The admission policy is in place."))
 
 
-APPLY_NETWORK = register(
-    Procedure("namespace.network-policy", (Step("apply", gettext_lazy("Apply the policies"), _network_step),))
+APPLY_NETWORK = Procedure(
+    "namespace.network-policy", (Step("apply", gettext_lazy("Apply the policies"), _network_step),)
 )
-APPLY_ADMISSION = register(
-    Procedure("cluster.admission-policy", (Step("apply", gettext_lazy("Apply the policies"), _admission_step),))
+APPLY_ADMISSION = Procedure(
+    "cluster.admission-policy", (Step("apply", gettext_lazy("Apply the policies"), _admission_step),)
 )

@@ -8,13 +8,16 @@ class IsolationConfig(AppConfig):
 
     def ready(self) -> None:
         from console.accounts.roles import Role
-        from console.clusters.needs import Feature
-        from console.web import navigation
-        from ray_mgmt import parts
-        from ray_mgmt.isolation import applying  # noqa: F401 (it registers itself)
+        from console.clusters.rbac import Feature
+        from console.operations import procedures
+        from console.web.pages import navigation
+        from ray_mgmt.isolation import applying, enforcement, mirrored
         from ray_mgmt.isolation.protection import protection_of
+        from ray_mgmt.objects import page_sections
 
-        parts.add("cards", parts.Part("ray/isolation/protection.html", 1, protection_of))
+        procedures.register(applying.APPLY_NETWORK, applying.APPLY_ADMISSION, enforcement.TEST)
+        mirrored.watch_kinds()
+        page_sections.add("cards", page_sections.Section("ray/isolation/protection.html", 1, protection_of))
         navigation.register(
             navigation.Entry(
                 _("Isolation"), "fence", "isolation", 86, cluster_role=Role.OPERATOR, features=(Feature.ISOLATION,)

@@ -16,15 +16,14 @@ from django.utils.translation import gettext_lazy
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
 from console.kube import kinds, pods
 from console.kube.objects import Object, dig
 from console.mirror.queries import has_labels, rows, wait_for_mirror
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
-from ray_mgmt.compose.groups import IMAGE
+from ray_mgmt.core.specs import DEFAULT_IMAGE
 from ray_mgmt.isolation.network_policies import tcp
 from ray_mgmt.preflight.image_mirror import mirrored_name
 
@@ -60,10 +59,6 @@ while blocked < 3:
     time.sleep(0.5)
 """
 
-need(Feature.ISOLATION, kinds.NAMESPACE, "get", "create", "patch")
-need(Feature.ISOLATION, kinds.SERVICE_ACCOUNT, "get")
-need(Feature.ISOLATION, kinds.POD, "get", "list", "create", "delete")
-
 
 @dataclass(frozen=True)
 class Enforcement:
@@ -80,7 +75,7 @@ def enforcement_of(cluster: Cluster) -> Enforcement:
 
 
 def start_test(access: Access, cluster: Cluster, image: str = "") -> Operation:
-    image = image or (mirrored_name(IMAGE, cluster.image_mirror) if cluster.image_mirror else IMAGE)
+    image = image or (mirrored_name(DEFAULT_IMAGE, cluster.image_mirror) if cluster.image_mirror else DEFAULT_IMAGE)
     return start(
         access,
         TEST,
@@ -169,15 +164,13 @@ def _pod(run: Run, part: str, script: str, *arguments: str) -> Object:
     return run.client.find(kinds.POD, NAMESPACE, metadata["name"]) or run.client.create(kinds.POD, pod)
 
 
-TEST = register(
-    Procedure(
-        "cluster.network-test",
-        steps=(
-            Step("prepare", gettext_lazy("Create a NetworkPolicy"), _prepare),
-            Step("listen", gettext_lazy("Start a pod behind it"), _listen),
-            Step("call", gettext_lazy("Call it from a second pod"), _call),
-            Step("remove", gettext_lazy("Remove what was created"), _remove),
-        ),
-        undo=Step("undo", gettext_lazy("Remove what was created"), _remove),
-    )
+TEST = Procedure(
+    "cluster.network-test",
+    steps=(
+        Step("prepare", gettext_lazy("Create a NetworkPolicy"), _prepare),
+        Step("listen", gettext_lazy("Start a pod behind it"), _listen),
+        Step("call", gettext_lazy("Call it from a second pod"), _call),
+        Step("remove", gettext_lazy("Remove what was created"), _remove),
+    ),
+    undo=Step("undo", gettext_lazy("Remove what was created"), _remove),
 )

@@ -5,18 +5,18 @@ from dataclasses import asdict
 from django.db.models import QuerySet
 
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature
+from console.clusters.rbac import Feature
 from console.kube import kinds
 from console.kube.objects import Object, dig
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.registry import Projection, Watched, extend, watch
 from ray_mgmt.isolation import admission_policy
-from ray_mgmt.isolation.exposure import OutsideService
 from ray_mgmt.isolation.network_policies import ingress_spec
+from ray_mgmt.preflight.exposure import OutsideService
 
 
-def outside_services(services: QuerySet[Row]) -> list[tuple[str, OutsideService]]:
+def outside_services(services: QuerySet[MirroredObject]) -> list[tuple[str, OutsideService]]:
     """Each after its namespace."""
     found = services.filter(summary__outside__has_key="name").order_by("name")
     return [(row.namespace, OutsideService(**row.summary["outside"])) for row in found]
@@ -32,8 +32,11 @@ def _outside(service: Object) -> Object:
     return asdict(found) if (found := OutsideService.of(service)) else {}
 
 
-extend(kinds.SERVICE, "outside", _outside)
-extend(kinds.RAY_CLUSTER, "ingress", lambda ray: bool(dig(ray, "spec", "headGroupSpec", "enableIngress")))
-watch(Watched(kinds.NETWORK_POLICY, lambda policy: Projection(summary=ingress_spec(policy))), Feature.ISOLATION)
-for _kind in admission_policy.SPECS:
-    watch(Watched(_kind, lambda obj: Projection(summary=obj["spec"]), named=admission_policy.NAME), Feature.ISOLATION)
+def watch_kinds() -> None:
+    extend(kinds.SERVICE, "outside", _outside)
+    extend(kinds.RAY_CLUSTER, "ingress", lambda ray: bool(dig(ray, "spec", "headGroupSpec", "enableIngress")))
+    watch(Watched(kinds.NETWORK_POLICY, lambda policy: Projection(summary=ingress_spec(policy))), Feature.ISOLATION)
+    for kind in admission_policy.SPECS:
+        watch(
+            Watched(kind, lambda obj: Projection(summary=obj["spec"]), named=admission_policy.NAME), Feature.ISOLATION
+        )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from console.kube.objects import Object, dig, pick
 from console.kube.selectors import Selector
-from ray_mgmt.isolation.exposure import Port
-from ray_mgmt.overview.monitors import HEAD_PORTS
+from ray_mgmt.core.head import HEAD_METRICS_PORTS
+from ray_mgmt.preflight.exposure import Port
 
 NAME = "raydeck-ray"
 MARK = {"raydeck.io/network-policy": "ray"}
@@ -63,7 +63,7 @@ def wanted_specs(
         specs[f"{NAME}-public"] = _spec({"matchExpressions": [_IS_RAYS, *left_out]}, public)
     # On a worker, Ray may draw these numbers for a port of its own.
     heads = {"matchLabels": {_ROLE: "head"}} | ({"matchExpressions": left_out} if left_out else {})
-    specs[f"{NAME}-head-metrics"] = _spec(heads, {"ports": tcp(*HEAD_PORTS)})
+    specs[f"{NAME}-head-metrics"] = _spec(heads, {"ports": tcp(*HEAD_METRICS_PORTS)})
     for item in open_ports:
         named = {"key": "ray.io/cluster", "operator": "In", "values": sorted(item.ray_clusters)}
         selector = {"matchLabels": dict(item.selector), "matchExpressions": [_IS_RAYS, named, *left_out]}

@@ -8,13 +8,13 @@ from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.mirror.freshness import freshness
 from console.mirror.queries import rows
-from ray_mgmt import specs
-from ray_mgmt.authentication import has_token, is_version_assumed
-from ray_mgmt.family import Family
+from ray_mgmt.core import specs
+from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.isolation.enforcement import Enforcement, enforcement_of
-from ray_mgmt.isolation.exposure import asks_for_token, pod_labels, unguarded_ports
 from ray_mgmt.isolation.mirrored import outside_services, policies_in
 from ray_mgmt.isolation.network_policies import NAME, admits_others, applies_to
+from ray_mgmt.preflight.exposure import asks_for_token, pod_labels, unguarded_ports
+from ray_mgmt.preflight.token_authentication import has_token, is_version_assumed
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Protection:
     """As `Kind/name`: what lets others through to a port that asks for no token."""
 
 
-def protection_of(family: Family) -> Protection | None:
+def protection_of(family: RelatedObjects) -> Protection | None:
     """None for a job or a service that has no Ray cluster now."""
     if family.ray_cluster is None or not (ray := family.ray_cluster.body):
         return None

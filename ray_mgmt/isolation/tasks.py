@@ -1,4 +1,4 @@
-from console.celery import app
+from console.core.celery import app
 from ray_mgmt.isolation import applying
 
 

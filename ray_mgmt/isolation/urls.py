@@ -1,7 +1,7 @@
 from django.urls import path
 
-from console.routes import CLUSTER
-from ray_mgmt.isolation import api, views
+from console.core.routes import CLUSTER
+from ray_mgmt.isolation import views
 
 urlpatterns = [
     path(f"{CLUSTER}isolation/", views.isolation, name="isolation"),
@@ -10,7 +10,7 @@ urlpatterns = [
 ]
 
 api_urlpatterns = [
-    path(f"{CLUSTER}isolation/", api.IsolationDetail.as_view()),
-    path(f"{CLUSTER}isolation/apply/", api.ApplyPolicies.as_view()),
-    path(f"{CLUSTER}isolation/test/", api.TestEnforcement.as_view()),
+    path(f"{CLUSTER}isolation/", views.IsolationDetail.as_view()),
+    path(f"{CLUSTER}isolation/apply/", views.ApplyPolicies.as_view()),
+    path(f"{CLUSTER}isolation/test/", views.TestEnforcement.as_view()),
 ]

@@ -10,11 +10,11 @@ from django_stubs_ext import StrOrPromise
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
-from console.findings import Finding
-from console.mirror.models import Row
+from console.core.findings import Finding
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.history.models import JobRun
-from ray_mgmt.queries import findings_in_list
-from ray_mgmt.workloads import BY_KIND
+from ray_mgmt.objects.queries import findings_in_list
 
 SHOWN = 5
 # Nobody clears away the failure of a job that was submitted straight to Ray, so it ages out.
@@ -61,10 +61,12 @@ def activity(access: Access, cluster: Cluster) -> dict[str, Group]:
     return groups
 
 
-def _objects(access: Access, cluster: Cluster) -> QuerySet[Row]:
+def _objects(access: Access, cluster: Cluster) -> QuerySet[MirroredObject]:
     """A job or a service speaks for the Ray cluster that was made for it."""
-    visible = Row.objects.filter(access.visible(cluster.pk), kind__in=BY_KIND).defer("body")
-    speaker = Row.objects.filter(cluster=cluster, uid=OuterRef("parent_uid"), namespace=OuterRef("namespace"))
+    visible = MirroredObject.objects.filter(access.visible(cluster.pk), kind__in=BY_KIND).defer("body")
+    speaker = MirroredObject.objects.filter(
+        cluster=cluster, uid=OuterRef("parent_uid"), namespace=OuterRef("namespace")
+    )
     spoken_for = Q(kind="RayCluster") & Exists(speaker.filter(kind__in=["RayJob", "RayService"]))
     return visible.exclude(spoken_for).order_by("-created_at", "pk")
 
@@ -78,7 +80,7 @@ def _submitted(access: Access, cluster: Cluster) -> QuerySet[JobRun]:
     return runs.select_related("cluster").only(*shown).order_by("-started_at")
 
 
-def _of_object(cluster: Cluster, row: Row, findings: list[Finding]) -> Item:
+def _of_object(cluster: Cluster, row: MirroredObject, findings: list[Finding]) -> Item:
     url = BY_KIND[row.kind].url(cluster, row.namespace, row.name)
     return Item(
         row.kind, row.namespace, row.name, row.status, row.created_at, url, findings[0].message if findings else ""

@@ -8,18 +8,18 @@ from django.utils import timezone
 
 from console.clusters.models import Cluster
 from console.kube.errors import KubeError
-from console.mirror.followers import Followed, follow
-from console.mirror.models import Row
+from console.mirror.changes import Change
+from console.mirror.followers import Followed
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
-from console.mirror.threads import aside
-from console.mirror.touches import Touch
-from ray_mgmt.changes.activity import ACTORS, ALIVE, Seen, judge
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.family import ray_api_of
+from console.mirror.threads import in_background_thread
+from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, Seen, judge
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import RayClient
+from ray_mgmt.core.related_objects import ray_api_of
 from ray_mgmt.history.models import JobRun
-from ray_mgmt.overview.holdings import IDLE_AFTER
+from ray_mgmt.overview.idle_clusters import IDLE_AFTER
 from ray_mgmt.overview.models import ClusterWithActors
-from ray_mgmt.ray_client import RayClient
 
 _PAUSE_SECONDS = 60
 _ANSWER_SECONDS = 5
@@ -34,18 +34,18 @@ async def watch_for_actors(followed: Followed) -> NoReturn:
 
 async def ask_heads(followed: Followed) -> None:
     """A head that does not answer keeps its last answer."""
-    for row, head in await aside(_without_jobs, followed.cluster):
+    for row, head in await in_background_thread(_without_jobs, followed.cluster):
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 seen = judge(head.pod, [], await RayClient(followed.client, head).json("GET", ACTORS, ALIVE)).seen
         except (KubeError, TimeoutError):
             seen = Seen.UNKNOWN
         if seen != Seen.UNKNOWN and await sync_to_async(_record)(row, has_actors=seen == Seen.ACTORS):
-            followed.hint("RayCluster", {Touch(row.namespace, (row.uid,))})
+            followed.hint("RayCluster", {Change(row.namespace, (row.uid,))})
         await asyncio.sleep(_BETWEEN_HEADS_SECONDS)
 
 
-def _without_jobs(cluster: Cluster) -> list[tuple[Row, Head]]:
+def _without_jobs(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:
     """Those that the overview would soon call idle. It also forgets the answers of those that are gone."""
     standalone = rows(cluster, "RayCluster").filter(parent_uid="", status__in=["ready", "degraded"])
     if (gone := ClusterWithActors.objects.filter(cluster=cluster).exclude(uid__in=standalone.values("uid"))).exists():
@@ -55,7 +55,7 @@ def _without_jobs(cluster: Cluster) -> list[tuple[Row, Head]]:
     return [(row, head) for row in quiet if (head := ray_api_of(row, rows(cluster, "Pod").filter(parent_uid=row.uid)))]
 
 
-def _record(row: Row, *, has_actors: bool) -> bool:
+def _record(row: MirroredObject, *, has_actors: bool) -> bool:
     """Whether this is news."""
     known = ClusterWithActors.objects.filter(cluster=row.cluster_id, uid=row.uid)
     if known.exists() == has_actors:
@@ -65,6 +65,3 @@ def _record(row: Row, *, has_actors: bool) -> bool:
     else:
         known.delete()
     return True
-
-
-follow(watch_for_actors, after=("RayCluster", "Pod"))

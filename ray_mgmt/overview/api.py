@@ -4,14 +4,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.roles import Role
-from console.operations.schemas import ACCEPTED, accepted
-from console.web.pages import locate
-from console.web.replies import reply, shape
-from console.web.revisions import IF_MATCH, if_match, tagged
+from console.operations.serializers import ACCEPTED, accepted
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.responses import reply, shape
+from console.web.pages.rendering import locate
 from ray_mgmt.overview.checklist import Checklist, checklist_of
 from ray_mgmt.overview.metrics import metrics_of, switch_metrics
 from ray_mgmt.overview.queries import overview_of
-from ray_mgmt.overview.schemas import MetricsSerializer, MetricsSwitch, OverviewSerializer
+from ray_mgmt.overview.serializers import MetricsSerializer, MetricsSwitch, OverviewSerializer
 
 
 class RayOverview(APIView):

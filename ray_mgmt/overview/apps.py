@@ -7,10 +7,16 @@ class OverviewConfig(AppConfig):
     verbose_name = _("Overview")
 
     def ready(self) -> None:
-        from console.web import panels
-        from ray_mgmt.overview import actors, checklist  # noqa: F401 (the first registers itself)
-        from ray_mgmt.overview.panel import panel
+        from console.kube import kinds
+        from console.mirror.followers import follow
+        from console.operations import procedures
+        from console.web.pages import panels
+        from ray_mgmt.overview import actors, checklist, metrics
+        from ray_mgmt.overview.views import panel
 
+        procedures.register(metrics.SWITCH)
+        metrics.watch_kinds()
+        follow(actors.watch_for_actors, after=[kinds.RAY_CLUSTER, kinds.POD])
         panels.register("clusters", checklist.card)
         panels.register("addon", checklist.beside_kuberay)
         panels.register("overview", panel)

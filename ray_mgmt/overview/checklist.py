@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from addons.catalog.kuberay import KUBERAY
-from addons.status import AddonState
+from addons.releases.status import AddonState
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster

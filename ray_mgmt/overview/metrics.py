@@ -8,17 +8,17 @@ from django.utils.translation import gettext_lazy
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.clusters.needs import Feature, need
+from console.clusters.rbac import Feature
+from console.core.problems import Conflict
 from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.mirror.queries import rows, wait_for_mirror
 from console.mirror.registry import Projection, Watched, watch
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step, register
+from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
-from console.problems import Conflict
-from console.web.revisions import require_unchanged, revision_of
+from console.web.api.etags import require_unchanged, revision_of
 from ray_mgmt.overview.monitors import MARK, place, pod_monitors
 
 _KIND = kinds.POD_MONITOR
@@ -92,8 +92,8 @@ def _create(run: Run) -> tuple[list[Object], str]:
     return made, outcome % {"namespace": placement.namespace, "names": ", ".join(placement.readers)}
 
 
-SWITCH = register(Procedure("ray.metrics", steps=(Step("monitors", gettext_lazy("Change the monitors"), _switch),)))
+SWITCH = Procedure("ray.metrics", steps=(Step("monitors", gettext_lazy("Change the monitors"), _switch),))
 
-watch(Watched(_KIND, lambda monitor: Projection(), selector=_OURS, metadata_only=True), Feature.METRICS)
-need(Feature.METRICS, _KIND, "create", "patch", "delete")
-need(Feature.METRICS, kinds.PROMETHEUS, "list")
+
+def watch_kinds() -> None:
+    watch(Watched(_KIND, lambda monitor: Projection(), selector=_OURS, metadata_only=True), Feature.METRICS)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from console.kube import kinds
 from console.kube.objects import Object, dig
+from ray_mgmt.core.head import HEAD_METRICS_PORTS
 
 MARK = {"raydeck.io/monitors": "ray"}
-# Ray's defaults for the autoscaler and the Dashboard. KubeRay declares neither on the head's container.
-HEAD_PORTS = (44217, 44227)
 
 Labels = Mapping[str, str]
 
@@ -62,7 +61,7 @@ def _labels_for(selector: Object) -> dict[str, str]:
 
 def pod_monitors(placement: Placement) -> list[Object]:
     return [
-        _monitor(placement, "head", [_endpoint(), *map(_endpoint, HEAD_PORTS)]),
+        _monitor(placement, "head", [_endpoint(), *map(_endpoint, HEAD_METRICS_PORTS)]),
         _monitor(placement, "worker", [_endpoint()]),
     ]
 

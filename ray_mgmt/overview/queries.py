@@ -8,7 +8,7 @@ from console.clusters.models import Cluster
 from console.mirror.freshness import Freshness, freshness
 from ray_mgmt.overview import usage
 from ray_mgmt.overview.activity import Group, activity
-from ray_mgmt.overview.holdings import Holding, holdings
+from ray_mgmt.overview.idle_clusters import Holding, holdings
 from ray_mgmt.overview.usage import Amount, NamespaceUsage
 
 

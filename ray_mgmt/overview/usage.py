@@ -9,7 +9,7 @@ from django.db.models import Count, QuerySet, Sum
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 
 
@@ -46,7 +46,7 @@ class Siblings(NamedTuple):
     amount: Amount
 
 
-def _sized(cluster: Cluster, kind: str) -> QuerySet[Row]:
+def _sized(cluster: Cluster, kind: str) -> QuerySet[MirroredObject]:
     return rows(cluster, kind).filter(cpu__isnull=False)
 
 
@@ -56,7 +56,9 @@ def _totals() -> dict[str, Sum]:
 
 def live_pods(access: Access, cluster: Cluster) -> list[Siblings]:
     """Heads, workers and submitters that have not ended."""
-    owners = set(Row.objects.filter(cluster=cluster, kind__in=["RayCluster", "Job"]).values_list("uid", flat=True))
+    owners = set(
+        MirroredObject.objects.filter(cluster=cluster, kind__in=["RayCluster", "Job"]).values_list("uid", flat=True)
+    )
     grouped = _sized(cluster, "Pod").filter(access.visible(cluster.pk)).values_list("namespace", "parent_uid")
     return [
         Siblings(namespace, owner, placed, Amount(count, round(cpu, 3), memory, gpu))

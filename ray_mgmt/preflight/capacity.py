@@ -1,71 +1,108 @@
-"""What a cluster's pods offer to Ray's scheduler."""
+"""Whether there is room for the pods: in the namespace's quotas, and on any one node."""
 
-import math
-import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
-from console.findings import Finding
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.rules.start_params import as_ray_reads
-from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
-
-_MOST_GROUPS = 100
-_GPU = re.compile(r"gpu\Z|\Anvidia\.com/mig-", re.IGNORECASE)
-# Ray finds these by itself.
-_DETECTED = re.compile(r"accelerator_type:|node:|TPU|NPU|HPU|RBLN|neuron_cores")
+from console.core.findings import Finding
+from console.kube.objects import Object, dig
+from console.kube.pods import tolerates
+from console.kube.quantities import parse_quantity
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.preflight.planned_pods import PlannedPod
 
 
-def _offer(group: Place) -> dict[str, float]:
-    """Without a limit, Ray counts the node's CPUs and memory, which may be any."""
-    params, resources = group["rayStartParams"], ray_container(group)["resources"]
-    limits = resources["limits"]
-    gpus = [limit for limit in limits.entries() if _GPU.search(limit.key)]
-    custom = as_ray_reads(params["resources"]) or {}
-    offer = {name: amount for name, amount in custom.items() if isinstance(amount, int | float)}
-    for name, sources, otherwise in (
-        ("CPU", [params["num-cpus"], limits["cpu"], resources.at("requests", "cpu")], math.inf),
-        ("GPU", [params["num-gpus"], *gpus], 0),
-        ("memory", [params["memory"], limits["memory"]], math.inf),
-    ):
-        amount = next((source.quantity for source in sources if source.given), None)
-        offer[name] = otherwise if amount is None else math.ceil(amount)
-    for entry in group["resources"].entries():
-        name = "GPU" if _GPU.search(entry.key) else {"cpu": "CPU"}.get(entry.key.lower(), entry.key)
-        offer[name] = float(entry.quantity or 0)
-    return offer
+def check_quota(
+    place: ManifestField, quota: Object, pods: list[PlannedPod], present: list[PlannedPod]
+) -> Iterator[Finding]:
+    """`present` are the pods that an edited object has now, which the quota counts as used."""
+    if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
+        return
+    for name, limit in dig(quota, "spec", "hard", default={}).items():
+        needed, held, hard = _usage(pods, name), _usage(present, name), parse_quantity(limit)
+        used = parse_quantity(dig(quota, "status", "used", name, default=0))
+        free = max(hard - max(used - held, Decimal(0)), Decimal(0))
+        if needed > free and needed > held:
+            message = _(
+                "The pods need %(needed)s of %(name)s. The quota “%(quota)s” allows %(hard)s, with %(free)s left."
+            )
+            fix = (
+                _("Ask for less, or have the quota raised. The autoscaler and the submitter count too.")
+                if needed > hard
+                else _("Some pods wait until other work ends. Ask for less, or free some of it.")
+            )
+            amounts = {key: _shown(name, item) for key, item in (("needed", needed), ("hard", hard), ("free", free))}
+            finding = place.error("quota", message, fix, None, name=name, quota=quota["metadata"]["name"], **amounts)
+            yield error_if(needed > hard, finding)
 
 
-def numbers_in(place: Place) -> dict[str, float]:
-    return {entry.key: entry.number for entry in place.entries()}
+def _usage(pods: list[PlannedPod], name: str) -> Decimal:
+    if name in ("pods", "count/pods"):
+        return Decimal(sum(pod.count for pod in pods))
+    bound, resource = name.split(".", 1) if name.startswith(("requests.", "limits.")) else ("requests", name)
+    return sum((pod.amounts(bound).get(resource, Decimal(0)) * pod.count for pod in pods), Decimal(0))
 
 
-class Capacity:
-    def __init__(self, subject: Subject) -> None:
-        self._known = subject.makes_cluster and len(subject.groups) <= _MOST_GROUPS
-        self._pods = [(_offer(group), self._most(subject, group)) for group in subject.groups if self._known]
+def _shown(name: str, amount: Decimal) -> str:
+    return f"{float(amount) / 2**30:.4g}Gi" if name.endswith(("memory", "storage")) else f"{float(amount):g}"
 
-    @staticmethod
-    def _most(subject: Subject, group: Place) -> float:
-        if group is subject.head or not subject.autoscaling:
-            return starting_pods(group)
-        most = group["maxReplicas"].number if group["maxReplicas"].is_number else 2**31
-        return float(most) * max(group["numOfHosts"].number, 1)
 
-    def total(self, name: str) -> float:
-        return (
-            sum(offer.get(name, 0) * float(count) for offer, count in self._pods if count > 0)
-            if self._known
-            else math.inf
-        )
+def check_nodes(pods: list[PlannedPod], nodes: Iterable[Object]) -> Iterator[Finding]:
+    """Against empty nodes, and so only a warning: a cluster may add others. It stops reading once every pod fits."""
+    unplaced = [(pod, pod.amounts("requests"), Counter[str]()) for pod in pods if pod.count]
+    for node in nodes if unplaced else ():
+        obstacles = [obstacle_on(node, pod.obj["spec"], requests) for pod, requests, _reasons in unplaced]
+        for (_pod, _requests, reasons), obstacle in zip(unplaced, obstacles, strict=True):
+            reasons[obstacle] += 1
+        if not (unplaced := [item for item in unplaced if "" not in item[2]]):
+            return
+    for pod, _requests, reasons in (item for item in unplaced if item[2]):
+        why = "; ".join(_on_nodes(reason, count) for reason, count in reasons.most_common(3))
+        message = _("No node can hold this pod, even when empty: %(why)s.")
+        fix = _("Ask for less, change its placement, or add a node. Until then it stays Pending.")
+        yield pod.place.warning("no-node-fits", message, fix, why=why)
 
-    def check(self, place: Place, wanted: Mapping[str, float]) -> Iterator[Finding]:
-        """Whether any one pod could hold a task or an actor that asks for this."""
-        asked = {name: amount for name, amount in wanted.items() if amount > 0 and not _DETECTED.match(name)}
-        offers = [offer for offer, count in self._pods if count > 0]
-        if self._known and not any(all(offer.get(name, 0) >= asked[name] for name in asked) for offer in offers):
-            message = _("No single pod offers %(asked)s. A request cannot span pods, so it would wait for ever.")
-            fix = _("Ask for less, or give a group that much.")
-            words = ", ".join(f"{amount:.12g} {name}" for name, amount in asked.items())
-            yield place.warning("no-pod-fits", message, fix, asked=words)
+
+def _on_nodes(reason: str, count: int) -> str:
+    text = ngettext("%(reason)s (%(count)d node)", "%(reason)s (%(count)d nodes)", count)
+    return text % {"reason": reason, "count": count}
+
+
+def obstacle_on(node: Object, spec: Object, requests: dict[str, Decimal]) -> str:
+    name, labels = node["metadata"]["name"], dig(node, "metadata", "labels", default={})
+    if (spec.get("nodeName") or name) != name or not (spec.get("nodeSelector") or {}).items() <= labels.items():
+        return _("not selected by nodeSelector or nodeName")
+    required = dig(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    if required and not any(_matches(term, labels, name) for term in required["nodeSelectorTerms"]):
+        return _("not selected by its affinity")
+    if dig(node, "spec", "unschedulable"):
+        return _("cordoned")
+    for taint in dig(node, "spec", "taints", default=[]):
+        # Kubernetes' own taints mark passing trouble.
+        lasting = taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith("node.kubernetes.io/")
+        if lasting and not any(tolerates(toleration, taint) for toleration in spec.get("tolerations") or []):
+            return _("the taint %(key)s is not tolerated") % {"key": taint["key"]}
+    for resource, amount in requests.items():
+        if amount > parse_quantity(dig(node, "status", "allocatable", resource, default=0)):
+            return _("less than %(amount)s of %(name)s") % {"amount": _shown(resource, amount), "name": resource}
+    return ""
+
+
+def _matches(term: Object, labels: dict[str, str], name: str) -> bool:
+    by_label = all(_holds(item, labels.get(item["key"])) for item in term.get("matchExpressions") or [])
+    return by_label and all(_holds(item, name) for item in term.get("matchFields") or [])
+
+
+def _holds(requirement: Object, value: str | None) -> bool:
+    operator, values = requirement["operator"], requirement.get("values") or []
+    if operator in ("Gt", "Lt"):
+        try:
+            difference = int(value or "") - int(values[0])
+        except (ValueError, IndexError):
+            return False
+        return difference > 0 if operator == "Gt" else difference < 0
+    found = value in values if operator in ("In", "NotIn") else value is not None
+    return found == (operator in ("In", "Exists"))

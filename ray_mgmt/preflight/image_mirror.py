@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube.objects import Object, dig
-from ray_mgmt.manifests import Manifest
-from ray_mgmt.preflight.kuberay import KubeRay
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.subject import Subject, containers
-from ray_mgmt.specs import mappings_in
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.manifests import Manifest
+from ray_mgmt.core.ray_manifest import RayManifest, containers
+from ray_mgmt.core.specs import mappings_in
 
 OPT_OUT = "raydeck.io/image-mirror"
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
@@ -35,7 +35,7 @@ def images_in(obj: Object | None) -> set[str]:
 
 def through_mirror(manifest: Manifest, mirror: str, kept: Collection[str] = ()) -> tuple[Manifest, list[Finding]]:
     """`kept` are the images that the object runs already: an edit must not replace its pods for the mirror's sake."""
-    subject = Subject(manifest, KubeRay())
+    subject = RayManifest(manifest, KubeRay())
     if not mirror or subject.annotations[OPT_OUT].text == "false":
         return manifest, []
     obj, findings = copy.deepcopy(manifest.obj), []
@@ -48,7 +48,7 @@ def through_mirror(manifest: Manifest, mirror: str, kept: Collection[str] = ()) 
     return replace(manifest, obj=obj), findings
 
 
-def _images(subject: Subject) -> Iterator[Place]:
+def _images(subject: RayManifest) -> Iterator[ManifestField]:
     yield from (container["image"] for template in subject.templates for container in containers(template))
     yield subject.cluster.at("autoscalerOptions", "image")
     yield subject.cluster.at("historyServerOptions", "collectorOptions", "image")

@@ -4,13 +4,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object, dig
 from console.operations.models import Operation
-from console.web.retelling import retell
-from ray_mgmt import parts
-from ray_mgmt.manifests import OPERATION_NOTE
-from ray_mgmt.queries import RayObject
+from console.web.pages.retelling import retell
+from ray_mgmt.core.manifests import OPERATION_ANNOTATION
+from ray_mgmt.objects.queries import RayObject
 
 SHOWN_FOR = timedelta(hours=1)
 
@@ -21,8 +20,8 @@ def as_notices(findings: list[Finding]) -> list[Object]:
     return [{key: str(getattr(finding, key)) for key in keys} for finding in findings]
 
 
-def _notices_of(ray: RayObject) -> list[Finding]:
-    row, made_by = ray.row, dig(ray.row.body, "metadata", "annotations", OPERATION_NOTE)
+def notices_of(ray: RayObject) -> list[Finding]:
+    row, made_by = ray.row, dig(ray.row.body, "metadata", "annotations", OPERATION_ANNOTATION)
     if not made_by or not ray.may_change or timezone.now() - row.created_at > SHOWN_FOR:
         return []
     operation = Operation.objects.filter(cluster=ray.cluster, target=f"{row.namespace}/{row}", memo__has_key="notices")
@@ -38,6 +37,3 @@ def _finding_of(notice: Object) -> Finding:
         "fix": retell(notice["fix"]),
     }
     return Finding(**notice | read)
-
-
-parts.add("cards", parts.Part("ray/preflight/notices.html", 0, _notices_of))

@@ -6,31 +6,24 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
-from console.clusters.needs import Feature, need
-from console.documents import Document
-from console.findings import Finding, Severity, has_error
+from console.core.documents import Document
+from console.core.findings import Finding, Severity, has_error
+from console.core.names import SUBDOMAIN
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object
-from console.names import SUBDOMAIN
-from ray_mgmt.manifests import Manifest, same_content
-from ray_mgmt.preflight.fields import UNKNOWN
-from ray_mgmt.preflight.kuberay import KubeRay
-from ray_mgmt.preflight.neighbours import check_job_id, check_names, check_target
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.manifests import Manifest, same_content
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.preflight.capacity import check_nodes, check_quota
+from ray_mgmt.preflight.other_objects import check_job_id, check_names, check_target
 from ray_mgmt.preflight.planned_pods import planned_pods, tried
 from ray_mgmt.preflight.priorities import Priorities
 from ray_mgmt.preflight.references import check_references
-from ray_mgmt.preflight.room import check_nodes, check_quota
-from ray_mgmt.preflight.subject import Subject
+from ray_mgmt.preflight.rules.schema import UNKNOWN
 
 _MOST_POD_TRIALS = 30
-
-need(Feature.WORKLOADS, kinds.POD, "create")
-need(Feature.WORKLOADS, kinds.NODE, "list")
-need(Feature.WORKLOADS, kinds.RESOURCE_QUOTA, "list")
-need(Feature.WORKLOADS, kinds.SERVICE_ACCOUNT, "get")
-need(Feature.WORKLOADS, kinds.JOB, "get")
 
 
 class Inspection:
@@ -63,7 +56,7 @@ class Inspection:
             own = [finding for finding in offline if finding.object == str(manifest)]
             if not has_error(finding for finding in own if finding.field == "metadata.name"):
                 own = _merged(own, [] if self._editing else list(self._dry_run(manifest)))
-                own += self._facts(Subject(manifest, self._kuberay), sound=not has_error(own))
+                own += self._facts(RayManifest(manifest, self._kuberay), sound=not has_error(own))
             findings += own
         return findings
 
@@ -89,7 +82,7 @@ class Inspection:
                 raise
             yield from refusals(manifest, error)
 
-    def _facts(self, subject: Subject, *, sound: bool) -> list[Finding]:
+    def _facts(self, subject: RayManifest, *, sound: bool) -> list[Finding]:
         if not subject.kind.startswith("Ray"):
             return []
         checks = [self._watched(subject), check_references(subject, self._find), check_target(subject, self._find)]
@@ -99,13 +92,13 @@ class Inspection:
             checks.append(self._pods(subject))
         return [finding for check in checks for finding in _if_permitted(subject, check)]
 
-    def _watched(self, subject: Subject) -> Iterator[Finding]:
+    def _watched(self, subject: RayManifest) -> Iterator[Finding]:
         if self._kuberay.namespaces and self._namespace not in self._kuberay.namespaces:
             message = _("The KubeRay operator does not watch this namespace, so nothing would start.")
             fix = _("Use another namespace, or add this one to the watched namespaces in KubeRay's settings.")
             yield subject.root.at("metadata", "namespace").warning("not-watched", message, fix)
 
-    def _pods(self, subject: Subject) -> Iterator[Finding]:
+    def _pods(self, subject: RayManifest) -> Iterator[Finding]:
         live = self.existing(subject.manifest.kind, subject.manifest.name) if self._editing else None
         if self._editing and self._malformed(subject.manifest):
             return
@@ -119,7 +112,7 @@ class Inspection:
         if subject.root.at("spec", "suspend"):
             return
         yield from check_nodes(pods, self._client.list(kinds.NODE))
-        before = Subject(Manifest(live, Document(live)), self._kuberay) if live else None
+        before = RayManifest(Manifest(live, Document(live)), self._kuberay) if live else None
         present = planned_pods(before, self._namespace) if before and not before.root.at("spec", "suspend") else []
         for quota in self._client.list(kinds.RESOURCE_QUOTA, self._namespace):
             yield from check_quota(subject.root["spec"], quota, pods, present)
@@ -142,7 +135,7 @@ def _merged(offline: list[Finding], answers: list[Finding]) -> list[Finding]:
     return [*rest, *(ours.get(item.field, item) if item.code == UNKNOWN else item for item in answers)]
 
 
-def _if_permitted(subject: Subject, check: Iterable[Finding]) -> Iterator[Finding]:
+def _if_permitted(subject: RayManifest, check: Iterable[Finding]) -> Iterator[Finding]:
     try:
         yield from check
     except ApiError as error:

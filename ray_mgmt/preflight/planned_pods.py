@@ -9,16 +9,16 @@ from decimal import Decimal
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig
 from console.kube.quantities import parse_quantity
-from ray_mgmt.preflight.kuberay import DEFAULT_SUBMITTER
-from ray_mgmt.preflight.places import Place, error_if
+from ray_mgmt.core.kuberay_version import DEFAULT_SUBMITTER
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
 from ray_mgmt.preflight.rules.pods import ADDED_VOLUMES
-from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
 
 _LONGEST_LABEL = 63
 _AUTOSCALER = {bound: {"cpu": "500m", "memory": "512Mi"} for bound in ("requests", "limits")}
@@ -29,7 +29,7 @@ _REPORTED_ELSEWHERE = re.compile(r"exceeded quota|status unknown for quota|servi
 
 @dataclass(frozen=True)
 class PlannedPod:
-    place: Place
+    place: ManifestField
     """Its template, or the job's spec for the default submitter."""
     count: int
     obj: Object
@@ -49,7 +49,7 @@ class PlannedPod:
         return {name: Decimal(amount) for name, amount in total.items()}
 
 
-def planned_pods(subject: Subject, namespace: str) -> list[PlannedPod]:
+def planned_pods(subject: RayManifest, namespace: str) -> list[PlannedPod]:
     """Only for an object that has passed its dry run, so that its shape can be trusted."""
     pods, image = [], ray_container(subject.head)["image"].text or "rayproject/ray"
     submitter = {**DEFAULT_SUBMITTER, "image": image}
@@ -69,7 +69,7 @@ def planned_pods(subject: Subject, namespace: str) -> list[PlannedPod]:
     return pods
 
 
-def role_labels(group: Place) -> dict[str, str]:
+def role_labels(group: ManifestField) -> dict[str, str]:
     """Those that the operator gives every head, or every worker."""
     common = {
         "ray.io/is-ray-node": "yes",
@@ -81,7 +81,7 @@ def role_labels(group: Place) -> dict[str, str]:
     return common | {"ray.io/node-type": "worker"}
 
 
-def pod_labels(subject: Subject, group: Place) -> dict[str, str]:
+def pod_labels(subject: RayManifest, group: ManifestField) -> dict[str, str]:
     """As the operator merges them. A job's or a service's cluster has a random name, which no rule can foresee."""
     given = role_labels(group)
     written = [*group.at("template", "metadata", "labels").entries(), *group["labels"].entries()]

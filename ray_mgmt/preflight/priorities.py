@@ -6,18 +6,18 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from colocation import reclaimed
-from colocation.classes import BATCH, TIER_LABEL
+from colocation.core import reclaimed
+from colocation.core.qos_classes import BATCH, TIER_LABEL
 from colocation.priorities.actions import allowed_in
 from colocation.profiles.matching import Profiles, classes_given, matching, profiles_in
 from console.clusters.models import Cluster
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube.client import Client
 from console.kube.objects import dig
-from ray_mgmt.manifests import Manifest
-from ray_mgmt.preflight.kuberay import KubeRay
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.manifests import Manifest
+from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.planned_pods import PlannedPod, pod_labels, role_labels, tried, without_marks
-from ray_mgmt.preflight.subject import Subject
 
 # Volcano's, Kueue's and Koordinator's.
 _LABELS = ("ray.io/priority-class-name", "kueue.x-k8s.io/priority-class", TIER_LABEL)
@@ -47,10 +47,10 @@ class Priorities:
         return classes_given(matching(self._profiles, labels))
 
     def unallowed(self, manifests: list[Manifest]) -> list[Finding]:
-        subjects = [Subject(item, KubeRay()) for item in manifests if item.kind.name.startswith("Ray")]
+        subjects = [RayManifest(item, KubeRay()) for item in manifests if item.kind.name.startswith("Ray")]
         return [finding for subject in subjects for finding in (*self._named(subject), *self._by_profile(subject))]
 
-    def _named(self, subject: Subject) -> Iterator[Finding]:
+    def _named(self, subject: RayManifest) -> Iterator[Finding]:
         templates = [*(group["template"] for group in subject.groups), subject.job["submitterPodTemplate"]]
         labels = [item.at("metadata", "labels") for item in (subject.root, *templates)]
         labels += [group["labels"] for group in subject.groups]
@@ -64,7 +64,7 @@ class Priorities:
                 message = _("An operator has not allowed the priority class %(name)s in this namespace.")
                 yield place.error("needs-operator", message, self._fix(), place.remove(), name=place.text)
 
-    def _by_profile(self, subject: Subject) -> Iterator[Finding]:
+    def _by_profile(self, subject: RayManifest) -> Iterator[Finding]:
         """What a profile gives a pod whatever its author writes is the operator's own choice."""
         pods = [(group["template"], pod_labels(subject, group), role_labels(group)) for group in subject.groups]
         submitter = {label.key: label.text for label in subject.submitter.at("metadata", "labels").entries()}

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube.objects import Object, dig
-from ray_mgmt import specs
-from ray_mgmt.manifests import Manifest
+from ray_mgmt.core import specs
+from ray_mgmt.core.manifests import Manifest
 
 Reach = tuple[str, str]
 """A field, and what it asks for."""

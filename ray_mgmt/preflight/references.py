@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
 from console.kube import kinds
 from console.kube.objects import Object
-from ray_mgmt.preflight.places import Place, error_if
-from ray_mgmt.preflight.subject import Subject, containers
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, containers
 
 Find = Callable[[kinds.Kind, str], Object | None]
 """Looks in the request itself, and then in the namespace."""
@@ -21,12 +21,12 @@ _MOST_CHECKED = 100
 @dataclass(frozen=True)
 class Reference:
     kind: kinds.Kind
-    name: Place
-    keys: tuple[Place, ...] = ()
+    name: ManifestField
+    keys: tuple[ManifestField, ...] = ()
     vital: bool = True
 
 
-def check_references(subject: Subject, find: Find) -> Iterator[Finding]:
+def check_references(subject: RayManifest, find: Find) -> Iterator[Finding]:
     for reference in [item for item in _references(subject) if item.name.text][:_MOST_CHECKED]:
         name, facts = reference.name, {"kind": reference.kind.name, "name": reference.name.text}
         if (found := find(reference.kind, name.text)) is None:
@@ -45,7 +45,7 @@ def check_references(subject: Subject, find: Find) -> Iterator[Finding]:
     yield from _token_secret(subject, find)
 
 
-def _token_secret(subject: Subject, find: Find) -> Iterator[Finding]:
+def _token_secret(subject: RayManifest, find: Find) -> Iterator[Finding]:
     """The operator makes one with the cluster's name, unless that name is taken."""
     auth = subject.cluster["authOptions"]
     made = auth["mode"].text == "token" and not (auth["secretName"] or auth["enableK8sTokenAuth"])
@@ -60,7 +60,7 @@ def keys_of(obj: Object) -> set[str]:
     return {key for part in parts if isinstance(part, dict) for key in part}
 
 
-def _references(subject: Subject) -> Iterator[Reference]:
+def _references(subject: RayManifest) -> Iterator[Reference]:
     if subject.job["clusterSelector"]:
         templates, holders = [subject.submitter], []
     else:
@@ -86,12 +86,12 @@ def _references(subject: Subject) -> Iterator[Reference]:
                 yield Reference(kind, source["name"])
 
 
-def _of_volume(volume: Place) -> Iterator[Reference]:
+def _of_volume(volume: ManifestField) -> Iterator[Reference]:
     for source, kind in ((volume[key], kind) for key, kind in _SOURCES if not volume[key]["optional"]):
         yield Reference(kind, source["secretName"] or source["name"], tuple(item["key"] for item in source["items"]))
 
 
-def _of_variable(variable: Place) -> Iterator[Reference]:
+def _of_variable(variable: ManifestField) -> Iterator[Reference]:
     for key, kind in _SOURCES:
         if not (source := variable.at("valueFrom", f"{key}KeyRef"))["optional"]:
             yield Reference(kind, source["name"], (source["key"],))

@@ -5,29 +5,28 @@ from collections.abc import Callable, Iterator, Sequence
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from colocation.mirrored import trimmed_template
-from colocation.objects import Edit
-from colocation.proposals import Preview, Proposal, refuse_errors
-from colocation.site import Site
-from colocation.workloads.registry import SOURCES, Source, Workload
+from colocation.core.installation import Installation
+from colocation.core.mirrored import trimmed_template
+from colocation.core.objects import Edit
+from colocation.core.proposals import Preview, Proposal, refuse_errors
+from colocation.workloads.registry import Source, Workload
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.problems import Conflict, Missing
+from console.kube.nested import made_at
 from console.kube.objects import Object
-from console.kube.trees import made_at
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
-from console.problems import Conflict, Missing
-from console.web.revisions import require_unchanged, revision_of
-from ray_mgmt import specs
-from ray_mgmt.changes import editing, sizes
-from ray_mgmt.changes.groups import cluster_spec, group_of
-from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim import marks
-from ray_mgmt.reclaim.room import placement_on
-from ray_mgmt.workloads import BY_KIND
+from console.web.api.etags import require_unchanged, revision_of
+from ray_mgmt.changes import editing
+from ray_mgmt.core import reclaimed, specs, worker_groups
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.worker_groups import cluster_spec, group_of
+from ray_mgmt.core.workloads import BY_KIND
+from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.reclaimed_capacity import placement_on
 
 _KINDS = ("RayCluster", "RayService")
 _HEAD = "headgroup"
@@ -38,10 +37,10 @@ def propose_switch(ray: RayObject, name: str, *, on: bool, revision: str = "") -
         raise Conflict(_("A job cannot be changed. Clone it, and use the switch there."))
 
     def change(wanted: Object) -> None:
-        require_unchanged(revision, revision_of(marks.is_reclaimed(group_of(wanted, name))))
+        require_unchanged(revision, revision_of(reclaimed.is_reclaimed(group_of(wanted, name))))
         spec = cluster_spec(wanted)
-        marks.switch(spec, group_of(wanted, name), on=on)
-        marks.name_scheduler(spec, placement_on(Site(ray.cluster), wanted))
+        reclaimed.switch(spec, group_of(wanted, name), on=on)
+        reclaimed.name_scheduler(spec, placement_on(Installation(ray.cluster), wanted))
 
     return _propose(ray, change)
 
@@ -60,9 +59,9 @@ def _propose_edit(access: Access, cluster: Cluster, workload: Workload, edit: Ed
     def change(wanted: Object) -> Sequence[Finding] | None:
         for _path, group in specs.groups(wanted):
             if group.get("groupName", _HEAD) == workload.group:
-                was_reclaimed, findings = marks.is_reclaimed(group), edit(made_at(group, "template"))
-                if marks.is_reclaimed(group) != was_reclaimed:
-                    marks.switch(cluster_spec(wanted), group, on=not was_reclaimed)
+                was_reclaimed, findings = reclaimed.is_reclaimed(group), edit(made_at(group, "template"))
+                if reclaimed.is_reclaimed(group) != was_reclaimed:
+                    reclaimed.switch(cluster_spec(wanted), group, on=not was_reclaimed)
                 return findings
         raise Missing(_("It has no worker group called “%(name)s”.") % {"name": workload.group})
 
@@ -71,10 +70,10 @@ def _propose_edit(access: Access, cluster: Cluster, workload: Workload, edit: Ed
 
 def _workloads(cluster: Cluster, where: Q) -> Iterator[Workload]:
     services = rows(cluster, "RayService").values("uid")
-    for row in Row.objects.filter(where, cluster=cluster, kind__in=_KINDS).exclude(parent_uid__in=services):
+    for row in MirroredObject.objects.filter(where, cluster=cluster, kind__in=_KINDS).exclude(parent_uid__in=services):
         for _path, group in specs.groups(row.body):
             name = str(group.get("groupName", _HEAD))
-            replicas = 0 if row.status == "suspended" else 1 if name == _HEAD else sizes.desired(group)
+            replicas = 0 if row.status == "suspended" else 1 if name == _HEAD else worker_groups.desired(group)
             yield Workload(row.namespace, row.kind, row.name, name, replicas, trimmed_template(group.get("template")))
 
 
@@ -85,4 +84,4 @@ def _makers(cluster: Cluster) -> dict[tuple[str, str], str]:
     return {(namespace, f"RayCluster/{name}"): f"RayService/{services[uid]}" for namespace, name, uid in made}
 
 
-SOURCES.append(Source(_KINDS, Role.DEVELOPER, _workloads, _propose_edit, _makers))
+SOURCE = Source(_KINDS, Role.DEVELOPER, _workloads, _propose_edit, _makers)

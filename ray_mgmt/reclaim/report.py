@@ -6,22 +6,22 @@ from datetime import datetime
 
 from django.utils.translation import gettext as _
 
-from colocation.amounts import Amounts
-from colocation.classes import SCHEDULER
-from colocation.mirrored import KEY
-from colocation.nodes import nodes_of
+from colocation.core.amounts import Amounts
+from colocation.core.installation import Installation
+from colocation.core.mirrored import KEY
+from colocation.core.nodes import nodes_of
+from colocation.core.qos_classes import SCHEDULER
+from colocation.policy.config_maps import Stored
 from colocation.policy.effective import on_node
 from colocation.policy.prediction import best_effort_cores
-from colocation.policy.stored import Stored
-from colocation.site import Site
 from colocation.usage.models import Eviction
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube.objects import Object, dig
-from console.mirror.models import Row
-from ray_mgmt.changes.groups import cluster_spec, groups_by_name
-from ray_mgmt.queries import RayObject
-from ray_mgmt.reclaim.marks import has_head_priority, is_reclaimed, replaces_pods
-from ray_mgmt.reclaim.room import loss_under, placement_on
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.reclaimed import has_head_priority, is_reclaimed, replaces_pods
+from ray_mgmt.core.worker_groups import cluster_spec, groups_by_name
+from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.reclaimed_capacity import loss_under, placement_on
 
 _EVICTIONS_SHOWN = 10
 
@@ -56,7 +56,7 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     switched = {name: group for name, group in groups_by_name((running or ray.row).body).items() if is_reclaimed(group)}
     if not (names := list(switched)):
         return None
-    site = Site(ray.cluster)
+    site = Installation(ray.cluster)
     pods = [
         pod for pod in ray.pods if running and pod.parent_uid == running.uid and pod.labels.get("ray.io/group") in names
     ]
@@ -75,7 +75,7 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     return ReclaimReport(groups, findings, evictions)
 
 
-def _outranking(ray: RayObject, pods: list[Row]) -> Iterator[Finding]:
+def _outranking(ray: RayObject, pods: list[MirroredObject]) -> Iterator[Finding]:
     """What the console cannot mend without ending pods that run."""
     if above := [pod.name for pod in pods if dig(pod.summary, KEY, "priority_value", default=0) > 0]:
         message = _("Some workers rank above ordinary pods, which the kubelet may evict before them.")
@@ -88,7 +88,7 @@ def _outranking(ray: RayObject, pods: list[Row]) -> Iterator[Finding]:
         yield Finding(code="head-priority", severity=Severity.WARNING, message=message, fix=fix)
 
 
-def _placement(site: Site, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:
+def _placement(site: Installation, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:
     if not site.scheduler and any(dig(group, "template", "spec", "schedulerName") == SCHEDULER for group in groups):
         message = _("Its workers name koord-scheduler, which this cluster no longer has, so new ones will wait.")
         fix = _("Switch reclaimed capacity off and on again, or bring the scheduler back.")
@@ -97,11 +97,11 @@ def _placement(site: Site, ray: RayObject, groups: list[Object]) -> Iterator[Fin
         yield Finding(code="reclaimed-loss", severity=Severity.INFO, message=loss)
 
 
-def _batch_of(pod: Row) -> Amounts:
+def _batch_of(pod: MirroredObject) -> Amounts:
     return Amounts(**dig(pod.summary, KEY, "batch", default={}))
 
 
-def _throttling(site: Site, pods: list[Row]) -> Iterator[Finding]:
+def _throttling(site: Installation, pods: list[MirroredObject]) -> Iterator[Finding]:
     policy, short = Stored.mirrored(site).policy, []
     for node in nodes_of(site.cluster, {pod.summary["node"] for pod in pods if _batch_of(pod)}):
         cores = best_effort_cores(on_node(policy, node), node)

@@ -2,43 +2,47 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import F
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.findings import Finding, has_error
+from console.core.findings import Finding, has_error
+from console.core.names import SUBDOMAIN
+from console.core.problems import Conflict, Missing, Refused, Stale, asking_cluster
 from console.kube import kinds
 from console.kube.objects import dig, pick
-from console.names import SUBDOMAIN
+from console.operations.bulk import Rows, Verb
 from console.operations.models import Operation
-from console.problems import Conflict, Missing, Refused, Stale, asking_cluster
 from console.sealed import Sealed
-from console.web.revisions import require_unchanged
-from ray_mgmt import specs
-from ray_mgmt.changes.jobs import fresh_run
-from ray_mgmt.cleaning import clean_manifest
-from ray_mgmt.creation import create, preflight
-from ray_mgmt.deletion import plan_deletion
-from ray_mgmt.differences import for_the_record
-from ray_mgmt.manifests import COMPANION_NOTE
-from ray_mgmt.queries import no_such
-from ray_mgmt.schedules.blueprint import Blueprint, run_name
+from console.web.api.etags import require_unchanged
+from ray_mgmt.changes.deletion import plan_deletion
+from ray_mgmt.core import specs
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.diffs import for_the_record
+from ray_mgmt.core.job_status import fresh_run
+from ray_mgmt.core.manifests import CREATED_WITH_ANNOTATION
+from ray_mgmt.core.workloads import RAY_JOBS
+from ray_mgmt.create.actions import check_new, create
+from ray_mgmt.objects.queries import no_such
 from ray_mgmt.schedules.firing import check_run, record, unfinished_runs
+from ray_mgmt.schedules.job_template import JobTemplate, run_name
 from ray_mgmt.schedules.models import Overlap, Schedule, Tick
-from ray_mgmt.schedules.queries import blueprint_of
-from ray_mgmt.workloads import RAY_JOBS
+from ray_mgmt.schedules.queries import find_schedule, job_template_of
 
 _SETTINGS = ("cron", "time_zone", "overlap", "late_minutes", "keep", "paused")
 
 
-def copy_of_job(access: Access, cluster: Cluster, namespace: str, name: str) -> Blueprint:
+def copy_of_job(access: Access, cluster: Cluster, namespace: str, name: str) -> JobTemplate:
     """With the ConfigMaps that would be deleted with it. Any that were made to last are used where they are."""
     access.require(Role.DEVELOPER, cluster, namespace)
     with asking_cluster(), client_for(cluster) as client:
@@ -53,12 +57,13 @@ def copy_of_job(access: Access, cluster: Cluster, namespace: str, name: str) -> 
     own = [
         clean_manifest(item)
         for item in mounted
-        if f"ConfigMap/{item['metadata']['name']}" in going or dig(item, "metadata", "annotations", COMPANION_NOTE)
+        if f"ConfigMap/{item['metadata']['name']}" in going
+        or dig(item, "metadata", "annotations", CREATED_WITH_ANNOTATION)
     ]
     objects = [*own, fresh_run(job, name)]
     for obj in objects:
         del obj["metadata"]["namespace"]
-    return Blueprint.of(objects)
+    return JobTemplate.of(objects)
 
 
 def create_schedule(access: Access, cluster: Cluster, values: Mapping[str, Any]) -> tuple[Schedule, list[Finding]]:
@@ -67,7 +72,7 @@ def create_schedule(access: Access, cluster: Cluster, values: Mapping[str, Any])
     access.require(Role.DEVELOPER, cluster, schedule.namespace)
     blueprint = copy_of_job(access, cluster, schedule.namespace, values["job"]) if "job" in values else None
     if "manifests" in values:
-        blueprint = Blueprint.read(values["manifests"], schedule.namespace, blueprint)
+        blueprint = JobTemplate.read(values["manifests"], schedule.namespace, blueprint)
     if blueprint is None:
         raise Refused([Finding(code="required", field="manifests", message=_("Give the job to run."))])
     findings = _adopt(access, schedule, blueprint)
@@ -90,9 +95,9 @@ def change_schedule(access: Access, schedule: Schedule, values: Mapping[str, Any
     changes, job_after = pick(values, *_SETTINGS), dict[str, Any]()
     vars(schedule).update(changes)
     if changes != {"paused": True} or "manifests" in values:
-        blueprint = blueprint_of(schedule)
+        blueprint = job_template_of(schedule)
         if "manifests" in values:
-            earlier, blueprint = blueprint, Blueprint.read(values["manifests"], schedule.namespace, blueprint)
+            earlier, blueprint = blueprint, JobTemplate.read(values["manifests"], schedule.namespace, blueprint)
             job_before, job_after = for_the_record(earlier.objects[-1], blueprint.objects[-1])
             before |= job_before
         findings = _adopt(access, schedule, blueprint)
@@ -117,11 +122,11 @@ def change_schedule(access: Access, schedule: Schedule, values: Mapping[str, Any
     return findings
 
 
-def _adopt(access: Access, schedule: Schedule, blueprint: Blueprint) -> list[Finding]:
+def _adopt(access: Access, schedule: Schedule, blueprint: JobTemplate) -> list[Finding]:
     """Checks the job as a run of it, and gives it to the schedule. Raises Refused."""
     # Under a name that no run has had.
     manifests = blueprint.run(schedule.name, run_name(schedule.name, timezone.now() + timedelta(days=1)))
-    findings = preflight(access, schedule.cluster, manifests, schedule.namespace).findings
+    findings = check_new(access, schedule.cluster, manifests, schedule.namespace).findings
     if has_error(findings):
         raise Refused(findings)
     schedule.template, schedule.ray_cluster = Sealed.of({"objects": blueprint.objects}), blueprint.ray_cluster
@@ -144,7 +149,7 @@ def run_now(access: Access, schedule: Schedule) -> Operation:
         raise Conflict(message % {"name": running[0]})
     now = timezone.now()
     name = run_name(schedule.name, now, requested=True)
-    checked = check_run(access, schedule, blueprint_of(schedule), name)
+    checked = check_run(access, schedule, job_template_of(schedule), name)
     with transaction.atomic():
         if not Schedule.objects.filter(pk=schedule.pk).exists():
             raise Missing(_("The schedule has been deleted meanwhile."))
@@ -154,3 +159,33 @@ def run_now(access: Access, schedule: Schedule) -> Operation:
         )
         record(access, "schedule.run", schedule, after={"job": name})
     return operation
+
+
+def pause_all(cluster: Cluster, **signal: object) -> None:
+    """So that adding the cluster again, perhaps months later, starts no job by itself."""
+    problem = _("Its cluster was removed from the console. Whoever resumes it becomes the owner.")
+    active = Schedule.objects.filter(cluster=cluster, paused=False)
+    active.update(paused=True, next_at=None, problem=problem, revision=F("revision") + 1)
+    waiting = Tick.objects.filter(schedule__cluster=cluster, state=Tick.State.WAITING)
+    waiting.update(state=Tick.State.SKIPPED, message=_("The schedule was paused."), detail="")
+
+
+def _counted(count: int) -> str:
+    return ngettext("%(count)d schedule", "%(count)d schedules", count) % {"count": count}
+
+
+def schedule_rows(access: Access, cluster: Cluster) -> Rows[Schedule]:
+    def set_paused(paused: bool, schedule: Schedule) -> None:
+        change_schedule(access, schedule, {"paused": paused})
+
+    verbs: dict[str, Verb[Schedule]] = {
+        "pause": Verb(
+            _("Pause"), _("They start no more jobs. Those that are running go on."), partial(set_paused, True)
+        ),
+        "resume": Verb(_("Resume"), _("From now on they run with your rights."), partial(set_paused, False)),
+        "delete": Verb(_("Delete"), _("The jobs that they have started stay."), partial(delete_schedule, access)),
+    }
+    find = partial(find_schedule, access, cluster)
+    return Rows(
+        reverse("schedules", args=[cluster.name]), "schedules", _counted, find, lambda item: str(item.pk), verbs
+    )

@@ -9,11 +9,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.roles import Role
-from console.findings import Finding
-from console.operations.schemas import ACCEPTED, accepted
-from console.web.pages import locate
-from console.web.revisions import IF_MATCH, if_match, tagged
-from ray_mgmt.schedules import actions, queries, schemas
+from console.core.findings import Finding
+from console.operations.serializers import ACCEPTED, accepted
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.pages.rendering import locate
+from ray_mgmt.schedules import actions, queries, serializers
 from ray_mgmt.schedules.models import Schedule, Tick
 from ray_mgmt.schedules.views import find, find_to_change
 
@@ -21,13 +21,13 @@ from ray_mgmt.schedules.views import find, find_to_change
 def _detail(request: Request, route: dict[str, str], findings: Sequence[Finding] = (), status: int = 200) -> Response:
     access, schedule = find(request, **route)
     queries.with_last_outcomes(access, schedule.cluster, [schedule])
-    text = queries.blueprint_of(schedule).text(masked=not queries.may_change(access, schedule))
+    text = queries.job_template_of(schedule).text(masked=not queries.may_change(access, schedule))
     vars(schedule).update(manifests=text, findings=findings)
-    return tagged(Response(schemas.ScheduleDetailSerializer(schedule).data, status=status), schedule.revision)
+    return tagged(Response(serializers.ScheduleDetailSerializer(schedule).data, status=status), schedule.revision)
 
 
 class ScheduleList(generics.ListAPIView[Schedule]):
-    serializer_class = schemas.ScheduleSerializer
+    serializer_class = serializers.ScheduleSerializer
     queryset = Schedule.objects.none()
     filterset_class = queries.ScheduleFilter
 
@@ -38,28 +38,30 @@ class ScheduleList(generics.ListAPIView[Schedule]):
     def paginate_queryset(self, queryset: Any) -> list[Any]:
         return queries.with_last_outcomes(self.access, self.cluster, list(super().paginate_queryset(queryset) or []))
 
-    @extend_schema(request=schemas.NewSchedule, responses={201: schemas.ScheduleDetailSerializer})
+    @extend_schema(request=serializers.NewSchedule, responses={201: serializers.ScheduleDetailSerializer})
     def post(self, request: Request, cluster: str) -> Response:
         """Create one. Its job is checked now, and again at each run."""
         access, found = locate(request, cluster)
         access.require_somewhere(Role.DEVELOPER, found)
         schedule, findings = actions.create_schedule(
-            access, found, schemas.NewSchedule.checked(request.data).validated_data
+            access, found, serializers.NewSchedule.checked(request.data).validated_data
         )
         route = {"cluster": cluster, "namespace": schedule.namespace, "name": schedule.name}
         return _detail(request, route, findings, status=201)
 
 
 class ScheduleDetail(APIView):
-    @extend_schema(responses=schemas.ScheduleDetailSerializer)
+    @extend_schema(responses=serializers.ScheduleDetailSerializer)
     def get(self, request: Request, **route: str) -> Response:
         return _detail(request, route)
 
-    @extend_schema(request=schemas.ScheduleChange, responses=schemas.ScheduleDetailSerializer, parameters=[IF_MATCH])
+    @extend_schema(
+        request=serializers.ScheduleChange, responses=serializers.ScheduleDetailSerializer, parameters=[IF_MATCH]
+    )
     def patch(self, request: Request, **route: str) -> Response:
         """Edit, pause or resume it. Unless you only pause it, it runs with your rights from now on."""
         access, schedule = find_to_change(request, **route)
-        values = schemas.ScheduleChange.checked(request.data, partial=True).validated_data
+        values = serializers.ScheduleChange.checked(request.data, partial=True).validated_data
         return _detail(request, route, actions.change_schedule(access, schedule, values, if_match(request)))
 
     @extend_schema(responses={204: None})
@@ -77,10 +79,10 @@ class RunNow(APIView):
 
 
 class TickList(generics.GenericAPIView[Tick]):
-    serializer_class = schemas.TickSerializer
+    serializer_class = serializers.TickSerializer
     queryset = Tick.objects.none()
 
-    @extend_schema(responses=schemas.TickSerializer(many=True))
+    @extend_schema(responses=serializers.TickSerializer(many=True))
     def get(self, request: Request, **route: str) -> Response:
         """What came of its latest ticks, newest first."""
         access, schedule = find(request, **route)

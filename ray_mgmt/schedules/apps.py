@@ -7,15 +7,17 @@ class SchedulesConfig(AppConfig):
     verbose_name = _("Schedules")
 
     def ready(self) -> None:
-        from console.clusters.removal import ON_REMOVAL
-        from console.web import navigation
-        from ray_mgmt import parts
-        from ray_mgmt.changes import idle
+        from console.cluster_management.removal import cluster_removed
+        from console.web.pages import navigation
+        from ray_mgmt.changes import idle_suspension
+        from ray_mgmt.objects import page_sections
+        from ray_mgmt.schedules.actions import pause_all
         from ray_mgmt.schedules.queries import runs_on, schedule_behind
-        from ray_mgmt.schedules.removal import pause_all
 
         navigation.register(navigation.Entry(_("Schedules"), "calendar-clock", "schedules", 23))
-        parts.add("menu", parts.Part("ray/schedules/menu.html", 20, lambda ray: ray.row.kind == "RayJob"))
-        parts.add("cards", parts.Part("ray/schedules/origin.html", 5, schedule_behind))
-        idle.EXPECTED.append(runs_on)
-        ON_REMOVAL.append(pause_all)
+        page_sections.add(
+            "menu", page_sections.Section("ray/schedules/menu.html", 20, lambda ray: ray.row.kind == "RayJob")
+        )
+        page_sections.add("cards", page_sections.Section("ray/schedules/origin.html", 5, schedule_behind))
+        idle_suspension.EXPECTED.append(runs_on)
+        cluster_removed.connect(pause_all)

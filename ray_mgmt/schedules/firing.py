@@ -15,18 +15,20 @@ from django.utils.translation import gettext as _
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.documents import storable
+from console.core.documents import storable
+from console.core.problems import Missing, Problem, Refused, Unavailable, asking_cluster
 from console.kube import kinds
+from console.mirror.freshness import freshness
 from console.operations.models import UNFINISHED, Operation
-from console.problems import Missing, Problem, Refused, Unavailable, asking_cluster
-from console.web.live import notify
-from ray_mgmt import deletion
-from ray_mgmt.changes.jobs import has_ended
-from ray_mgmt.creation import Checked, create, preflight
-from ray_mgmt.schedules.blueprint import LABEL, Blueprint, run_name
+from console.web.live.hints import notify
+from ray_mgmt.changes import deletion
+from ray_mgmt.core.job_status import ENDED, has_ended
+from ray_mgmt.core.workloads import RAY_JOBS
+from ray_mgmt.create.actions import check_new, create
+from ray_mgmt.preflight.run import Checked
+from ray_mgmt.schedules.job_template import LABEL, JobTemplate, run_name
 from ray_mgmt.schedules.models import Overlap, Schedule, Tick
-from ray_mgmt.schedules.queries import blueprint_of
-from ray_mgmt.workloads import RAY_JOBS
+from ray_mgmt.schedules.queries import job_template_of, jobs_of
 
 MOST_AT_ONCE = 20
 LEASE = timedelta(minutes=2)
@@ -118,7 +120,7 @@ def _start(access: Access, tick: Tick) -> None:
         for old in running:
             delete_run(access, schedule, old)
         return _settle(tick, State.WAITING, _("%(name)s is being deleted first.") % {"name": running[0]})
-    blueprint = blueprint_of(schedule)
+    blueprint = job_template_of(schedule)
     # A deletion takes the code that runs share along with the last job that mounts it.
     deletions = _operations(schedule).filter(kind=deletion.DELETE.kind, target__contains=f"/RayJob/{schedule.name}-")
     if blueprint.uploads and deletions.exists():
@@ -131,7 +133,7 @@ def _start(access: Access, tick: Tick) -> None:
     return None
 
 
-def check_run(access: Access, schedule: Schedule, blueprint: Blueprint, name: str) -> Checked:
+def check_run(access: Access, schedule: Schedule, blueprint: JobTemplate, name: str) -> Checked:
     """Without uploaded code that is still in the cluster, of which every operation would keep a copy."""
     present = {item.name for item in blueprint.uploads if item.obj.get("immutable")}
     if present:
@@ -139,7 +141,7 @@ def check_run(access: Access, schedule: Schedule, blueprint: Blueprint, name: st
             listed = client.list(kinds.CONFIG_MAP, schedule.namespace, metadata_only=True)
             present &= {item["metadata"]["name"] for item in listed}
     manifests = [item for item in blueprint.run(schedule.name, name) if item.name not in present]
-    return preflight(access, schedule.cluster, manifests, schedule.namespace)
+    return check_new(access, schedule.cluster, manifests, schedule.namespace)
 
 
 def unfinished_runs(schedule: Schedule) -> list[str]:
@@ -182,3 +184,18 @@ def _settle(tick: Tick, state: Tick.State, message: str, detail: str = "") -> No
     if (state, message, detail) != (tick.state, tick.message, tick.detail):
         _still_waiting(tick).update(state=state, message=message, detail=storable(detail[:2000]))
         announce(tick.schedule)
+
+
+TICKS_KEPT = 200
+TIME_TO_SAVE_LOG = timedelta(minutes=2)
+
+
+def enforce_retention(schedule: Schedule, now: datetime) -> None:
+    if oldest_kept := schedule.ticks.all()[TICKS_KEPT - 1 : TICKS_KEPT].first():
+        schedule.ticks.filter(due_at__lt=oldest_kept.due_at).delete()
+    if freshness(schedule.cluster, "RayJob").state != "live":
+        return
+    for job in jobs_of(schedule).filter(status__in=ENDED)[schedule.keep :]:
+        ended = datetime.fromisoformat(job.summary["end_time"]) if job.summary["end_time"] else job.created_at
+        if now - ended >= TIME_TO_SAVE_LOG:
+            delete_run(SYSTEM, schedule, job.name)

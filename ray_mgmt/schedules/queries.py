@@ -10,12 +10,12 @@ from django.utils.translation import gettext as _
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.mirror.models import Row
+from console.core.problems import Missing
+from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows
-from console.problems import Missing
-from console.web import filters
-from ray_mgmt.family import Family
-from ray_mgmt.schedules.blueprint import LABEL, Blueprint
+from console.web.api import filters
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.schedules.job_template import LABEL, JobTemplate
 from ray_mgmt.schedules.models import Schedule, Tick
 
 
@@ -43,23 +43,23 @@ def may_change(access: Access, schedule: Schedule) -> bool:
     return access.can(Role.DEVELOPER, schedule.cluster, schedule.namespace)
 
 
-def blueprint_of(schedule: Schedule) -> Blueprint:
-    return Blueprint.of(schedule.template.open()["objects"])
+def job_template_of(schedule: Schedule) -> JobTemplate:
+    return JobTemplate.of(schedule.template.open()["objects"])
 
 
-def jobs_of(schedule: Schedule) -> QuerySet[Row]:
+def jobs_of(schedule: Schedule) -> QuerySet[MirroredObject]:
     """Those that still exist, newest first."""
     jobs = rows(schedule.cluster, "RayJob").filter(has_labels({LABEL: schedule.name}), namespace=schedule.namespace)
     return jobs.order_by("-created_at", "-name")
 
 
-def schedule_behind(family: Family) -> Schedule | None:
+def schedule_behind(family: RelatedObjects) -> Schedule | None:
     name = family.row.labels.get(LABEL) if family.row.kind == "RayJob" else None
     here = Schedule.objects.filter(cluster=family.cluster, namespace=family.row.namespace).defer("template")
     return here.filter(name=name).first() if name else None
 
 
-def runs_on(family: Family) -> bool:
+def runs_on(family: RelatedObjects) -> bool:
     """Whether a schedule will need this Ray cluster."""
     here = Schedule.objects.filter(cluster=family.cluster, namespace=family.row.namespace, paused=False)
     return here.filter(ray_cluster=family.row.name).exists()

@@ -2,9 +2,9 @@ import logging
 
 from django.utils import timezone
 
-from console.celery import app
-from console.problems import Problem
-from ray_mgmt.schedules import firing, retention
+from console.core.celery import app
+from console.core.problems import Problem
+from ray_mgmt.schedules import firing
 from ray_mgmt.schedules.models import Schedule, Tick
 
 logger = logging.getLogger(__name__)
@@ -32,6 +32,6 @@ def fire(schedule_id: int) -> None:
 def tidy() -> None:
     for schedule in Schedule.objects.select_related("cluster").defer("template"):
         try:
-            retention.tidy(schedule, timezone.now())
+            firing.enforce_retention(schedule, timezone.now())
         except Problem as problem:
             logger.warning("Could not delete the old jobs of %s: %s", schedule, problem)

@@ -1,9 +1,9 @@
 from django.urls import path
 
-from console.routes import CLUSTER
-from console.web import bulk
+from console.core.routes import CLUSTER
+from console.operations import bulk
 from ray_mgmt.schedules import api, views
-from ray_mgmt.schedules.bulk import schedule_rows
+from ray_mgmt.schedules.actions import schedule_rows
 
 _LIST = f"{CLUSTER}schedules/"
 _ONE = f"{CLUSTER}namespaces/<name:namespace>/schedules/<name:name>/"

@@ -12,14 +12,14 @@ from django.views.decorators.http import require_POST
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.mirror.queries import namespace_rows
 from console.operations.views import follow
-from console.web.forms import Form
-from console.web.pages import is_live_update, locate, render_page
-from console.web.paging import page_of
-from ray_mgmt.schedules import actions, queries, schemas
-from ray_mgmt.schedules.bulk import schedule_rows
+from console.web.forms.form import Form
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import is_live_update, locate, render_page
+from ray_mgmt.schedules import actions, queries, serializers
+from ray_mgmt.schedules.actions import schedule_rows
 from ray_mgmt.schedules.cron import time_zones
 from ray_mgmt.schedules.models import LONGEST_NAME, Schedule
 
@@ -59,7 +59,7 @@ def detail(request: HttpRequest, **route: str) -> HttpResponse:
         "coming": [f"{tick.astimezone(zone):%Y-%m-%d %H:%M}" for tick in coming],
     }
     if not is_live_update(request):
-        blueprint = queries.blueprint_of(schedule)
+        blueprint = queries.job_template_of(schedule)
         context |= {"text": blueprint.text(masked=not may_change), "uploads": blueprint.uploads}
     return _show(request, schedule.cluster, "detail", **context)
 
@@ -74,7 +74,7 @@ def new(request: HttpRequest, cluster: str) -> HttpResponse:
         blueprint = actions.copy_of_job(access, found, namespace, job)
         initial = {"namespace": namespace, "name": job[:LONGEST_NAME].rstrip("-"), "manifests": blueprint.text()}
         uploads = bool(blueprint.uploads)
-    form = Form(request, schemas.NewSchedule, initial)
+    form = Form(request, serializers.NewSchedule, initial)
     form.offer(
         "namespace",
         [namespace] if job else namespace_rows(access, found, Role.DEVELOPER).values_list("name", flat=True),
@@ -87,9 +87,9 @@ def new(request: HttpRequest, cluster: str) -> HttpResponse:
 
 def edit(request: HttpRequest, **route: str) -> HttpResponse:
     access, schedule = find_to_change(request, **route)
-    blueprint = queries.blueprint_of(schedule)
+    blueprint = queries.job_template_of(schedule)
     initial = vars(schedule) | {"manifests": blueprint.text()}
-    form = Form(request, schemas.ScheduleSettings, initial, revision=schedule.revision)
+    form = Form(request, serializers.ScheduleSettings, initial, revision=schedule.revision)
     if form.is_valid():
         with form.showing_problems():
             return _saved(request, schedule, actions.change_schedule(access, schedule, form.cleaned, form.revision))

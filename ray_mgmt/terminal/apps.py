@@ -7,7 +7,6 @@ class TerminalConfig(AppConfig):
     verbose_name = _("Terminal")
 
     def ready(self) -> None:
-        from ray_mgmt import parts
-        from ray_mgmt.terminal import shell  # noqa: F401 (it declares the permissions it needs)
+        from ray_mgmt.objects import page_sections
 
-        parts.add_tab(parts.Tab("terminal", _("Terminal"), 40, shown=lambda ray: ray.may_change))
+        page_sections.add_tab(page_sections.Tab("terminal", _("Terminal"), 40, shown=lambda ray: ray.may_change))

@@ -7,13 +7,10 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from console.clusters.needs import Feature, need
 from console.kube import kinds
 from console.kube.errors import ApiError, KubeError, UnreachableError
 from console.kube.objects import dig
 from console.kube.streams import AsyncClient, Socket, frames
-
-need(Feature.TERMINAL, kinds.POD, "get", "create", subresource="exec")
 
 _PROTOCOL = "v4.channel.k8s.io"
 _INPUT, _OUTPUT, _STATUS, _SIZE = b"\x00", b"\x01", b"\x03", b"\x04"

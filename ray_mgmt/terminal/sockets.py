@@ -12,16 +12,16 @@ from django.utils.translation import gettext as _
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
+from console.core.problems import Problem, explain
 from console.kube.errors import KubeError, UnreachableError
 from console.kube.objects import dig
 from console.kube.streams import AsyncClient
-from console.problems import Problem, explain
-from console.web.sockets import GuardedSocket
-from ray_mgmt.queries import RayObject
-from ray_mgmt.terminal.backlog import Backlog
-from ray_mgmt.terminal.choice import choose_container
+from console.web.live.sockets import GuardedSocket
+from ray_mgmt.core.workloads import WORKLOADS
+from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.terminal.flow_control import Backlog
 from ray_mgmt.terminal.shell import Container, Shell, hang_up, open_shell
-from ray_mgmt.workloads import WORKLOADS
+from ray_mgmt.terminal.views import choose_container
 
 LARGEST_SIDE = 2000
 _CTRL_C = b"\x03"

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from ray_mgmt.routes import ONE
+from ray_mgmt.core.routes import ONE
 from ray_mgmt.terminal import views
 from ray_mgmt.terminal.sockets import TerminalSocket
 

@@ -1,12 +1,19 @@
+"""Which container of a Ray object a terminal opens in."""
+
 from urllib.parse import urlencode
 
 from csp.constants import NONCE, SELF, UNSAFE_INLINE
 from csp.decorators import csp_update
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
 
 from console.accounts.roles import Role
-from ray_mgmt.terminal.choice import default_container, default_pod
-from ray_mgmt.views import find_ray_object, render_tab
+from console.core.problems import Conflict, Missing
+from console.logs.sources import pod_named
+from console.mirror.models import MirroredObject
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.objects.pages import find_ray_object, render_tab
+from ray_mgmt.terminal.shell import Container
 
 
 # xterm.js makes style elements, which the page's script marks with the nonce, and colours cells by attribute.
@@ -21,3 +28,31 @@ def terminal(request: HttpRequest, **route: str) -> HttpResponse:
         container = default_container(pod) if pod else ""
     query = urlencode({"pod": asked, "container": container})
     return render_tab(request, ray, "terminal", "ray/terminal/page.html", pod=pod, container=container, query=query)
+
+
+def default_pod(family: RelatedObjects) -> MirroredObject | None:
+    return family.head or next(iter(family.pods), None)
+
+
+def running_containers(pod: MirroredObject) -> list[str]:
+    started, finished = pod.summary["started"], pod.summary["finished"]
+    return [name for name in pod.summary["containers"] if name in started and name not in finished]
+
+
+def default_container(pod: MirroredObject) -> str:
+    """Ray's own, unless only an init container runs so far."""
+    return str((running_containers(pod) or pod.summary["containers"])[0])
+
+
+def choose_container(family: RelatedObjects, pod_name: str, name: str) -> Container:
+    """Only ever one of the object's own pods."""
+    pod = pod_named(family.pods, pod_name) if pod_name else default_pod(family)
+    if pod is None:
+        raise Conflict(_("It has no pods now."))
+    name = name or default_container(pod)
+    if name not in pod.summary["containers"]:
+        raise Missing(_("The pod has no container called “%(name)s”.") % {"name": name})
+    if name not in running_containers(pod):
+        message = _("The container %(name)s is not running. Its pod's status is %(status)s.")
+        raise Conflict(message % {"name": name, "status": pod.status})
+    return Container(pod.namespace, pod.name, name)

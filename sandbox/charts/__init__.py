@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from sandbox import golang
-from sandbox.cache import cached_folder, fingerprint, sandbox_cache
 from sandbox.charts import koordinator, kuberay
 from sandbox.charts.recipe import Recipe
-from sandbox.errors import SandboxError
+from sandbox.core import golang
+from sandbox.core.cache import cached_folder, fingerprint, sandbox_cache
+from sandbox.core.commands import SandboxError
 
 STAND_IN_ANNOTATION = "raydeck.io/stand-in"
 

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from sandbox.charts.recipe import Recipe, rules_of
-from sandbox.upstream import KOORDINATOR_CHART, KOORDINATOR_VERSIONS, koordinator_module
+from sandbox.core.upstream import KOORDINATOR_CHART, KOORDINATOR_VERSIONS, koordinator_module
 
 _ROLES = {
     "koord-manager": "role.yaml",

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from sandbox.charts.recipe import Recipe, rules_of
-from sandbox.upstream import KUBERAY_CHART, KUBERAY_VERSIONS, kuberay_module
+from sandbox.core.upstream import KUBERAY_CHART, KUBERAY_VERSIONS, kuberay_module
 
 _NAME = "kuberay-operator"
 _FEATURE_GATES = {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from sandbox.golang import Module
+from sandbox.core.golang import Module
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from console.launcher.programs import HELM
+from console.provisioning.programs import HELM
 from tests.support.cluster import client_of, control_plane_in, least_privileged
 from tests.support.kubelet import Kubelet
 from tests.support.programs import provided

@@ -9,15 +9,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from addons.catalog import CATALOG
-from addons.charts import find_chart
 from addons.models import ChartSource, Origin
-from addons.sources import set_source
+from addons.releases.chart_sources import set_source
+from addons.releases.charts import find_chart
 from console.accounts.access import Access
 from console.accounts.models import AuditRecord
+from console.core.problems import Unavailable
 from console.kube.connection import Connection
 from console.kube.helm import Helm
-from console.launcher.programs import HELM
-from console.problems import Unavailable
+from console.provisioning.programs import HELM
 from tests.support.cluster import stand_in
 from tests.support.programs import provided
 

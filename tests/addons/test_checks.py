@@ -1,11 +1,12 @@
 import pytest
 
-from addons import checks, diffs
 from addons.catalog import CATALOG
-from addons.crds import VERSION_NOTE, is_in_place, supersedes
-from addons.plan import explain_helm
-from addons.room import Room, check_room
-from addons.wanted import resolve
+from addons.planning import diffs
+from addons.planning.capacity import Capacity, check_capacity
+from addons.planning.plan import explain_helm
+from addons.releases import settings_checks
+from addons.releases.crds import VERSION_ANNOTATION, is_in_place, supersedes
+from addons.releases.desired_state import resolve
 from console.kube.charts import Chart
 from console.kube.errors import HelmError
 from console.kube.post_render import detached
@@ -30,7 +31,7 @@ def deployment(replicas=1, **pod):
 
 
 def node(cpu, labels=None, taints=()):
-    return Room(labels or {}, list(taints), {"cpu": cpu, "memory": 8 * 2**30})
+    return Capacity(labels or {}, list(taints), {"cpu": cpu, "memory": 8 * 2**30})
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,9 @@ def node(cpu, labels=None, taints=()):
 )
 def test_settings_against_the_cluster(facts, settings, expected):
     plain = {"kubernetes": "v1.34.0", "crds": set(), "pods": 10, "developer_namespaces": set(), "other_installs": []}
-    findings = checks.check_settings(resolve(KUBERAY, None, "1.5.1", settings), checks.Facts(**plain | facts))
+    findings = settings_checks.check_settings(
+        resolve(KUBERAY, None, "1.5.1", settings), settings_checks.Facts(**plain | facts)
+    )
     assert [(item.field, item.code) for item in findings if item.severity != "info"] == expected
 
 
@@ -64,7 +67,7 @@ def test_settings_against_the_cluster(facts, settings, expected):
 )
 def test_raw_values(values, codes):
     wanted = resolve(KUBERAY, None, "1.5.1", {"values": values})
-    assert [finding.code for finding in checks.check_raw_values(wanted, CHART, "v1.34.0")] == codes
+    assert [finding.code for finding in settings_checks.check_raw_values(wanted, CHART, "v1.34.0")] == codes
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,7 @@ def test_raw_values(values, codes):
 def test_rendered_quotas(resources, codes):
     starting = deployment(initContainers=[{"name": "init", "resources": resources}])
     for obj in (deployment(resources=resources), starting):
-        assert [finding.code for finding in checks.check_quotas([obj])] == codes
+        assert [finding.code for finding in settings_checks.check_resources([obj])] == codes
 
 
 TAINT = {"key": "gpu", "effect": "NoSchedule"}
@@ -105,7 +108,7 @@ TAINT = {"key": "gpu", "effect": "NoSchedule"}
     ],
 )
 def test_room_on_the_nodes(obj, nodes, message):
-    found = [finding.message for finding in check_room([obj], nodes)]
+    found = [finding.message for finding in check_capacity([obj], nodes)]
     assert [message in text for text in found] == [True] if message else found == []
 
 
@@ -150,7 +153,7 @@ def test_the_post_renderer_takes_crds_and_the_named_config_maps_data_alone():
 
 def crd(*fields, applied=None, stored="v1"):
     version = {"name": "v1", "schema": {"openAPIV3Schema": {"properties": {name: {} for name in fields}}}}
-    metadata = {"annotations": {VERSION_NOTE: applied} if applied else {}}
+    metadata = {"annotations": {VERSION_ANNOTATION: applied} if applied else {}}
     return {"metadata": metadata, "spec": {"versions": [version]}, "status": {"storedVersions": [stored]}}
 
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from addons import checks
 from addons.catalog import CATALOG
-from addons.naming import title_of
-from addons.wanted import resolve
+from addons.releases import settings_checks
+from addons.releases.desired_state import resolve
+from addons.releases.release import title_of
 from console.kube.charts import read_chart
 from console.kube.connection import Connection
 from console.kube.helm import Helm, Rendering
 from console.kube.objects import dig
-from console.launcher.programs import HELM
+from console.provisioning.programs import HELM
 from tests.support.charts import upstream_chart
 from tests.support.programs import provided
 
@@ -40,7 +40,9 @@ def render(tmp_path):
         chart, wanted = upstream_chart(addon.chart, version), resolve(addon, None, version, COMMON | settings)
         values = wanted.values(kubernetes)
         as_raw = replace(wanted, settings=wanted.settings | {"values": values})
-        assert [finding.message for finding in checks.check_raw_values(as_raw, read_chart(chart), kubernetes)] == []
+        assert [
+            finding.message for finding in settings_checks.check_raw_values(as_raw, read_chart(chart), kubernetes)
+        ] == []
         objects = helm.render(
             Rendering(addon.chart, wanted.namespace, chart, values, list(addon.user_data)), kubernetes
         )

@@ -6,7 +6,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from colocation import kinds as own
+from colocation.core import kinds as own
 from console.kube import kinds
 from console.kube.objects import dig, holds
 from tests.colocation.world import component, workload

@@ -1,6 +1,6 @@
-from colocation import objects
+from colocation.core import objects
+from colocation.core.proposals import Preview, Proposal
 from colocation.profiles import actions
-from colocation.proposals import Preview, Proposal
 from tests.colocation.world import pod
 from tests.console.helpers import SYSTEM
 from tests.ray_mgmt.diagnosis.world import thing

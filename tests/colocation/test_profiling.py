@@ -8,8 +8,8 @@ from asgiref.sync import async_to_sync
 from django.db.models import Q
 from django.utils import timezone
 
-from colocation.amounts import Amounts
-from colocation.profiling import histograms, queries, sampler, store
+from colocation.core.amounts import Amounts
+from colocation.profiling import queries, recommender, sampler, store
 from colocation.profiling.models import ContainerProfile, ProfileDay, Profiling
 from colocation.profiling.sources import Meter, readings_in, usage_between
 from colocation.workloads.registry import workloads_of
@@ -42,9 +42,9 @@ def test_a_percentile_is_never_under_the_exact_one_and_at_most_two_percent_over(
     rng, days, weighted = random.Random(1), defaultdict(dict), []
     for step in range(20 * 288):
         age, value = 19 - step // 288, draw(rng, step) * unit
-        histograms.count(days[age], resource, value)
+        recommender.count(days[age], resource, value)
         weighted += [(value, 0.5 ** (age / 7))] if age < 14 else []
-    assert 1 <= histograms.percentile(days.items(), resource, share) / exact_percentile(weighted, share) <= 1.02
+    assert 1 <= recommender.percentile(days.items(), resource, share) / exact_percentile(weighted, share) <= 1.02
 
 
 def recommend(world, used, requests, *, rounds=40, every=timedelta(minutes=1), oom=None, buffer=20):

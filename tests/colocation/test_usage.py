@@ -5,13 +5,13 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.db import connections
 
-from colocation.amounts import Amounts
+from colocation.core.amounts import Amounts
 from colocation.usage import history, recorder
 from colocation.usage.models import Eviction, UsagePoint
 from colocation.usage.queries import Balances
+from console.mirror.changes import ChangeSet
 from console.mirror.followers import Followed
-from console.mirror.scope import Scope
-from console.mirror.threads import aside
+from console.mirror.threads import in_background_thread
 from tests.colocation.world import GIB, amounts, batch_pod, node, pod, report
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -82,7 +82,7 @@ def test_hot_nodes_come_first(world):
 def test_an_eviction_is_noted_once(world, evicted, causes):
     world.put(evicted)
     for _ in range(2):
-        recorder.note_evictions(world.cluster, Scope.everything())
+        recorder.note_evictions(world.cluster, ChangeSet.everything())
     assert [item.cause for item in Eviction.objects.all()] == causes
 
 
@@ -108,7 +108,7 @@ def test_the_watcher_goes_through_every_batch_and_then_tells_pages(transactional
         recording = asyncio.create_task(recorder.keep_recording(followed))
         subject = await asyncio.wait_for(hints.get(), 60)
         recording.cancel()
-        await aside(connections.close_all)
+        await in_background_thread(connections.close_all)
         return subject
 
     assert async_to_sync(first_hint)() == "UsagePoint"

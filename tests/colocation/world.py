@@ -4,10 +4,10 @@ import json
 
 from django.utils import timezone
 
-from colocation import kinds
-from colocation.amounts import BATCH_RESOURCES
-from colocation.nodes import nodes_of
-from colocation.site import Site
+from colocation.core import kinds
+from colocation.core.amounts import BATCH_RESOURCES
+from colocation.core.installation import Installation
+from colocation.core.nodes import nodes_of
 from console.kube.objects import merged
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
@@ -109,7 +109,7 @@ class World:
 
     @property
     def site(self):
-        return Site(self.cluster)
+        return Installation(self.cluster)
 
     def put(self, *objects):
         for item in objects:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.keys import Key
+from console.core.keys import Key
 from tests.support.console import RunningConsole
 
 

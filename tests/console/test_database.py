@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from colocation.policy import history
 from console.accounts.models import AuditRecord
-from console.clusters.actions import erase_cluster, remove_cluster
+from console.cluster_management.actions import erase_cluster, remove_cluster
 from console.clusters.models import Cluster
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.sealed import Sealed
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.queries import RunFilter
@@ -81,18 +81,18 @@ def test_a_cluster_can_be_erased_while_the_watcher_adds_rows(cluster):
     def keep_adding():
         with suppress(DatabaseError):
             while not removed.wait(0.002):
-                Row.objects.create(cluster_id=key, uid=timezone.now(), created_at=timezone.now())
+                MirroredObject.objects.create(cluster_id=key, uid=timezone.now(), created_at=timezone.now())
 
     with ThreadPoolExecutor(1) as pool:
         in_thread(pool, keep_adding)
         try:
-            eventually(Row.objects.exists)
+            eventually(MirroredObject.objects.exists)
             remove_cluster(SYSTEM, cluster)
             erase_cluster(SYSTEM, cluster)
         finally:
             removed.set()
 
-    assert (Cluster.removed.count(), Row.objects.count()) == (0, 0)
+    assert (Cluster.removed.count(), MirroredObject.objects.count()) == (0, 0)
 
 
 @pytest.mark.django_db(transaction=True)

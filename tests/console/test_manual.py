@@ -3,7 +3,7 @@ import re
 import pytest
 from django.core.management import get_commands
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 from tests.support.manual import GENERATED
 
 PAGES = [*PROJECT_DIR.glob("README*.md"), *PROJECT_DIR.glob("docs/*.md"), PROJECT_DIR / "CHANGELOG.md"]

@@ -1,6 +1,6 @@
 import ast
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 
 MARKS = {"_", "gettext", "gettext_lazy", "ngettext"}
 

@@ -7,9 +7,9 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from console.children import end_with_parent
-from console.launcher.programs import HELM, REDIS
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
+from console.kube.subprocesses import end_with_parent
+from console.provisioning.programs import HELM, REDIS
 from tests.deploy.recipes import image_config
 from tests.support import postgres
 from tests.support.console import free_port

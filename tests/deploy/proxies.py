@@ -10,8 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from console.children import end_with_parent
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
+from console.kube.subprocesses import end_with_parent
 from tests.support.api import Api
 from tests.support.programs import from_conda_forge
 from tests.support.waiting import eventually

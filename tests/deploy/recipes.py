@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 from tests.support.programs import output_of
 
 

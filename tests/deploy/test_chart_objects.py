@@ -7,9 +7,9 @@ import tomllib
 import pytest
 import yaml
 
+from console.core.paths import PROJECT_DIR
 from console.kube import kinds
-from console.launcher.programs import HELM
-from console.paths import PROJECT_DIR
+from console.provisioning.programs import HELM
 from tests.support.programs import provided
 
 pytestmark = pytest.mark.live

@@ -3,7 +3,7 @@ import pytest
 import urllib3
 
 from console.kube import kinds
-from console.launcher import assets
+from console.provisioning import assets
 from tests.deploy.compose import Stack, resolve, services_of
 from tests.deploy.recipes import image_config, new_secrets
 from tests.ray_mgmt.samples import ray_cluster, send

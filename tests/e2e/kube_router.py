@@ -5,10 +5,10 @@ import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from console.children import end_with_parent
-from sandbox import golang, host
+from console.kube.subprocesses import end_with_parent
 from sandbox.control_plane import SERVICE_RANGE
-from sandbox.layout import NODES
+from sandbox.core import golang, host
+from sandbox.core.layout import NODES
 from tests.support.waiting import eventually
 
 MODULE = golang.Module("github.com/cloudnativelabs/kube-router/v2", "v2.1.0")

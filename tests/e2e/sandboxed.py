@@ -11,7 +11,7 @@ import pytest
 
 from console.clusters.kubeconfig import read_kubeconfig
 from console.kube.client import Client
-from sandbox import host
+from sandbox.core import host
 from tests.e2e.walkthrough import BUILD_SECONDS, KUBERAY
 from tests.support.api import Api
 from tests.support.console import RunningConsole

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from addons.catalog.koordinator_policy import CONFIG_MAP, NODE_RESOURCES, OFF
-from addons.crds import VERSION_NOTE
+from addons.releases.crds import VERSION_ANNOTATION
 from console.kube import kinds
 from console.kube.objects import dig, holds
 from console.kube.releases import revisions
@@ -99,7 +99,7 @@ def test_upgrades_a_failed_one_and_a_rollback_leave_a_ray_cluster_running(api, k
     newest = kube.find(kinds.CRD, "", "rayclusters.ray.io")
     api.succeed(put(api, KUBERAY, settings={"service_port": 9090}), START_SECONDS)
     assert kube.find(kinds.CRD, "", "rayclusters.ray.io") == newest
-    assert newest["metadata"]["annotations"][VERSION_NOTE] == "1.7.0"
+    assert newest["metadata"]["annotations"][VERSION_ANNOTATION] == "1.7.0"
     assert b"Starting" in api.request("GET", f"{KUBERAY}logs/").data
 
     api.succeed(api.request("DELETE", f"{KUBERAY}?delete_workloads=true"), START_SECONDS)

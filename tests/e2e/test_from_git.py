@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 from tests.e2e.main_job import check_installation
 from tests.e2e.sandboxed import sandboxed
 from tests.support.programs import output_of

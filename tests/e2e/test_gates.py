@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from addons.catalog.koordinator import KOORDINATOR
-from sandbox import golang, upstream
+from sandbox.core import golang, upstream
 from tests.e2e.walkthrough import BUILD_SECONDS
 
 pytestmark = [pytest.mark.e2e, pytest.mark.slow, pytest.mark.timeout(3 * BUILD_SECONDS)]

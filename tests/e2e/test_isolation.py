@@ -7,9 +7,9 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
-from sandbox.programs import kubernetes_programs
+from sandbox.core.upstream import kubernetes_programs
 from tests.e2e import kube_router
 from tests.e2e.test_over_api import from_dashboard
 from tests.e2e.walkthrough import (

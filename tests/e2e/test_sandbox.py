@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import cgroups, host, network
-from sandbox.commands import wait_until
-from sandbox.programs import kubernetes_programs
+from sandbox import cgroups, network
+from sandbox.core import host
+from sandbox.core.commands import wait_until
+from sandbox.core.upstream import kubernetes_programs
 from tests.support.console import RunningConsole
 from tests.support.programs import missing
 

@@ -100,7 +100,7 @@ class Scene:
 
     def _mirrored(self):
         names = ", ".join(f"'{kind.name}'" for kind in _COMPARED)
-        rows = self.ask(f"SELECT uid, CAST(labels AS TEXT) FROM mirror_row WHERE kind IN ({names})")
+        rows = self.ask(f"SELECT uid, CAST(labels AS TEXT) FROM mirror_mirroredobject WHERE kind IN ({names})")
         return {uid: json.loads(labels) for uid, labels in rows}
 
     def _live(self):

@@ -10,7 +10,7 @@ import urllib3
 from django.conf import settings
 from urllib3.exceptions import HTTPError
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
 from tests.faults.conftest import staged
 from tests.faults.scene import CLUSTER, PATIENCE

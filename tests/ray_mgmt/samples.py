@@ -2,10 +2,10 @@
 
 import uuid
 
-from console.documents import Document, write_documents
+from console.core.documents import Document, write_documents
 from console.kube import kinds
 from console.kube.objects import merged
-from ray_mgmt.manifests import manifests_of
+from ray_mgmt.core.manifests import manifests_of
 from tests.support.cluster import set_pod_state
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from console.launcher.programs import HELM
+from console.provisioning.programs import HELM
 from sandbox.charts import STAND_IN_ANNOTATION, stand_in_chart
-from sandbox.errors import SandboxError
-from sandbox.programs import GO
+from sandbox.core.commands import SandboxError
+from sandbox.core.golang import GO
 from tests.support.programs import provided
 
 CHARTS = [*(("kuberay-operator", version) for version in ("1.2.2", "1.5.1", "1.7.0")), ("koordinator", "1.8.0")]

@@ -6,14 +6,15 @@ import pytest
 from django.utils import timezone
 
 from console.accounts.models import User
-from console.clusters import supplies as cluster_supplies
+from console.clusters import image_builds as cluster_supplies
 from console.clusters.models import Cluster
-from console.launcher.companions import LaunchError
+from console.core.command_errors import LaunchError
 from console.sealed import Sealed
-from sandbox import catalog, companion, host, registration, service, supplies
-from sandbox.errors import SandboxError
-from sandbox.images import Image
-from sandbox.layout import API_URL
+from sandbox import image_builds, image_catalog, launch, registration, service
+from sandbox.core import host
+from sandbox.core.commands import SandboxError
+from sandbox.core.images import Image
+from sandbox.core.layout import API_URL
 from sandbox.models import Build, Sandbox
 
 pytestmark = pytest.mark.django_db
@@ -62,29 +63,29 @@ def administrator(client):
 
 
 def test_auto_starts_beside_nothing_but_its_own_registration(running):
-    assert "sandbox" in companion.join("auto", ScriptedTerminal()).argv
+    assert "sandbox" in launch.join("auto", ScriptedTerminal()).argv
 
     make_cluster("production", ELSEWHERE)
 
-    assert companion.join("auto", ScriptedTerminal()) is None
+    assert launch.join("auto", ScriptedTerminal()) is None
     assert "already registered" in Sandbox.current().message
-    assert companion.join("yes", ScriptedTerminal())
+    assert launch.join("yes", ScriptedTerminal())
 
 
 def test_auto_stays_out_where_there_is_a_kubeconfig(tmp_path):
     (tmp_path / "kubeconfig").write_text("kind: Config")
 
-    assert companion.join("auto", ScriptedTerminal()) is None
+    assert launch.join("auto", ScriptedTerminal()) is None
     assert "kubeconfig" in Sandbox.current().message
 
 
 def test_an_unable_machine_is_explained_on_the_page_or_refuses_yes(monkeypatch, administrator):
     monkeypatch.setattr(host, "obstacle", lambda: "The sandbox runs only on Linux.")
 
-    assert companion.join("auto", ScriptedTerminal()) is None
+    assert launch.join("auto", ScriptedTerminal()) is None
     assert "The sandbox runs only on Linux." in administrator.get("/clusters/").text
     with pytest.raises(LaunchError, match="only on Linux"):
-        companion.join("yes", ScriptedTerminal())
+        launch.join("yes", ScriptedTerminal())
 
 
 @pytest.mark.parametrize("answer", [True, False])
@@ -92,7 +93,7 @@ def test_system_packages_are_named_and_asked_about(monkeypatch, answer):
     monkeypatch.setattr(host, "missing_packages", lambda: ["iproute2", "iptables"])
     terminal = ScriptedTerminal(answer)
 
-    assert bool(companion.join("auto", terminal)) is answer
+    assert bool(launch.join("auto", terminal)) is answer
     assert "iproute2, iptables" in terminal.lines[0]
 
 
@@ -102,7 +103,7 @@ def test_a_users_cluster_of_the_same_name_is_not_taken_over():
 
     with pytest.raises(SandboxError, match="already called"):
         registration.earlier_registration()
-    assert supplies.supply(theirs, *KUBERAY) is None
+    assert image_builds.supply(theirs, *KUBERAY) is None
 
 
 def test_a_failed_build_is_reported_and_can_be_mended(running, monkeypatch, tmp_path):
@@ -114,25 +115,25 @@ def test_a_failed_build_is_reported_and_can_be_mended(running, monkeypatch, tmp_
         return {}
 
     def after_building():
-        assert supplies.build_next(print)
+        assert image_builds.build_next(print)
         service.follow_first_build()
         return cluster_supplies.request(running, *KUBERAY), Sandbox.current().state
 
-    monkeypatch.setattr(catalog, "images_for", lambda *_: [Image("kuberay/operator", "v1.5.1", fill)])
-    monkeypatch.setattr(supplies, "stand_in_chart", lambda *_: tmp_path)
+    monkeypatch.setattr(image_catalog, "images_for", lambda *_: [Image("kuberay/operator", "v1.5.1", fill)])
+    monkeypatch.setattr(image_builds, "stand_in_chart", lambda *_: tmp_path)
 
     assert cluster_supplies.request(running, *KUBERAY).state == "building"
-    assert after_building() == (cluster_supplies.Supply("failed", "Could not build it."), "degraded")
+    assert after_building() == (cluster_supplies.BuildStatus("failed", "Could not build it."), "degraded")
     assert cluster_supplies.request(running, *KUBERAY).state == "building"
-    assert after_building() == (cluster_supplies.Supply("ready", stand_in_chart=tmp_path), "ready")
+    assert after_building() == (cluster_supplies.BuildStatus("ready", stand_in_chart=tmp_path), "ready")
 
 
 def test_nothing_is_queued_that_cannot_be_built(running):
-    assert "1.2.2, 1.5.1, 1.7.0" in supplies.supply(running, "kuberay-operator", "0.1.0").message
-    assert supplies.supply(running, "volcano", "1.15.1").stand_in_chart is None
+    assert "1.2.2, 1.5.1, 1.7.0" in image_builds.supply(running, "kuberay-operator", "0.1.0").message
+    assert image_builds.supply(running, "volcano", "1.15.1").stand_in_chart is None
     Sandbox.objects.update(heard_at=timezone.now() - timedelta(minutes=5))
 
-    assert "not running" in supplies.supply(running, *KUBERAY).message
+    assert "not running" in image_builds.supply(running, *KUBERAY).message
     assert not Build.objects.exists()
 
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from console.launcher.programs import ProvisionError
+from console.core.command_errors import ProvisionError
 from tests.support.control_plane import ControlPlane
 from tests.support.programs import missing
 

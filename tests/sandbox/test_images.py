@@ -11,11 +11,11 @@ from contextlib import closing
 
 import pytest
 
-from sandbox import golang, images, registry
-from sandbox.cache import cached_folder
-from sandbox.commands import run
-from sandbox.errors import SandboxError
-from sandbox.images import Image
+from sandbox import image_registry
+from sandbox.core import golang, images
+from sandbox.core.cache import cached_folder
+from sandbox.core.commands import SandboxError, run
+from sandbox.core.images import Image
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def pull():
             answer = connection.getresponse()
             return answer.status, answer.read()
 
-    with registry.make_server(images.store_dir(), "127.0.0.1", 0) as server:
+    with image_registry.make_server(images.store_dir(), "127.0.0.1", 0) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield get
         server.shutdown()

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import cgroups, host, network
+from sandbox import cgroups, network
 from sandbox.cgroups import ROOT, Hierarchy
 from sandbox.cluster import is_ready_since, prepare_folders
-from sandbox.errors import SandboxError
-from sandbox.layout import NODES
+from sandbox.core import host
+from sandbox.core.commands import SandboxError
+from sandbox.core.layout import NODES
 
 HYBRID_MOUNTS = """\
 tmpfs /sys/fs/cgroup tmpfs ro,mode=755 0 0

@@ -18,7 +18,7 @@ def make_cast(cluster_name):
 
     from console.accounts.access import Access
     from console.accounts.models import Grant, User
-    from console.accounts.sign_in import ensure_first_user
+    from console.accounts.sign_in_links import ensure_first_user
     from console.accounts.tokens import create_token
     from console.clusters.models import Cluster
 

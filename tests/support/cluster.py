@@ -5,14 +5,14 @@ from dataclasses import replace
 import yaml
 
 from console.clusters.kubeconfig import read_kubeconfig
+from console.core.command_errors import ProvisionError
+from console.core.paths import PROJECT_DIR
 from console.kube import kinds
 from console.kube.charts import read_chart
 from console.kube.client import Client
 from console.kube.objects import holds
 from console.kube.permissions import missing as missing_permissions
 from console.kube.permissions import permissions
-from console.launcher.programs import ProvisionError
-from console.paths import PROJECT_DIR
 from sandbox.charts import stand_in_chart
 from tests.support.control_plane import ControlPlane
 from tests.support.programs import missing

@@ -8,11 +8,11 @@ import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from console.children import end_with_parent
-from sandbox.commands import wait_until
+from console.kube.subprocesses import end_with_parent
 from sandbox.control_plane import API_SERVICE_ADDRESS, ControlPlaneSpec
+from sandbox.core.commands import wait_until
+from sandbox.core.upstream import kubernetes_programs
 from sandbox.pki import ensure_pki, write_private
-from sandbox.programs import kubernetes_programs
 
 LOOPBACK = "127.0.0.1"
 

@@ -5,11 +5,11 @@ import re
 
 import django
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 
 _FINDINGS = """# Findings
 
-<!-- Written by `make docs` from ray_mgmt/diagnosis/texts.py. -->
+<!-- Written by `make docs` from ray_mgmt/diagnosis/messages.py. -->
 
 What the console says about a workload that is stuck or has failed. [Diagnosis](diagnosis.md) tells when and from what
 evidence, and [Pre-flight](preflight.md) lists the findings that come before anything is created. A script should read
@@ -23,7 +23,7 @@ def _cell(text):
 
 
 def findings():
-    from ray_mgmt.diagnosis.texts import GROUPS
+    from ray_mgmt.diagnosis.messages import GROUPS
 
     lines = [_FINDINGS]
     for heading, texts in GROUPS.items():

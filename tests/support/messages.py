@@ -9,9 +9,9 @@ from pathlib import Path
 import polib
 from django.utils.translation.template import templatize
 
-from console.launcher.programs import Program, provide
-from console.launcher.translations import compile_all
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
+from console.provisioning.programs import Program, provide
+from console.provisioning.translations import compile_all
 
 XGETTEXT = Program("xgettext", "gettext-tools==0.25.1", at_least=(0, 19))
 CATALOGUE = PROJECT_DIR / "locale/zh_Hans/LC_MESSAGES/django.po"

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psycopg
 
-from console.children import end_with_parent
-from console.launcher.programs import ProvisionError, provide_prefix
+from console.core.command_errors import ProvisionError
+from console.kube.subprocesses import end_with_parent
+from console.provisioning.programs import provide_prefix
 from tests.support.console import free_port
 from tests.support.programs import missing
 from tests.support.waiting import eventually

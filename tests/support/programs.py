@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from console.launcher.programs import ProvisionError, provide, provide_prefix
-from console.paths import PROJECT_DIR
+from console.core.command_errors import ProvisionError
+from console.core.paths import PROJECT_DIR
+from console.provisioning.programs import provide, provide_prefix
 
 
 def missing(what, how_to_get_it):

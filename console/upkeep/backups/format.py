@@ -16,8 +16,8 @@ from typing import IO, Any
 from django.db import models
 from django.utils.duration import duration_iso_string
 
+from console.core.command_errors import UpkeepError
 from console.sealed import Sealed
-from console.upkeep.errors import UpkeepError
 
 FORMAT = 1
 _SIGNATURE = b'{"raydeck_backup":'

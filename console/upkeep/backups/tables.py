@@ -7,7 +7,7 @@ from django.db import connection, models
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from console.upkeep.errors import UpkeepError
+from console.core.command_errors import UpkeepError
 
 # Leases and signs of life belong to processes that will be gone. A session's key would sign the file's reader in,
 # and a one-time link would work a second time.

@@ -9,9 +9,9 @@ from pathlib import Path
 from django.conf import settings
 from django.core import checks
 
-from console import environment, keys, paths
-from console.findings import Finding, Severity
-from console.launcher import programs, redis_server
+from console.core import environment, keys, paths, readiness
+from console.core.findings import Finding, Severity
+from console.provisioning import programs
 
 # Read outside the settings: by `paths`, the launcher and the tests.
 _ALSO_KNOWN = {"DATA_DIR", "CACHE_DIR", "CONDA_CHANNEL", "CHROMIUM", "SCREENSHOTS"}
@@ -57,7 +57,7 @@ def data_folder() -> Iterator[Finding]:
 
 def redis() -> Iterator[Finding]:
     """The private one runs only with `raydeck up`, and the processes' signs of life speak for it."""
-    if environment.secret("REDIS_URL") and (reason := redis_server.why_unreachable(settings.REDIS_URL)):
+    if environment.secret("REDIS_URL") and (reason := readiness.why_redis_unreachable(settings.REDIS_URL)):
         fix = "Start it, or correct RAYDECK_REDIS_URL."
         yield Finding(code="redis", message=f"Redis does not answer ({reason}).", fix=fix)
 

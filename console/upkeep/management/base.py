@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from console.upkeep.errors import UpkeepError
+from console.core.command_errors import UpkeepError
 
 
 class UpkeepCommand(BaseCommand):

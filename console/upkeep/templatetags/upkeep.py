@@ -1,11 +1,11 @@
 from django import template
 
-from console.findings import Finding
-from console.upkeep import pulses, silence
+from console.core.findings import Finding
+from console.upkeep import heartbeats
 
 register = template.Library()
 
 
 @register.inclusion_tag("parts/process_warnings.html")
 def process_warnings() -> dict[str, list[Finding]]:
-    return {"warnings": silence.findings(pulses.head_count())}
+    return {"warnings": heartbeats.missing_process_findings(heartbeats.head_count())}

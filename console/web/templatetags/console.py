@@ -13,12 +13,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from lucide.templatetags.lucide import lucide
 
-from console.findings import Finding, Severity
+from console.core.findings import Finding, Severity
 from console.kube.quantities import parse_quantity
-from console.mirror.models import Row
-from console.web import panels, statuses
-from console.web.forms import Input
-from console.web.retelling import retell
+from console.web.forms.form import Input
+from console.web.pages import panels, statuses
+from console.web.pages.retelling import retell
 
 register = template.Library()
 _UNITS = {
@@ -76,7 +75,7 @@ def panel(context: template.RequestContext, slot: panels.Slot) -> SafeString:
 
 
 @register.simple_tag
-def narrow_to(*shown: Iterable[Row], subjects: str, effects: str = "") -> SafeString:
+def narrow_to(*shown: Iterable[Any], subjects: str, effects: str = "") -> SafeString:
     """In a live part: hints about `subjects` matter only for these rows, or with one of `effects`."""
     uids = " ".join(row.uid for rows in shown for row in rows)
     return format_html(

@@ -8,11 +8,11 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.core.management.commands import check
 
-from console.documents import MAX_BYTES
-from console.findings import Finding, has_error
-from console.problems import Refused
-from ray_mgmt.manifests import read_for_checking
-from ray_mgmt.preflight.kuberay import DEFAULT_VERSION, NEWEST, OLDEST, KubeRay, spelt, version_in
+from console.core.documents import MAX_BYTES
+from console.core.findings import Finding, has_error
+from console.core.problems import Refused
+from ray_mgmt.core.kuberay_version import DEFAULT_VERSION, NEWEST, OLDEST, KubeRay, spelt, version_in
+from ray_mgmt.core.manifests import read_for_checking
 from ray_mgmt.preflight.rules import check_offline, in_order
 
 

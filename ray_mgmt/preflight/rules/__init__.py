@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from console.findings import Finding, Severity
-from ray_mgmt.manifests import Manifest
-from ray_mgmt.preflight.fields import check_fields
-from ray_mgmt.preflight.kuberay import KubeRay
+from console.core.findings import Finding, Severity
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.manifests import Manifest
+from ray_mgmt.core.ray_manifest import RayManifest, Rule
 from ray_mgmt.preflight.rules import (
     autoscaling,
     clean_up,
@@ -24,11 +24,7 @@ from ray_mgmt.preflight.rules import (
     services,
     start_params,
 )
-from ray_mgmt.preflight.rules.names import LONGEST_NAME, name_problem
-from ray_mgmt.preflight.rules.network import SERVICE_TYPES
-from ray_mgmt.preflight.subject import Rule, Subject
-
-__all__ = ["LONGEST_NAME", "SERVICE_TYPES", "check_offline", "in_order", "name_problem"]
+from ray_mgmt.preflight.rules.schema import check_fields
 
 MAX_FINDINGS = 200
 _MAX_OF_ONE_RULE = 50
@@ -41,7 +37,7 @@ _RULES: list[Rule] = [*(rule for module in _MODULES for rule in module.RULES), c
 
 
 def check_offline(manifests: list[Manifest], kuberay: KubeRay | None = None) -> list[Finding]:
-    subjects = [Subject(manifest, kuberay or KubeRay()) for manifest in manifests]
+    subjects = [RayManifest(manifest, kuberay or KubeRay()) for manifest in manifests]
     found = [finding for subject in subjects for rule in _RULES for finding in islice(rule(subject), _MAX_OF_ONE_RULE)]
     return in_order([*found, *names.clashes(subjects)])
 

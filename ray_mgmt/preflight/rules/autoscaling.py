@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.places import Place, error_if
-from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
 
 _CODE = "autoscaler"
 _V2 = "RAY_enable_autoscaler_v2"
 
 
-def _without_it(subject: Subject) -> Iterator[Finding]:
+def _without_it(subject: RayManifest) -> Iterator[Finding]:
     if subject.autoscaling:
         return
     switch, variable = subject.cluster["enableInTreeAutoscaling"], subject.head_env.named(_V2)
@@ -33,7 +33,7 @@ def _without_it(subject: Subject) -> Iterator[Finding]:
             yield group["maxReplicas"].info("no-scaling", message, fix, patch)
 
 
-def _with_it(subject: Subject) -> Iterator[Finding]:
+def _with_it(subject: RayManifest) -> Iterator[Finding]:
     if not subject.autoscaling:
         return
     if (port := subject.head.at("rayStartParams", "port")).spelling not in ("", "6379"):
@@ -56,7 +56,7 @@ def _with_it(subject: Subject) -> Iterator[Finding]:
                 yield error_if(not request.given, resources.at("limits", "cpu").error(_CODE, message, fix))
 
 
-def _version_two(subject: Subject) -> Iterator[Finding]:
+def _version_two(subject: RayManifest) -> Iterator[Finding]:
     version, variable = subject.cluster.at("autoscalerOptions", "version"), subject.head_env.named(_V2)
     if not subject.autoscaling or not subject.kuberay.since(1, 4):
         return
@@ -69,14 +69,14 @@ def _version_two(subject: Subject) -> Iterator[Finding]:
             yield subject.refused((1, 4), policy.error(_CODE, message, _("Write Never."), policy.set("Never")))
 
 
-def _needs_version_two(subject: Subject, place: Place, since: tuple[int, int]) -> Iterator[Finding]:
+def _needs_version_two(subject: RayManifest, place: ManifestField, since: tuple[int, int]) -> Iterator[Finding]:
     version = subject.cluster.at("autoscalerOptions", "version")
     if not subject.autoscaler_v2:
         message, fix = _("Only version 2 of the autoscaler reads this."), _("Set autoscalerOptions.version to v2.")
         yield subject.refused(since, place.error(_CODE, message, fix, version.set("v2") if subject.autoscaling else []))
 
 
-def _options(subject: Subject) -> Iterator[Finding]:
+def _options(subject: RayManifest) -> Iterator[Finding]:
     options = subject.cluster["autoscalerOptions"]
     for timeout in (holder["idleTimeoutSeconds"] for holder in [options, *subject.workers]):
         if timeout.number < 0:

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.subject import Subject
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest
 
 _CODE = "clean-up"
 _ORDER = ("DeleteWorkers", "DeleteCluster", "DeleteSelf")
 
 
-def _time_to_live(subject: Subject) -> Iterator[Finding]:
+def _time_to_live(subject: RayManifest) -> Iterator[Finding]:
     ttl, shutdown = subject.job["ttlSecondsAfterFinished"], subject.job["shutdownAfterJobFinishes"]
     if ttl.number < 0:
         yield subject.refused((1, 4), ttl.error(_CODE, _("This is negative."), _("Use 0 or more."), ttl.set(0)))
@@ -23,11 +23,11 @@ def _time_to_live(subject: Subject) -> Iterator[Finding]:
         yield subject.refused((1, 4), ttl.error(_CODE, message, fix, patch))
 
 
-def _refusal(subject: Subject, place: Place, message: str, fix: str) -> Finding:
+def _refusal(subject: RayManifest, place: ManifestField, message: str, fix: str) -> Finding:
     return subject.refused((1, 3), place.error(_CODE, message, fix))
 
 
-def _policy(subject: Subject, policy: Place) -> Iterator[Finding]:
+def _policy(subject: RayManifest, policy: ManifestField) -> Iterator[Finding]:
     job, fix = subject.job, _("Choose another policy.")
     if job["clusterSelector"] and policy.text in ("DeleteCluster", "DeleteWorkers"):
         yield _refusal(subject, policy, _("A job cannot delete a cluster that it only runs on."), fix)
@@ -37,7 +37,7 @@ def _policy(subject: Subject, policy: Place) -> Iterator[Finding]:
         yield _refusal(subject, policy, _("This contradicts shutdownAfterJobFinishes."), fix)
 
 
-def _strategy(subject: Subject) -> Iterator[Finding]:
+def _strategy(subject: RayManifest) -> Iterator[Finding]:
     strategy = subject.job["deletionStrategy" if subject.kuberay.since(1, 5) else "deletionPolicy"]
     if not strategy.given or not subject.kuberay.since(1, 3):
         return
@@ -56,8 +56,8 @@ def _strategy(subject: Subject) -> Iterator[Finding]:
     yield from _rules(subject, rules)
 
 
-def _rules(subject: Subject, rules: Place) -> Iterator[Finding]:
-    by_status: dict[tuple[str, str], dict[str, Place]] = {}
+def _rules(subject: RayManifest, rules: ManifestField) -> Iterator[Finding]:
+    by_status: dict[tuple[str, str], dict[str, ManifestField]] = {}
     for rule in rules:
         condition, ttl = rule["condition"], rule.at("condition", "ttlSeconds")
         status = (condition["jobStatus"].text, condition["jobDeploymentStatus"].text)

@@ -7,17 +7,17 @@ from subprocess import list2cmdline
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.shell import syntax_in, words_of
-from ray_mgmt.preflight.subject import Subject, ray_container
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container
+from ray_mgmt.core.shell_syntax import syntax_in, words_of
 
 _CODE = "entrypoint"
 # What a web page or a word processor makes of spaces and quotes.
 _TYPESET = {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 
 
-def _given(subject: Subject) -> Iterator[Finding]:
+def _given(subject: RayManifest) -> Iterator[Finding]:
     entrypoint = subject.job["entrypoint"]
     own_command = subject.submitter.at("spec", "containers", 0, "command")
     needed = subject.job and subject.mode in ("K8sJobMode", "HTTPMode", "SidecarMode") and not own_command
@@ -25,7 +25,7 @@ def _given(subject: Subject) -> Iterator[Finding]:
         yield entrypoint.error(_CODE, _("The job has no command to run."), _("Give one, such as python main.py."))
 
 
-def _shell(subject: Subject) -> Iterator[Finding]:
+def _shell(subject: RayManifest) -> Iterator[Finding]:
     entrypoint = subject.job["entrypoint"]
     text = entrypoint.text.strip()
     syntax = syntax_in(text)
@@ -56,7 +56,7 @@ def _shell(subject: Subject) -> Iterator[Finding]:
         yield entrypoint.warning(_CODE, message, _("Put a space inside the quotes."))
 
 
-def _words(subject: Subject) -> Iterator[Finding]:
+def _words(subject: RayManifest) -> Iterator[Finding]:
     entrypoint = subject.job["entrypoint"]
     text = entrypoint.text
     unquoted = re.sub("'[^']*'|\"[^\"]*\"", "", text)
@@ -69,7 +69,7 @@ def _words(subject: Subject) -> Iterator[Finding]:
         yield entrypoint.warning(_CODE, message, _("Put python before it."), entrypoint.set(f"python {text}"))
 
 
-def _mounted_files(subject: Subject) -> Iterator[tuple[Place, str]]:
+def _mounted_files(subject: RayManifest) -> Iterator[tuple[ManifestField, str]]:
     """The ConfigMap volumes of the head that list their files, each with the folder that it is mounted at."""
     volumes = subject.head.at("template", "spec", "volumes")
     listed = {volume["name"].text: volume.at("configMap", "items") for volume in volumes}
@@ -78,7 +78,7 @@ def _mounted_files(subject: Subject) -> Iterator[tuple[Place, str]]:
             yield items, mount["mountPath"].text.rstrip("/") + "/"
 
 
-def _script(subject: Subject) -> Iterator[Finding]:
+def _script(subject: RayManifest) -> Iterator[Finding]:
     entrypoint = subject.job["entrypoint"]
     if script := re.match(r"python[\d.]* +(?:-u +)?(/[\w./-]+\.py)(?!\S)", entrypoint.text):
         mounts = [mount["mountPath"].text for mount in ray_container(subject.head)["volumeMounts"]]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from console.names import LABEL
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.subject import Subject, ray_container
+from console.core.findings import Finding
+from console.core.names import LABEL
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container
 
 _CODE = "fault-tolerance"
 _COLLECTOR_VARIABLES = {
@@ -22,7 +22,7 @@ _STORAGE_VARIABLES = {
 _AZURE = ("AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGE_ACCOUNT_URL")
 
 
-def _redis(subject: Subject) -> Iterator[Finding]:
+def _redis(subject: RayManifest) -> Iterator[Finding]:
     options, env, params = subject.cluster["gcsFaultToleranceOptions"], subject.head_env, subject.head["rayStartParams"]
     switch, address = subject.annotations["ray.io/ft-enabled"], env.named("RAY_REDIS_ADDRESS")
     if address and not options.given and switch.text.lower() != "true":
@@ -48,7 +48,7 @@ def _redis(subject: Subject) -> Iterator[Finding]:
         yield options["redisAddress"].error(_CODE, _("GCS fault tolerance keeps its data in Redis."), fix)
 
 
-def _shared_storage(subject: Subject) -> Iterator[Finding]:
+def _shared_storage(subject: RayManifest) -> Iterator[Finding]:
     stated = subject.cluster.at("gcsFaultToleranceOptions", "externalStorageNamespace")
     fixed = stated or subject.annotations["ray.io/external-storage-namespace"]
     if fixed and subject.service and subject.service.at("upgradeStrategy", "type").text != "None":
@@ -56,12 +56,12 @@ def _shared_storage(subject: Subject) -> Iterator[Finding]:
         yield fixed.warning(_CODE, message, _("Leave it to the operator."), fixed.remove())
 
 
-def _unfit(subject: Subject, code: str, place: Place, other: str) -> Finding:
+def _unfit(subject: RayManifest, code: str, place: ManifestField, other: str) -> Finding:
     finding = place.error(code, _("This does not go with %(other)s."), _("Remove it."), place.remove(), other=other)
     return subject.refused((1, 7), finding)
 
 
-def _embedded_storage(subject: Subject) -> Iterator[Finding]:
+def _embedded_storage(subject: RayManifest) -> Iterator[Finding]:
     options = subject.cluster["gcsFaultToleranceOptions"]
     if options["backend"].text != "rocksdb":
         if options["storage"].given:
@@ -79,7 +79,7 @@ def _embedded_storage(subject: Subject) -> Iterator[Finding]:
     yield from subject.managed(subject.head.at("template", "spec", "volumes"), {"gcs-storage"})
 
 
-def _tls(subject: Subject) -> Iterator[Finding]:
+def _tls(subject: RayManifest) -> Iterator[Finding]:
     if (options := subject.cluster["tlsOptions"]).given:
         yield from subject.gated(options, "RayClusterMTLS")
     variables = {"RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT"}
@@ -89,7 +89,7 @@ def _tls(subject: Subject) -> Iterator[Finding]:
             yield from subject.managed(holder["volumeMounts"], {"ray-tls", "/etc/ray/tls"})
 
 
-def _network_policy(subject: Subject) -> Iterator[Finding]:
+def _network_policy(subject: RayManifest) -> Iterator[Finding]:
     if not (policy := subject.cluster["networkPolicy"]).given:
         return
     yield from subject.gated(policy, "RayClusterNetworkPolicy")
@@ -107,7 +107,7 @@ def _network_policy(subject: Subject) -> Iterator[Finding]:
         yield subject.refused((1, 7), finding)
 
 
-def _history(subject: Subject) -> Iterator[Finding]:
+def _history(subject: RayManifest) -> Iterator[Finding]:
     if not (options := subject.cluster["historyServerOptions"]).given:
         return
     yield from subject.gated(options, "RayClusterHistoryServer")
@@ -122,7 +122,7 @@ def _history(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _lacking_for_storage(env: Place) -> list[str]:
+def _lacking_for_storage(env: ManifestField) -> list[str]:
     given = {item["name"].text for item in env if item["value"] or item["valueFrom"]}
     backend = env.named("STORAGE_BACKEND")["value"].text.upper()
     if backend == "AZUREBLOB":
@@ -136,12 +136,12 @@ def _lacking_for_storage(env: Place) -> list[str]:
     )
 
 
-def _of_1_7(subject: Subject) -> Iterator[Finding]:
+def _of_1_7(subject: RayManifest) -> Iterator[Finding]:
     for rule in (_embedded_storage, _tls, _network_policy, _history) if subject.kuberay.since(1, 7) else ():
         yield from rule(subject)
 
 
-def _authentication(subject: Subject) -> Iterator[Finding]:
+def _authentication(subject: RayManifest) -> Iterator[Finding]:
     options = subject.cluster["authOptions"]
     token, by_kubernetes = options["mode"].text == "token", options["enableK8sTokenAuth"]
     if by_kubernetes and subject.kuberay.since(1, 6):

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from colocation.classes import GANG_NAME, GANG_SIZE
-from console.findings import Finding
+from colocation.core.qos_classes import GANG_NAME, GANG_SIZE
+from console.core.findings import Finding
 from console.kube.objects import dig
-from ray_mgmt.preflight.places import Place, error_if
-from ray_mgmt.preflight.subject import Subject, ray_container, starting_pods
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
 
 
-def _has_a_head(subject: Subject) -> Iterator[Finding]:
+def _has_a_head(subject: RayManifest) -> Iterator[Finding]:
     if subject.is_job and not subject.cluster.given:
         return
     if subject.kind.startswith("Ray") and not isinstance(subject.head.value, dict):
         yield subject.head.error("no-head", _("A Ray cluster needs a head."), _("Add headGroupSpec, with a template."))
 
 
-def _has_containers(subject: Subject) -> Iterator[Finding]:
+def _has_containers(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups:
         if not (containers := group.at("template", "spec", "containers")):
             yield containers.error("no-container", _("This group has no container to run Ray in."), _("Add one."))
@@ -27,14 +27,14 @@ def _has_containers(subject: Subject) -> Iterator[Finding]:
         yield containers.error("no-container", _("The submitter has no container."), _("Add one with Ray's image."))
 
 
-def _has_start_params(subject: Subject) -> Iterator[Finding]:
+def _has_start_params(subject: RayManifest) -> Iterator[Finding]:
     for params in (group["rayStartParams"] for group in subject.groups):
         if not subject.kuberay.since(1, 4) and dig(params.document.data, *params.path) is None:
             message = _("KubeRay before 1.4 requires this field. The console fills it in; kubectl would be refused.")
             yield params.warning("start-params-missing", message, _("Add rayStartParams: {}."), params.set({}))
 
 
-def _replicas(subject: Subject) -> Iterator[Finding]:
+def _replicas(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.workers:
         replicas, least, most = group["replicas"], group["minReplicas"], group["maxReplicas"]
         if negative := [bound for bound in (least, most) if bound.number < 0]:
@@ -53,7 +53,7 @@ def _replicas(subject: Subject) -> Iterator[Finding]:
             yield group["numOfHosts"].warning("replicas", message, _("Write 1."), group["numOfHosts"].set(1))
 
 
-def _suspension(subject: Subject) -> Iterator[Finding]:
+def _suspension(subject: RayManifest) -> Iterator[Finding]:
     for suspend in (group["suspend"] for group in subject.workers if subject.kuberay.since(1, 3)):
         if suspend and subject.autoscaling:
             message = _("A group cannot be suspended under the autoscaler.")
@@ -63,7 +63,7 @@ def _suspension(subject: Subject) -> Iterator[Finding]:
             yield from subject.gated(suspend, "RayJobDeletionPolicy")
 
 
-def _ray_resources(subject: Subject) -> Iterator[Finding]:
+def _ray_resources(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups if subject.kuberay.since(1, 5) else ():
         resources, params = group["resources"], group["rayStartParams"]
         if resources["limits"] or resources["requests"]:
@@ -85,15 +85,15 @@ def _ray_resources(subject: Subject) -> Iterator[Finding]:
             yield subject.refused((1, 5), params["labels"].error("start-param", message, fix))
 
 
-def _upgrade_strategy(subject: Subject) -> Iterator[Finding]:
+def _upgrade_strategy(subject: RayManifest) -> Iterator[Finding]:
     strategy = subject.cluster["upgradeStrategy"]
     if subject.kind != "RayCluster" and strategy["type"] and subject.kuberay.since(1, 6):
         message = _("A job's or a service's cluster has no upgrade strategy of its own.")
         yield subject.refused((1, 6), strategy.error("upgrade-strategy", message, _("Remove it."), strategy.remove()))
 
 
-def _gang_size(subject: Subject) -> Iterator[Finding]:
-    gangs: defaultdict[str, list[Place]] = defaultdict(list)
+def _gang_size(subject: RayManifest) -> Iterator[Finding]:
+    gangs: defaultdict[str, list[ManifestField]] = defaultdict(list)
     for group in subject.groups if subject.makes_cluster else ():
         if name := group.at("template", "metadata", "annotations", GANG_NAME).text:
             gangs[name].append(group)

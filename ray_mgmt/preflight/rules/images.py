@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.kuberay import spelt, version_in
-from ray_mgmt.preflight.places import Place, error_if, warned
-from ray_mgmt.preflight.subject import Subject, containers, ray_container, ray_tag
+from console.core.findings import Finding
+from ray_mgmt.core.kuberay_version import spelt, version_in
+from ray_mgmt.core.manifest_field import ManifestField, error_if, warned
+from ray_mgmt.core.ray_manifest import RayManifest, containers, ray_container, ray_tag
 
 _REFERENCE = re.compile(r"([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@\w+:[0-9a-fA-F]{32,})?", re.ASCII)
 _CALLED_RAY = re.compile(r"(\A|/)ray(-ml|-llm)?\Z")
@@ -16,7 +16,7 @@ _WITHOUT_RAY = re.compile(r"(docker\.io/)?(library/)?(python|ubuntu|debian|alpin
 _TEMPLATED = re.compile(r"\$|\{\{|<")
 
 
-def _references(subject: Subject) -> Iterator[Finding]:
+def _references(subject: RayManifest) -> Iterator[Finding]:
     for image in (container["image"] for template in subject.templates for container in containers(template)):
         if not image:
             yield image.error("image", _("This container has no image."), _("Name one, such as rayproject/ray:2.52.0."))
@@ -27,7 +27,7 @@ def _references(subject: Subject) -> Iterator[Finding]:
             yield image.error("image", _("This is not the name of an image, so it could never be pulled."), fix)
 
 
-def _has_ray(subject: Subject) -> Iterator[Finding]:
+def _has_ray(subject: RayManifest) -> Iterator[Finding]:
     """A command or a mount may bring Ray along."""
     for container in (template.at("spec", "containers", 0) for template in subject.templates):
         image = container["image"]
@@ -40,7 +40,7 @@ def _python(tag: str) -> str:
     return f"3.{found[1]}" if (found := re.search(r"-py3(\d+)", tag)) else ""
 
 
-def _against_head(image: Place, head: Place) -> Iterator[Finding]:
+def _against_head(image: ManifestField, head: ManifestField) -> Iterator[Finding]:
     tag, head_tag = ray_tag(image), ray_tag(head)
     official = bool(tag and head_tag)
     (name, _colon, own_tag), (head_name, _colon, own_head_tag) = image.text.rpartition(":"), head.text.rpartition(":")
@@ -65,14 +65,14 @@ def _against_head(image: Place, head: Place) -> Iterator[Finding]:
             yield error_if(named or (ours and ours < (2, 53)), image.error("ray-version", message, fix))
 
 
-def _versions(subject: Subject) -> Iterator[Finding]:
+def _versions(subject: RayManifest) -> Iterator[Finding]:
     head = ray_container(subject.head)["image"]
     for group in subject.workers:
         yield from _against_head(ray_container(group)["image"], head)
     yield from map(warned, _against_head(subject.cluster.at("autoscalerOptions", "image"), head))
 
 
-def _stated_version(subject: Subject) -> Iterator[Finding]:
+def _stated_version(subject: RayManifest) -> Iterator[Finding]:
     stated, image = subject.cluster["rayVersion"], ray_container(subject.head)["image"]
     real = version_in(ray_tag(image))
     if real and version_in(stated.text) and version_in(stated.text)[:2] != real[:2]:

@@ -8,12 +8,12 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.capacity import Capacity, numbers_in
-from ray_mgmt.preflight.fields import not_a_choice
-from ray_mgmt.preflight.places import Place
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.preflight.rules.ray_resources import Capacity, numbers_in
+from ray_mgmt.preflight.rules.schema import not_a_choice
 from ray_mgmt.preflight.rules.start_params import json_mapping
-from ray_mgmt.preflight.subject import Subject
 
 CLUSTER_KEY = "ray.io/cluster"
 _ALWAYS = (1, 2)
@@ -21,7 +21,7 @@ _SHORTEST_DEADLINE = 30
 _SCHEDULE_WORDS = re.compile(r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \S+)")
 
 
-def _target(subject: Subject) -> Iterator[Finding]:
+def _target(subject: RayManifest) -> Iterator[Finding]:
     selector = subject.job["clusterSelector"]
     if subject.is_job and not selector and not subject.cluster.given:
         yield subject.job.error(
@@ -37,7 +37,7 @@ def _target(subject: Subject) -> Iterator[Finding]:
         yield subject.cluster.warning("cluster-selector", message, _("Keep one of them."), subject.cluster.remove())
 
 
-def _suspension(subject: Subject) -> Iterator[Finding]:
+def _suspension(subject: RayManifest) -> Iterator[Finding]:
     suspend, shutdown = subject.job["suspend"], subject.job["shutdownAfterJobFinishes"]
     if suspend and subject.job["clusterSelector"]:
         message = _("A job on an existing cluster cannot be suspended.")
@@ -48,7 +48,7 @@ def _suspension(subject: Subject) -> Iterator[Finding]:
         yield subject.refused(_ALWAYS, suspend.error("suspend", message, fix, shutdown.set(True)))
 
 
-def _limits(subject: Subject) -> Iterator[Finding]:
+def _limits(subject: RayManifest) -> Iterator[Finding]:
     job, retries = subject.job, subject.job["backoffLimit"]
     for deadline in (job["activeDeadlineSeconds"], job["preRunningDeadlineSeconds"]):
         if deadline.is_number and deadline.number <= 0:
@@ -68,7 +68,7 @@ def _limits(subject: Subject) -> Iterator[Finding]:
         yield subject.refused((1, 6), retries.error("retries", message, _("Remove it."), retries.remove()))
 
 
-def _mode(subject: Subject) -> Iterator[Finding]:
+def _mode(subject: RayManifest) -> Iterator[Finding]:
     job, kuberay = subject.job, subject.kuberay
     modes = ["K8sJobMode", "HTTPMode", "InteractiveMode" if kuberay.since(1, 3) else "UserMode"]
     modes += ["SidecarMode"] if kuberay.since(1, 5) else []
@@ -88,26 +88,26 @@ def _mode(subject: Subject) -> Iterator[Finding]:
         yield template.warning("submission-mode", message, _("Remove it."), template.remove())
 
 
-def _submitter(subject: Subject) -> Iterator[Finding]:
+def _submitter(subject: RayManifest) -> Iterator[Finding]:
     policy = subject.submitter.at("spec", "restartPolicy")
     if subject.submitter and policy.text in ("", "Always"):
         message = _("The submitter is a Kubernetes Job, which is rejected unless this is Never or OnFailure.")
         yield policy.error("submitter", message, _("Set restartPolicy to Never."), policy.set("Never"))
 
 
-def _metadata(subject: Subject) -> Iterator[Finding]:
+def _metadata(subject: RayManifest) -> Iterator[Finding]:
     stated = subject.cluster["rayVersion"] or not subject.kuberay.since(1, 7)
     if subject.job["metadata"] and subject.cluster and stated and subject.mode in ("K8sJobMode", "SidecarMode"):
         yield from subject.needs_ray((2, 6), _("A job's metadata"), _ALWAYS)
 
 
-def _driver_resources(subject: Subject) -> Iterator[Finding]:
+def _driver_resources(subject: RayManifest) -> Iterator[Finding]:
     if not subject.job:
         return
     job, capacity, custom = subject.job, Capacity(subject), subject.job["entrypointResources"]
     yield from capacity.check(job["entrypointNumCpus"], {"CPU": job["entrypointNumCpus"].number})
     yield from capacity.check(job["entrypointNumGpus"], {"GPU": job["entrypointNumGpus"].number})
-    amounts = Place(json_mapping(custom.text), custom.document)
+    amounts = ManifestField(json_mapping(custom.text), custom.document)
     if custom.text and not (amounts.given and all(amount.is_number for amount in amounts.entries())):
         fix = _("""Write JSON with numbers, as in '{"name": 1}'.""")
         yield custom.error("entrypoint", _("Ray cannot read these resources, so the job is never submitted."), fix)
@@ -127,7 +127,7 @@ def _is_schedule(text: str) -> bool:
     return len(text.split()) == 5
 
 
-def _cron(subject: Subject) -> Iterator[Finding]:
+def _cron(subject: RayManifest) -> Iterator[Finding]:
     if subject.kind != "RayCronJob":
         return
     kind, schedule, zone = (

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from console.names import LABEL, SUBDOMAIN
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.subject import Subject, repeats
+from console.core.findings import Finding
+from console.core.names import LABEL, SUBDOMAIN
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest, repeats
 
 LONGEST_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "Service": 63, "RayCronJob": 36}
 _LABEL_VALUE = re.compile(r"\A([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?\Z", re.ASCII)
@@ -31,13 +31,13 @@ def _usable(name: str, longest: int) -> str:
     return re.sub("[^a-z0-9]+", "-", name.lower()).lstrip("-0123456789")[:longest].rstrip("-")
 
 
-def _renaming(code: str, place: Place, message: str, longest: int) -> Finding:
+def _renaming(code: str, place: ManifestField, message: str, longest: int) -> Finding:
     better = _usable(place.text, longest)
     fix = _("Call it “%(better)s”, for example.") if better else _("Choose another name.")
     return place.error(code, message, fix, place.set(better) if better else [], better=better)
 
 
-def _name(subject: Subject) -> Iterator[Finding]:
+def _name(subject: RayManifest) -> Iterator[Finding]:
     name, longest = subject.root.at("metadata", "name"), LONGEST_NAME.get(subject.kind)
     if not name:
         yield name.error("name-missing", _("Every object needs a name."), _("Add one."))
@@ -54,7 +54,7 @@ def _name(subject: Subject) -> Iterator[Finding]:
         yield _renaming("name-invalid", name, message, 253)
 
 
-def _group_names(subject: Subject) -> Iterator[Finding]:
+def _group_names(subject: RayManifest) -> Iterator[Finding]:
     names = [group["groupName"] for group in subject.workers]
     for name in names:
         # The operator lowers the case for the pod's name, and nothing else.
@@ -71,7 +71,7 @@ def _group_names(subject: Subject) -> Iterator[Finding]:
         yield name.error("group-name", message, _("Choose another name."))
 
 
-def _labels(subject: Subject) -> Iterator[Finding]:
+def _labels(subject: RayManifest) -> Iterator[Finding]:
     holders = [subject.root["metadata"], *subject.groups, *(item["metadata"] for item in subject.templates)]
     for label in (label for holder in holders for label in holder["labels"].entries()):
         prefix, slash, name = label.key.rpartition("/")
@@ -81,7 +81,7 @@ def _labels(subject: Subject) -> Iterator[Finding]:
             yield label.error("label-invalid", _("Kubernetes does not take this as a label."), fix)
 
 
-def head_service_name(subject: Subject) -> str:
+def head_service_name(subject: RayManifest) -> str:
     """Of the Service that is named after the object itself, if there is one."""
     if (
         not subject.makes_cluster
@@ -93,14 +93,14 @@ def head_service_name(subject: Subject) -> str:
     return chosen or f"{subject.manifest.name}-head-svc"
 
 
-def service_clash(subject: Subject, other: str) -> Finding:
+def service_clash(subject: RayManifest, other: str) -> Finding:
     message = _("%(other)s has the head Service %(service)s, which this one needs too. One would reach the wrong head.")
     name = subject.root.at("metadata", "name")
     return name.error("name-clash", message, _("Choose another name."), other=other, service=head_service_name(subject))
 
 
-def clashes(subjects: list[Subject]) -> Iterator[Finding]:
-    copies: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
+def clashes(subjects: list[RayManifest]) -> Iterator[Finding]:
+    copies: defaultdict[tuple[str, str], list[ManifestField]] = defaultdict(list)
     services: dict[tuple[str, str], str] = {}
     for subject in (subject for subject in subjects if subject.manifest.name):
         metadata, title = subject.root["metadata"], str(subject.manifest)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
+from console.core.findings import Finding
+from console.core.json_patch import Patch
 from console.kube.objects import dig
-from console.patches import Patch
-from ray_mgmt.preflight.fields import closest, not_a_choice
-from ray_mgmt.preflight.places import Place, error_if, warned
-from ray_mgmt.preflight.subject import Subject, ray_container, repeats
+from ray_mgmt.core.manifest_field import ManifestField, error_if, warned
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeats
+from ray_mgmt.preflight.rules.schema import closest, not_a_choice
 
 SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer")
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -17,7 +17,7 @@ _DEFAULT_PORTS = {"gcs-server": 6379, "dashboard": 8265, "client": 10001, "serve
 _PORT_PARAMS = {"gcs-server": "port", "dashboard": "dashboard-port"}
 
 
-def _service_type(subject: Subject) -> Iterator[Finding]:
+def _service_type(subject: RayManifest) -> Iterator[Finding]:
     kind = subject.head["serviceType"]
     inner = subject.head.at("headService", "spec", "type")
     for place in (inner, subject.service.at("serveService", "spec", "type")):
@@ -37,7 +37,7 @@ def _service_type(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _own_ports(head: Place) -> dict[str, float]:
+def _own_ports(head: ManifestField) -> dict[str, float]:
     """Those that the operator puts on the head's Service. Declaring any drops the defaults."""
     numbers = {port["name"].text: port["containerPort"].number for port in ray_container(head)["ports"] if port["name"]}
     unnamed = (port["containerPort"].number for port in ray_container(head)["ports"] if not port["name"])
@@ -45,24 +45,24 @@ def _own_ports(head: Place) -> dict[str, float]:
     return {"metrics": _DEFAULT_PORTS["metrics"], **(numbers or _DEFAULT_PORTS)}
 
 
-def head_ports(head: Place) -> dict[str, float]:
+def head_ports(head: ManifestField) -> dict[str, float]:
     added = {port["name"].text: port["port"].number for port in head.at("headService", "spec", "ports")}
     return added | _own_ports(head)
 
 
-def _listens_on(head: Place, name: str) -> int:
+def _listens_on(head: ManifestField, name: str) -> int:
     chosen = head["rayStartParams"][_PORT_PARAMS.get(name, "")].spelling
     return int(chosen) if chosen.isdecimal() and len(chosen) < 6 else _DEFAULT_PORTS[name]
 
 
-def _declaring(head: Place, name: str) -> Patch:
+def _declaring(head: ManifestField, name: str) -> Patch:
     ports, number = ray_container(head)["ports"], _listens_on(head, name)
     if same := next((port for port in ports if port["containerPort"].value == number), None):
         return same["name"].set(name)
     return ports.set([*(port.value for port in ports), {"name": name, "containerPort": number}]) if ports else []
 
 
-def _missing(subject: Subject, name: str, outcome: str) -> Finding:
+def _missing(subject: RayManifest, name: str, outcome: str) -> Finding:
     message = _("Listing any port of the head drops the default ones, and none here is named %(name)s.")
     fix = _("List port %(number)d under the name %(name)s, or list no ports at all.")
     facts = {"name": name, "number": _listens_on(subject.head, name)}
@@ -70,7 +70,7 @@ def _missing(subject: Subject, name: str, outcome: str) -> Finding:
     return ports.error("port-missing", f"{message} {outcome}", fix, _declaring(subject.head, name), **facts)
 
 
-def _named_ports(subject: Subject) -> Iterator[Finding]:
+def _named_ports(subject: RayManifest) -> Iterator[Finding]:
     ports = head_ports(subject.head)
     if "dashboard" not in ports and subject.kind == "RayCluster":
         yield warned(_missing(subject, "dashboard", _("No RayJob could be sent to this cluster.")))
@@ -81,7 +81,7 @@ def _named_ports(subject: Subject) -> Iterator[Finding]:
         yield _missing(subject, "serve", _("The operator could not make the Service for Ray Serve."))
 
 
-def _gcs_port(subject: Subject) -> Iterator[Finding]:
+def _gcs_port(subject: RayManifest) -> Iterator[Finding]:
     """A headless Service leads straight to the pod, whatever its ports. The operator's default one is headless."""
     head, number = subject.head, _listens_on(subject.head, "gcs-server")
     own_service = head["headService"].given and head.at("headService", "spec", "clusterIP").value != "None"
@@ -92,7 +92,7 @@ def _gcs_port(subject: Subject) -> Iterator[Finding]:
         yield ray_container(head)["ports"].error("port-missing", message, fix, number=number)
 
 
-def _port_clashes(subject: Subject) -> Iterator[Finding]:
+def _port_clashes(subject: RayManifest) -> Iterator[Finding]:
     declared, own = ray_container(subject.head)["ports"], _own_ports(subject.head)
     for port in declared if not declared.named("metrics") else ():
         if port["containerPort"].value == _DEFAULT_PORTS["metrics"]:
@@ -107,7 +107,7 @@ def _port_clashes(subject: Subject) -> Iterator[Finding]:
         yield port.error("port-clash", message, _("Remove it. The operator adds the head container's ports itself."))
 
 
-def _dashboard(subject: Subject) -> Iterator[Finding]:
+def _dashboard(subject: RayManifest) -> Iterator[Finding]:
     head, params = subject.head, subject.head["rayStartParams"]
     needed = subject.kind != "RayCluster"
     # A sidecar may be a proxy in front of it.
@@ -128,7 +128,7 @@ def _dashboard(subject: Subject) -> Iterator[Finding]:
         yield error_if(needed, finding)
 
 
-def _probed_ports(subject: Subject) -> Iterator[Finding]:
+def _probed_ports(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups if not subject.kuberay.since(1, 6) else ():
         usual = {"dashboard-agent-listen-port": "52365"} | ({"dashboard-port": "8265"} if group is subject.head else {})
         own_probes = ray_container(group)["readinessProbe"] and ray_container(group)["livenessProbe"]
@@ -141,7 +141,7 @@ def _probed_ports(subject: Subject) -> Iterator[Finding]:
                 yield param.warning("probe-port", message, fix, number=number)
 
 
-def _host_network(subject: Subject) -> Iterator[Finding]:
+def _host_network(subject: RayManifest) -> Iterator[Finding]:
     for pod in (group.at("template", "spec") for group in subject.workers):
         policy = pod["dnsPolicy"]
         if pod["hostNetwork"] and policy.text in ("", "ClusterFirst"):
@@ -150,7 +150,7 @@ def _host_network(subject: Subject) -> Iterator[Finding]:
             yield pod["hostNetwork"].warning("host-network", message, fix, policy.set("ClusterFirstWithHostNet"))
 
 
-def _head_labels(subject: Subject) -> Iterator[Finding]:
+def _head_labels(subject: RayManifest) -> Iterator[Finding]:
     labels = subject.head.at("template", "metadata", "labels")
     usual = {"ray.io/identifier": f"{subject.manifest.name}-head", "app.kubernetes.io/created-by": "kuberay-operator"}
     for key, value in usual.items():
@@ -159,7 +159,7 @@ def _head_labels(subject: Subject) -> Iterator[Finding]:
             yield labels[key].error("head-label", message, _("Remove it."), labels[key].remove())
 
 
-def _second_head_service(subject: Subject) -> Iterator[Finding]:
+def _second_head_service(subject: RayManifest) -> Iterator[Finding]:
     labels = subject.root.at("metadata", "labels")
     cluster, role = labels["ray.io/cluster"].text, labels["ray.io/node-type"]
     copied = role.text == "head" and labels["ray.io/identifier"].text == f"{cluster}-head"

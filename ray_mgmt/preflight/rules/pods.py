@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from console.names import LABEL
-from ray_mgmt.preflight.fields import not_a_choice
-from ray_mgmt.preflight.places import Place
-from ray_mgmt.preflight.subject import Subject, containers, repeats
+from console.core.findings import Finding
+from console.core.names import LABEL
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest, containers, repeats
+from ray_mgmt.preflight.rules.schema import not_a_choice
 
 _PORT_NAME = re.compile(r"\A(?=.{1,15}\Z)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*\Z")
 _CHOICES = {
@@ -22,7 +22,7 @@ ADDED_VOLUMES = {"shared-mem", "ray-logs", "ray-tls", "ray-token", "gcs-storage"
 _MEMORY_SLIP = re.compile(r"([\d.]+) ?([kmgt])(?:i?b|i)?", re.IGNORECASE)
 
 
-def _names(subject: Subject) -> Iterator[Finding]:
+def _names(subject: RayManifest) -> Iterator[Finding]:
     for template in subject.templates:
         for items in (containers(template), list(template.at("spec", "volumes"))):
             for name in (item["name"] for item in items):
@@ -38,7 +38,7 @@ def _names(subject: Subject) -> Iterator[Finding]:
                 yield name.error("pod-invalid", _("Kubernetes would reject a pod with this port name."), fix)
 
 
-def _added_containers(subject: Subject) -> Iterator[Finding]:
+def _added_containers(subject: RayManifest) -> Iterator[Finding]:
     added = {"autoscaler": subject.autoscaling, "ray-job-submitter": subject.mode == "SidecarMode"}
     taken = [item["name"] for item in containers(subject.head["template"]) if added.get(item["name"].text)]
     for name in taken:
@@ -49,7 +49,7 @@ def _added_containers(subject: Subject) -> Iterator[Finding]:
             yield own["name"].warning("pod-invalid", message, _("Remove it, or every worker is rejected."))
 
 
-def _choices(subject: Subject) -> Iterator[Finding]:
+def _choices(subject: RayManifest) -> Iterator[Finding]:
     for template in subject.templates:
         for place in [
             template.at("spec", "restartPolicy"),
@@ -59,7 +59,7 @@ def _choices(subject: Subject) -> Iterator[Finding]:
                 yield not_a_choice("pod-invalid", place, _CHOICES[place.key])
 
 
-def _tolerations(subject: Subject) -> Iterator[Finding]:
+def _tolerations(subject: RayManifest) -> Iterator[Finding]:
     for toleration in (item for template in subject.templates for item in template.at("spec", "tolerations")):
         operator, value, effect = (toleration[key] for key in ("operator", "value", "effect"))
         if operator.text not in ("", "Lt", "Gt", *_OPERATORS):
@@ -71,7 +71,7 @@ def _tolerations(subject: Subject) -> Iterator[Finding]:
             yield not_a_choice("pod-invalid", effect, _EFFECTS)
 
 
-def _mounts(subject: Subject) -> Iterator[Finding]:
+def _mounts(subject: RayManifest) -> Iterator[Finding]:
     for template in subject.templates:
         volumes = {volume["name"].text for volume in template.at("spec", "volumes")} | ADDED_VOLUMES
         for container in containers(template):
@@ -84,7 +84,7 @@ def _mounts(subject: Subject) -> Iterator[Finding]:
                 yield path.error("pod-invalid", _("Two volumes are mounted at this path."), _("Choose another path."))
 
 
-def _variables(subject: Subject) -> Iterator[Finding]:
+def _variables(subject: RayManifest) -> Iterator[Finding]:
     for variable in (item for template in subject.templates for one in containers(template) for item in one["env"]):
         if variable["value"] and variable["valueFrom"].given:
             yield variable.error(
@@ -92,7 +92,7 @@ def _variables(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _resources(subject: Subject) -> Iterator[Finding]:
+def _resources(subject: RayManifest) -> Iterator[Finding]:
     holders = [container for template in subject.templates for container in containers(template)]
     for resources in (holder["resources"] for holder in [*holders, subject.cluster["autoscalerOptions"]]):
         for amount in [*resources["requests"].entries(), *resources["limits"].entries()]:
@@ -111,7 +111,7 @@ def _resources(subject: Subject) -> Iterator[Finding]:
                 yield request.error("resources", message, fix, limit=limit.spelling)
 
 
-def _amount(amount: Place, resources: Place) -> Iterator[Finding]:
+def _amount(amount: ManifestField, resources: ManifestField) -> Iterator[Finding]:
     name, quantity = amount.key, amount.quantity
     slip = _MEMORY_SLIP.fullmatch(amount.text) if name != "cpu" else None
     patch = amount.set(f"{slip[1]}{slip[2].upper()}i") if slip else []
@@ -134,7 +134,7 @@ def _amount(amount: Place, resources: Place) -> Iterator[Finding]:
         yield amount.error("invalid", message, _("Put it in quotes."), amount.set(amount.spelling))
 
 
-def _best_effort(subject: Subject) -> Iterator[Finding]:
+def _best_effort(subject: RayManifest) -> Iterator[Finding]:
     for template in subject.templates:
         labels, priority = template.at("metadata", "labels"), template.at("spec", "priorityClassName")
         chosen = priority.text not in ("", "koord-prod") or labels["koordinator.sh/priority-class"]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.places import Place, error_if
-from ray_mgmt.preflight.subject import Subject, ray_container, ray_tag
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, ray_tag
 
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _RAY_HOME = "/home/ray/anaconda3"
@@ -17,7 +17,7 @@ _SET_UP = re.compile(r"\s*(\w+=|(echo|export|source|\.|cd|mkdir|cp|ln|chmod|ulim
 _SMALLEST_HEAD, _SMALLEST_WORKER = 2 * 10**9, 500 * 10**6
 
 
-def _comes_first(subject: Subject) -> Iterator[Finding]:
+def _comes_first(subject: RayManifest) -> Iterator[Finding]:
     for containers in (group.at("template", "spec", "containers") for group in subject.groups):
         first = containers[0]
         ray = next((item for item in containers if ray_tag(item["image"]) or "ray-" in item["name"].text), first)
@@ -28,17 +28,17 @@ def _comes_first(subject: Subject) -> Iterator[Finding]:
             yield error_if(_SIDECARS.search(first["image"].text), finding)
 
 
-def own_command(group: Place) -> str:
+def own_command(group: ManifestField) -> str:
     """Joined with spaces and no quotes, as the operator does."""
     return " ".join(word.text for key in ("command", "args") for word in ray_container(group)[key])
 
 
-def overwrites_command(subject: Subject, group: Place) -> bool:
+def overwrites_command(subject: RayManifest, group: ManifestField) -> bool:
     holders = (subject.annotations, group.at("template", "metadata", "annotations"))
     return any(notes[_OVERWRITE].text.lower() == "true" for notes in holders)
 
 
-def _command(subject: Subject) -> Iterator[Finding]:
+def _command(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups:
         container, command = ray_container(group), own_command(group)
         place = container["command"] if container["command"] or not container["args"] else container["args"]
@@ -59,7 +59,7 @@ def _command(subject: Subject) -> Iterator[Finding]:
             yield place.warning("command", message, fix, container["command"].remove() + container["args"].remove())
 
 
-def _memory(subject: Subject) -> Iterator[Finding]:
+def _memory(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups:
         limit = ray_container(group).at("resources", "limits", "memory")
         smallest, better = (_SMALLEST_HEAD, "4Gi") if group is subject.head else (_SMALLEST_WORKER, "1Gi")
@@ -68,7 +68,7 @@ def _memory(subject: Subject) -> Iterator[Finding]:
             yield limit.warning("memory-low", message, _("Allow %(better)s."), limit.set(better), better=better)
 
 
-def _files(subject: Subject) -> Iterator[Finding]:
+def _files(subject: RayManifest) -> Iterator[Finding]:
     for container in map(ray_container, subject.groups):
         mounts = {mount["mountPath"].text.rstrip("/"): mount["mountPath"] for mount in container["volumeMounts"]}
         path = container["env"].named("PATH")["value"]
@@ -86,7 +86,7 @@ def _files(subject: Subject) -> Iterator[Finding]:
             yield read_only.warning("read-only", message, _("Mount an emptyDir at /tmp."))
 
 
-def _gpus(subject: Subject) -> Iterator[Finding]:
+def _gpus(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups:
         stated, container = group.at("rayStartParams", "num-gpus"), ray_container(group)
         devices = any("/" in limit.key for limit in container.at("resources", "limits").entries())
@@ -95,7 +95,7 @@ def _gpus(subject: Subject) -> Iterator[Finding]:
             yield stated.warning("ray-miscounts", message, _("Add a limit such as nvidia.com/gpu to the container."))
 
 
-def _koordinator_resources(subject: Subject) -> Iterator[Finding]:
+def _koordinator_resources(subject: RayManifest) -> Iterator[Finding]:
     for group in (group for group in subject.groups if not group["resources"]):
         limits, params = ray_container(group).at("resources", "limits"), group["rayStartParams"]
         if limits["kubernetes.io/batch-cpu"] and not limits["cpu"] and not params["num-cpus"]:

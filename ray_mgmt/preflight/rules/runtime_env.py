@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator
 
 from django.utils.translation import gettext as _
 
-from console.documents import NOT_TEXT_IN_GO
-from console.findings import Finding
-from ray_mgmt.preflight.embedded import check_embedded
-from ray_mgmt.preflight.fields import closest
-from ray_mgmt.preflight.kuberay import spelt, version_in
-from ray_mgmt.preflight.places import Place, error_if
-from ray_mgmt.preflight.shell import expands
-from ray_mgmt.preflight.subject import Subject
+from console.core.documents import NOT_TEXT_IN_GO
+from console.core.findings import Finding
+from ray_mgmt.core.kuberay_version import spelt, version_in
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.core.shell_syntax import expands
+from ray_mgmt.preflight.rules.embedded_yaml import check_embedded
+from ray_mgmt.preflight.rules.schema import closest
 
 _CODE = "runtime-env"
 _KEYS = {
@@ -24,8 +24,8 @@ _RAY_PIN = re.compile(r"ray(?:\[[\w, -]*\])? ?== ?(\d+\.\d+\.\d+)")
 _SCHEMES = ("https", "s3", "gs", "azure", "abfss", "file", "gcs")
 
 
-def _of_job(subject: Subject) -> Iterator[Finding]:
-    def rules(env: Place) -> Iterator[Finding]:
+def _of_job(subject: RayManifest) -> Iterator[Finding]:
+    def rules(env: ManifestField) -> Iterator[Finding]:
         yield from check_runtime_env(subject, env)
         for value in env["env_vars"].entries() if subject.submits_by_shell else ():
             if expands(value.text):
@@ -35,7 +35,7 @@ def _of_job(subject: Subject) -> Iterator[Finding]:
     yield from check_embedded(subject.job["runtimeEnvYAML"], _CODE, rules)
 
 
-def check_runtime_env(subject: Subject, env: Place) -> Iterator[Finding]:
+def check_runtime_env(subject: RayManifest, env: ManifestField) -> Iterator[Finding]:
     yield from ignored_keys(_CODE, env, _KEYS)
     yield from _variables(env["env_vars"])
     for key in ("pip", "uv"):
@@ -58,7 +58,9 @@ def check_runtime_env(subject: Subject, env: Place) -> Iterator[Finding]:
             yield image.error(_CODE, message, _("Build the rest into the image."))
 
 
-def ignored_keys(code: str, mapping: Place, known: set[str], explained: Collection[str] = ()) -> Iterator[Finding]:
+def ignored_keys(
+    code: str, mapping: ManifestField, known: set[str], explained: Collection[str] = ()
+) -> Iterator[Finding]:
     """Ray takes any key, for its plugins' sake, so only one that looks like a slip is worth a word."""
     for entry in mapping.entries()[:100]:
         if entry.key not in known and entry.key not in explained and (meant := closest(entry.key, known)):
@@ -70,7 +72,7 @@ def ignored_keys(code: str, mapping: Place, known: set[str], explained: Collecti
             )
 
 
-def _variables(variables: Place) -> Iterator[Finding]:
+def _variables(variables: ManifestField) -> Iterator[Finding]:
     if variables and not isinstance(variables.value, dict):
         yield variables.error(
             _CODE, _("This must be a mapping."), _("Write “NAME: value” lines under it, with no dash.")
@@ -82,7 +84,7 @@ def _variables(variables: Place) -> Iterator[Finding]:
             yield value.error(_CODE, message, _("Put it in quotes."), patch)
 
 
-def _packages(subject: Subject, packages: Place) -> Iterator[Finding]:
+def _packages(subject: RayManifest, packages: ManifestField) -> Iterator[Finding]:
     if isinstance(packages.value, dict):
         unknown = packages.key == "pip" and packages.value.keys() - _PIP_KEYS
         if unknown or not packages["packages"].given:
@@ -109,7 +111,7 @@ def _packages(subject: Subject, packages: Place) -> Iterator[Finding]:
             yield package.warning(_CODE, message, _("Ask for %(running)s."), patch, running=spelt(running))
 
 
-def _source(subject: Subject, source: Place) -> Iterator[Finding]:
+def _source(subject: RayManifest, source: ManifestField) -> Iterator[Finding]:
     scheme, separator, rest = source.text.partition("://")
     fix = _("Give the https://, s3:// or gs:// address of a zip file.")
     if not separator and (subject.service or subject.mode == "HTTPMode"):

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.capacity import Capacity, numbers_in
-from ray_mgmt.preflight.embedded import check_embedded
-from ray_mgmt.preflight.fields import not_a_choice
-from ray_mgmt.preflight.places import Place
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest, repeats
+from ray_mgmt.preflight.rules.embedded_yaml import check_embedded
 from ray_mgmt.preflight.rules.network import LOOPBACK, head_ports
+from ray_mgmt.preflight.rules.ray_resources import Capacity, numbers_in
 from ray_mgmt.preflight.rules.runtime_env import check_runtime_env, ignored_keys
-from ray_mgmt.preflight.subject import Subject, repeats
+from ray_mgmt.preflight.rules.schema import not_a_choice
 
 _CODE = "serve-config"
 _CONFIG_KEYS = {"applications", "proxy_location", "http_options", "grpc_options", "logging_config", "target_capacity"}
@@ -37,7 +37,7 @@ _RENAMED = {
 _ACTOR_AMOUNTS = {"num_cpus": "CPU", "num_gpus": "GPU", "memory": "memory"}
 
 
-def _serve_config(subject: Subject) -> Iterator[Finding]:
+def _serve_config(subject: RayManifest) -> Iterator[Finding]:
     text = subject.service["serveConfigV2"]
     if subject.service and not text:
         yield text.warning(
@@ -46,7 +46,7 @@ def _serve_config(subject: Subject) -> Iterator[Finding]:
     yield from check_embedded(text, _CODE, lambda config: _config(subject, config))
 
 
-def _config(subject: Subject, config: Place) -> Iterator[Finding]:
+def _config(subject: RayManifest, config: ManifestField) -> Iterator[Finding]:
     applications, capacity = config["applications"], Capacity(subject)
     yield from ignored_keys(_CODE, config, _CONFIG_KEYS)
     if not isinstance(applications.value, list):
@@ -71,11 +71,11 @@ def _config(subject: Subject, config: Place) -> Iterator[Finding]:
     yield from _totals(applications, deployments, capacity)
 
 
-def _mappings(items: Place) -> list[Place]:
+def _mappings(items: ManifestField) -> list[ManifestField]:
     return [item for item in items if isinstance(item.value, dict)]
 
 
-def _proxy(subject: Subject, config: Place) -> Iterator[Finding]:
+def _proxy(subject: RayManifest, config: ManifestField) -> Iterator[Finding]:
     host, port = config.at("http_options", "host"), config.at("http_options", "port")
     if host.text in LOOPBACK:
         message = _("Serve would listen only inside each pod, where its Service cannot reach it.")
@@ -91,7 +91,7 @@ def _proxy(subject: Subject, config: Place) -> Iterator[Finding]:
         yield location.warning(_CODE, message, _("Write EveryNode."), location.set("EveryNode"))
 
 
-def _application(application: Place) -> Iterator[Finding]:
+def _application(application: ManifestField) -> Iterator[Finding]:
     yield from ignored_keys(_CODE, application, _APPLICATION_KEYS)
     path, prefix = application["import_path"], application["route_prefix"]
     fix = _("Write module:variable, as in shop.main:app.")
@@ -107,7 +107,7 @@ def _application(application: Place) -> Iterator[Finding]:
         yield place.error(_CODE, _("An application cannot have its own host or port."), _("Move it to http_options."))
 
 
-def _deployment(deployment: Place, capacity: Capacity) -> Iterator[Finding]:
+def _deployment(deployment: ManifestField, capacity: Capacity) -> Iterator[Finding]:
     yield from ignored_keys(_CODE, deployment, _DEPLOYMENT_KEYS, explained=_SCALING_KEYS)
     replicas, scaling, options = (
         deployment[key] for key in ("num_replicas", "autoscaling_config", "ray_actor_options")
@@ -135,7 +135,7 @@ def _deployment(deployment: Place, capacity: Capacity) -> Iterator[Finding]:
         yield from capacity.check(bundle, numbers_in(bundle))
 
 
-def _scaling(deployment: Place) -> Iterator[Finding]:
+def _scaling(deployment: ManifestField) -> Iterator[Finding]:
     scaling = deployment["autoscaling_config"]
     least, initial, most = (scaling[f"{key}_replicas"] for key in ("min", "initial", "max"))
     for lower, upper in ((least, most), (least, initial), (initial, most)):
@@ -153,7 +153,7 @@ def _scaling(deployment: Place) -> Iterator[Finding]:
     yield from ignored_keys(_CODE, scaling, _SCALING_KEYS, explained={*_DEPLOYMENT_KEYS, *_RENAMED})
 
 
-def _retired(subject: Subject, deployment: Place) -> Iterator[Finding]:
+def _retired(subject: RayManifest, deployment: ManifestField) -> Iterator[Finding]:
     if subject.ray_version < (2, 52):
         return
     message = _("Ray no longer has this key here, and ignores it.")
@@ -165,14 +165,14 @@ def _retired(subject: Subject, deployment: Place) -> Iterator[Finding]:
         yield prefix.warning(_CODE, message, _("Give the application its route_prefix instead."))
 
 
-def _asked(deployment: Place) -> dict[str, float]:
+def _asked(deployment: ManifestField) -> dict[str, float]:
     """Only what the config says: the code may set its own amounts."""
     options = deployment["ray_actor_options"]
     return numbers_in(options["resources"]) | {name: options[key].number for key, name in _ACTOR_AMOUNTS.items()}
 
 
-def _totals(applications: Place, deployments: list[Place], capacity: Capacity) -> Iterator[Finding]:
-    def least(deployment: Place) -> float:
+def _totals(applications: ManifestField, deployments: list[ManifestField], capacity: Capacity) -> Iterator[Finding]:
+    def least(deployment: ManifestField) -> float:
         return float(deployment["num_replicas"].number or deployment.at("autoscaling_config", "min_replicas").number)
 
     for name in ("CPU", "GPU"):

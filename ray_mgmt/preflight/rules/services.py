@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.fields import not_a_choice
-from ray_mgmt.preflight.places import warned
-from ray_mgmt.preflight.subject import Subject
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import warned
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.preflight.rules.schema import not_a_choice
 
 _INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 _DURATION = re.compile(r"\+?(\d+|((\d+(\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h))+)")
 
 
-def _settings(subject: Subject) -> Iterator[Finding]:
+def _settings(subject: RayManifest) -> Iterator[Finding]:
     if not subject.service:
         return
     if name := subject.head.at("headService", "metadata", "name"):
@@ -28,7 +28,7 @@ def _settings(subject: Subject) -> Iterator[Finding]:
         yield subject.refused((1, 5), timeout.error("deadline", message, fix))
 
 
-def _upgrades(subject: Subject) -> Iterator[Finding]:
+def _upgrades(subject: RayManifest) -> Iterator[Finding]:
     kind, options = (subject.service["upgradeStrategy"][key] for key in ("type", "clusterUpgradeOptions"))
     kinds = ["NewCluster", "None", *([_INCREMENTAL] if subject.kuberay.since(1, 5) else [])]
     if kind.text and kind.text not in kinds and subject.kuberay.since(1, 3):

@@ -9,13 +9,13 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from console.findings import Finding
-from ray_mgmt.preflight.fields import closest
-from ray_mgmt.preflight.places import Place, error_if
+from console.core.findings import Finding
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeats
+from ray_mgmt.core.shell_syntax import syntax_in, words_of
 from ray_mgmt.preflight.rules.network import LOOPBACK
 from ray_mgmt.preflight.rules.ray_container import overwrites_command, own_command
-from ray_mgmt.preflight.shell import syntax_in, words_of
-from ray_mgmt.preflight.subject import Subject, ray_container, repeats
+from ray_mgmt.preflight.rules.schema import closest
 
 _CODE = "start-param"
 _PORTS = {
@@ -44,7 +44,7 @@ _PROVIDED = re.compile("RAY_|FQ_RAY_|KUBERAY_|REDIS_|HOME|HOSTNAME")
 _SMALLEST_OBJECT_STORE = 75 * 2**20
 
 
-def _start_params(subject: Subject) -> Iterator[Finding]:
+def _start_params(subject: RayManifest) -> Iterator[Finding]:
     for group in subject.groups:
         if "ray start" in (command := own_command(group)) or (
             overwrites_command(subject, group) and "KUBERAY_GEN_RAY_START_CMD" not in command
@@ -60,7 +60,7 @@ def _start_params(subject: Subject) -> Iterator[Finding]:
         yield from _addresses(subject, group)
 
 
-def _name(subject: Subject, group: Place, param: Place) -> Iterator[Finding]:
+def _name(subject: RayManifest, group: ManifestField, param: ManifestField) -> Iterator[Finding]:
     message, version = _("ray start has no option --%(name)s, and would exit at once."), subject.ray_version
     if param.key in _RETIRED:
         if version >= (2, 52):
@@ -74,7 +74,7 @@ def _name(subject: Subject, group: Place, param: Place) -> Iterator[Finding]:
     yield error_if(certain, param.error(_CODE, message, fix, patch, name=param.key, meant=meant))
 
 
-def _value(subject: Subject, group: Place, param: Place) -> Iterator[Finding]:
+def _value(subject: RayManifest, group: ManifestField, param: ManifestField) -> Iterator[Finding]:
     name, text = param.key, param.spelling
     syntax = syntax_in(text)
     if name in _HEAD_ONLY and group is not subject.head:
@@ -102,7 +102,7 @@ def _value(subject: Subject, group: Place, param: Place) -> Iterator[Finding]:
         yield param.error(_CODE, message, _("Begin it with a slash."))
 
 
-def _variable(group: Place, param: Place) -> Iterator[Finding]:
+def _variable(group: ManifestField, param: ManifestField) -> Iterator[Finding]:
     container, named = ray_container(group), re.fullmatch(r"\$[{(]?([A-Z_][A-Z0-9_]*)[})]?", param.text)
     if named and not (_PROVIDED.match(named[1]) or container["envFrom"] or container["env"].named(named[1])):
         message = _("The container has no variable %(name)s, so this is empty unless the image sets it.")
@@ -117,13 +117,13 @@ def json_mapping(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def as_ray_reads(param: Place) -> dict[str, Any] | None:
+def as_ray_reads(param: ManifestField) -> dict[str, Any] | None:
     """A start parameter that is JSON, once the shell has had it."""
     words = words_of(param.text)
     return json_mapping(words[0]) if len(words) == 1 else None
 
 
-def _json(subject: Subject, param: Place) -> Iterator[Finding]:
+def _json(subject: RayManifest, param: ManifestField) -> Iterator[Finding]:
     if (read := as_ray_reads(param)) is None:
         meant = json_mapping(param.text) or json_mapping(param.text.replace("'", '"'))
         message = _("The operator pastes this into a shell command without quotes, so ray start would not get JSON.")
@@ -141,7 +141,7 @@ def _json(subject: Subject, param: Place) -> Iterator[Finding]:
         yield error_if(not subject.newer_ray, param.error(_CODE, message, _("Write a whole number.")))
 
 
-def _object_store(group: Place) -> Iterator[Finding]:
+def _object_store(group: ManifestField) -> Iterator[Finding]:
     size = group.at("rayStartParams", "object-store-memory")
     limit = ray_container(group).at("resources", "limits", "memory")
     if not size.spelling.isdecimal() or size.quantity is None:
@@ -157,7 +157,7 @@ def _object_store(group: Place) -> Iterator[Finding]:
         yield error_if(not group.at("rayStartParams", "plasma-directory"), finding)
 
 
-def _ports(params: Place) -> Iterator[Finding]:
+def _ports(params: ManifestField) -> Iterator[Finding]:
     ports = [param for param in params.entries() if param.key in _PORTS and param.quantity]
     first, last = params["min-worker-port"], params["max-worker-port"]
     least, most = first.quantity if first.given else 10002, last.quantity if last.given else 19999
@@ -174,7 +174,7 @@ def _ports(params: Place) -> Iterator[Finding]:
         yield port.error(_CODE, message, _("Give each its own."))
 
 
-def _addresses(subject: Subject, group: Place) -> Iterator[Finding]:
+def _addresses(subject: RayManifest, group: ManifestField) -> Iterator[Finding]:
     address, fix = group.at("rayStartParams", "address"), _("Remove it. The operator tells workers where the head is.")
     if group is subject.head and address.text:
         message = _("On the head this names an external Redis, and Ray does not start unless one answers there.")

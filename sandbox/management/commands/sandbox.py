@@ -7,7 +7,7 @@ from django.db import DatabaseError
 
 from sandbox import service
 from sandbox.cluster import claimed_machine
-from sandbox.errors import EXPECTED_FAILURES
+from sandbox.core.commands import EXPECTED_FAILURES
 from sandbox.models import Sandbox
 
 logger = logging.getLogger(__name__)

@@ -1,9 +1,9 @@
 import yaml
 
-from colocation.policy import table
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.edits import Pool, pools_of, with_cluster, with_pool, with_sections
 from colocation.policy.plugin_configs import PLUGIN_CONFIGS
-from colocation.policy.stored import Stored
 from console.kube.selectors import Selector
 from tests.colocation.world import DESCHEDULER_CONFIG, SCHEDULER_CONFIG
 
@@ -31,22 +31,29 @@ def test_null_removes_a_section_or_an_unmodelled_field():
 
 
 def test_a_forms_values_touch_nothing_else():
-    edited = with_cluster(POLICY, {table.LENDING.name: None, table.BURSTING.name: "auto", table.EVICT_AT.name: None})
+    edited = with_cluster(
+        POLICY,
+        {known_settings.LENDING.name: None, known_settings.BURSTING.name: "auto", known_settings.EVICT_AT.name: None},
+    )
     assert edited.pop("cpu-burst-config") == {"clusterStrategy": {"policy": "auto"}}
     assert "enable" not in edited["colocation-config"]
-    assert with_cluster(edited, {table.LENDING.name: True}) == POLICY
+    assert with_cluster(edited, {known_settings.LENDING.name: True}) == POLICY
 
 
 def test_a_pool_spans_sections_and_keeps_what_it_does_not_know():
     old, new = Selector.parse("pool=batch"), Selector.parse("pool in (a, b)")
-    edited = with_pool(POLICY, old, Pool(new, "both", {table.LENDING.name: None, table.SUPPRESS_AT.name: 80}))
+    edited = with_pool(
+        POLICY, old, Pool(new, "both", {known_settings.LENDING.name: None, known_settings.SUPPRESS_AT.name: 80})
+    )
     entry = {
         "name": "both",
         "nodeSelector": {"matchExpressions": [{"key": "pool", "operator": "In", "values": ["a", "b"]}]},
     }
     assert edited["colocation-config"]["nodeConfigs"] == [entry | {"odd": 2}]
     assert edited["resource-threshold-config"] == {"nodeStrategies": [entry | {"cpuSuppressThresholdPercent": 80}]}
-    assert [(pool.name, pool.differences) for pool in pools_of(edited)] == [("both", [(table.SUPPRESS_AT, 80)])]
+    assert [(pool.name, pool.differences) for pool in pools_of(edited)] == [
+        ("both", [(known_settings.SUPPRESS_AT, 80)])
+    ]
     assert pools_of(with_pool(edited, new, None)) == []
 
 

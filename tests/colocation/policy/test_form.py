@@ -1,10 +1,10 @@
 import pytest
 
-from colocation.policy import table
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.edits import pools_of
 from colocation.policy.form import PoolForm
-from colocation.policy.stored import Stored
-from console.problems import Refused
+from console.core.problems import Refused
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def edit_pool_a(world, rf):
     stored = Stored.mirrored(world.site)
 
     def edit(selector):
-        request = rf.post("/", {"selector": selector, table.LENDING.name: "false"})
+        request = rf.post("/", {"selector": selector, known_settings.LENDING.name: "false"})
         return PoolForm(request, stored, "pool=a").edit(stored.policy)
 
     return edit

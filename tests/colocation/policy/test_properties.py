@@ -2,7 +2,7 @@
 
 import copy
 
-from colocation.policy import table
+from colocation.policy import known_settings
 from colocation.policy.edits import Pool, cluster_values, pools_of, with_cluster, with_pool, with_sections
 from colocation.policy.sections import PER_NODE
 from console.kube.objects import dig
@@ -10,7 +10,7 @@ from console.kube.selectors import Selector
 from tests.colocation.policy.test_edits import POLICY
 from tests.support.chance import seeds
 
-SETTINGS = [item for item in table.SETTINGS if item.section in PER_NODE]
+SETTINGS = [item for item in known_settings.SETTINGS if item.section in PER_NODE]
 UNMODELLED = [
     ("colocation-config", "future"),
     ("colocation-config", "nodeConfigs", 0, "odd"),
@@ -53,7 +53,7 @@ def test_an_edit_sets_what_it_names_and_nothing_else():
 def test_a_pool_reads_back_and_leaves_no_trace():
     selector = Selector.parse("pool=new")
     for chance in seeds(40):
-        before, given = with_cluster(POLICY, values(chance)), values(chance) | {table.SUPPRESS_AT.name: 70}
+        before, given = with_cluster(POLICY, values(chance)), values(chance) | {known_settings.SUPPRESS_AT.name: 70}
 
         after = with_pool(before, None, Pool(selector, "new", given))
 
@@ -70,7 +70,7 @@ def test_putting_sections_replaces_the_settings_and_can_be_repeated():
 
         after = with_sections(before, given)
 
-        named = [item.name for item in table.SETTINGS if item.section.key in given]
+        named = [item.name for item in known_settings.SETTINGS if item.section.key in given]
         assert cluster_values(after) == cluster_values(before) | {name: cluster_values(given)[name] for name in named}
         assert with_sections(after, after) == after, chance
         assert_unmodelled_is_kept(after)

@@ -1,8 +1,8 @@
 import pytest
 
-from colocation.policy import table
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
 from colocation.policy.edits import with_cluster, with_sections
-from colocation.policy.stored import Stored
 from colocation.policy.validation import check
 from tests.colocation.world import component
 
@@ -94,14 +94,16 @@ def test_warned_of(world, sections, said):
     assert (warning.severity, said in warning.message) == ("warning", True), warning
 
 
-@pytest.mark.parametrize("preset", table.PRESETS.values(), ids=list(table.PRESETS))
+@pytest.mark.parametrize("preset", known_settings.PRESETS.values(), ids=list(known_settings.PRESETS))
 def test_no_preset_fights_itself(world, preset):
     before = Stored.mirrored(world.install().site).policy
     assert check(world.site, with_cluster(before, preset.values), before, NODES) == []
 
 
 def test_every_default_is_valid():
-    assert [item.key for item in table.SETTINGS if item.default is not None and not item.accepts(item.default)] == []
+    assert [
+        item.key for item in known_settings.SETTINGS if item.default is not None and not item.accepts(item.default)
+    ] == []
 
 
 def test_a_fault_that_was_there_does_not_block_another_edit(world):

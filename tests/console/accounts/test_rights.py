@@ -3,15 +3,15 @@ import itertools
 
 import pytest
 
-from console.accounts import rights
+from console.accounts import revocation
 
 
 @pytest.mark.django_db(transaction=True)
 def test_those_who_ask_during_a_reading_get_its_result_and_not_the_one_before(monkeypatch):
-    monkeypatch.setattr(rights, "_read", itertools.count().__next__)
+    monkeypatch.setattr(revocation, "_read", itertools.count().__next__)
 
     async def ask():
-        fingerprint = rights.Fingerprint()
+        fingerprint = revocation.Fingerprint()
         first = await fingerprint.no_older_than(600)
         return first, *await asyncio.gather(fingerprint.no_older_than(-1), fingerprint.no_older_than(600))
 

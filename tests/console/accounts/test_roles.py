@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from console.accounts import reserved
+from console.accounts import reserved_namespaces
 from console.accounts.models import AuditRecord, Grant, Team, User
 from console.accounts.roles import Role
 from tests.console.helpers import JSON, access_of, start, stored_cluster
@@ -115,7 +115,7 @@ def test_grants_that_are_refused(cluster, cast, role, namespace, complaint):
 
 
 def test_a_developer_only_looks_at_a_namespace_that_became_reserved(cluster, cast, monkeypatch):
-    monkeypatch.setattr(reserved, "_reasons", [lambda cluster, namespace: "An add-on lives there."])
+    monkeypatch.setattr(reserved_namespaces, "_reasons", [lambda cluster, namespace: "An add-on lives there."])
 
     assert not access_of("developer").can(Role.DEVELOPER, cluster, "team-a")
     assert access_of("developer").can(Role.VIEWER, cluster, "team-a")

@@ -6,9 +6,9 @@ from django.utils import timezone
 from console.accounts.access import Access
 from console.accounts.models import SignInLink, User
 from console.accounts.passwords import change_own_password
-from console.accounts.people.users import change_user
-from console.accounts.sign_in import ensure_first_user, new_link_path
-from console.accounts.tasks import forget_expired
+from console.accounts.sign_in_links import ensure_first_user, new_link_path
+from console.user_management.tasks import forget_expired
+from console.user_management.users.actions import change_user
 from tests.console.helpers import SYSTEM, audited
 from tests.support.cast import PASSWORD
 

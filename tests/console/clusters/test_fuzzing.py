@@ -5,8 +5,8 @@ import json
 import pytest
 
 from console.clusters.kubeconfig import read_kubeconfig
-from console.documents import write_documents
-from console.problems import Refused
+from console.core.documents import write_documents
+from console.core.problems import Refused
 from tests.console.helpers import TOKEN, base64_of, kubeconfig
 from tests.support.chance import seeds
 

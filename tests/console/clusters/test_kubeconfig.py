@@ -3,8 +3,8 @@ import json
 import pytest
 
 from console.clusters.kubeconfig import read_kubeconfig
+from console.core.problems import Refused
 from console.kube.connection import Connection
-from console.problems import Refused
 from tests.console.helpers import JSON, TOKEN, base64_of, kubeconfig
 
 PEM = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from console.clusters.needs import BEYOND_RAY
-from console.clusters.rbac import SIZES, cluster_role_text
+from console.clusters.rbac import BEYOND_RAY, SIZES, cluster_role_text
+from console.core.paths import PROJECT_DIR
 from console.kube import kinds
-from console.paths import PROJECT_DIR
 from tests.ray_mgmt.samples import add_head, obj, unique
 from tests.support.cluster import least_privileged
 from tests.support.sockets import heard

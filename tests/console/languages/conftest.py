@@ -1,8 +1,8 @@
 import pytest
 from django.utils import translation
 
-from console.launcher.translations import compile_all
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
+from console.provisioning.translations import compile_all
 
 
 @pytest.fixture(scope="session")

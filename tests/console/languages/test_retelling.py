@@ -1,7 +1,7 @@
 import pytest
 from django.utils import translation
 
-from console.web.retelling import retell
+from console.web.pages.retelling import retell
 
 
 @pytest.mark.parametrize(

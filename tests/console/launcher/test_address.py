@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
+from console.core.command_errors import LaunchError
 from console.launcher.address import Address
-from console.launcher.errors import LaunchError
 
 
 @pytest.mark.parametrize("port", ["0", "65536", "-1", "http", "", "80.5", "²"])

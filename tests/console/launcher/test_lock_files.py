@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 
 
 @pytest.mark.parametrize(("lock", "extras"), [("requirements.lock", []), ("requirements-dev.lock", ["dev"])])

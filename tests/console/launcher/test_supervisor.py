@@ -5,16 +5,16 @@ import time
 
 import pytest
 
-from console.launcher.companions import Process
-from console.launcher.data_folder import pid_file
-from console.launcher.errors import LaunchError
+from console.core.command_errors import LaunchError
+from console.core.paths import PROJECT_DIR
+from console.launcher.extra_processes import Process
 from console.launcher.supervisor import Supervisor, Tier, restart_delay
-from console.paths import PROJECT_DIR
+from console.upkeep.data_folder import pid_file
 
 LAUNCHER = """
 import os, pathlib, sys
 from console.launcher.supervisor import Process, Tier, Supervisor
-from console.launcher.terminal import RichTerminal
+from console.core.terminal import RichTerminal
 
 os.chdir(sys.argv[1])
 supervisor = Supervisor(RichTerminal(), pathlib.Path())

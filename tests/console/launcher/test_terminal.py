@@ -1,4 +1,4 @@
-from console.launcher.terminal import RichTerminal
+from console.core.terminal import RichTerminal
 
 
 def test_json_lines_are_passed_on_as_they_are(settings, capsys):

@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from asgiref.sync import sync_to_async
 from django.db import connections
 
-from console.mirror.models import Row, Sync
-from console.mirror.threads import ahead, aside
+from console.mirror.models import MirroredObject, Sync
+from console.mirror.threads import in_background_thread, in_mirror_thread
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def running(job):
         with suppress(asyncio.CancelledError):
             loop.run_until_complete(task)
         # This also waits for a query that the job left running.
-        for on_its_thread in (ahead, aside, sync_to_async(lambda work: work())):
+        for on_its_thread in (in_mirror_thread, in_background_thread, sync_to_async(lambda work: work())):
             loop.run_until_complete(on_its_thread(connections.close_all))
 
     thread = threading.Thread(target=run, daemon=True)
@@ -34,7 +34,7 @@ def running(job):
 
 
 def names(kind, **filters):
-    return sorted(Row.objects.filter(kind=kind.name, **filters).values_list("name", flat=True))
+    return sorted(MirroredObject.objects.filter(kind=kind.name, **filters).values_list("name", flat=True))
 
 
 def state_of(kind):

@@ -9,9 +9,10 @@ from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError, GatewayError
-from console.mirror import cluster_watch, reflector
-from console.mirror.models import Row
+from console.mirror import reflector
+from console.mirror.models import MirroredObject
 from console.mirror.registry import Projection, Watched
+from console.watcher import cluster_watch
 from tests.console.helpers import make, stored_cluster
 from tests.console.mirror.running import names, running, state_of
 from tests.faults.meddler import Meddler
@@ -48,7 +49,7 @@ def lists(gateway, monkeypatch):
 
 @pytest.mark.parametrize(("status", "spared"), [(404, ""), (404, "/version"), (410, "/version"), (502, "")])
 def test_no_row_is_dropped_and_nothing_is_listed_again(gateway, lists, kube, status, spared):
-    before = set(Row.objects.values_list("pk", flat=True))
+    before = set(MirroredObject.objects.values_list("pk", flat=True))
 
     gateway.misroutes = lambda request: request.path != spared and status
     eventually(lambda: state_of(kinds.NAMESPACE) == state_of(kinds.DEPLOYMENT) == "failing")
@@ -56,7 +57,7 @@ def test_no_row_is_dropped_and_nothing_is_listed_again(gateway, lists, kube, sta
     gateway.misroutes = lambda request: None
 
     eventually(lambda: name in names(kinds.NAMESPACE) and state_of(kinds.DEPLOYMENT) == "live")
-    assert before < set(Row.objects.values_list("pk", flat=True))
+    assert before < set(MirroredObject.objects.values_list("pk", flat=True))
     assert lists == []
 
 

@@ -9,10 +9,11 @@ from console.clusters.kubeconfig import read_kubeconfig
 from console.clusters.models import Cluster
 from console.kube import kinds, streams
 from console.kube.errors import ApiError
-from console.mirror import cluster_watch, reflector
-from console.mirror.models import Row
+from console.mirror import reflector
+from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED, Projection, Watched
 from console.mirror.store import Store
+from console.watcher import cluster_watch
 from tests.console.helpers import make, remove, stored_cluster
 from tests.console.mirror.running import names, running, state_of
 from tests.support.cast import make_cast
@@ -88,7 +89,7 @@ def test_random_changes_and_gaps_end_in_the_clusters_own_state(own_plane, chance
 
     def agrees():
         wanted = {item["metadata"]["uid"]: item["metadata"]["labels"] for item in present.values()}
-        return dict(Row.objects.values_list("uid", "labels")) == wanted
+        return dict(MirroredObject.objects.values_list("uid", "labels")) == wanted
 
     with client_of(own_plane) as kube:
         for _ in range(8):

@@ -6,12 +6,12 @@ from django.utils import timezone
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.backoff import Backoff
+from console.mirror.changes import Change
 from console.mirror.freshness import freshness
-from console.mirror.models import Lease, Row, Sync
+from console.mirror.models import Lease, MirroredObject, Sync
 from console.mirror.registry import Projection, Watched
-from console.mirror.shares import claim
 from console.mirror.store import Store
-from console.mirror.touches import Touch
+from console.watcher.leases import claim
 from tests.console.helpers import stored_cluster
 
 WATCHED = Watched(kinds.POD, lambda obj: Projection(obj["status"], body={"status": obj["status"]}))
@@ -28,20 +28,20 @@ def pod(uid, status="Running", namespace="team-a", **meta):
 
 
 def stored():
-    return sorted(Row.objects.values_list("uid", "status"))
+    return sorted(MirroredObject.objects.values_list("uid", "status"))
 
 
 def test_an_unchanged_row_is_not_written(store, django_assert_num_queries):
     assert store.save([pod("1"), pod("2", namespace="team-b")]) == {
-        Touch("team-a", ("1", ""), "presence"),
-        Touch("team-b", ("2", ""), "presence"),
+        Change("team-a", ("1", ""), "presence"),
+        Change("team-b", ("2", ""), "presence"),
     }
 
     with django_assert_num_queries(1):
         assert store.save([pod("1", resourceVersion="9")]) == set()
 
-    assert store.save([pod("1", "Failed"), pod("2", namespace="team-b")]) == {Touch("team-a", ("1", ""), "status")}
-    assert store.save([pod("1", "Failed", labels={"a": "b"})]) == {Touch("team-a", ("1", ""), "content")}
+    assert store.save([pod("1", "Failed"), pod("2", namespace="team-b")]) == {Change("team-a", ("1", ""), "status")}
+    assert store.save([pod("1", "Failed", labels={"a": "b"})]) == {Change("team-a", ("1", ""), "content")}
     assert stored() == [("1", "Failed"), ("2", "Running")]
 
 
@@ -59,7 +59,7 @@ def test_a_sweep_spares_other_kinds_and_clusters(store, cluster):
     Store(stored_cluster("other").pk, WATCHED).save([pod("1")])
     Store(cluster.pk, Watched(kinds.SERVICE, WATCHED.project)).save([pod("service")])
 
-    assert store.sweep({"0"}) == {Touch("team-a", (str(number), ""), "presence") for number in range(1, 1200)}
+    assert store.sweep({"0"}) == {Change("team-a", (str(number), ""), "presence") for number in range(1, 1200)}
     assert [uid for uid, _ in stored()] == ["0", "1", "service"]
 
 
@@ -67,7 +67,7 @@ def test_one_odd_object_does_not_stop_the_others(store):
     store.save([{"metadata": pod("1")["metadata"]}, pod("2", "a\0b"), pod("3")])
 
     assert stored() == [("1", "unknown"), ("2", "a\ufffdb"), ("3", "Running")]
-    assert Row.objects.get(uid="2").body == {"status": "a\ufffdb"}
+    assert MirroredObject.objects.get(uid="2").body == {"status": "a\ufffdb"}
 
 
 @pytest.mark.parametrize(

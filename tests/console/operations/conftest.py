@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import pytest
 
-from console.celery import app
+from console.core.celery import app
 from console.operations.procedures import PROCEDURES, Procedure, Step
 
 

@@ -1,13 +1,13 @@
 import pytest
 
-from console.clusters.actions import remove_cluster
+from console.cluster_management.actions import remove_cluster
 from console.clusters.models import Cluster
+from console.core.problems import Conflict
 from console.operations.actions import cancel, retry
 from console.operations.models import Operation
 from console.operations.run import StepFailed
-from console.problems import Conflict
 from tests.console.helpers import SYSTEM, audited, start
-from tests.console.operations.turns import log_of, nothing, raising, states, turn, waiting
+from tests.console.operations.steps import log_of, nothing, raising, states, turn, waiting
 from tests.support.waiting import eventually
 
 

@@ -8,7 +8,7 @@ from console.operations.run import Run
 from console.operations.runner import MAX_TAKEOVERS
 from console.operations.tasks import reap
 from tests.console.helpers import start
-from tests.console.operations.turns import log_of, nothing, raising, states, turn
+from tests.console.operations.steps import log_of, nothing, raising, states, turn
 from tests.support.waiting import eventually
 
 

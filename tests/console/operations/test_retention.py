@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from addons.leftovers.models import Copy
 from addons.models import Change, Installation
-from console.clusters.actions import remove_cluster
+from console.cluster_management.actions import remove_cluster
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from console.operations.actions import cancel, cancel_before_removal
@@ -15,9 +15,9 @@ from console.operations.models import LogLine, Operation
 from console.operations.run import StepFailed
 from console.operations.tasks import enforce_retention
 from console.sealed import Sealed
-from ray_mgmt.manifests import OPERATION_NOTE
+from ray_mgmt.core.manifests import OPERATION_ANNOTATION
 from tests.console.helpers import SYSTEM, start
-from tests.console.operations.turns import nothing, raising, turn, waiting
+from tests.console.operations.steps import nothing, raising, turn, waiting
 from tests.console.upkeep.commands import run as command
 from tests.ray_mgmt.diagnosis.world import thing
 
@@ -85,7 +85,7 @@ def test_old_operations_go_with_their_logs_unless_something_points_at_them(clust
     Change.objects.create(installation=installation, revision=1, overrides=empty, operation=ended("history"))
     Copy.objects.create(operation=ended("copy"), cluster=cluster, count=1, size=1, has_definitions=False, content=empty)
     job = thing("RayJob", "train", spec={})
-    job["metadata"]["annotations"] = {OPERATION_NOTE: str(ended("origin", target="team-a/RayJob/train").pk)}
+    job["metadata"]["annotations"] = {OPERATION_ANNOTATION: str(ended("origin", target="team-a/RayJob/train").pk)}
     Store(cluster.pk, WATCHED["RayJob"]).save([job])
     start(cluster, title="queued")
 

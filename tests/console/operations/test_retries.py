@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from console.clusters.kubeconfig import read_kubeconfig
+from console.core.problems import Conflict, Stale
 from console.kube import kinds
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
@@ -12,14 +13,13 @@ from console.operations.actions import cancel, retry
 from console.operations.models import Operation
 from console.operations.procedures import PROCEDURES
 from console.operations.run import StepFailed
-from console.problems import Conflict, Stale
 from ray_mgmt.changes import scaling, suspension
-from ray_mgmt.creation import create, preflight
-from ray_mgmt.deletion import delete, plan_deletion
-from ray_mgmt.queries import RayObject
-from ray_mgmt.workloads import BY_KIND
+from ray_mgmt.changes.deletion import delete, plan_deletion
+from ray_mgmt.core.workloads import BY_KIND
+from ray_mgmt.create.actions import check_new, create
+from ray_mgmt.objects.queries import RayObject
 from tests.console.helpers import SYSTEM, remove, start, stored_cluster
-from tests.console.operations.turns import nothing, raising, turn
+from tests.console.operations.steps import nothing, raising, turn
 from tests.ray_mgmt.samples import manifests, pod_spec, ray_cluster, ray_job, service
 from tests.support.cluster import set_status
 
@@ -90,7 +90,7 @@ def test_a_job_that_has_begun_since_ends_retries(name, ray, kube, namespace):
 
 def test_a_retry_passes_preflight_again(cluster, kube, namespace):
     old = ray_cluster("old", namespace, pod_spec({"image": "rayproject/ray:2.9.0"}))
-    first = cancel(SYSTEM, create(SYSTEM, cluster, preflight(SYSTEM, cluster, manifests(old))))
+    first = cancel(SYSTEM, create(SYSTEM, cluster, check_new(SYSTEM, cluster, manifests(old))))
     second = cancel(SYSTEM, retry(SYSTEM, first))
     heads = service("heads", namespace, type="NodePort", selector={"ray.io/node-type": "head"})
     made = kube.create(kinds.SERVICE, heads)

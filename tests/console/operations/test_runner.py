@@ -2,13 +2,13 @@ from datetime import timedelta
 
 import pytest
 
+from console.core.problems import Conflict
 from console.kube.errors import ApiError
 from console.operations import runner
 from console.operations.models import Operation
 from console.operations.run import StepFailed
-from console.problems import Conflict
 from tests.console.helpers import audited, start
-from tests.console.operations.turns import log_of, nothing, raising, states, turn, waiting
+from tests.console.operations.steps import log_of, nothing, raising, states, turn, waiting
 
 
 def test_steps_run_in_order_and_leave_a_log(cluster, procedure, sent, bearer, signed_in):

@@ -9,11 +9,11 @@ import pytest
 from console.clusters.kubeconfig import read_kubeconfig
 from console.kube import kinds
 from console.operations.models import Operation
-from ray_mgmt.compose.models import Upload
-from ray_mgmt.compose.uploads import parts_of, upload
-from ray_mgmt.upload_references import refer_to_uploads
+from ray_mgmt.create.models import Upload
+from ray_mgmt.create.uploads.references import refer_to_uploads
+from ray_mgmt.create.uploads.storage import parts_of, upload
 from tests.console.helpers import SYSTEM, base64_of, make, stored_cluster
-from tests.console.operations.turns import turn
+from tests.console.operations.steps import turn
 from tests.console.upkeep.contents import contents
 from tests.ray_mgmt.samples import mounting, obj, ray_job
 
@@ -27,7 +27,7 @@ def cluster(control_plane):
 
 @pytest.fixture
 def submit(bearer, namespace, monkeypatch):
-    monkeypatch.setattr("ray_mgmt.creation.wait_for_mirror", lambda seen: None)
+    monkeypatch.setattr("ray_mgmt.create.actions.wait_for_mirror", lambda seen: None)
 
     def send(*objects):
         path, text = f"/api/v1/clusters/test/manifests/?namespace={namespace}", "\n---\n".join(map(json.dumps, objects))

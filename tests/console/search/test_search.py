@@ -3,7 +3,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from tests.console.accounts.routes.world import FullWorld
 from tests.console.helpers import stored_cluster
 from tests.ray_mgmt.diagnosis.world import thing
@@ -28,7 +28,7 @@ def test_it_finds_each_sort_of_thing_in_any_case(world):
 
 
 def test_a_run_is_found_once_its_job_has_gone(world):
-    Row.objects.filter(kind="RayJob").delete()
+    MirroredObject.objects.filter(kind="RayJob").delete()
 
     assert ("Run", "demo", "test") in found(world, "viewer", "demo")
 

@@ -10,10 +10,11 @@ from contextlib import suppress
 import psycopg
 import urllib3
 
-from console.children import end_with_parent
+from console.core import readiness
+from console.core.paths import PROJECT_DIR
+from console.kube.subprocesses import end_with_parent
 from console.launcher import redis_server
-from console.launcher.programs import HELM, REDIS
-from console.paths import PROJECT_DIR
+from console.provisioning.programs import HELM, REDIS
 from tests.support.console import RunningConsole, free_port
 from tests.support.programs import provided
 from tests.support.waiting import eventually
@@ -55,7 +56,7 @@ class Fleet:
     def start_redis(self):
         process = redis_server.process(provided(REDIS), self._socket)
         self._spawn("redis", process.argv, process.env)
-        eventually(lambda: not redis_server.why_unreachable(f"unix://{self._socket}"), 60)
+        eventually(lambda: not readiness.why_redis_unreachable(f"unix://{self._socket}"), 60)
 
     def kill(self, name):
         process = self.processes.pop(name)

@@ -8,11 +8,11 @@ from django.contrib.auth.models import Group
 from django.db import connection
 from django.utils import timezone
 
-from console import keys
 from console.accounts.models import User
 from console.clusters.models import Cluster
+from console.core import keys
+from console.core.paths import PROJECT_DIR
 from console.operations.models import Operation
-from console.paths import PROJECT_DIR
 from console.sealed import Sealed
 from console.upkeep.models import Process
 from ray_mgmt.history.models import JobRun

@@ -8,11 +8,11 @@ from django.core.management import call_command
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from console import keys
 from console.accounts.models import User
-from console.accounts.sign_in import ensure_first_user
+from console.accounts.sign_in_links import ensure_first_user
+from console.core import keys
+from console.upkeep.heartbeats import Heartbeater
 from console.upkeep.models import Process
-from console.upkeep.pulses import Pulse
 from tests.console.helpers import stored_cluster
 from tests.console.upkeep.commands import run
 from tests.support.console import RunningConsole, free_port
@@ -24,7 +24,7 @@ def healthy(db, monkeypatch, tmp_path, settings):
     settings.CHARTS_DIR = None
     ensure_first_user()
     for role in Process.Role:
-        Pulse(role).give()
+        Heartbeater(role).give()
 
 
 def codes():

@@ -5,10 +5,10 @@ from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from colocation.kinds import NODE_METRIC
+from colocation.core.kinds import NODE_METRIC
 from console.clusters.models import Cluster
 from console.kube.permissions import permissions
-from console.mirror.models import Row, Sync
+from console.mirror.models import MirroredObject, Sync
 from console.operations.models import Operation
 from console.upkeep.models import Process
 from tests.console.helpers import start
@@ -38,7 +38,9 @@ def test_metrics_say_how_the_console_is_doing(prometheus, cluster):
     Sync.objects.create(cluster=cluster, kind="Pod", state="failing", since=now)
     Sync.objects.create(cluster=cluster, kind="NodeMetric", state="failing", since=now)
     Cluster.objects.update(missing_permissions=list(map(str, permissions(NODE_METRIC, "list"))))
-    Row.objects.bulk_create(Row(cluster=cluster, uid=uid, kind="RayJob", created_at=now) for uid in "ab")
+    MirroredObject.objects.bulk_create(
+        MirroredObject(cluster=cluster, uid=uid, kind="RayJob", created_at=now) for uid in "ab"
+    )
     expected = {
         ("up", "database"): 1,
         ("processes", "worker"): 1,

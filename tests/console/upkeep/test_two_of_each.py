@@ -18,9 +18,9 @@ from django.urls import reverse
 from playwright.sync_api import expect
 from redis import Redis
 
-from console.documents import write_documents
+from console.core.documents import write_documents
+from console.core.paths import PROJECT_DIR
 from console.kube import kinds
-from console.paths import PROJECT_DIR
 from tests.console.upkeep.fleet import METRICS_TOKEN, ROLES, Fleet
 from tests.ray_mgmt.samples import config_map, ray_job, send
 from tests.support.api import Api

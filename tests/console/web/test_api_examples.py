@@ -9,7 +9,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 from tests.support.api import Api
 from tests.support.cluster import client_of, control_plane_in, install_ray_crds
 from tests.support.console import RunningConsole

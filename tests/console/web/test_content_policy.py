@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 
 STRICT = {
     "default-src": "'none'",

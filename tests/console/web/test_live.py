@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 from channels.layers import get_channel_layer
 
-from console.web.live import CONSOLE_GROUP, Hint, send_hints
+from console.web.live.hints import CONSOLE_GROUP, Hint, send_hints
 
 
 @pytest.mark.parametrize("turns", range(1, 6))

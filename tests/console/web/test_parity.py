@@ -8,8 +8,8 @@ from inspect import getmembers, isclass, isfunction, ismodule, unwrap
 from django.urls import path
 
 from console.accounts.access import Access
-from console.routes import collect
-from ray_mgmt.workloads import WORKLOADS
+from console.core.routes import collect
+from ray_mgmt.core.workloads import WORKLOADS
 
 C = "clusters/{}/"
 NS = f"{C}namespaces/{{}}/"
@@ -176,7 +176,11 @@ def test_the_table_names_only_pages_that_exist():
 def test_every_action_of_a_page_is_also_called_by_the_api():
     """This catches a new button on an old page."""
     called = names_of(actions_of(pages()))
-    assert {"addons.actions.apply_change", "ray_mgmt.creation.create", "ray_mgmt.changes.scaling.scale"} < called
+    assert {
+        "addons.lifecycle.actions.apply_change",
+        "ray_mgmt.create.actions.create",
+        "ray_mgmt.changes.scaling.scale",
+    } < called
     assert lacking_actions(pages()) == set()
 
 

@@ -8,13 +8,12 @@ from asgiref.testing import ApplicationCommunicator
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from console.accounts import rights
+from console.accounts import revocation
 from console.accounts.models import Grant, Team, User
 from console.asgi import application
 from console.clusters.models import Cluster
-from console.web import sockets
-from console.web.interest import Interest
-from console.web.live import CONSOLE_GROUP, Hint, cluster_group, send_hints
+from console.web.live import sockets
+from console.web.live.hints import CONSOLE_GROUP, Hint, Interest, cluster_group, send_hints
 
 pytestmark = pytest.mark.django_db(transaction=True)
 PATH = "/ws/clusters/test/live/"
@@ -175,6 +174,6 @@ def test_leaving_a_team_or_losing_the_administrators_role_changes_the_fingerprin
     team, user = Team.objects.create(name="another"), User.objects.get(username="admin")
     team.members.add(user)
     for change in (team.members.clear, lambda: User.objects.update(is_superuser=False)):
-        before = rights._read()
+        before = revocation._read()
         change()
-        assert rights._read() != before
+        assert revocation._read() != before

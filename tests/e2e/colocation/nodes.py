@@ -5,7 +5,7 @@ from pathlib import Path
 
 from console.kube import kinds
 from console.kube.objects import dig, holds
-from ray_mgmt.compose.groups import IMAGE
+from ray_mgmt.core.specs import DEFAULT_IMAGE
 from tests.e2e.walkthrough import CLUSTER, START_SECONDS
 from tests.support.waiting import eventually
 
@@ -40,7 +40,7 @@ def save_policy(api, sections):
 
 
 def deploy(kube, namespace, name, command=IDLE, *, replicas=1, resources=None, **spec):
-    container = {"name": "main", "image": IMAGE, "command": command, "resources": resources or {}}
+    container = {"name": "main", "image": DEFAULT_IMAGE, "command": command, "resources": resources or {}}
     template = {
         "metadata": {"labels": {"app": name}},
         "spec": {"containers": [container], "terminationGracePeriodSeconds": 0, **spec},

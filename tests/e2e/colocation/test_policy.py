@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from colocation import kinds as colocation_kinds
-from colocation.amounts import Amounts
+from colocation.core import kinds as colocation_kinds
+from colocation.core.amounts import Amounts
 from console.kube import kinds
 from tests.e2e.colocation.nodes import (
     BUSY,

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from colocation.amounts import BATCH_RESOURCES, number
+from colocation.core.amounts import BATCH_RESOURCES, number
 from console.kube import kinds
 from console.kube.objects import dig
 from tests.e2e.colocation.nodes import COLOCATION, KOORDINATOR, deploy, quota_of

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from colocation.amounts import BATCH_RESOURCES
+from colocation.core.amounts import BATCH_RESOURCES
 from console.kube import kinds
 from console.kube.objects import dig
 from tests.e2e.colocation.nodes import COLOCATION, POLICY, cpus_of, deploy, quota_of, ready_pods, save_policy

@@ -2,13 +2,13 @@
 
 import pytest
 
-from colocation import kinds as own
-from colocation.amounts import BATCH_RESOURCES, number
-from colocation.classes import GANG_NAME, GANG_SIZE
-from console.documents import write_documents
+from colocation.core import kinds as own
+from colocation.core.amounts import BATCH_RESOURCES, number
+from colocation.core.qos_classes import GANG_NAME, GANG_SIZE
+from console.core.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import dig, holds
-from ray_mgmt.compose.groups import IMAGE
+from ray_mgmt.core.specs import DEFAULT_IMAGE
 from tests.console.helpers import make
 from tests.e2e.colocation.nodes import COLOCATION, IDLE, deploy, ready_pods
 from tests.e2e.colocation.test_reclaiming import SIZES, create, pods_of
@@ -81,7 +81,7 @@ def test_a_reclaimed_pod_gives_way_to_one_with_no_class_also_under_an_earlier_pr
     resources = {"limits": {"cpu": "100m", "memory": "50Mi", device: "1"}}
 
     def reclaimed(name, *, dry_run=False):
-        container = {"name": "main", "image": IMAGE, "command": IDLE, "resources": resources}
+        container = {"name": "main", "image": DEFAULT_IMAGE, "command": IDLE, "resources": resources}
         pod = {"metadata": {"name": name, "namespace": namespace, "labels": RECLAIMED | {"app": name}}}
         pod["spec"] = {
             "containers": [container],
@@ -153,7 +153,7 @@ def test_a_gang_larger_than_its_pods_is_refused(api, namespace):
 
 def test_a_pod_with_only_requests_gets_a_limit_only_with_the_rest(api, kube, namespace):
     resources = {"requests": {"cpu": "50m", "memory": "50Mi"}}
-    spec = {"containers": [{"name": "main", "image": IMAGE, "command": IDLE, "resources": resources}]}
+    spec = {"containers": [{"name": "main", "image": DEFAULT_IMAGE, "command": IDLE, "resources": resources}]}
     make(
         kube,
         kinds.POD,

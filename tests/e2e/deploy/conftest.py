@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from console.paths import PROJECT_DIR
-from sandbox import catalog
+from console.core.paths import PROJECT_DIR
+from sandbox import image_catalog
 from tests.e2e.sandboxed import sandboxed
 from tests.support.programs import output_of
 
@@ -40,7 +40,7 @@ def wheel(tmp_path_factory, context):
 def installed(tmp_path_factory, context, wheel):
     """By the Dockerfile's own script, and for the Python that the image will have."""
     folder = tmp_path_factory.mktemp("installed")
-    env = os.environ | {"PYTHON": str(catalog.python_prefix() / "bin/python")}
+    env = os.environ | {"PYTHON": str(image_catalog.python_prefix() / "bin/python")}
     output_of("sh", "deploy/install.sh", wheel, folder, cwd=context, env=env)
     yield folder
     shutil.rmtree(folder)

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from console.launcher.programs import REDIS
-from sandbox import catalog, images
-from sandbox.layout import NODES
+from console.provisioning.programs import REDIS
+from sandbox import image_catalog
+from sandbox.core import images
+from sandbox.core.layout import NODES
 from tests.deploy.recipes import image_config
 from tests.support import postgres
 from tests.support.programs import from_conda_forge
@@ -40,8 +41,8 @@ def published(installed):
 
 
 def _fill_base(layer):
-    layer.copy_tree(catalog.python_prefix(), _PYTHON)
-    catalog.add_system(layer, _PYTHON)
+    layer.copy_tree(image_catalog.python_prefix(), _PYTHON)
+    image_catalog.add_system(layer, _PYTHON)
 
 
 def _fill_console(installed, layer):

@@ -9,10 +9,11 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from console.core.paths import PROJECT_DIR
 from console.kube import kinds
-from console.launcher.programs import HELM
-from console.paths import PROJECT_DIR
-from sandbox import catalog, images, programs
+from console.provisioning.programs import HELM
+from sandbox import image_catalog
+from sandbox.core import images, upstream
 from tests.deploy.proxies import DASHBOARD_DOMAIN, Front, ProxiedApi
 from tests.deploy.recipes import new_secrets
 from tests.deploy.visiting import open_dashboard
@@ -53,7 +54,7 @@ class Release:
         output_of(provided(HELM), "uninstall", "raydeck", "-n", NAMESPACE, "--ignore-not-found", env=self._env)
 
     def kubectl(self, *args):
-        return output_of(programs.kubernetes_programs() / "kubectl", "-n", NAMESPACE, *args, env=self._env)
+        return output_of(upstream.kubernetes_programs() / "kubectl", "-n", NAMESPACE, *args, env=self._env)
 
     def raydeck(self, *args):
         return self.kubectl("exec", "deployment/raydeck-web", "--", "raydeck", *args).strip()
@@ -86,7 +87,7 @@ def release(installed, kubeconfig, kube, front):
     chart = stand_in(version=CHART_VERSION)
     content = {chart.name: base64.b64encode(chart.read_bytes()).decode()}
     kube.create(kinds.CONFIG_MAP, obj("ConfigMap", "charts", NAMESPACE, binaryData=content))
-    for image in catalog.images_for("kuberay-operator", CHART_VERSION):
+    for image in image_catalog.images_for("kuberay-operator", CHART_VERSION):
         images.publish(image)
     with published(installed) as (console_image, stores_image):
         secrets = new_secrets()

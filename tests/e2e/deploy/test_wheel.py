@@ -2,7 +2,7 @@ import zipfile
 
 import pytest
 
-from console.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR
 from tests.e2e.main_job import check_installation
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(2400)]

@@ -5,7 +5,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
 from console.kube.errors import ApiError
 from tests.e2e.walkthrough import CLUSTER, START_SECONDS

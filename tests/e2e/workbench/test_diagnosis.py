@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from console.kube import kinds
-from sandbox.programs import kubernetes_programs
+from sandbox.core.upstream import kubernetes_programs
 from tests.e2e.walkthrough import CLUSTER, START_SECONDS
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec, service
 from tests.support.cluster import make_namespace

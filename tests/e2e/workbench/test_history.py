@@ -6,7 +6,7 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
 from tests.e2e.walkthrough import BUILD_SECONDS, CLUSTER, START_SECONDS
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec

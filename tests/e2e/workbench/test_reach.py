@@ -19,10 +19,11 @@ from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import UnreachableError
 from console.kube.streams import AsyncClient
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.ray_client import RayClient
-from sandbox import catalog, host
-from sandbox.layout import FIRST_NODE
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import RayClient
+from sandbox import image_catalog
+from sandbox.core import host
+from sandbox.core.layout import FIRST_NODE
 from tests.e2e.kube_router import kubelet_of
 from tests.e2e.walkthrough import BUILD_SECONDS, CHART_VERSION, CLUSTER, KUBERAY, START_SECONDS
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec
@@ -77,7 +78,7 @@ def ray_cluster(api, kube):
 def laptop(tmp_path_factory, api, ray_cluster):
     """Runs a shell command in a project's folder, with the Python and the Ray of the sandbox's image on its PATH."""
     root, project = tmp_path_factory.mktemp("ray"), tmp_path_factory.mktemp("project")
-    layer = max(catalog.ray_image().tag_link.iterdir(), key=lambda blob: blob.stat().st_size)
+    layer = max(image_catalog.ray_image().tag_link.iterdir(), key=lambda blob: blob.stat().st_size)
     with tarfile.open(layer) as archive:
         wanted = [item for item in archive if "/site-packages/" in item.name or item.name.endswith("/bin/ray")]
         archive.extractall(root, filter(tarfile.TarInfo.isfile, wanted), filter="data")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import merged
 from tests.ray_mgmt.changes.shapes import YAML, add_worker, cluster_with, group, pod_names

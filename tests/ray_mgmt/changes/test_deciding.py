@@ -4,16 +4,17 @@ import copy
 
 import pytest
 
+from console.core.problems import Conflict, Refused
 from console.kube.objects import merged
 from console.kube.pods import env_digests
-from console.problems import Conflict, Refused
-from ray_mgmt.changes import drift, jobs, sizes
+from ray_mgmt.changes import pod_drift
 from ray_mgmt.changes.consequences import consequences
 from ray_mgmt.changes.merging import carried_over, revision_of
 from ray_mgmt.changes.new_group import new_group
 from ray_mgmt.changes.suspension import set_suspended
-from ray_mgmt.differences import changed_fields, for_the_record
-from ray_mgmt.specs import MASK
+from ray_mgmt.core import job_status, worker_groups
+from ray_mgmt.core.diffs import changed_fields, for_the_record
+from ray_mgmt.core.specs import MASK
 from tests.ray_mgmt.changes.shapes import cluster_with, group, service_with
 from tests.ray_mgmt.samples import ray_job
 
@@ -95,10 +96,10 @@ def test_changed_fields_are_named_as_findings_name_them():
 )
 def test_sizes(autoscaled, asked, result):
     if isinstance(result, dict):
-        assert sizes.resized(group(), asked, autoscaled=autoscaled) == result
+        assert worker_groups.resized(group(), asked, autoscaled=autoscaled) == result
         return
     with pytest.raises(Refused) as refusal:
-        sizes.resized(group(), asked, autoscaled=autoscaled)
+        worker_groups.resized(group(), asked, autoscaled=autoscaled)
     assert [finding.field for finding in refusal.value.findings] == [result]
 
 
@@ -110,7 +111,7 @@ def test_a_new_group_takes_its_source_but_not_the_old_amounts():
     container = made["template"]["spec"]["containers"][0]
     assert container["resources"]["limits"] == {"cpu": "4", "memory": "2Gi", "nvidia.com/gpu": "2"}
     assert (container["env"], made["rayStartParams"]) == ([{"name": "A", "value": "1"}], {"x": "y"})
-    assert sizes.size_of(made) == {"replicas": 3, "minReplicas": 3, "maxReplicas": 3}
+    assert worker_groups.size_of(made) == {"replicas": 3, "minReplicas": 3, "maxReplicas": 3}
     assert cluster == untouched
 
 
@@ -119,7 +120,7 @@ def test_a_group_copied_from_the_head_leaves_its_ports():
     cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["ports"] = [{"containerPort": 6379}]
     made = new_group(cluster, {"name": "workers"})
     assert made["template"]["spec"]["containers"][0].keys() == {"name", "image", "resources"}
-    assert sizes.desired(made) == 1
+    assert worker_groups.desired(made) == 1
 
 
 @pytest.mark.parametrize(
@@ -162,8 +163,8 @@ def test_consequences(after, codes):
     ],
 )
 def test_what_has_changed_in_a_template(changed, aspects):
-    before, after = (drift.fingerprint(cluster_with(item), item) for item in (group(), changed))
-    assert drift.changed_aspects(before, after) == aspects
+    before, after = (pod_drift.fingerprint(cluster_with(item), item) for item in (group(), changed))
+    assert pod_drift.changed_aspects(before, after) == aspects
 
 
 @pytest.mark.parametrize(
@@ -181,13 +182,13 @@ def test_what_a_pod_shows_beside_what_was_added_to_it(container, aspects):
     env = env_digests({"env": [{"name": "A", "value": "1"}, {"name": "RAY_PORT", "value": "6379"}]})
     ray = {"name": "ray", "image": "rayproject/ray:2.52.0", "resources": {"limits": amounts, "requests": amounts}}
     running = [ray | {"env": env}, {"name": "sidecar", "image": "other", "resources": {}, "env": {}}]
-    assert drift.visible_drift(group(container=container), running) == aspects
+    assert pod_drift.visible_drift(group(container=container), running) == aspects
 
 
 def test_what_admission_rewrites_is_no_drift():
     resources = {"limits": {"kubernetes.io/batch-cpu": "1k", "kubernetes.io/batch-memory": "2Gi"}}
     rewritten = {"name": "ray", "image": "mirror.example/rayproject/ray:2.52.0@sha256:0", "resources": resources}
-    assert drift.visible_drift(group(), [rewritten | {"env": {}}]) == set()
+    assert pod_drift.visible_drift(group(), [rewritten | {"env": {}}]) == set()
 
 
 def job_at(stage, **spec):
@@ -222,4 +223,4 @@ def test_a_suspension_that_would_break_the_job_is_refused(job, cause):
     ],
 )
 def test_the_name_of_another_run(name, taken, result):
-    assert jobs.next_name(name, taken) == result
+    assert job_status.next_name(name, taken) == result

@@ -6,13 +6,13 @@ import pytest
 from django.utils import timezone
 
 from console.accounts.models import AuditRecord
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.operations.models import Operation
-from ray_mgmt.changes import idle
-from ray_mgmt.changes.activity import Look, Seen, judge
+from ray_mgmt.changes import idle_suspension
 from ray_mgmt.changes.models import IdleRule
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.queries import RayObject
+from ray_mgmt.changes.ray_activity import Look, Seen, judge
+from ray_mgmt.core.head import Head
+from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.schedules.models import Schedule
 from tests.console.helpers import SYSTEM, stored_cluster
 
@@ -59,7 +59,7 @@ def add_row(db):
 
     def add(kind, name, **fields):
         fields = {"cluster": cluster, "namespace": "team-a", "created_at": timezone.now()} | fields
-        return Row.objects.create(kind=kind, name=name, uid=name, **fields)
+        return MirroredObject.objects.create(kind=kind, name=name, uid=name, **fields)
 
     return add
 
@@ -87,20 +87,20 @@ def test_only_watched_and_unbroken_idleness_counts(ray, idle_for, unwatched_for,
     facts = {"idle_since": now - idle_for * minute, "checked_at": now - unwatched_for * minute, "trace": IDLE.trace}
     IdleRule.objects.create(cluster=ray.cluster, uid=ray.row.uid, minutes=10, **facts)
     # As two watchers would, while one hands the cluster over.
-    for rule in [idle.rule_of(ray), idle.rule_of(ray)]:
-        idle.record(rule, ray, look)
-    idle.record(idle.rule_of(ray), ray, IDLE)
+    for rule in [idle_suspension.rule_of(ray), idle_suspension.rule_of(ray)]:
+        idle_suspension.record(rule, ray, look)
+    idle_suspension.record(idle_suspension.rule_of(ray), ray, IDLE)
     assert list(Operation.objects.values_list("kind", "requested_by")) == [("ray.suspend-idle", "[test]")] * suspends
 
 
 def test_what_the_console_knows_without_asking_ray(ray, add_row):
     def seen():
-        known = idle.without_asking(RayObject(ray.cluster, ray.row, SYSTEM))
+        known = idle_suspension.without_asking(RayObject(ray.cluster, ray.row, SYSTEM))
         return "ask" if isinstance(known, Head) else known.seen
 
     job = add_row("RayJob", "job", status="starting", summary={"ray_cluster": "demo"})
     assert seen() == Seen.EXPECTED
-    Row.objects.filter(pk=job.pk).update(status="succeeded")
+    MirroredObject.objects.filter(pk=job.pk).update(status="succeeded")
     assert seen() == "ask"
     settings = {"template": ray.cluster.credentials, "late_minutes": 1, "keep": 1, "ray_cluster": "demo"}
     Schedule.objects.create(cluster=ray.cluster, namespace="team-a", name="nightly", **settings)
@@ -109,5 +109,5 @@ def test_what_the_console_knows_without_asking_ray(ray, add_row):
     for action, result in [("terminal.close", "ask"), ("terminal.open", Seen.TERMINAL), ("terminal.close", "ask")]:
         AuditRecord.objects.create(action=action, cluster="test", namespace="team-a", target="Pod/head")
         assert seen() == result
-    Row.objects.filter(kind="Pod").delete()
+    MirroredObject.objects.filter(kind="Pod").delete()
     assert seen() == Seen.UNKNOWN

@@ -5,7 +5,7 @@ from django.test import Client
 from django.utils import timezone
 
 from console.accounts.models import User
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.sealed import Sealed
 from ray_mgmt.changes import urls
 from ray_mgmt.schedules.models import Schedule
@@ -34,7 +34,7 @@ def as_user():
     service = service_with(group(container=SECRET_POD["containers"][0])) | {"status": {"activeServiceStatus": failed}}
     for body in (cluster_with(group()), service, job):
         facts = {"kind": body["kind"], "uid": body["kind"], "created_at": timezone.now()}
-        Row.objects.create(body=body, summary={"ray_cluster": "demo"}, **facts, **place)
+        MirroredObject.objects.create(body=body, summary={"ray_cluster": "demo"}, **facts, **place)
     template = Sealed.of({"objects": [config_map(text="hunter2"), job]})
     schedule = Schedule.objects.create(
         cron="@daily", time_zone="UTC", late_minutes=1, keep=1, template=template, **place
@@ -94,7 +94,7 @@ def test_with_it_every_request_gets_past_the_check(as_user, user):
 
 def test_a_developer_of_another_namespace_sees_nothing(as_user):
     client = as_user("developer")
-    for model in (Row, Schedule):
+    for model in (MirroredObject, Schedule):
         model.objects.update(namespace="private")
     paths = [*changes(), *(("get", f"/api/v1/{HERE}/{route}") for route in READS)]
     statuses = {getattr(client, method)(path.replace("team-a", "private")).status_code for method, path in paths}

@@ -8,7 +8,7 @@ from console.kube.connection import Connection
 from console.kube.errors import ApiError
 from console.kube.objects import merged
 from console.kube.streams import AsyncClient
-from ray_mgmt.dashboard.head import token_source
+from ray_mgmt.core.head import token_source
 from tests.ray_mgmt.samples import pod_spec, ray_cluster
 
 

@@ -2,14 +2,14 @@ import pytest
 from playwright.sync_api import expect
 
 from console.kube import kinds
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from ray_mgmt.dashboard.node_ports import best_address
 from tests.ray_mgmt.samples import owned_by, path_of, ray_cluster, refusal, service, unique
 from tests.support.waiting import eventually
 
 
 def node(internal, external="", status="Ready"):
-    return Row(name=internal, status=status, summary={"internal_ip": internal, "external_ip": external})
+    return MirroredObject(name=internal, status=status, summary={"internal_ip": internal, "external_ip": external})
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from console.problems import Missing, Refused
+from console.core.problems import Missing, Refused
 from ray_mgmt.dashboard.jobs_api import ray_path
 from ray_mgmt.dashboard.submissions import SUBMITTER, signed
 

@@ -1,8 +1,9 @@
+from collections import defaultdict
+
 import pytest
 
-from console.mirror.followers import Changes
+from console.mirror.changes import ChangeSet
 from console.mirror.registry import WATCHED
-from console.mirror.scope import Scope
 from console.mirror.store import Store
 from ray_mgmt.diagnosis.follower import _scope_of
 from ray_mgmt.diagnosis.models import Diagnosis
@@ -16,7 +17,7 @@ BROKEN = pod(waiting("ErrImagePull"))
 
 def after(world, change, item):
     """The objects with a diagnosis, after a round that hears of nothing but this change."""
-    changes = Changes(Scope)
+    changes = defaultdict[str, ChangeSet](ChangeSet)
     changes[item["kind"]].add(Store(world.cluster.pk, WATCHED[item["kind"]]).apply([{"type": change, "object": item}]))
     world.look(scope=_scope_of(changes))
     return {uid.rpartition("-")[2] for uid in Diagnosis.objects.values_list("uid", flat=True)}

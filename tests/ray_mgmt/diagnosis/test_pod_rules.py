@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from ray_mgmt.diagnosis.questions import DnsDomains, LogEnd, RayStarted, RunningLogEnd
+from ray_mgmt.diagnosis.probes import DnsDomains, LogEnd, RayStarted, RunningLogEnd
 from tests.ray_mgmt.diagnosis.world import CLUSTER, NOW, cluster, ended, event, pod, running, unscheduled, waiting
 from tests.ray_mgmt.samples import cluster_spec, pod_spec
 

@@ -8,12 +8,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import translation
 
 from console.accounts.models import Grant, User
-from console.mirror.scope import Scope
+from console.mirror.changes import ChangeSet
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.masking import Mask
+from ray_mgmt.diagnosis.messages import TEXTS
 from ray_mgmt.diagnosis.models import Diagnosis
 from ray_mgmt.diagnosis.rounds import FAILED_AT_ONCE, forget_deleted
-from ray_mgmt.diagnosis.texts import TEXTS
 from tests.ray_mgmt.diagnosis.world import cluster, job, pod, waiting
 from tests.ray_mgmt.samples import cluster_spec, pod_spec
 
@@ -118,8 +118,8 @@ def test_a_diagnosis_goes_with_its_object_and_a_round_keeps_to_its_namespaces(wo
     stuck = job(spec={"clusterSelector": {"ray.io/cluster": "none"}})
     world.diagnose(stuck, failed(0))
     world.remove(stuck, failed(0))
-    assert not world.look(scope=Scope({"b"})).changed
-    changed = world.look(scope=Scope({"a"})).changed
+    assert not world.look(scope=ChangeSet({"b"})).changed
+    changed = world.look(scope=ChangeSet({"a"})).changed
     assert {(subject, touch.namespace) for subject in changed for touch in changed[subject]} == {("Diagnosis", "a")}
     forget_deleted(world.cluster)
     assert not Diagnosis.objects.exists()

@@ -1,7 +1,7 @@
 import pytest
 
-from ray_mgmt.diagnosis import questions
-from ray_mgmt.diagnosis.resources import Demand, demands_in
+from ray_mgmt.diagnosis import probes
+from ray_mgmt.diagnosis.resource_demands import Demand, demands_in
 from tests.ray_mgmt.diagnosis.world import NOW, READY, cluster, group, job, pod
 
 AUTOSCALING = {"enableInTreeAutoscaling": True}
@@ -19,7 +19,7 @@ def placement(bundles):
 
 def ray_says(report, **head):
     nodes = {"10.0.0.4": {"CPU": 2.0, "memory": 2.0**31} | head}
-    return {questions.RayLoad: questions.Load(demands_in(report), busy=True), questions.RayNodes: nodes}
+    return {probes.RayLoad: probes.Load(demands_in(report), busy=True), probes.RayNodes: nodes}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_what_a_node_reports_counts_for_more_than_its_spec(world):
     ],
 )
 def test_on_a_shared_cluster_only_the_job_that_waits_is_blamed(world, state, spec, own, codes):
-    answers = ray_says(tasks({"GPU": 1.0})) | {questions.DriverId: "02", questions.DemandsOfJob: own}
+    answers = ray_says(tasks({"GPU": 1.0})) | {probes.DriverId: "02", probes.DemandsOfJob: own}
     assert world.codes(job("Running", state, spec=ON_SHARED | spec), cluster(**READY), pod(), answers=answers) == codes
     assert [finding.severity for finding in world.findings(cluster())] == ["warning"]
 
@@ -78,6 +78,6 @@ def test_on_a_shared_cluster_only_the_job_that_waits_is_blamed(world, state, spe
     ("driver", "age", "codes"), [("02", 5, ["task-out-of-memory"]), ("03", 5, []), ("02", 999, [])]
 )
 def test_a_task_killed_for_memory_is_told_while_its_job_goes_on(world, driver, age, codes):
-    killed = [questions.KilledTask("02", NOW.timestamp() - age, "fit")]
-    answers = ray_says("") | {questions.KilledTasks: killed, questions.DriverId: driver}
+    killed = [probes.KilledTask("02", NOW.timestamp() - age, "fit")]
+    answers = ray_says("") | {probes.KilledTasks: killed, probes.DriverId: driver}
     assert world.codes(job("Running", "RUNNING", spec=ON_SHARED), cluster(**READY), pod(), answers=answers) == codes

@@ -2,8 +2,8 @@ import pytest
 
 from console.kube.objects import merged
 from console.mirror.pod_findings import pod_findings
-from ray_mgmt.diagnosis.operators import Scope
-from ray_mgmt.diagnosis.questions import LogEnd, NextExit
+from ray_mgmt.diagnosis.operators import WatchedNamespaces
+from ray_mgmt.diagnosis.probes import LogEnd, NextExit
 from tests.ray_mgmt.diagnosis.world import (
     CLUSTER,
     READY,
@@ -154,7 +154,7 @@ def test_causes(world, objects, codes):
     ],
 )
 def test_an_operator_that_is_not_there_for_it(world, objects, scope, codes):
-    assert world.codes(*objects, answers={Scope: scope}) == codes
+    assert world.codes(*objects, answers={WatchedNamespaces: scope}) == codes
 
 
 def test_an_operators_removal_is_told_until_it_is_back(world):

@@ -5,16 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 from console.clusters.models import Cluster
 from console.kube.objects import merged
-from console.mirror.models import Row
+from console.mirror.changes import ChangeSet
+from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED
-from console.mirror.scope import Scope
 from console.mirror.store import Store
 from console.sealed import Sealed
+from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.operator_log import Complaints
 from ray_mgmt.diagnosis.operators import Operators, installed_operators
 from ray_mgmt.diagnosis.queries import findings_of
 from ray_mgmt.diagnosis.rounds import Round
-from ray_mgmt.family import Family
 from tests.ray_mgmt.samples import cluster_spec, owned_by, pod_spec
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -128,18 +128,18 @@ class World:
             Store(self.cluster.pk, WATCHED[item["kind"]]).save([item])
 
     def remove(self, *objects):
-        Row.objects.filter(uid__in=[item["metadata"]["uid"] for item in objects]).delete()
+        MirroredObject.objects.filter(uid__in=[item["metadata"]["uid"] for item in objects]).delete()
 
     def look(self, answers=None, scope=None):
         self.operators = self.operators.followed_by(installed_operators(self.cluster), NOW)
         self.operators.heard.update(dict.fromkeys(self.operators.heard, self.log))
-        return Round(self.cluster, scope or Scope.everything(), self.operators, ByType(answers or {}), NOW).run()
+        return Round(self.cluster, scope or ChangeSet.everything(), self.operators, ByType(answers or {}), NOW).run()
 
     def row(self, item):
-        return Row.objects.get(uid=item["metadata"]["uid"])
+        return MirroredObject.objects.get(uid=item["metadata"]["uid"])
 
     def findings(self, item, **options):
-        return findings_of(Family(self.cluster, self.row(item)), **options)
+        return findings_of(RelatedObjects(self.cluster, self.row(item)), **options)
 
     def diagnose(self, subject, *others, answers=None):
         self.put(subject, *others)

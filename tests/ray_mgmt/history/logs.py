@@ -2,8 +2,8 @@ from asgiref.sync import async_to_sync
 from django.test import AsyncClient
 
 from console.logs.sources import read_log
-from ray_mgmt.history.reading import ArchivedLog
-from ray_mgmt.history.writing import Writer
+from ray_mgmt.history.archive_reader import ArchivedLog
+from ray_mgmt.history.archive_writer import Writer
 
 
 @async_to_sync

@@ -5,9 +5,9 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
+from ray_mgmt.history.archive_writer import CHUNK_BYTES, Superseded, Writer
 from ray_mgmt.history.models import Archive, Chunk, JobRun
 from ray_mgmt.history.tasks import enforce_retention
-from ray_mgmt.history.writing import CHUNK_BYTES, Superseded, Writer
 from tests.ray_mgmt.history.logs import numbered, read, write
 
 MIB = 2**20

@@ -7,8 +7,8 @@ from console.logs.sources import ContainerLog
 from console.mirror.models import Sync
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
-from ray_mgmt.history.reading import ArchivedLog
-from ray_mgmt.logs import find_log
+from ray_mgmt.history.archive_reader import ArchivedLog
+from ray_mgmt.web.logs import find_log
 from tests.console.helpers import SYSTEM
 from tests.ray_mgmt.diagnosis.world import ended, job, pod, thing
 from tests.ray_mgmt.history.logs import write

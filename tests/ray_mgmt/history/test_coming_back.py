@@ -9,9 +9,9 @@ from django.apps import apps
 
 from console.mirror.backoff import Retries
 from ray_mgmt.history import follower
+from ray_mgmt.history.archiver import RunArchiver
 from ray_mgmt.history.direct_jobs import record_listed
 from ray_mgmt.history.driver_log import DriverLog
-from ray_mgmt.history.keeper import Keeper
 from ray_mgmt.history.models import JobRun
 from tests.ray_mgmt.history.logs import read, write
 from tests.ray_mgmt.history.test_recording import DONE, RUNNING, listed, mirror, play
@@ -25,7 +25,7 @@ def due(cluster):
 
 
 def keep(run):
-    async_to_sync(Keeper(None, defaultdict(Retries), run, lambda: None).keep)()
+    async_to_sync(RunArchiver(None, defaultdict(Retries), run, lambda: None).keep)()
     return JobRun.objects.get()
 
 

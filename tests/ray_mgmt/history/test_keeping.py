@@ -5,9 +5,9 @@ from asgiref.sync import async_to_sync
 from django.db import connections
 
 from console.mirror.backoff import Retries
-from console.mirror.threads import ahead
+from console.mirror.threads import in_mirror_thread
 from ray_mgmt.history import follower
-from ray_mgmt.history.keeper import Keeper
+from ray_mgmt.history.archiver import RunArchiver
 from ray_mgmt.history.models import Archive, JobRun
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -19,8 +19,8 @@ def no_pause(monkeypatch):
 
 
 def keep(run, changed=lambda: None):
-    async_to_sync(follower._keep)(Keeper(None, defaultdict(Retries), run, changed))
-    async_to_sync(ahead)(connections.close_all)
+    async_to_sync(follower._keep)(RunArchiver(None, defaultdict(Retries), run, changed))
+    async_to_sync(in_mirror_thread)(connections.close_all)
 
 
 @pytest.mark.parametrize("remove", [lambda run: run.cluster.delete(), lambda run: JobRun.objects.all().delete()])

@@ -13,11 +13,11 @@ from console.kube import streams
 from console.kube.errors import UnreachableError
 from console.kube.streams import AsyncClient
 from console.logs.sources import ContainerLog
-from ray_mgmt.dashboard.head import Head
-from ray_mgmt.history import driver_log, surroundings
+from ray_mgmt.core.head import Head
+from ray_mgmt.history import driver_log, mirrored_objects
+from ray_mgmt.history.archive_writer import Writer
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.models import DRIVER
-from ray_mgmt.history.writing import Writer
 from tests.support.streaming import behind_balancer, node_with_pod
 
 pytestmark = [pytest.mark.live, pytest.mark.django_db(transaction=True)]
@@ -55,7 +55,7 @@ async def until(condition):
 @pytest.fixture
 def saving(control_plane, kube, namespace, make_run, monkeypatch):
     ray, run = Ray(), make_run(job_id="job", status="running", ended_at=None, settled=False)
-    monkeypatch.setattr(surroundings, "head", lambda run: ray.head)
+    monkeypatch.setattr(mirrored_objects, "head", lambda run: ray.head)
 
     @asynccontextmanager
     async def saving():

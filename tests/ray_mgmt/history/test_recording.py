@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from ray_mgmt.history.direct_jobs import record_listed
@@ -25,7 +25,7 @@ def state(phase, ray="", start=FIRST, **more):
 def mirror(cluster, obj, **status):
     obj["metadata"] |= {"uid": f"uid-{obj['kind']}", "creationTimestamp": FIRST}
     Store(cluster.pk, WATCHED[obj["kind"]]).save([obj | {"status": status}])
-    return Row.objects.get(uid=obj["metadata"]["uid"])
+    return MirroredObject.objects.get(uid=obj["metadata"]["uid"])
 
 
 def record(recorder):
@@ -37,7 +37,7 @@ def play(cluster, statuses, *, restarting=False):
     recorder = RayJobRecorder(cluster)
     for status in statuses:
         if status is None:
-            Row.objects.filter(kind="RayJob").delete()
+            MirroredObject.objects.filter(kind="RayJob").delete()
         else:
             mirror(cluster, ray_job(namespace="team-a"), **status)
         record(RayJobRecorder(cluster) if restarting else recorder)
@@ -77,7 +77,7 @@ def test_each_attempt_is_a_run(cluster, statuses, outcomes, restarting):
 
 def test_a_job_that_the_mirror_cannot_read_holds_up_no_other(cluster):
     play(cluster, [RUNNING])
-    Row.objects.update(status="unknown", summary={}, body={}, digest="unread")
+    MirroredObject.objects.update(status="unknown", summary={}, body={}, digest="unread")
     other = ray_job("other", "team-a") | {"status": RUNNING}
     other["metadata"] |= {"uid": "other", "creationTimestamp": FIRST}
     Store(cluster.pk, WATCHED["RayJob"]).save([other])

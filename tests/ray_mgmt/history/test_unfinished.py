@@ -1,4 +1,4 @@
-from ray_mgmt.unfinished import unfinished_jobs
+from ray_mgmt.history.unfinished_jobs import unfinished_jobs
 
 
 def test_jobs_submitted_straight_to_ray_count_until_they_end(cluster, make_run):

@@ -2,17 +2,17 @@
 
 import pytest
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import merged
 from console.mirror.models import Sync
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from ray_mgmt.changes.editing import editable, review_text
-from ray_mgmt.creation import preflight
-from ray_mgmt.isolation.exposure import CONSENT
-from ray_mgmt.queries import RayObject
-from ray_mgmt.workloads import RAY_CLUSTERS
+from ray_mgmt.core.workloads import RAY_CLUSTERS
+from ray_mgmt.create.actions import check_new
+from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.exposure import CONSENT
 from tests.console.helpers import access_of
 from tests.ray_mgmt.samples import (
     add_head,
@@ -49,7 +49,7 @@ def codes(findings):
 @pytest.fixture
 def errors(site):
     def of(*objects, user="operator"):
-        return codes(preflight(access_of(user), site.cluster, manifests(*objects), site.namespace).findings)
+        return codes(check_new(access_of(user), site.cluster, manifests(*objects), site.namespace).findings)
 
     return of
 

@@ -10,8 +10,8 @@ from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from console.operations.models import LogLine
 from ray_mgmt.isolation import applying
-from ray_mgmt.isolation.exposure import CONSENT
 from ray_mgmt.isolation.network_policies import ADDITION, applies_to
+from ray_mgmt.preflight.exposure import CONSENT
 from tests.console.helpers import make, remove
 from tests.ray_mgmt.samples import config_map, pod_spec, ray_cluster, service
 

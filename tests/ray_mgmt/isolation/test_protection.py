@@ -5,9 +5,9 @@ import pytest
 from console.kube.objects import merged
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
+from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION
 from ray_mgmt.isolation.enforcement import NAMESPACE, RESULT, TESTED_AT
 from ray_mgmt.isolation.network_policies import wanted_specs
-from ray_mgmt.manifests import ASSUMED_VERSION_NOTE
 from tests.ray_mgmt.diagnosis.world import thing
 from tests.ray_mgmt.samples import cluster_spec, pod_spec
 
@@ -42,7 +42,7 @@ NODE_PORT = here(
     "Service", "door", spec={"type": "NodePort", "selector": {"ray.io/cluster": "demo"}, "ports": [{"port": 8265}]}
 )
 ASSUMED = merged(
-    ray(TOKEN, pod_spec({"image": "ours:7"})), {"metadata": {"annotations": {ASSUMED_VERSION_NOTE: "true"}}}
+    ray(TOKEN, pod_spec({"image": "ours:7"})), {"metadata": {"annotations": {ASSUMED_VERSION_ANNOTATION: "true"}}}
 )
 NEW_RAY = pod_spec({"image": "rayproject/ray:2.54.0"})
 NAMED_SERVE = pod_spec({"ports": [{"name": "serve", "containerPort": 8265}]})

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from tests.ray_mgmt.samples import ray_cluster
 from tests.support.console import RunningConsole
 from tests.support.programs import shared_case

@@ -8,10 +8,10 @@ from django.db import connections
 
 from console.kube.streams import AsyncClient
 from console.mirror.followers import Followed
-from console.mirror.models import Row
-from console.mirror.threads import aside
-from ray_mgmt.changes.activity import ACTORS
-from ray_mgmt.dashboard.head import Head
+from console.mirror.models import MirroredObject
+from console.mirror.threads import in_background_thread
+from ray_mgmt.changes.ray_activity import ACTORS
+from ray_mgmt.core.head import Head
 from ray_mgmt.overview.actors import ask_heads
 from tests.ray_mgmt.overview.test_overview import World
 from tests.support.streaming import node_with_pod
@@ -27,7 +27,9 @@ def actors(*classes):
 def test_a_cluster_that_only_serves_is_not_listed_as_idle(control_plane, kube, namespace, monkeypatch):
     world = World()
     serving = world.ray_cluster("serving")
-    Row.objects.filter(parent_uid=serving.uid).update(labels={"ray.io/node-type": "head"}, summary={"phase": "Running"})
+    MirroredObject.objects.filter(parent_uid=serving.uid).update(
+        labels={"ray.io/node-type": "head"}, summary={"phase": "Running"}
+    )
     replies = [actors("ServeController"), web.Response(status=500), actors("_StatsActor")]
 
     async def answer(request):
@@ -45,7 +47,7 @@ def test_a_cluster_that_only_serves_is_not_listed_as_idle(control_plane, kube, n
             for _ in range(len(replies)):
                 await ask_heads(Followed(world.cluster, client, lambda *_: None))
                 listed.append([item["name"] for item in (await sync_to_async(world.get)()).json()["holdings"]])
-        await aside(connections.close_all)
+        await in_background_thread(connections.close_all)
         return listed
 
     assert async_to_sync(listed_after_each_reply)() == [[], [], ["serving"]]

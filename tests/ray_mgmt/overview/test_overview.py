@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.accounts.models import User
-from console.mirror.models import Row
+from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from console.sealed import Sealed
@@ -35,7 +35,7 @@ class World:
         make_cast("test")
 
     def add(self, kind, name, status="", *, namespace="team-a", parent=None, age=60, spec=None, **summary):
-        return Row.objects.create(
+        return MirroredObject.objects.create(
             cluster=self.cluster,
             uid=uuid.uuid4().hex,
             kind=kind,

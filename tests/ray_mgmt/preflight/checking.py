@@ -3,10 +3,10 @@
 import copy
 import re
 
-from console.documents import write_documents
-from console.patches import patched, patched_text
-from ray_mgmt.manifests import read_for_checking
-from ray_mgmt.preflight.kuberay import KubeRay, version_in
+from console.core.documents import write_documents
+from console.core.json_patch import patched, patched_text
+from ray_mgmt.core.kuberay_version import KubeRay, version_in
+from ray_mgmt.core.manifests import read_for_checking
 from ray_mgmt.preflight.rules import check_offline, in_order
 from tests.ray_mgmt.samples import obj, pod_spec
 

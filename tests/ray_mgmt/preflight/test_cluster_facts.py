@@ -2,12 +2,12 @@
 
 import pytest
 
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.preflight.capacity import check_nodes, check_quota
 from ray_mgmt.preflight.image_mirror import mirrored_name, through_mirror
-from ray_mgmt.preflight.installed import read_operator
-from ray_mgmt.preflight.kuberay import KubeRay
+from ray_mgmt.preflight.installed_kuberay import read_operator
 from ray_mgmt.preflight.planned_pods import planned_pods
-from ray_mgmt.preflight.room import check_nodes, check_quota
-from ray_mgmt.preflight.subject import Subject
 from tests.ray_mgmt.preflight.checking import sound
 from tests.ray_mgmt.samples import manifests
 
@@ -63,7 +63,7 @@ def test_an_edit_keeps_the_images_that_run_and_an_object_may_opt_out():
 
 
 def planned(kind, changes=None):
-    subject = Subject(manifests(sound(kind, changes))[0], KubeRay())
+    subject = RayManifest(manifests(sound(kind, changes))[0], KubeRay())
     return subject.root, planned_pods(subject, "team")
 
 

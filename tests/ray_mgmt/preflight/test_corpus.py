@@ -5,12 +5,12 @@ import json
 import pytest
 import yaml
 
-from console.launcher.programs import ProvisionError
-from ray_mgmt.preflight.field_table import TYPES
-from ray_mgmt.preflight.installed import version_of_crd
-from ray_mgmt.preflight.kuberay import version_in
-from sandbox import golang
-from sandbox.upstream import KUBERAY_VERSIONS, kuberay_module
+from console.core.command_errors import ProvisionError
+from ray_mgmt.core.kuberay_version import version_in
+from ray_mgmt.preflight.installed_kuberay import version_of_crd
+from ray_mgmt.preflight.rules.field_table import TYPES
+from sandbox.core import golang
+from sandbox.core.upstream import KUBERAY_VERSIONS, kuberay_module
 from tests.ray_mgmt.preflight.checking import check, mended
 from tests.support.programs import missing, shared_case
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from console.documents import write_documents
-from console.problems import Refused
-from ray_mgmt.compose.drafts import Draft
-from ray_mgmt.compose.form import DraftForm
-from ray_mgmt.manifests import read_manifests
+from console.core.documents import write_documents
+from console.core.problems import Refused
+from ray_mgmt.core.manifests import read_manifests
+from ray_mgmt.create.drafts.draft import Draft
+from ray_mgmt.create.form import DraftForm
 from ray_mgmt.preflight.privileges import privileged_fields
-from tests.ray_mgmt.compose.test_switching import UNUSUAL
+from tests.ray_mgmt.create.test_switching import UNUSUAL
 from tests.ray_mgmt.preflight.checking import check, sound
 from tests.support.chance import seeds
 

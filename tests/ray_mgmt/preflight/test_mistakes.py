@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from tests.ray_mgmt.preflight.checking import SERVE, check, full_path, mended, sound
 from tests.ray_mgmt.samples import obj, pod_spec
 

@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from console.documents import write_documents
+from console.core.documents import write_documents
+from console.core.json_patch import patched
 from console.kube import kinds
-from console.patches import patched
 from tests.ray_mgmt.preflight.checking import full_path, sound
 from tests.ray_mgmt.samples import config_map, contents, obj, path_of, send, service, unique
 from tests.support.waiting import eventually

@@ -1,6 +1,6 @@
 import pytest
 
-from colocation.amounts import BATCH_RESOURCES
+from colocation.core.amounts import BATCH_RESOURCES
 from console.kube.objects import merged
 from tests.colocation.world import node
 from tests.ray_mgmt.diagnosis.conftest import world  # noqa: F401

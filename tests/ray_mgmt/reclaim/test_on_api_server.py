@@ -3,12 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from colocation.classes import GANG_NAME, GANG_SIZE
+from colocation.core.qos_classes import GANG_NAME, GANG_SIZE
 from console.kube import kinds
 from console.kube.objects import dig, merged
-from ray_mgmt.changes.drift import fingerprint
-from ray_mgmt.changes.groups import cluster_spec
-from ray_mgmt.reclaim.gangs import name_and_size, set_gang
+from ray_mgmt.changes.pod_drift import fingerprint
+from ray_mgmt.core.gangs import name_and_size, set_gang
+from ray_mgmt.core.worker_groups import cluster_spec
 from tests.console.helpers import make, remove
 from tests.ray_mgmt.preflight.checking import sound
 from tests.ray_mgmt.reclaim.test_yielding import EARLIER_HEAD

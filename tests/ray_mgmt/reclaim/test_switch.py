@@ -1,23 +1,23 @@
 import pytest
 
-from colocation.amounts import Amounts
-from colocation.classes import GANG_NAME
-from console.problems import Refused
-from ray_mgmt.compose.edits import Surroundings
-from ray_mgmt.preflight.kuberay import KubeRay
-from ray_mgmt.preflight.subject import Subject
-from ray_mgmt.reclaim.checks import check_colocation
-from ray_mgmt.reclaim.marks import Placement, with_own_gang
-from ray_mgmt.reclaim.room import room_for
-from ray_mgmt.workloads import WORKLOADS
+from colocation.core.amounts import Amounts
+from colocation.core.qos_classes import GANG_NAME
+from console.core.problems import Refused
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.core.reclaimed import Placement, with_own_gang
+from ray_mgmt.core.workloads import WORKLOADS
+from ray_mgmt.create.drafts.edit import ClusterFacts
+from ray_mgmt.preflight.colocation import check_colocation
+from ray_mgmt.preflight.reclaimed_capacity import capacity_for
 from tests.colocation.world import GIB, World, batch_pod, node, workload
 from tests.console.helpers import SYSTEM
-from tests.ray_mgmt.compose.making import changed, new
+from tests.ray_mgmt.create.making import changed, new
 from tests.ray_mgmt.diagnosis.world import thing
 from tests.ray_mgmt.samples import manifests
 
 CLUSTERS = WORKLOADS["rayclusters"]
-KOORDINATOR = Surroundings(placement=lambda obj: Placement("koord-scheduler"))
+KOORDINATOR = ClusterFacts(placement=lambda obj: Placement("koord-scheduler"))
 TAINT = {"key": "gpu", "effect": "NoSchedule"}
 
 
@@ -55,7 +55,7 @@ def test_the_store_follows_the_memory():
 
 @pytest.mark.parametrize("placement", [Placement(), Placement(by_volcano=True)])
 def test_without_koord_scheduler_the_name_is_left_alone(placement):
-    around = Surroundings(placement=lambda obj: placement)
+    around = ClusterFacts(placement=lambda obj: placement)
     assert "schedulerName" not in new(CLUSTERS, around, worker_reclaimed=True).text
     with pytest.raises(Refused) as refusal:
         new(CLUSTERS, around, gang=True)
@@ -89,13 +89,13 @@ def lending(db):
 )
 def test_how_many_fit(lending, selector, tolerations, workers):
     lending.install().set_policy({"colocation-config": {"enable": True}})
-    room = room_for(lending.site, Amounts(2, 4 * GIB), selector, tolerations)
+    room = capacity_for(lending.site, Amounts(2, 4 * GIB), selector, tolerations)
     assert (room.obstacle, room.workers, room.loss) == ("", workers, "")
 
 
 def test_what_is_in_the_way_and_what_is_lost(lending):
     def room():
-        return room_for(lending.site, Amounts(1, GIB), {}, [])
+        return capacity_for(lending.site, Amounts(1, GIB), {}, [])
 
     assert "not installed" in room().obstacle
     lending.install(without=["koord-scheduler"])
@@ -108,7 +108,7 @@ def test_what_is_in_the_way_and_what_is_lost(lending):
 
 @pytest.mark.parametrize("placement", [Placement("koord-scheduler"), Placement(by_volcano=True)])
 def test_what_someone_else_gave_the_head_stays(placement):
-    around, draft = Surroundings(placement=lambda obj: placement), new(CLUSTERS)
+    around, draft = ClusterFacts(placement=lambda obj: placement), new(CLUSTERS)
     own = {"schedulerName": "koord-scheduler", "priorityClassName": "koord-prod"}
     groups(draft)[0]["template"]["spec"] |= own
     for on in (True, False):
@@ -132,5 +132,5 @@ def test_preflight_compares_the_starting_pods_with_the_quota(lending, choices, e
     (manifest,) = manifests(
         new(CLUSTERS, KOORDINATOR, **{"worker_reclaimed": True, "elastic_quota": "team"} | choices).main
     )
-    found = check_colocation(SYSTEM, lending.site, Subject(manifest, KubeRay()), "a")
+    found = check_colocation(SYSTEM, lending.site, RayManifest(manifest, KubeRay()), "a")
     assert [(item.code, item.severity) for item in found] == expected

@@ -2,16 +2,16 @@
 
 import pytest
 
-from colocation.classes import TIER_LABEL
+from colocation.core.qos_classes import TIER_LABEL
+from colocation.policy.priority_tiers import why_unserved
 from colocation.priorities.actions import allow
-from colocation.tiers import why_unserved
 from console.kube.objects import merged
-from ray_mgmt.preflight.kuberay import KubeRay
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.ray_manifest import RayManifest
+from ray_mgmt.core.reclaimed import with_own_gang
+from ray_mgmt.preflight.colocation import check_colocation
 from ray_mgmt.preflight.priorities import Priorities
 from ray_mgmt.preflight.privileges import privileged_fields
-from ray_mgmt.preflight.subject import Subject
-from ray_mgmt.reclaim.checks import check_colocation
-from ray_mgmt.reclaim.marks import with_own_gang
 from tests.colocation.world import World, amounts, node, pod
 from tests.console.helpers import SYSTEM
 from tests.ray_mgmt.diagnosis.world import thing
@@ -52,7 +52,7 @@ def unallowed(world, manifest, namespace="a"):
 
 
 def checked(world, manifest):
-    return {item.code: item for item in check_colocation(SYSTEM, world.site, Subject(manifest, KubeRay()), "a")}
+    return {item.code: item for item in check_colocation(SYSTEM, world.site, RayManifest(manifest, KubeRay()), "a")}
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,15 @@ from django.utils import timezone
 from console.accounts.models import Grant, User
 from console.clusters.kubeconfig import read_kubeconfig
 from console.clusters.models import Cluster
-from console.documents import write_documents
+from console.core.documents import write_documents
+from console.core.problems import Conflict
 from console.kube import kinds
-from console.mirror.models import Row, Sync
+from console.mirror.models import MirroredObject, Sync
 from console.operations.models import Operation
-from console.problems import Conflict
-from ray_mgmt.schedules import actions, firing, retention
-from ray_mgmt.schedules.blueprint import LABEL
+from ray_mgmt.schedules import actions, firing
+from ray_mgmt.schedules.job_template import LABEL
 from ray_mgmt.schedules.models import Schedule, Tick
-from ray_mgmt.schedules.schemas import NewSchedule
+from ray_mgmt.schedules.serializers import NewSchedule
 from tests.console.helpers import access_of, audited, stored_cluster
 from tests.ray_mgmt.samples import mounting, obj, ray_job
 from tests.support.cluster import set_status
@@ -200,9 +200,9 @@ def test_only_the_oldest_finished_jobs_and_ticks_go(make, add_run, namespace):
         add_run(name)
         facts = {"status": status, "labels": {LABEL: label}, "summary": {"end_time": (now - since_end).isoformat()}}
         place = {"cluster": schedule.cluster, "kind": "RayJob", "namespace": namespace, "name": name, "uid": name}
-        Row.objects.create(created_at=now - age * HOUR, **place, **facts)
+        MirroredObject.objects.create(created_at=now - age * HOUR, **place, **facts)
     Tick.objects.bulk_create(Tick(schedule=schedule, due_at=TEN - n * HOUR, state="skipped") for n in range(210))
     for _twice in range(2):
-        retention.tidy(Schedule.objects.get(), now)
+        firing.enforce_retention(Schedule.objects.get(), now)
     assert operations("ray.delete") == [("[schedules]", "oldest")]
     assert (Tick.objects.count(), Tick.objects.first().due_at) == (200, TEN)

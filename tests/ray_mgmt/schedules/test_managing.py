@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from console.kube import kinds
 from tests.ray_mgmt.samples import config_map, contents, obj, path_of, pod_spec, ray_cluster, ray_job, refusal, send
 

@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from console.launcher.assets import node_modules
-from console.launcher.programs import ProvisionError
+from console.core.command_errors import ProvisionError
+from console.provisioning.assets import node_modules
 from tests.support.programs import missing
 
 _IN_BOTH_THEMES = """async () => {

@@ -5,9 +5,10 @@ import socket
 import subprocess
 from pathlib import Path
 
-from console.children import end_with_parent
-from console.launcher.assets import node_modules
-from console.launcher.programs import NODE, ProvisionError
+from console.core.command_errors import ProvisionError
+from console.kube.subprocesses import end_with_parent
+from console.provisioning.assets import node_modules
+from console.provisioning.programs import NODE
 from tests.support.console import free_port
 from tests.support.programs import missing, provided
 from tests.support.waiting import eventually

@@ -4,16 +4,17 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import CommandParser
 from django.db import connection
 
-from console.accounts import sign_in
+from console.accounts import sign_in_links
 from console.accounts.access import Access
-from console.clusters.actions import add_cluster
+from console.cluster_management.actions import add_cluster
 from console.clusters.credentials import Credentials
 from console.clusters.models import Cluster
-from console.launcher import database, storage
-from console.launcher.errors import LaunchError
+from console.core import readiness
+from console.core.command_errors import LaunchError
+from console.core.names import validate_label
+from console.core.problems import Problem
 from console.launcher.management.process_command import ProcessCommand
-from console.names import validate_label
-from console.problems import Problem
+from console.upkeep import data_folder
 
 _LOCK = int.from_bytes(b"raydeck")
 
@@ -31,12 +32,12 @@ class Command(ProcessCommand):
 
     def handle(self, *args: Any, wait: int, own_cluster: str | None, **options: Any) -> str:
         if connection.vendor == "postgresql":
-            database.wait_until_reachable(wait)
+            readiness.wait_until_reachable(wait)
             # Held until the connection ends.
             with connection.cursor() as cursor:
                 cursor.execute("SELECT pg_advisory_lock(%s)", [_LOCK])
-        storage.prepare()
-        sign_in.ensure_first_user()
+        data_folder.prepare()
+        sign_in_links.ensure_first_user()
         if own_cluster and not Cluster.objects.filter(source=Cluster.Source.IN_CLUSTER).exists():
             _register(own_cluster)
         # No link is printed, since a container's log has more readers than the console has administrators.

@@ -4,13 +4,14 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from console import environment, paths
-from console.launcher import assets, database, processes
+from console.core import environment, paths, readiness
+from console.core.command_errors import LaunchError
+from console.launcher import processes
 from console.launcher.address import Address
-from console.launcher.companions import Process
-from console.launcher.errors import LaunchError
+from console.launcher.extra_processes import Process
 from console.launcher.management.process_command import ProcessCommand
-from console.launcher.programs import HELM, provide
+from console.provisioning import assets
+from console.provisioning.programs import HELM, provide
 
 
 class Command(ProcessCommand):
@@ -33,7 +34,7 @@ class Command(ProcessCommand):
             raise LaunchError("RAYDECK_REDIS_URL must name a Redis, since only `raydeck up` starts one of its own.")
         helm = environment.text("HELM") or str(provide(HELM))
         assets.build()
-        database.wait_until_migrated(wait)
+        readiness.wait_until_migrated(wait)
         chosen = _process(process, address, concurrency)
         variables = {**os.environ, **processes.python_environment(), **chosen.env, "RAYDECK_HELM": helm}
         # In place of this process, so that signals reach it and its exit status is the command's.

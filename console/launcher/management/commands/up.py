@@ -3,7 +3,7 @@ from typing import Any, get_args
 from django.core.management.base import BaseCommand, CommandParser
 
 from console.launcher.address import Address
-from console.launcher.companions import SandboxChoice
+from console.launcher.extra_processes import SandboxChoice
 from console.launcher.launch import Launch
 
 

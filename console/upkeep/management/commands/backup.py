@@ -5,10 +5,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import connection
 
-from console import keys
-from console.launcher import database
-from console.upkeep.backups.saving import replacing, save
-from console.upkeep.errors import UpkeepError
+from console.core import keys, readiness
+from console.core.command_errors import UpkeepError
+from console.upkeep.backups.backup import replacing, save
 from console.upkeep.management.base import UpkeepCommand
 
 
@@ -24,7 +23,7 @@ class Command(UpkeepCommand):
         )
 
     def handle(self, *args: Any, file: str, with_keys: bool, **options: Any) -> None:
-        if missing := database.missing_file():
+        if missing := readiness.missing_file():
             raise UpkeepError(f"There is no database at {missing}. Check RAYDECK_DATA_DIR.")
         if file != "-":
             path = Path(file).expanduser().resolve()

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from console.findings import Finding, has_error
-from console.upkeep.doctor import machine, stored
+from console.core.findings import Finding, has_error
+from console.upkeep.doctor import database, machine
 from console.upkeep.management.base import UpkeepCommand
 
 _CHECKS = {
@@ -14,13 +14,13 @@ _CHECKS = {
     "Data folder": machine.data_folder,
     "Redis": machine.redis,
     "Helm": machine.helm,
-    "Database": stored.database,
+    "Database": database.database,
 }
 _CHECKS_OF_THE_DATA = {
-    "Encryption keys": stored.encryption,
-    "Administrators": stored.administrator,
-    "Processes": stored.processes,
-    "Clusters": stored.clusters,
+    "Encryption keys": database.encryption,
+    "Administrators": database.administrator,
+    "Processes": database.processes,
+    "Clusters": database.clusters,
 }
 _FIELDS = ("code", "severity", "field", "message", "fix")
 

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from console import keys
-from console.launcher.terminal import RichTerminal
-from console.upkeep import rotation
-from console.upkeep.errors import UpkeepError
+from console.core import keys
+from console.core.command_errors import UpkeepError
+from console.core.terminal import RichTerminal
+from console.upkeep import key_rotation
 from console.upkeep.management.base import UpkeepCommand
 
 
@@ -27,10 +27,10 @@ class Command(UpkeepCommand):
             self.stdout.write(keys.Key.new().text)
             return
         if action == "rotate":
-            self.stdout.write(f"Secrets encrypted again: {rotation.rotate()}. Save a copy of {keys.source()}.")
+            self.stdout.write(f"Secrets encrypted again: {key_rotation.rotate()}. Save a copy of {keys.source()}.")
         elif action == "retire":
             self._retire(agreed=options["yes"])
-        found = rotation.census()
+        found = key_rotation.census()
         for position, key in enumerate(keys.existing_keys()):
             use = "older  " if position else "current"
             self.stdout.write(f"{key.fingerprint}  {use}  secrets: {found.by_key[key.fingerprint]}")
@@ -38,12 +38,12 @@ class Command(UpkeepCommand):
             self.stdout.write(f"No key opens these {name}: {count}")
 
     def _retire(self, *, agreed: bool) -> None:
-        if older := rotation.retirable():
+        if older := key_rotation.retirable():
             self.stdout.write(
                 f"Earlier backups cannot be restored without the older keys ({', '.join(older)}). "
                 f"Save a copy of {keys.source()} before they go."
             )
             if not (agreed or RichTerminal().confirm("Remove them?", default=False)):
                 raise UpkeepError("No key is removed. Once you have a copy, run `raydeck keys retire --yes`.")
-            rotation.retire(older)
+            key_rotation.retire(older)
         self.stdout.write(f"Keys removed: {len(older)}.")

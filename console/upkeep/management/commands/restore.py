@@ -7,10 +7,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import connection
 
-from console import keys, paths
-from console.launcher import data_folder, storage
-from console.upkeep.backups.restoring import restore
-from console.upkeep.errors import UpkeepError
+from console.core import keys, paths
+from console.core.command_errors import UpkeepError
+from console.upkeep import data_folder
+from console.upkeep.backups.restore import restore
 from console.upkeep.management.base import UpkeepCommand
 
 
@@ -29,7 +29,7 @@ class Command(UpkeepCommand):
             source = sys.stdin.buffer if file == "-" else held.enter_context(Path(file).expanduser().open("rb"))
             if connection.vendor == "sqlite":
                 held.enter_context(data_folder.claim(paths.data_dir()))
-                storage.keep_database_private()
+                data_folder.keep_database_private()
             try:
                 done = restore(source, replace=replace, more_keys=more_keys, keys_lost=keys_lost)
             except UpkeepError as error:

@@ -9,7 +9,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from console.accounts.models import ApiToken, User
-from console.routes import collect
+from console.core.routes import collect
 from tests.console.accounts.routes.world import id_in
 from tests.console.helpers import JSON
 

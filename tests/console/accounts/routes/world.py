@@ -5,7 +5,7 @@ import uuid
 from django.utils import timezone
 
 from addons.models import Installation
-from colocation.amounts import BATCH_RESOURCES
+from colocation.core.amounts import BATCH_RESOURCES
 from colocation.policy import history
 from colocation.profiling.models import ContainerProfile, Profiling
 from colocation.usage.models import Eviction
@@ -15,7 +15,7 @@ from console.mirror.models import Sync
 from console.mirror.registry import WATCHED
 from console.operations.models import Operation
 from console.sealed import Sealed
-from ray_mgmt.compose.models import SavedTemplate
+from ray_mgmt.create.models import SavedTemplate
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.schedules.models import Schedule, Tick
 from tests.colocation.world import World, amounts, node, pod, report, workload

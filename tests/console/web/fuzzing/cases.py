@@ -7,7 +7,7 @@ from collections import Counter
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from schemathesis import GenerationMode
 
-from console.documents import write_documents
+from console.core.documents import write_documents
 from tests.ray_mgmt.samples import ray_job
 
 ROUNDS = int(os.environ.get("RAYDECK_TEST_ROUNDS", "1"))

@@ -11,7 +11,7 @@ from console.clusters.kubeconfig import read_kubeconfig
 from console.kube import kinds
 from console.kube.charts import read_chart
 from console.kube.objects import holds
-from console.launcher.programs import HELM
+from console.provisioning.programs import HELM
 from console.sealed import Sealed
 from ray_mgmt.history.models import JobRun
 from tests.colocation.world import World, amounts, node, pod, report, workload

@@ -1,0 +1,43 @@
+"""What the database keeps of a release, as the operations that change it write it."""
+
+from django.db import transaction
+
+from addons.models import Change, Installation, Origin
+from addons.releases.desired_state import DesiredState
+from addons.releases.release import Release, title_of
+from console.kube.objects import Object, dig
+from console.operations.run import Run
+from console.sealed import Sealed
+
+
+def record(run: Run, release: Release, wanted: DesiredState, origin: Origin, controllers: list[Object]) -> None:
+    """Stores a state that works, as the present one and in the history."""
+    revision = max(revision.number for revision in release.history())
+    with transaction.atomic():
+        run.lease.renew()
+        installation = store(run, release, wanted, origin, controllers)
+        Installation.objects.filter(pk=installation.pk).update(revision=revision)
+        facts = {"revision": revision, "version": wanted.version, "overrides": installation.overrides}
+        Change.objects.update_or_create(installation=installation, operation=run.operation, defaults=facts)
+
+
+def note_rollback(run: Run, release: Release, to: int) -> None:
+    """A rollback is a new revision, which matches what is stored if the one it went back to did."""
+    matching = Installation.objects.filter(cluster=run.cluster, addon=release.addon.name, revision__gte=to)
+    matching.update(revision=release.last_good())
+
+
+def store(run: Run, release: Release, wanted: DesiredState, origin: Origin, controllers: list[Object]) -> Installation:
+    return Installation.objects.update_or_create(
+        cluster=run.cluster,
+        addon=wanted.addon.name,
+        defaults={
+            "release": release.name,
+            "release_namespace": release.namespace,
+            "namespace": wanted.namespace,
+            "version": wanted.version,
+            "overrides": Sealed.of(wanted.overrides),
+            "origin": origin,
+            "expected": [title_of(item) for item in controllers if dig(item, "spec", "replicas") != 0],
+        },
+    )[0]

@@ -1,0 +1,199 @@
+"""Removing an add-on in the safe order: what depends on it goes first, while it can still clean up."""
+
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
+
+from addons.catalog import CATALOG
+from addons.catalog.definition import Addon
+from addons.lifecycle.install import heed
+from addons.releases.crds import delete_owned_crds, owned_crds
+from addons.releases.node_traces import clean_node, node_traces
+from addons.releases.release import Release, installation_of, title_of
+from addons.releases.status import UNINSTALL_KIND, AddonState
+from console.core.findings import Finding
+from console.kube import kinds
+from console.kube.client import Client
+from console.kube.objects import controller_uid, pick
+from console.mirror.queries import wait_for_mirror
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run, StepFailed
+
+_NAMES_SHOWN = 5
+_GONE_WITHIN = timedelta(minutes=3)
+
+
+@dataclass(frozen=True)
+class Workload:
+    kind: kinds.Kind
+    namespace: str
+    name: str
+    uid: str
+    owned: bool
+    held: bool
+    """By a finalizer, which only its operator takes off."""
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class UninstallHooks:
+    """What the feature that runs an add-on's workloads does when an uninstall deletes them."""
+
+    before_deleting: Callable[[Run, Collection[str]], None] = lambda run, uids: None
+    companions: Callable[[Client, list[Workload]], list[Workload]] = lambda client, workloads: []
+    """The ConfigMaps and Services that only those workloads need."""
+
+
+UNINSTALL_HOOKS: dict[str, UninstallHooks] = {}
+"""By the add-on's name."""
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What an uninstall would take, and who would notice."""
+
+    workloads: list[Workload]
+    companions: list[Workload]
+    findings: list[Finding]
+    objects: list[str]
+    custom_objects: dict[str, int]
+    """For each of the release's CRDs that has objects, how many go with it."""
+
+
+def workloads_of(client: Client, addon: Addon) -> list[Workload]:
+    return [
+        Workload(
+            kind,
+            owned=bool(controller_uid(item)),
+            held=bool(item["metadata"].get("finalizers")),
+            **pick(item["metadata"], "namespace", "name", "uid"),
+        )
+        for kind in addon.workload_kinds
+        for item in client.list(kind, metadata_only=True)
+    ]
+
+
+def preview_removal(release: Release) -> Removal:
+    client = release.client
+    crds = list(filter(None, (client.find(kinds.CRD, "", meta["name"]) for meta in owned_crds(release))))
+    counts = {
+        crd["metadata"]["name"]: sum(1 for _item in client.list(kinds.kind_defined_by(crd), metadata_only=True))
+        for crd in crds
+    }
+    workloads = [workload for workload in workloads_of(client, release.addon) if not workload.owned]
+    return Removal(
+        workloads,
+        UNINSTALL_HOOKS.get(release.addon.name, UninstallHooks()).companions(client, workloads),
+        release.addon.dependents(client),
+        sorted(map(title_of, [*release.objects, *crds])),
+        {name: count for name, count in counts.items() if count},
+    )
+
+
+def still_needed(addon: Addon, workloads: list[Workload]) -> str:
+    message = ngettext(
+        "%(count)d object still needs %(addon)s: %(names)s.",
+        "%(count)d objects still need %(addon)s: %(names)s.",
+        len(workloads),
+    )
+    shown = ", ".join(map(str, workloads[:_NAMES_SHOWN])) + (", …" if workloads[_NAMES_SHOWN:] else "")
+    return message % {"count": len(workloads), "addon": addon.title, "names": shown}
+
+
+def _clear_dependents(run: Run) -> None:
+    """Deletes only what the user agreed to; a workload that has appeared since stops the uninstall."""
+    addon, agreed = CATALOG[run.params["addon"]], set(run.params["workloads"])
+    heed(run, addon.dependents(run.client))
+    present = workloads_of(run.client, addon)
+    if unexpected := [workload for workload in present if not workload.owned and workload.uid not in agreed]:
+        raise StepFailed(still_needed(addon, unexpected))
+    if "companions" not in run.memo:
+        cleanup = UNINSTALL_HOOKS.get(addon.name, UninstallHooks())
+        cleanup.before_deleting(run, [workload.uid for workload in present])
+        # Judged again, and now: once the workloads have gone, nothing tells whose these were.
+        shown = [
+            item for item in cleanup.companions(run.client, present) if item.uid in run.params.get("companions", [])
+        ]
+        run.remember(companions=list(map(asdict, shown)))
+    # A job first, and only then the cluster that it runs on, so that the operator can still stop it.
+    for workload in present:
+        if workload.kind == present[0].kind and (workload.uid in agreed or workload.owned):
+            run.client.delete(workload.kind, workload.namespace, workload.name, uid=workload.uid)
+    if present:
+        failure = " ".join(
+            [still_needed(addon, present), _("If its operator is not running, apply its settings again first.")]
+        )
+        run.wait(still_needed(addon, present), limit=_GONE_WITHIN, failure=failure)
+    for item in (Workload(**noted | {"kind": kinds.Kind(**noted["kind"])}) for noted in run.memo["companions"]):
+        if run.client.delete(item.kind, item.namespace, item.name, uid=item.uid):
+            run.log(_("%(name)s: deleted.") % {"name": item})
+
+
+def _release(run: Run) -> tuple[Release, str] | None:
+    addon = CATALOG[run.params["addon"]]
+    installation = installation_of(addon, run.cluster)
+    return (Release.of(run.client, run.helm, addon, installation), installation.namespace) if installation else None
+
+
+def _wind_down(run: Run) -> None:
+    if found := _release(run):
+        release, namespace = found
+        if "user_data" not in run.memo:
+            run.remember(user_data=release.user_data(namespace))
+            for name, data in run.memo["user_data"].items():
+                for key, text in data.items():
+                    run.log(_("For the record, %(key)s was: %(text)s") % {"key": f"{name}/{key}", "text": text})
+        release.addon.wind_down(run, namespace)
+
+
+def _remove_release(run: Run) -> None:
+    if found := _release(run):
+        release = found[0]
+        if "slow" not in run.memo:
+            # These linger after Helm is done, and would be in the way of a new install.
+            slow = {kinds.NAMESPACE.name, kinds.DEPLOYMENT.name, kinds.DAEMON_SET.name}
+            named = (obj for obj in release.objects if obj["kind"] in slow)
+            run.remember(slow=[{key: obj[key] for key in ("apiVersion", "kind", "metadata")} for obj in named])
+        run.helm.uninstall(release.name, release.namespace)
+
+
+def _await_gone(run: Run) -> None:
+    addon = CATALOG[run.params["addon"]]
+    if found := _release(run):
+        lingering = [title_of(obj) for obj in run.memo["slow"] if found[0].live(obj)]
+        if left := lingering + delete_owned_crds(found[0]):
+            run.wait(
+                _("Waiting until gone: %(names)s.") % {"names": ", ".join(left[:_NAMES_SHOWN])}, limit=_GONE_WITHIN
+            )
+        for node in run.client.list(kinds.NODE):
+            if traces := node_traces(addon, node):
+                clean_node(run.client, traces)
+                run.log(_("Cleaned the node %(name)s.") % {"name": traces.node})
+    wait_for_mirror(lambda: not (state := AddonState(addon, run.cluster)).components and not state.revision)
+    with transaction.atomic():
+        run.say(_("%(addon)s is uninstalled.") % {"addon": addon.title})
+        if installation := installation_of(addon, run.cluster):
+            installation.delete()
+
+
+def _restore(run: Run) -> None:
+    if (found := _release(run)) and "user_data" in run.memo and "slow" not in run.memo:
+        found[0].hold_user_data(found[1], run.memo["user_data"])
+
+
+REMOVE = Procedure(
+    UNINSTALL_KIND,
+    steps=(
+        Step("dependents", gettext_lazy("See that nothing needs it any more"), _clear_dependents),
+        Step("wind-down", gettext_lazy("Let it finish its work"), _wind_down),
+        Step("release", gettext_lazy("Run Helm"), _remove_release),
+        Step("gone", gettext_lazy("Wait until it is gone"), _await_gone),
+    ),
+    undo=Step("undo", gettext_lazy("Put its policy back, if it is still installed"), _restore),
+)

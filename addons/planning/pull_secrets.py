@@ -1,0 +1,32 @@
+"""Pull secrets. A chart that makes its own namespace leaves no time to put them there, so they are copied in."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+
+from addons.releases.desired_state import DesiredState
+from addons.releases.release import Release
+from console.core.findings import Finding, Severity
+from console.kube import kinds
+from console.kube.objects import pick
+
+
+def check_pull_secrets(release: Release, wanted: DesiredState) -> Iterator[Finding]:
+    """Only a warning, since the nodes may have credentials of their own."""
+    source = wanted.addon.release_namespace or wanted.namespace
+    for name in wanted.settings["pull_secrets"]:
+        if not any(release.client.find(kinds.SECRET, namespace, name) for namespace in {source, wanted.namespace}):
+            message = _("There is no Secret called “%(name)s” in %(namespace)s.") % {"name": name, "namespace": source}
+            yield Finding(code="secret-missing", severity=Severity.WARNING, field="pull_secrets", message=message)
+
+
+def bring_pull_secrets(release: Release, wanted: DesiredState) -> None:
+    client, source = release.client, wanted.addon.release_namespace
+    if source in {"", wanted.namespace}:
+        return
+    for secret in filter(None, (client.find(kinds.SECRET, source, name) for name in wanted.settings["pull_secrets"])):
+        if client.find(kinds.NAMESPACE, "", wanted.namespace) is None:
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": wanted.namespace}}
+            client.create(kinds.NAMESPACE, release.marked(namespace))
+        metadata = {"name": secret["metadata"]["name"], "namespace": wanted.namespace}
+        client.apply(kinds.SECRET, {**pick(secret, "apiVersion", "kind", "type", "data"), "metadata": metadata})

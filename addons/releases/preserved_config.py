@@ -1,0 +1,89 @@
+"""Settings that users keep inside a ConfigMap whose other content is the chart's, and differs between its versions.
+
+Helm resets the whole text, so they are read before it runs and written into its result.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import yaml
+from django.utils.translation import gettext as _
+
+from addons.catalog.definition import Addon
+from console.kube import kinds
+from console.kube.objects import Object, dig, digest_of, pick
+from console.operations.run import Run
+
+Data = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class PreservedConfig:
+    config_map: str
+    reader: str
+    """The Deployment that reads it, and only when it starts."""
+    read: Callable[[Data], Object | None]
+    """None if it cannot be understood."""
+    write: Callable[[Data, Object], Data]
+
+
+PRESERVED_CONFIGS: defaultdict[str, list[PreservedConfig]] = defaultdict(list)
+"""By the add-on's name."""
+
+
+def note(run: Run, addon: Addon, namespace: str) -> None:
+    noted = {}
+    for item in PRESERVED_CONFIGS[addon.name]:
+        config = run.client.find(kinds.CONFIG_MAP, namespace, item.config_map)
+        if config and (settings := item.read(config.get("data") or {})) is not None:
+            noted[item.config_map] = {"settings": settings, "generation": _generation(run, item, namespace)}
+    if "carried" not in run.memo:
+        run.remember(carried=noted)
+
+
+def restore(run: Run, addon: Addon, namespace: str) -> None:
+    for item in PRESERVED_CONFIGS[addon.name]:
+        noted = dig(run.memo, "carried", item.config_map)
+        config = run.client.find(kinds.CONFIG_MAP, namespace, item.config_map)
+        if not noted or not config:
+            continue
+        if (data := item.write(config.get("data") or {}, noted["settings"])) != (config.get("data") or {}):
+            # A pod that Helm has replaced may have read the chart's text already.
+            if (generation := _generation(run, item, namespace)) != noted["generation"]:
+                run.remember(reload=run.memo.get("reload", {}) | {item.reader: generation})
+            changes = {"metadata": pick(config["metadata"], "resourceVersion"), "data": data}
+            run.client.patch(kinds.CONFIG_MAP, namespace, item.config_map, changes)
+            run.log(_("Carried the policy over into %(name)s.") % {"name": item.config_map})
+        if reason := dig(run.memo, "reload", item.reader):
+            restart(run, namespace, item.reader, reason)
+
+
+def restart(run: Run, namespace: str, deployment: str, reason: object) -> None:
+    """Once for each reason in each operation, however often it is called."""
+    notes = {"raydeck.io/restarted-for": digest_of([str(run.operation.pk), reason])}
+    run.client.patch(
+        kinds.DEPLOYMENT, namespace, deployment, {"spec": {"template": {"metadata": {"annotations": notes}}}}
+    )
+
+
+def with_preserved_config(addon: Addon, rendered: Object, live: Object) -> Object:
+    """A chart's object as a change would leave it."""
+    for item in PRESERVED_CONFIGS[addon.name]:
+        is_it = (rendered["kind"], rendered["metadata"]["name"]) == (kinds.CONFIG_MAP.name, item.config_map)
+        if is_it and (settings := item.read(held := live.get("data") or {})) is not None:
+            data = item.write(rendered.get("data") or {}, settings)
+            return rendered | {"data": {key: _as_held(text, held.get(key, "")) for key, text in data.items()}}
+    return rendered
+
+
+def _as_held(text: str, held: str) -> str:
+    """Comments and the order of keys are no difference."""
+    try:
+        return held if yaml.safe_load(text) == yaml.safe_load(held) else text
+    except yaml.YAMLError:
+        return text
+
+
+def _generation(run: Run, item: PreservedConfig, namespace: str) -> int:
+    return int(dig(run.client.find(kinds.DEPLOYMENT, namespace, item.reader), "metadata", "generation", default=0))

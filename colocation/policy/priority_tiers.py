@@ -1,0 +1,43 @@
+"""Whether a cluster can run the pods of one of Koordinator's priorities."""
+
+from django.utils.translation import gettext as _
+
+from colocation.core.installation import Installation
+from colocation.core.nodes import has_mid_tier
+from colocation.core.qos_classes import BATCH, MID
+from colocation.policy import known_settings
+from colocation.policy.config_maps import Stored
+from colocation.policy.effective import of_cluster
+from console.clusters.credentials import client_for
+from console.core.findings import Finding
+from console.core.problems import Refused, asking_cluster
+from console.kube.kinds import PRIORITY_CLASS
+
+
+def why_unserved(site: Installation, priority: str) -> Finding | None:
+    """An error, if no node offers the resources that a profile would give such pods."""
+    if priority == MID and not has_mid_tier(site.cluster):
+        return Finding(
+            code="no-mid-tier",
+            field="priority",
+            message=_("No node offers mid CPU and memory, so pods that a profile moves there would wait for ever."),
+            fix=_("Choose koord-batch for reclaimed capacity, or koord-prod for ordinary capacity."),
+        )
+    if priority == BATCH and not of_cluster(Stored.mirrored(site).policy)[known_settings.LENDING]:
+        return Finding(
+            code="not-lending",
+            field="priority",
+            message=_("No node lends capacity, so its pods would wait for ever."),
+            fix=_("Switch lending on in the policy first."),
+        )
+    return None
+
+
+def require_priority_class(site: Installation, name: str) -> None:
+    """For koord-batch, the console writes a class of its own."""
+    if name in ("", BATCH):
+        return
+    with asking_cluster(), client_for(site.cluster) as client:
+        if client.find(PRIORITY_CLASS, "", name) is None:
+            message = _("The cluster has no PriorityClass %(name)s, so new pods would be refused.") % {"name": name}
+            raise Refused([Finding(code="priority-missing", field="priority", message=message)])

@@ -1,0 +1,47 @@
+"""Recording refused credentials. Anyone can send those, so repeats are counted on one audit record."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from django.db import Error
+from django.db.models import F
+from django.utils import timezone
+from prometheus_client import Counter
+
+from console.accounts.models import AuditRecord
+from console.core.documents import storable
+
+logger = logging.getLogger(__name__)
+
+UNKNOWN = "[unknown]"
+WINDOW = timedelta(hours=1)
+# Of one action within the window. Beyond that, only the actor is told apart.
+MOST_DETAILED_RECORDS = 50
+_REFUSED = Counter("raydeck_refused_credentials", "Credentials that this web process has refused.", ["action"])
+
+
+def record_refusal(action: str, address: str, actor: str = UNKNOWN, target: str = "", **details: Any) -> None:
+    """`actor` must be a user's name or a fixed word, never what the caller sent. Call it outside a transaction."""
+    _REFUSED.labels(action).inc()
+    facts = {"address": address, "target": storable(target), "after": storable(details) or None}
+    try:
+        _count(action, actor, facts)
+    except Error as error:
+        # The caller is still to be refused, not shown a server error.
+        logger.warning("A refused %s from %s could not be recorded: %s", action, address, error)
+
+
+def _count(action: str, actor: str, facts: dict[str, Any]) -> None:
+    recent = AuditRecord.objects.filter(at__gt=timezone.now() - WINDOW, refused=True, action=action).order_by()
+    own = list(recent.filter(actor=actor).values("pk", *facts))
+
+    def record_with(wanted: dict[str, Any]) -> int | None:
+        return next((row["pk"] for row in own if wanted.items() <= row.items()), None)
+
+    if record_with(facts) is None and recent.count() >= MOST_DETAILED_RECORDS:
+        facts = {"address": "", "target": "", "after": {"reason": "too-many-to-list"}}
+    if pk := record_with(facts):
+        AuditRecord.objects.filter(pk=pk).update(count=F("count") + 1)
+    else:
+        AuditRecord.objects.create(action=action, actor=actor, refused=True, **facts)

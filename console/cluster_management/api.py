@@ -1,0 +1,188 @@
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.cluster_management import actions, pod_security, removal
+from console.cluster_management.namespaces import NewNamespace, create_namespace
+from console.cluster_management.serializers import (
+    ClusterChange,
+    ClusterFilter,
+    ClusterSerializer,
+    ContextsSerializer,
+    NewCluster,
+    NewWaiver,
+    RemovedClusterSerializer,
+    RowFilter,
+)
+from console.clusters.models import Cluster
+from console.clusters.rbac import SIZES, cluster_role_text
+from console.core.problems import Missing
+from console.kube import local_config
+from console.kube.connection import runs_in_cluster
+from console.mirror.models import MirroredObject
+from console.mirror.queries import namespace_rows, rows
+from console.mirror.serializers import RowSerializer
+from console.operations.serializers import ACCEPTED, accepted
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.parsers import JSONParser
+from console.web.api.responses import FileView, reply, shape
+from console.web.pages.rendering import locate
+
+
+class ClusterList(generics.ListAPIView[Cluster]):
+    """The clusters on which the caller has a role."""
+
+    serializer_class = ClusterSerializer
+    filterset_class = ClusterFilter
+    queryset = Cluster.objects.none()
+
+    def get_queryset(self) -> QuerySet[Cluster]:
+        return Access.of(self.request).clusters()
+
+    @extend_schema(
+        request=NewCluster,
+        responses={201: ClusterSerializer},
+        description="Add a cluster. One that was removed gets back what was kept of it.",
+    )
+    def post(self, request: Request) -> Response:
+        access = Access.of(request)
+        access.require(Role.ADMINISTRATOR)
+        form = NewCluster.checked(request.data)
+        cluster = actions.add_cluster(
+            access,
+            credentials=form.required_credentials(),
+            restore=form.validated_data.get("restore"),
+            **form.details(),
+        )
+        return Response(ClusterSerializer(cluster).data, status=201)
+
+
+class ClusterDetail(APIView):
+    @extend_schema(responses=ClusterSerializer)
+    def get(self, request: Request, cluster: str) -> Response:
+        found = Access.of(request).cluster(cluster)
+        return tagged(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
+
+    @extend_schema(request=ClusterChange, responses=ClusterSerializer, parameters=[IF_MATCH])
+    def patch(self, request: Request, cluster: str) -> Response:
+        """Change the name, description or image mirror, or replace the credentials. History and grants stay."""
+        access, found = locate(request, cluster)
+        access.require(Role.ADMINISTRATOR)
+        form = ClusterChange.checked(request.data)
+        actions.update_cluster(
+            access,
+            found,
+            credentials=form.credentials(),
+            revision=if_match(request),
+            same_cluster_only=not form.validated_data.get("rebuilt"),
+            **form.details(),
+        )
+        return tagged(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, cluster: str) -> Response:
+        """Remove the cluster, its credentials and its grants. The rest is kept, and nothing in it is touched."""
+        actions.remove_cluster(*locate(request, cluster))
+        return Response(status=204)
+
+
+class RemovedClusterList(generics.ListAPIView[Cluster]):
+    """The removed clusters whose history, schedules, templates and settings are kept."""
+
+    serializer_class = RemovedClusterSerializer
+    filterset_class = ClusterFilter
+    queryset = Cluster.objects.none()
+
+    def get_queryset(self) -> QuerySet[Cluster]:
+        return removal.removed_clusters(Access.of(self.request))
+
+
+class RemovedClusterDetail(APIView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Erase all that is kept of a removed cluster. This cannot be undone."""
+        access = Access.of(request)
+        actions.erase_cluster(access, removal.find_removed(access, id))
+        return Response(status=204)
+
+
+class PermissionCheck(APIView):
+    @extend_schema(request=None, responses=ClusterSerializer)
+    def post(self, request: Request, cluster: str) -> Response:
+        """Ask the cluster again which permissions the credential lacks."""
+        return Response(ClusterSerializer(actions.check_permissions(*locate(request, cluster))).data)
+
+
+class NodeList(generics.ListAPIView[MirroredObject]):
+    serializer_class = RowSerializer
+    filterset_class = RowFilter
+    queryset = MirroredObject.objects.none()
+
+    def get_queryset(self) -> QuerySet[MirroredObject]:
+        access, cluster = locate(self.request, self.kwargs["cluster"])
+        access.require(Role.VIEWER, cluster)
+        return rows(cluster, "Node").order_by("name")
+
+
+class NamespaceList(generics.ListAPIView[MirroredObject]):
+    parser_classes = [JSONParser, MultiPartParser]
+    serializer_class = RowSerializer
+    filterset_class = RowFilter
+    queryset = MirroredObject.objects.none()
+
+    def get_queryset(self) -> QuerySet[MirroredObject]:
+        return namespace_rows(*locate(self.request, self.kwargs["cluster"]))
+
+    @extend_schema(request=NewNamespace, responses=ACCEPTED, description="Create one, with a quota.")
+    def post(self, request: Request, cluster: str) -> Response:
+        access, found = locate(request, cluster)
+        access.require(Role.OPERATOR, found)
+        return accepted(create_namespace(access, found, **NewNamespace.checked(request.data).validated_data))
+
+
+class PodSecurityDetail(APIView):
+    @extend_schema(responses=shape(pod_security.PodSecurity))
+    def get(self, request: Request, cluster: str, namespace: str) -> Response:
+        """Whether Pod Security is enforced there, or was waived and why."""
+        return reply(pod_security.standing_of(*locate(request, cluster), namespace))
+
+
+class WaiverDetail(APIView):
+    @extend_schema(request=NewWaiver, responses=ACCEPTED)
+    def post(self, request: Request, cluster: str, namespace: str) -> Response:
+        """Waive Pod Security there, on the record."""
+        access, found = locate(request, cluster)
+        access.require(Role.OPERATOR, found)
+        return accepted(pod_security.waive(access, found, namespace, **NewWaiver.checked(request.data).validated_data))
+
+    @extend_schema(responses=ACCEPTED)
+    def delete(self, request: Request, cluster: str, namespace: str) -> Response:
+        """End the waiver, or try again to turn Pod Security on."""
+        return accepted(pod_security.end_waiver(*locate(request, cluster), namespace))
+
+
+class LeastRole(FileView):
+    @extend_schema(responses={(200, "application/yaml"): str})
+    def get(self, request: Request, size: str) -> HttpResponse:
+        """The least ClusterRole that the console's credential needs, in the size `ray` or `addons`."""
+        if size not in SIZES:
+            raise Missing(_("The sizes are: %(sizes)s.") % {"sizes": ", ".join(SIZES)})
+        headers = {"Content-Disposition": f'attachment; filename="raydeck-{size}.yaml"'}
+        return HttpResponse(cluster_role_text(size), "application/yaml", headers=headers)
+
+
+class LocalContexts(APIView):
+    @extend_schema(responses=ContextsSerializer)
+    def get(self, request: Request) -> Response:
+        """The ways to add a cluster that need no upload."""
+        Access.of(request).require(Role.ADMINISTRATOR)
+        contexts = local_config.context_names(local_config.kubeconfig_paths())
+        return Response({"contexts": contexts, "in_cluster": runs_in_cluster()})

@@ -1,0 +1,29 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class ClusterManagementConfig(AppConfig):
+    name = "console.cluster_management"
+
+    def ready(self) -> None:
+        from console.accounts import reserved_namespaces
+        from console.cluster_management import namespaces, pod_security
+        from console.clusters import rbac
+        from console.clusters.rbac import Feature
+        from console.kube import kinds
+        from console.kube.permissions import permissions
+        from console.operations import procedures
+        from console.web.pages import navigation
+
+        procedures.register(namespaces.CREATE_NAMESPACE, pod_security.BRING_IN_LINE)
+        reserved_namespaces.register(namespaces.holds_console)
+        reserved_namespaces.register(pod_security.lacks_pod_security, temporary=True)
+        creating = [
+            permissions(kinds.NAMESPACE, "get", "create", "patch"),
+            permissions(kinds.RESOURCE_QUOTA, "create", "patch"),
+        ]
+        rbac.register({Feature.NAMESPACES: creating})
+        navigation.register(navigation.Entry(_("Overview"), "layout-dashboard", "cluster", order=0))
+        navigation.register(
+            navigation.Entry(_("Namespaces"), "folders", "namespaces", order=85, features=(Feature.NAMESPACES,))
+        )

@@ -1,0 +1,46 @@
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST
+
+from console.accounts.roles import Role
+from console.cluster_management import pod_security
+from console.cluster_management.namespaces import NewNamespace, create_namespace
+from console.cluster_management.serializers import NewWaiver, RowFilter
+from console.mirror.freshness import freshness
+from console.mirror.queries import namespace_rows
+from console.operations.views import follow
+from console.web.forms.form import Form
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import locate, render_page
+
+
+def namespaces(request: HttpRequest, cluster: str) -> HttpResponse:
+    access, found = locate(request, cluster)
+    page = page_of(request, RowFilter(request.GET, namespace_rows(access, found)).qs)
+    context = {"page": page, "standings": pod_security.survey(found, page), "freshness": freshness(found, "Namespace")}
+    return render_page(request, "clusters/namespaces.html", context, found)
+
+
+def new_namespace(request: HttpRequest, cluster: str) -> HttpResponse:
+    access, found = locate(request, cluster)
+    access.require(Role.OPERATOR, found)
+    form = Form(request, NewNamespace)
+    if form.is_valid():
+        with form.showing_problems():
+            return follow(create_namespace(access, found, **form.cleaned))
+    return render_page(request, "clusters/new_namespace.html", {"form": form}, found, section="namespaces")
+
+
+def waive(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    access, found = locate(request, cluster)
+    access.require(Role.OPERATOR, found)
+    form = Form(request, NewWaiver)
+    if form.is_valid():
+        return follow(pod_security.waive(access, found, namespace, form.cleaned["reason"]))
+    return render_page(
+        request, "clusters/waiver.html", {"form": form, "namespace": namespace}, found, section="namespaces"
+    )
+
+
+@require_POST
+def end_waiver(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    return follow(pod_security.end_waiver(*locate(request, cluster), namespace))

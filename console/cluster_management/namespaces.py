@@ -1,0 +1,101 @@
+"""Creating a namespace, with a quota."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from rest_framework import serializers
+
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
+from console.core.findings import Finding
+from console.core.problems import Refused, asking_cluster
+from console.kube import kinds
+from console.kube.connection import own_namespace
+from console.kube.errors import ApiError
+from console.mirror.queries import has_labels, rows, wait_for_mirror
+from console.operations.actions import start
+from console.operations.models import Operation
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run
+from console.web.forms.serializers import CpuField, LabelField, MemoryField, Schema
+
+QUOTA_NAME = "raydeck"
+_OPTIONAL: dict[str, Any] = {"required": False, "style": {"placeholder": gettext_lazy("No limit")}}
+_LIMITED = {
+    "cpu": "requests.cpu",
+    "memory": "requests.memory",
+    "gpus": "requests.nvidia.com/gpu",
+    "storage": "requests.storage",
+    "pods": "pods",
+}
+
+
+class NewNamespace(Schema):
+    """The quota is on what its pods and claims request in all. What is left out is not limited."""
+
+    name = LabelField(label=gettext_lazy("Name"))
+    cpu = CpuField(label=gettext_lazy("CPUs"), **_OPTIONAL)
+    memory = MemoryField(label=gettext_lazy("Memory"), **_OPTIONAL)
+    gpus = serializers.IntegerField(label=gettext_lazy("NVIDIA GPUs"), min_value=0, max_value=10**6, **_OPTIONAL)
+    storage = MemoryField(label=gettext_lazy("Storage"), **_OPTIONAL)
+    pods = serializers.IntegerField(label=gettext_lazy("Pods"), min_value=0, max_value=10**6, **_OPTIONAL)
+
+
+def create_namespace(access: Access, cluster: Cluster, name: str, **quota: Any) -> Operation:
+    access.require(Role.OPERATOR, cluster)
+    with asking_cluster(), client_for(cluster) as client:
+        if client.find(kinds.NAMESPACE, "", name):
+            message = _("There is already a namespace called “%(name)s”.") % {"name": name}
+            raise Refused([Finding(code="name-taken", field="name", message=message)])
+    hard = {_LIMITED[key]: str(amount) for key, amount in quota.items()}
+    return start(
+        access,
+        CREATE_NAMESPACE,
+        cluster,
+        role=Role.OPERATOR,
+        target=f"Namespace/{name}",
+        title=_("Create the namespace %(name)s") % {"name": name},
+        params={"name": name, "hard": hard},
+        after={"quota": hard},
+    )
+
+
+def _create(run: Run) -> None:
+    name = run.params["name"]
+    try:
+        run.client.create(kinds.NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    except ApiError as error:
+        if error.status != 409:
+            raise
+
+
+def _set_quota(run: Run) -> None:
+    name, hard = run.params["name"], run.params["hard"]
+    if hard:
+        head = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": QUOTA_NAME, "namespace": name}}
+        run.client.apply(kinds.RESOURCE_QUOTA, head | {"spec": {"hard": hard}})
+    wait_for_mirror(rows(run.cluster, "Namespace").filter(name=name).exists)
+    run.say(_("Created the namespace %(name)s.") % {"name": name})
+
+
+CREATE_NAMESPACE = Procedure(
+    "namespace.create",
+    steps=(
+        Step("create", gettext_lazy("Create the namespace"), _create),
+        Step("quota", gettext_lazy("Set its quota"), _set_quota),
+    ),
+)
+
+
+_CHARTS_LABELS = {"app.kubernetes.io/name": "raydeck"}
+
+
+def holds_console(cluster: Cluster, namespace: str) -> str | None:
+    # The cluster that it runs in may also have been added by a kubeconfig.
+    deployed = rows(cluster, "Deployment").filter(has_labels(_CHARTS_LABELS), namespace=namespace)
+    if (cluster.source == Cluster.Source.IN_CLUSTER and namespace == own_namespace()) or deployed.exists():
+        return _("The console itself runs in %(namespace)s.") % {"namespace": namespace}
+    return None

@@ -1,0 +1,206 @@
+"""Kubernetes' own Pod Security, in every namespace that has a developer.
+
+Checking manifests is not enough: Ray's autoscaler may patch pods, and a job's code can use its token.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from console.accounts import reserved_namespaces
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.clusters.models import Cluster, Waiver
+from console.core.problems import Missing
+from console.kube import kinds
+from console.kube.objects import dig
+from console.mirror.models import MirroredObject
+from console.mirror.queries import rows, wait_for_mirror
+from console.operations.actions import start
+from console.operations.models import Operation, State
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run
+from console.web.api.etags import editing
+
+LABEL = "pod-security.kubernetes.io/enforce"
+OURS = "raydeck.io/pod-security"
+"""An annotation that marks the label as the console's own."""
+STRICT_ENOUGH = ("baseline", "restricted")
+RETRY_AFTER = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class PodSecurity:
+    """How one namespace stands."""
+
+    namespace: str
+    state: str
+    """enforced, waived, pending, failed, or not_needed where no developer works."""
+    level: str
+    """What its label enforces now. Empty if it has none."""
+    has_developers: bool
+    waiver_reason: str
+    waived_by: str
+    problem: str
+
+
+def survey(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSecurity]:
+    shared, waivers = _shared(cluster), {waiver.namespace: waiver for waiver in cluster.waivers.all()}
+    standings = []
+    for row in namespaces:
+        waiver, needed = waivers.get(row.name), row.name in shared
+        lacking = needed and not waiver and not _is_strict(row.labels)
+        problem = _problem(cluster, row.name) if lacking else ""
+        state = (
+            "failed" if problem else "pending" if lacking else "enforced" if _is_strict(row.labels) else "not_needed"
+        )
+        reason, waived_by = (waiver.reason, waiver.waived_by) if waiver else ("", "")
+        level = row.labels.get(LABEL, "")
+        standings.append(
+            PodSecurity(row.name, "waived" if waiver else state, level, needed, reason, waived_by, problem)
+        )
+    return standings
+
+
+def standing_of(access: Access, cluster: Cluster, namespace: str) -> PodSecurity:
+    access.require(Role.VIEWER, cluster, namespace)
+    for standing in survey(cluster, rows(cluster, "Namespace").filter(name=namespace)):
+        return standing
+    raise Missing(_("There is no namespace called “%(name)s”.") % {"name": namespace})
+
+
+def waive(access: Access, cluster: Cluster, namespace: str, reason: str) -> Operation:
+    access.require(Role.OPERATOR, cluster)
+    before = {"reason": standing_of(access, cluster, namespace).waiver_reason}
+    with transaction.atomic():
+        facts = {"reason": reason, "waived_by": access.name}
+        Waiver.objects.update_or_create(cluster=cluster, namespace=namespace, defaults=facts)
+        _audit(access, "pod-security.waive", cluster, namespace, before, {"reason": reason})
+        return _start(access, cluster, namespace, _("Waive Pod Security in %(name)s"))
+
+
+def end_waiver(access: Access, cluster: Cluster, namespace: str) -> Operation:
+    """With no waiver, it only tries again to turn Pod Security on."""
+    access.require(Role.OPERATOR, cluster)
+    with transaction.atomic():
+        if (waiver := cluster.waivers.filter(namespace=namespace).first()) is None:
+            standing_of(access, cluster, namespace)
+        else:
+            _audit(access, "pod-security.end-waiver", cluster, namespace, {"reason": waiver.reason}, None)
+            waiver.delete()
+        return _start(access, cluster, namespace, _("Turn on Pod Security in %(name)s"))
+
+
+def secure_soon(access: Access, cluster: Cluster, namespace: str) -> None:
+    """Starts an operation, unless the namespace needs none or one has just been tried."""
+    with editing(f"pod-security/{cluster.pk}/{namespace}", "", str):
+        if not (_lacks_it(cluster, namespace) and _is_wanted(cluster, namespace)):
+            return
+        last = _attempts(cluster, namespace).first()
+        # After a success, the mirror may still be behind.
+        pause = timedelta(seconds=20) if last and last.state == State.SUCCEEDED else RETRY_AFTER
+        if last is None or (last.finished_at and last.finished_at < timezone.now() - pause):
+            _start(access, cluster, namespace, _("Turn on Pod Security in %(name)s"))
+
+
+def secure_all() -> None:
+    """For a label that was removed, and a namespace that was made after its grant."""
+    for cluster in Cluster.objects.filter(grants__role=Role.DEVELOPER).distinct():
+        present = rows(cluster, "Namespace").filter(name__in=_shared(cluster)) if cluster.status == "connected" else []
+        for standing in survey(cluster, present):
+            if standing.state in {"pending", "failed"}:
+                secure_soon(Access.system("pod security"), cluster, standing.namespace)
+
+
+def ensure(run: Run, namespace: str) -> None:
+    """For a step that is about to make pods there. It goes by the cluster itself, not the mirror."""
+    live = run.client.find(kinds.NAMESPACE, "", namespace) if _is_wanted(run.cluster, namespace) else None
+    if live and not _is_strict(dig(live, "metadata", "labels", default={})):
+        marks = {"labels": {LABEL: "baseline"}, "annotations": {OURS: "baseline"}}
+        run.client.patch(kinds.NAMESPACE, "", namespace, {"metadata": marks})
+        run.log(_("%(name)s now enforces Pod Security's baseline level, as it has developers.") % {"name": namespace})
+
+
+def lacks_pod_security(cluster: Cluster, namespace: str) -> str | None:
+    if _problem(cluster, namespace) and _lacks_it(cluster, namespace) and _is_wanted(cluster, namespace):
+        return _("Pod Security could not be turned on in %(name)s, and has not been waived.") % {"name": namespace}
+    return None
+
+
+def _is_strict(labels: Mapping[str, str]) -> bool:
+    return labels.get(LABEL) in STRICT_ENOUGH
+
+
+def _shared(cluster: Cluster) -> set[str]:
+    return set(cluster.grants.filter(role=Role.DEVELOPER).values_list("namespace", flat=True))
+
+
+def _is_wanted(cluster: Cluster, namespace: str) -> bool:
+    """Not where an add-on has moved in: its pods may need more, and developers can only look there."""
+    waived = cluster.waivers.filter(namespace=namespace)
+    return (
+        namespace in _shared(cluster)
+        and not waived.exists()
+        and not reserved_namespaces.why_reserved(cluster, namespace)
+    )
+
+
+def _lacks_it(cluster: Cluster, namespace: str) -> bool:
+    return any(not _is_strict(row.labels) for row in rows(cluster, "Namespace").filter(name=namespace))
+
+
+def _attempts(cluster: Cluster, namespace: str) -> QuerySet[Operation]:
+    attempts = Operation.objects.filter(cluster=cluster, target=f"Namespace/{namespace}", kind=BRING_IN_LINE.kind)
+    return attempts.only("state", "message", "finished_at")
+
+
+def _problem(cluster: Cluster, namespace: str) -> str:
+    last = _attempts(cluster, namespace).exclude(finished_at=None).first()
+    return last.message or last.state if last and last.state != State.SUCCEEDED else ""
+
+
+def _audit(access: Access, action: str, cluster: Cluster, namespace: str, before: object, after: object) -> None:
+    access.audit(action, f"Namespace/{namespace}", cluster=cluster, namespace=namespace, before=before, after=after)
+
+
+def _start(access: Access, cluster: Cluster, namespace: str, title: str) -> Operation:
+    return start(
+        access,
+        BRING_IN_LINE,
+        cluster,
+        role=Role.OPERATOR,
+        target=f"Namespace/{namespace}",
+        title=title % {"name": namespace},
+        params={"name": namespace},
+        link=reverse("namespaces", args=[cluster.name]),
+    )
+
+
+def _bring_in_line(run: Run) -> None:
+    """It follows the grants and the waiver as they are when it runs, so an old one that is tried again does no harm."""
+    name = run.params["name"]
+    live = run.client.find(kinds.NAMESPACE, "", name)
+    ours = dig(live, "metadata", "annotations", OURS)
+    if run.cluster.waivers.filter(namespace=name).exists() and ours:
+        # A level that someone else has set since is theirs to remove.
+        labels = {LABEL: None} if dig(live, "metadata", "labels", LABEL) == ours else {}
+        run.client.patch(kinds.NAMESPACE, "", name, {"metadata": {"labels": labels, "annotations": {OURS: None}}})
+    ensure(run, name)
+    level = dig(run.client.find(kinds.NAMESPACE, "", name), "metadata", "labels", LABEL)
+    wait_for_mirror(
+        lambda: all(row.labels.get(LABEL) == level for row in rows(run.cluster, "Namespace").filter(name=name))
+    )
+    message = _("%(name)s enforces the level %(level)s.") if level else _("%(name)s enforces no Pod Security level.")
+    run.say(message % {"name": name, "level": level})
+
+
+BRING_IN_LINE = Procedure(
+    "namespace.pod-security", steps=(Step("label", gettext_lazy("Label the namespace"), _bring_in_line),)
+)

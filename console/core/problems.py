@@ -1,0 +1,88 @@
+"""Why an action did not happen. Pages and the API each turn these into their own kind of reply."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+from django.utils.translation import gettext as _
+
+from console.core.findings import Finding, Severity
+from console.kube.errors import ApiError, CredentialsError, HelmError, KubeError, UnreachableError
+
+
+class Problem(Exception):
+    status: ClassVar[int]
+    code: ClassVar[str]
+    way_on: tuple[str, str] | None = None
+    """For a page: the label and the address of what the reader may want instead."""
+
+
+class Refused(Problem):
+    """The input is at fault, and the findings say where."""
+
+    status, code = 400, "refused"
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(findings)
+        super().__init__(" ".join(item.message for item in self.findings if item.severity is Severity.ERROR))
+
+
+class Forbidden(Problem):
+    status, code = 403, "permission_denied"
+
+
+class Missing(Problem):
+    """Also for what exists but is none of the caller's business."""
+
+    status, code = 404, "not_found"
+
+
+class Conflict(Problem):
+    status, code = 409, "conflict"
+
+
+class Stale(Conflict):
+    """What was edited has changed since it was read."""
+
+    code = "stale"
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or _("Someone has changed it since you began. Nothing of yours has been applied."))
+
+
+class TooManyAttempts(Forbidden):
+    status, code = 429, "throttled"
+
+
+class Unavailable(Problem):
+    status, code = 503, "unavailable"
+
+
+def explain(error: KubeError) -> str:
+    """One sentence for the user."""
+    cause = {"cause": str(error).rstrip(".")}
+    match error:
+        case UnreachableError(untrusted=True):
+            message = _("The API server's certificate is not trusted: %(cause)s. Check the authority and the address.")
+            return message % cause
+        case UnreachableError():
+            return _("The cluster's API server cannot be reached: %(cause)s.") % cause
+        case CredentialsError():
+            return _("The cluster's credentials cannot be loaded: %(cause)s.") % cause
+        case HelmError():
+            return _("Helm failed: %(cause)s.") % cause
+        case ApiError(status=401):
+            return _("The cluster does not accept these credentials. They may have expired or been revoked.")
+        case ApiError(status=403):
+            return _("The cluster does not permit this: %(cause)s.") % cause
+        case _:
+            return _("The cluster answered: %(cause)s.") % cause
+
+
+@contextmanager
+def asking_cluster() -> Iterator[None]:
+    """For the few requests that a user waits for: a cluster's failure becomes a problem to show."""
+    try:
+        yield
+    except KubeError as error:
+        raise Unavailable(explain(error)) from error

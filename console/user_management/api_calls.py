@@ -1,0 +1,44 @@
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+
+from console.accounts.access import Access
+from console.core.problems import Conflict
+from console.user_management.users import account_views, serializers
+from console.user_management.users import views as people
+from console.user_management.users.account_serializers import NewPassword, NewToken
+from console.user_management.users.actions import find_user
+from console.web.forms.api_calls import Call, filled_in, plainly
+
+
+def _route_of(request: HttpRequest, id: int) -> str:
+    name = find_user(Access.of(request), pk=id).username
+    # A client would resolve the dots, and call some other route.
+    if name in {".", ".."}:
+        raise Conflict(_("This name cannot be part of an address. Give the user a new one first."))
+    return f"users/{name}/"
+
+
+def _token(request: HttpRequest, id: int | None = None) -> Call:
+    return Call("POST", "tokens/" if id is None else f"{_route_of(request, id)}tokens/", filled_in(request, NewToken))
+
+
+def _user(request: HttpRequest, id: int) -> Call:
+    return Call("PATCH", _route_of(request, id), filled_in(request, serializers.UserChange))
+
+
+def _team(request: HttpRequest, id: int | None = None) -> Call:
+    body = filled_in(request, serializers.NewTeam if id is None else serializers.TeamChange)
+    return Call("POST", "teams/", body) if id is None else Call("PATCH", f"teams/{id}/", body)
+
+
+FORMS = [
+    (account_views.tokens, _token),
+    (account_views.password, plainly("PUT", "account/password/", NewPassword)),
+    (people.new_user, plainly("POST", "users/", serializers.NewUser)),
+    (people.new_service_account, plainly("POST", "service-accounts/", serializers.NewServiceAccount)),
+    (people.user, _user),
+    (people.delete_user, lambda request, id: Call("DELETE", _route_of(request, id))),
+    (people.team, _team),
+    (people.delete_team, plainly("DELETE", "teams/{id}/")),
+    (people.new_grant, plainly("POST", "grants/", serializers.NewGrant)),
+]

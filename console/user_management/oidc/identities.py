@@ -1,0 +1,130 @@
+"""Which user a provider's person is, and whether they get in at all."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.accounts.access import Access
+from console.accounts.models import Team, User, digest
+from console.accounts.refused_credentials import record_refusal
+from console.accounts.sign_in_links import end_sessions
+from console.core.documents import storable
+from console.core.problems import Forbidden
+from console.kube.objects import dig
+from console.user_management.users.actions import PEOPLE, facts_of
+from console.web.api.etags import editing
+
+
+@dataclass(frozen=True)
+class Identity:
+    issuer: str
+    subject: str
+    name: str
+    email: str
+    email_verified: bool
+    groups: frozenset[str]
+
+    @classmethod
+    def of(cls, claims: Mapping[str, Any]) -> Self:
+        claims = storable(dict(claims))
+        groups, subject, email = _groups_in(claims), str(claims["sub"]), str(claims.get("email") or "")[:254]
+        return cls(
+            issuer=str(claims["iss"]),
+            # The standard allows no longer one, and cutting it could make two people one.
+            subject=subject if len(subject) <= 255 else digest(subject),
+            name=str(claims.get("preferred_username") or email or subject),
+            email=email,
+            email_verified=claims.get("email_verified") is True,
+            groups=frozenset(map(str, groups if isinstance(groups, list) else [groups] if groups else [])),
+        )
+
+    @staticmethod
+    def is_whole(claims: Mapping[str, Any]) -> bool:
+        return Identity.names_groups(claims) and "email" in claims
+
+    @staticmethod
+    def names_groups(claims: Mapping[str, Any]) -> bool:
+        return _groups_in(claims) is not None
+
+
+def _groups_in(claims: Mapping[str, Any]) -> Any:
+    """A dot is part of the claim's name, as in Auth0's, or a step inward, as in Keycloak's realm_access.roles."""
+    name = settings.OIDC_GROUPS_CLAIM
+    return claims[name] if name in claims else dig(claims, *name.split("."))
+
+
+def admit(identity: Identity, address: str) -> User:
+    """Raises Forbidden for a stranger: being known to the provider is not enough."""
+    access = replace(Access.system("identity provider"), address=address)
+    with editing(PEOPLE, "", str):
+        teams, user = _teams_of(identity), _known(identity) or _invited(identity)
+        if user is None and (teams or _administers(identity)):
+            user = User(username=_free_name(identity))
+            user.set_unusable_password()
+        if user and user.is_active:
+            _bring_up_to_date(access, user, identity, teams)
+            return user
+    # The groups are recorded, since that is how an administrator learns what the provider calls them.
+    told = {"email": identity.email, "groups": sorted(identity.groups)[:200]}
+    record_refusal("user.sign-in", address, access.name, identity.name[:300], **told)
+    if user:
+        raise Forbidden(_("Your account here is disabled. Ask an administrator."))
+    raise Forbidden(_("The provider knows you, but none of your groups has access here. Ask an administrator."))
+
+
+def confirm(identity: Identity) -> None:
+    """After a refresh, which lets nobody new in."""
+    with editing(PEOPLE, "", str):
+        if user := _known(identity):
+            _bring_up_to_date(Access.system("identity provider"), user, identity, _teams_of(identity))
+
+
+def _known(identity: Identity) -> User | None:
+    return User.objects.filter(oidc_issuer=identity.issuer, oidc_subject=identity.subject).first()
+
+
+def _teams_of(identity: Identity) -> list[Team]:
+    return [team for team in Team.objects.exclude(oidc_group="") if team.oidc_group in identity.groups]
+
+
+def _administers(identity: Identity) -> bool:
+    return bool(settings.OIDC_ADMIN_GROUP) and settings.OIDC_ADMIN_GROUP in identity.groups
+
+
+def _invited(identity: Identity) -> User | None:
+    """The one user whom an administrator gave this address, and who has no other way in."""
+    if not (identity.email and identity.email_verified and identity.email.isascii()):
+        return None
+    # Those of an earlier provider have none either.
+    same_address = User.objects.filter(email__iexact=identity.email).exclude(oidc_issuer=identity.issuer)
+    waiting = [user for user in same_address if not (user.has_usable_password() or user.is_service_account)]
+    return waiting[0] if len(waiting) == 1 else None
+
+
+def _free_name(identity: Identity) -> str:
+    """People can often choose their name at the provider, so a name never makes one an existing user."""
+    name = re.sub(r"[^\w.@+-]+", "-", unicodedata.normalize("NFKC", identity.name))[:140].strip(".-") or "user"
+    taken = User.objects.filter(username__iexact=name).exists()
+    return f"{name}-{digest(identity.issuer + identity.subject)[:8]}" if taken else name
+
+
+def _bring_up_to_date(access: Access, user: User, identity: Identity, teams: list[Team]) -> None:
+    before = facts_of(user) if user.pk else None
+    if user.pk and not user.oidc_subject:
+        # These were given with no regard to the provider, and would outlast a removal there.
+        end_sessions(user)
+        user.signinlink_set.all().delete()
+    user.oidc_confirmed_at = timezone.now()
+    user.oidc_issuer, user.oidc_subject, user.email = identity.issuer, identity.subject, identity.email or user.email
+    if settings.OIDC_ADMIN_GROUP:
+        user.is_superuser = _administers(identity)
+    user.save()
+    user.teams.set([*user.teams.filter(oidc_group=""), *teams])
+    if (after := facts_of(user)) != before:
+        access.audit("user.change" if before else "user.create", user.username, before=before, after=after)

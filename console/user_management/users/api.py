@@ -1,0 +1,155 @@
+"""Users, teams and grants. All of it is for administrators."""
+
+from django.db.models import QuerySet
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.accounts.access import Access
+from console.accounts.models import Grant, Team, User
+from console.accounts.roles import Role
+from console.user_management.users import actions, grants, serializers, teams
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.pages.rendering import public_address
+
+
+def _administrator(request: Request) -> Access:
+    """Asked before the body is read, so that others learn nothing from how it is refused."""
+    access = Access.of(request)
+    access.require(Role.ADMINISTRATOR)
+    return access
+
+
+def _user(user: User, status: int = 200) -> Response:
+    return tagged(Response(serializers.AccountSerializer(user).data, status), actions.user_revision(user))
+
+
+def _team(team: Team, status: int = 200) -> Response:
+    return tagged(Response(serializers.TeamSerializer(team).data, status), teams.team_revision(team))
+
+
+class UserList(generics.ListAPIView[User]):
+    serializer_class = serializers.UserSerializer
+    filterset_class = serializers.UserFilter
+    queryset = User.objects.none()
+
+    def get_queryset(self) -> QuerySet[User]:
+        return actions.all_users(Access.of(self.request))
+
+    @extend_schema(request=serializers.NewUser, responses={201: serializers.AccountSerializer})
+    def post(self, request: Request) -> Response:
+        access = _administrator(request)
+        return _user(actions.create_user(access, serializers.NewUser.checked(request.data).validated_data), 201)
+
+
+class ServiceAccountList(generics.ListAPIView[User]):
+    """Users that cannot sign in. Each is changed, deleted and given tokens at users/{username}/."""
+
+    serializer_class = serializers.UserSerializer
+    filterset_class = serializers.UserFilter
+    queryset = User.objects.none()
+
+    def get_queryset(self) -> QuerySet[User]:
+        return actions.all_service_accounts(Access.of(self.request))
+
+    @extend_schema(request=serializers.NewServiceAccount, responses={201: serializers.AccountSerializer})
+    def post(self, request: Request) -> Response:
+        access = _administrator(request)
+        values = serializers.NewServiceAccount.checked(request.data).validated_data
+        return _user(actions.create_service_account(access, values), 201)
+
+
+class UserDetail(APIView):
+    @extend_schema(responses=serializers.AccountSerializer)
+    def get(self, request: Request, username: str) -> Response:
+        """With the roles that they hold themselves and through teams."""
+        return _user(actions.find_user(Access.of(request), username=username))
+
+    @extend_schema(request=serializers.UserChange, responses=serializers.AccountSerializer, parameters=[IF_MATCH])
+    def patch(self, request: Request, username: str) -> Response:
+        access = Access.of(request)
+        user = actions.find_user(access, username=username)
+        values = serializers.UserChange.checked(request.data).validated_data
+        return _user(actions.change_user(access, user, values, if_match(request)))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, username: str) -> Response:
+        """With their grants and tokens."""
+        access = Access.of(request)
+        actions.delete_user(access, actions.find_user(access, username=username))
+        return Response(status=204)
+
+
+class Invitation(APIView):
+    @extend_schema(request=None, responses={201: serializers.InvitationSerializer})
+    def post(self, request: Request, username: str) -> Response:
+        """Make a sign-in link. The user's earlier one stops working."""
+        access = Access.of(request)
+        secret = actions.invite(access, actions.find_user(access, username=username))
+        return Response({"url": public_address(request, reverse("invitation", args=[secret]))}, 201)
+
+
+class TeamList(generics.ListAPIView[Team]):
+    serializer_class = serializers.TeamSerializer
+    filterset_class = serializers.TeamFilter
+    queryset = Team.objects.none()
+
+    def get_queryset(self) -> QuerySet[Team]:
+        return teams.all_teams(Access.of(self.request))
+
+    @extend_schema(request=serializers.NewTeam, responses={201: serializers.TeamSerializer})
+    def post(self, request: Request) -> Response:
+        access = _administrator(request)
+        return _team(teams.create_team(access, serializers.NewTeam.checked(request.data).validated_data), 201)
+
+
+class TeamDetail(APIView):
+    @extend_schema(responses=serializers.TeamSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return _team(teams.find_team(Access.of(request), id))
+
+    @extend_schema(request=serializers.TeamChange, responses=serializers.TeamSerializer, parameters=[IF_MATCH])
+    def patch(self, request: Request, id: int) -> Response:
+        access = Access.of(request)
+        team = teams.find_team(access, id)
+        values = serializers.TeamChange.checked(request.data, partial=True).validated_data
+        return _team(teams.change_team(access, team, values, if_match(request)))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """With its grants."""
+        access = Access.of(request)
+        teams.delete_team(access, teams.find_team(access, id))
+        return Response(status=204)
+
+
+class GrantList(generics.ListAPIView[Grant]):
+    serializer_class = serializers.GrantSerializer
+    filterset_class = serializers.GrantFilter
+    queryset = Grant.objects.none()
+
+    def get_queryset(self) -> QuerySet[Grant]:
+        return grants.all_grants(Access.of(self.request))
+
+    @extend_schema(request=serializers.NewGrant, responses={201: serializers.GrantSerializer})
+    def post(self, request: Request) -> Response:
+        """A developer's grant also turns on Pod Security in its namespace."""
+        access = _administrator(request)
+        grant = grants.create_grant(access, serializers.NewGrant.checked(request.data).validated_data)
+        return Response(serializers.GrantSerializer(grant).data, 201)
+
+
+class GrantDetail(APIView):
+    @extend_schema(responses=serializers.GrantSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(serializers.GrantSerializer(grants.find_grant(Access.of(request), id)).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Open terminals, logs and Dashboards that needed it end within seconds."""
+        access = Access.of(request)
+        grants.remove_grant(access, grants.find_grant(access, id))
+        return Response(status=204)

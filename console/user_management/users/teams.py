@@ -1,0 +1,75 @@
+"""What administrators do to teams."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from console.accounts.access import Access
+from console.accounts.models import Team, User
+from console.accounts.roles import Role
+from console.core.findings import Finding
+from console.core.problems import Missing, Refused
+from console.user_management.users.actions import PEOPLE, named, validating
+from console.web.api.etags import editing, revision_of
+
+
+def all_teams(access: Access) -> QuerySet[Team]:
+    access.require(Role.ADMINISTRATOR)
+    return Team.objects.prefetch_related("members")
+
+
+def find_team(access: Access, team_id: int) -> Team:
+    if team := all_teams(access).filter(pk=team_id).first():
+        return team
+    raise Missing(_("There is no such team."))
+
+
+def facts_of(team: Team) -> dict[str, Any]:
+    members = sorted(User.objects.filter(teams=team).values_list("username", flat=True))
+    return {"name": team.name, "oidc_group": team.oidc_group, "members": members}
+
+
+def team_revision(team: Team) -> str:
+    return revision_of(facts_of(team))
+
+
+def create_team(access: Access, values: Mapping[str, Any]) -> Team:
+    access.require(Role.ADMINISTRATOR)
+    with editing(PEOPLE, "", str):
+        team = _apply(Team(), values)
+        access.audit("team.create", team.name, after=facts_of(team))
+    return team
+
+
+def change_team(access: Access, team: Team, values: Mapping[str, Any], revision: str = "") -> Team:
+    access.require(Role.ADMINISTRATOR)
+    with editing(PEOPLE, revision, lambda: team_revision(find_team(access, team.pk))):
+        team = find_team(access, team.pk)
+        before = facts_of(team)
+        _apply(team, values)
+        access.audit("team.change", team.name, before=before, after=facts_of(team))
+    return team
+
+
+def delete_team(access: Access, team: Team) -> None:
+    """With its grants."""
+    access.require(Role.ADMINISTRATOR)
+    with transaction.atomic():
+        grants = [str(grant) for grant in team.grants.all()]
+        access.audit("team.delete", team.name, before=facts_of(team) | {"grants": grants})
+        team.delete()
+
+
+def _apply(team: Team, values: Mapping[str, Any]) -> Team:
+    team.name, team.oidc_group = values.get("name", team.name), values.get("oidc_group", team.oidc_group)
+    with validating():
+        team.clean_fields()
+    if Team.objects.filter(name=team.name).exclude(pk=team.pk).exists():
+        raise Refused([Finding(code="name-taken", field="name", message=_("There is already a team with this name."))])
+    team.save()
+    if "members" in values:
+        team.members.set(named(User.objects.all(), "username", values["members"], "members"))
+    return team

@@ -1,0 +1,154 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.user_management.users import actions as user_actions
+from console.user_management.users import grants as grant_actions
+from console.user_management.users import serializers
+from console.user_management.users import teams as team_actions
+from console.user_management.users.account_views import pop_secret, redirect_with_secret
+from console.web.forms.form import Form
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import public_address, render_page
+
+
+def users(request: HttpRequest) -> HttpResponse:
+    people = user_actions.all_users(Access.of(request)).filter(is_service_account=False)
+    return _list(request, "users", serializers.UserFilter(request.GET, people))
+
+
+def service_accounts(request: HttpRequest) -> HttpResponse:
+    accounts = user_actions.all_service_accounts(Access.of(request))
+    return _list(request, "service_accounts", serializers.UserFilter(request.GET, accounts))
+
+
+def teams(request: HttpRequest) -> HttpResponse:
+    return _list(request, "teams", serializers.TeamFilter(request.GET, team_actions.all_teams(Access.of(request))))
+
+
+def grants(request: HttpRequest) -> HttpResponse:
+    return _list(request, "grants", serializers.GrantFilter(request.GET, grant_actions.all_grants(Access.of(request))))
+
+
+def _list(request: HttpRequest, tab: str, found: Any) -> HttpResponse:
+    return render_page(request, f"people/{tab}.html", {"tab": tab, "page": page_of(request, found.qs)})
+
+
+def new_user(request: HttpRequest) -> HttpResponse:
+    access, form = Access.of(request), Form(request, serializers.NewUser, {"teams": []})
+    access.require(Role.ADMINISTRATOR)
+    if form.is_valid():
+        with form.showing_problems():
+            return redirect(user_actions.create_user(access, form.cleaned))
+    return render_page(request, "people/new_user.html", {"form": form})
+
+
+def new_service_account(request: HttpRequest) -> HttpResponse:
+    access, form = Access.of(request), Form(request, serializers.NewServiceAccount, {"teams": []})
+    access.require(Role.ADMINISTRATOR)
+    if form.is_valid():
+        with form.showing_problems():
+            return redirect(user_actions.create_service_account(access, form.cleaned))
+    return render_page(request, "people/new_service_account.html", {"form": form})
+
+
+def user(request: HttpRequest, id: int) -> HttpResponse:
+    access = Access.of(request)
+    person = user_actions.find_user(access, pk=id)
+    form = Form(
+        request, serializers.UserChange, user_actions.facts_of(person), revision=user_actions.user_revision(person)
+    )
+    if form.is_valid():
+        with form.showing_problems():
+            changed = user_actions.change_user(access, person, form.cleaned, form.revision)
+            if changed == access.user:
+                update_session_auth_hash(request, changed)
+            messages.success(request, _("Saved."))
+            return redirect(person)
+    context = {"person": person, "form": form, "grants": Access.of_user(person).grants}
+    return render_page(request, "people/user.html", context)
+
+
+@never_cache
+def invite(request: HttpRequest, id: int) -> HttpResponse:
+    access = Access.of(request)
+    person = user_actions.find_user(access, pk=id)
+    if request.method == "POST":
+        return redirect_with_secret(request, user_actions.invite(access, person))
+    if (secret := pop_secret(request)) is None:
+        messages.info(request, _("A sign-in link is shown only once. If it is lost, make another, which replaces it."))
+        return redirect(person)
+    link = public_address(request, reverse("invitation", args=[secret]))
+    return render_page(request, "people/link.html", {"person": person, "link": link})
+
+
+def delete_user(request: HttpRequest, id: int) -> HttpResponse:
+    access = Access.of(request)
+    person = user_actions.find_user(access, pk=id)
+    if request.method != "POST":
+        return render_page(request, "people/delete_user.html", {"person": person})
+    user_actions.delete_user(access, person)
+    messages.success(request, _("%(name)s is deleted.") % {"name": person})
+    return redirect("service-accounts" if person.is_service_account else "users")
+
+
+def team(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    access = Access.of(request)
+    access.require(Role.ADMINISTRATOR)
+    found = None if id is None else team_actions.find_team(access, id)
+    initial = team_actions.facts_of(found) if found else {"members": []}
+    schema = serializers.TeamChange if found else serializers.NewTeam
+    form = Form(request, schema, initial, revision=team_actions.team_revision(found) if found else "")
+    if form.is_valid():
+        with form.showing_problems():
+            if found is None:
+                return redirect(team_actions.create_team(access, form.cleaned))
+            team_actions.change_team(access, found, form.cleaned, form.revision)
+            messages.success(request, _("Saved."))
+            return redirect(found)
+    held = grant_actions.all_grants(access).filter(team=found) if found else []
+    context = {"team": found, "form": form, "grants": held, "has_provider": bool(settings.OIDC_ISSUER)}
+    return render_page(request, "people/team.html", context)
+
+
+def delete_team(request: HttpRequest, id: int) -> HttpResponse:
+    access = Access.of(request)
+    found = team_actions.find_team(access, id)
+    if request.method != "POST":
+        return render_page(request, "people/delete_team.html", {"team": found})
+    team_actions.delete_team(access, found)
+    messages.success(request, _("%(name)s is deleted.") % {"name": found})
+    return redirect("teams")
+
+
+def new_grant(request: HttpRequest) -> HttpResponse:
+    access = Access.of(request)
+    form = Form(request, serializers.NewGrant, {"role": Role.DEVELOPER.value, **request.GET.dict()})
+    form.offer("user", [("", "—"), *user_actions.all_users(access).values_list("username", flat=True)])
+    form.offer("team", [("", "—"), *team_actions.all_teams(access).values_list("name", flat=True)])
+    form.offer("cluster", access.clusters().values_list("name", flat=True))
+    if form.is_valid():
+        with form.showing_problems():
+            grant = grant_actions.create_grant(access, form.cleaned)
+            messages.success(request, _("The role is granted."))
+            return redirect(grant.user or grant.team or "grants")
+    return render_page(request, "people/new_grant.html", {"form": form})
+
+
+@require_POST
+def remove_grant(request: HttpRequest, id: int) -> HttpResponse:
+    access = Access.of(request)
+    grant = grant_actions.find_grant(access, id)
+    grant_actions.remove_grant(access, grant)
+    messages.success(request, _("The role is taken away."))
+    return redirect("grants" if request.POST.get("back") == "grants" else grant.user or grant.team or "grants")

@@ -1,0 +1,53 @@
+"""Replies of the API, described by the dataclasses that hold them."""
+
+from functools import cache
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import generics
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+from rest_framework_dataclasses.serializers import DataclassSerializer
+
+from console.core.findings import Finding
+from console.web.api.filters import ItemFilters
+from console.web.forms.serializers import FindingSerializer
+
+DRY_RUN = OpenApiParameter("dry_run", bool, description="Only check, and answer 200 with what would change.")
+
+
+class _Reply(DataclassSerializer[Any]):
+    serializer_field_mapping = {**DataclassSerializer.serializer_field_mapping, Finding: FindingSerializer}
+
+    @property
+    def serializer_dataclass_field(self) -> Any:
+        return _Reply
+
+
+@cache
+def shape(held_by: type) -> type[DataclassSerializer[Any]]:
+    return type(f"{held_by.__name__}Serializer", (_Reply,), {"Meta": type("Meta", (), {"dataclass": held_by})})
+
+
+def reply(value: Any, **options: Any) -> Response:
+    held_by: type = type(value)
+    return Response(shape(held_by)(value).data, **options)
+
+
+class Listing(generics.ListAPIView[Any]):
+    """A paged list of what `get_queryset` works out."""
+
+    filter_backends = (ItemFilters,)
+    filter_by: tuple[str, ...] = ()
+    search_in: tuple[str, ...] = ()
+    order_by: tuple[str, ...] = ()
+    own_parameters: tuple[str, ...] = ()
+
+
+class FileView(APIView):
+    """For a route that answers with text or a file. Its errors are JSON, whatever the caller accepts."""
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[JSONRenderer, str]:
+        return JSONRenderer(), JSONRenderer.media_type

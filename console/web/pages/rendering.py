@@ -1,0 +1,67 @@
+"""What every page view starts and ends with."""
+
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
+
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.clusters.models import Cluster
+from console.clusters.rbac import by_feature
+from console.web.pages import navigation
+
+
+def locate(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
+    """The caller, and the cluster of that name if they have any role on it."""
+    access = Access.of(request)
+    return access, access.cluster(cluster)
+
+
+def render_page(
+    request: HttpRequest,
+    template: str,
+    context: dict[str, Any],
+    cluster: Cluster | None = None,
+    *,
+    section: str = "",
+    status: int = 200,
+) -> HttpResponse:
+    """The whole page, or for a live update only its `live` partial. A form that was refused answers 400."""
+    access = Access.of(request)
+    context = {"access": access, "cluster": cluster, "clusters": access.clusters(), **context}
+    if cluster:
+        context["is_operator"] = access.can(Role.OPERATOR, cluster)
+    templates = [template]
+    if is_live_update(request):
+        templates.insert(0, f"{template}#live")
+    elif cluster:
+        context |= _navigation(access, cluster, section or getattr(request.resolver_match, "url_name", ""))
+    refused = request.method == "POST" and getattr(context.get("form"), "refused", False)
+    response = render(request, templates, context, status=400 if refused else status)
+    patch_vary_headers(response, ["HX-Request"])
+    return response
+
+
+def public_address(request: HttpRequest, path: str) -> str:
+    """For a link that is used elsewhere than in the caller's browser."""
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
+def is_live_update(request: HttpRequest) -> bool:
+    return bool(getattr(request, "htmx", False))
+
+
+def _navigation(access: Access, cluster: Cluster, section: str) -> dict[str, Any]:
+    entries = [entry for entry in navigation.ENTRIES if entry.shown_to(access, cluster)]
+    current = next((entry for entry in entries if entry.section == section), None)
+    return {
+        "lacking": by_feature(cluster.missing_permissions, current.features) if current else {},
+        "menu": [{"entry": entry, "url": entry.url(cluster), "active": entry is current} for entry in entries],
+        # Switching cluster stays in the same part of the console, where the user may see it there too.
+        "switch_urls": {
+            other.pk: current.url(other) for other in access.clusters() if current and current.shown_to(access, other)
+        },
+    }

@@ -1,0 +1,183 @@
+"""Suspending a Ray cluster that nothing has used for a while."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+from typing import NoReturn
+
+from asgiref.sync import sync_to_async
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from console.accounts.access import Access
+from console.accounts.models import AuditRecord
+from console.clusters.models import Cluster
+from console.core.problems import Conflict
+from console.kube import kinds
+from console.kube.errors import KubeError
+from console.kube.objects import Object, dig
+from console.mirror.changes import Change
+from console.mirror.followers import Followed
+from console.mirror.freshness import freshness
+from console.mirror.queries import rows
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run
+from console.web.api.etags import editing, revision_of
+from console.web.live.hints import notify
+from ray_mgmt.changes import suspension
+from ray_mgmt.changes.models import IdleRule
+from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, JOBS, Look, Seen, idle_since, judge
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.job_status import has_ended
+from ray_mgmt.core.live_object import current
+from ray_mgmt.core.ray_client import RayClient, ask_in_step
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.history.before_shutdown import SAVE_LOGS
+from ray_mgmt.history.unfinished_jobs import unfinished_ray_jobs
+from ray_mgmt.objects.changes import begin, maker_row, require_developer
+from ray_mgmt.objects.queries import RayObject
+
+BETWEEN_LOOKS = timedelta(seconds=15)
+_REST_SECONDS, _LOOK_SECONDS = 3, 45
+LONGEST_TERMINAL = timedelta(hours=24)
+"""A web process that is killed leaves its terminals open on the record."""
+
+EXPECTED: list[Callable[[RelatedObjects], bool]] = []
+"""Other features' ways to say that a job is to come."""
+
+
+def rule_of(family: RelatedObjects) -> IdleRule | None:
+    return IdleRule.objects.filter(cluster=family.cluster, uid=family.row.uid).first()
+
+
+def rule_revision(rule: IdleRule | None) -> str:
+    return revision_of(rule and rule.minutes)
+
+
+def set_rule(ray: RayObject, minutes: int | None, revision: str = "") -> IdleRule | None:
+    """None removes it. The time counts from now."""
+    require_developer(ray)
+    if minutes and maker_row(ray):
+        raise Conflict(_("This Ray cluster belongs to a job or a service, which decides how long it lives."))
+    if minutes and (reason := suspension.why_not(ray.row.body, suspend=True)):
+        raise Conflict(reason)
+    with editing(f"idle-rule/{ray.row.uid}", revision, lambda: rule_revision(rule_of(ray))):
+        before = rule_of(ray)
+        audited: Object = {"before": {"minutes": before.minutes if before else None}, "after": {"minutes": minutes}}
+        IdleRule.objects.filter(cluster=ray.cluster, uid=ray.row.uid).delete()
+        rule = IdleRule.objects.create(cluster=ray.cluster, uid=ray.row.uid, minutes=minutes) if minutes else None
+        namespace = ray.row.namespace
+        ray.access.audit("ray.idle-rule", f"{namespace}/{ray.row}", cluster=ray.cluster, namespace=namespace, **audited)
+        notify("RayCluster", cluster=ray.cluster.pk, namespace=namespace)
+    return rule
+
+
+def without_asking(family: RelatedObjects) -> Look | Head:
+    """What the database alone tells, or else the head to ask."""
+    if family.row.status == "suspended":
+        return Look(Seen.SUSPENDED)
+    jobs = unfinished_ray_jobs(family.cluster, family.row.namespace, [family.row.name])
+    if jobs or any(expects(family) for expects in EXPECTED):
+        return Look(Seen.EXPECTED)
+    if _has_terminal(family):
+        return Look(Seen.TERMINAL)
+    return family.ray_api or Look(Seen.UNKNOWN)
+
+
+def _has_terminal(family: RelatedObjects) -> bool:
+    records = AuditRecord.objects.filter(
+        at__gte=timezone.now() - LONGEST_TERMINAL,
+        cluster__in=[family.cluster.name, *family.cluster.former_names.values_list("name", flat=True)],
+        namespace=family.row.namespace,
+        action__in=["terminal.open", "terminal.close"],
+        target__in=[str(pod) for pod in family.pods],
+    )
+    still_open = 0
+    for action in records.order_by("pk").values_list("action", flat=True):
+        still_open = still_open + 1 if action == "terminal.open" else max(still_open - 1, 0)
+    return still_open > 0
+
+
+async def watch_for_idleness(followed: Followed) -> NoReturn:
+    while True:
+        watched = await sync_to_async(_rules_of)(followed.cluster.pk)
+        await asyncio.gather(*(_look(followed, *entry) for entry in watched))
+        await asyncio.sleep(_REST_SECONDS)
+
+
+def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
+    rules = list(IdleRule.objects.filter(cluster=cluster_id).exclude(checked_at__gt=timezone.now() - BETWEEN_LOOKS))
+    cluster = Cluster.objects.filter(pk=cluster_id).first() if rules else None
+    if cluster is None or any(freshness(cluster, kind).state != "live" for kind in ("RayCluster", "RayJob", "Pod")):
+        return []
+    ruled = rows(cluster, "RayCluster").defer(None).filter(uid__in=[rule.uid for rule in rules])
+    found = {row.uid: row for row in ruled}
+    IdleRule.objects.filter(pk__in=[rule.pk for rule in rules if rule.uid not in found]).delete()
+    system = Access.system("idle suspension")
+    rays = [(rule, RayObject(cluster, found[rule.uid], system)) for rule in rules if rule.uid in found]
+    return [(rule, ray, without_asking(ray)) for rule, ray in rays]
+
+
+async def _look(followed: Followed, rule: IdleRule, ray: RayObject, known: Look | Head) -> None:
+    look = known if isinstance(known, Look) else Look(Seen.UNKNOWN)
+    if isinstance(known, Head):
+        try:
+            async with asyncio.timeout(_LOOK_SECONDS):
+                head = RayClient(followed.client, known)
+                look = judge(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
+        except (KubeError, TimeoutError):
+            pass
+    if await sync_to_async(record)(rule, ray, look):
+        followed.hint("RayCluster", {Change(ray.row.namespace, (ray.row.uid,))})
+
+
+def record(rule: IdleRule, ray: RayObject, look: Look) -> bool:
+    """Starts the suspension if it is due. Returns whether pages would now show something else."""
+    now, shown = timezone.now(), (rule.seen, rule.idle_since)
+    rule.idle_since = idle_since(rule, look, now)
+    due = rule.due_at is not None and rule.due_at <= now
+    unchanged = IdleRule.objects.filter(pk=rule.pk, checked_at=rule.checked_at)
+    with transaction.atomic():
+        values = {"seen": look.seen, "trace": look.trace, "idle_since": None if due else rule.idle_since}
+        if unchanged.update(checked_at=now, **values) and due:
+            title = _("Suspend the idle RayCluster %(name)s") % {"name": ray.row.name}
+            begin(ray, SUSPEND_IDLE, title, {"rule": rule.pk, "trace": look.trace}, after={"minutes": rule.minutes})
+    return shown != (look.seen, rule.idle_since)
+
+
+def _suspend_if_idle(run: Run) -> None:
+    """Asks once more, since the operation may have waited in the queue."""
+    rule = IdleRule.objects.filter(pk=run.params["rule"])
+    if not current(run)["spec"].get("suspend"):
+        if not rule.exists() or _look_again(run) != Look(Seen.IDLE, run.params["trace"]):
+            run.say(_("It stays up: it is no longer certain to be idle, or its rule has changed."))
+            return
+        suspension.mark_suspended(run)
+        rule.update(suspended_at=timezone.now(), seen=Seen.SUSPENDED)
+
+
+def _look_again(run: Run) -> Look:
+    row = rows(run.cluster, "RayCluster").filter(uid=run.params["uid"]).first()
+    known = without_asking(RelatedObjects(run.cluster, row)) if row else Look(Seen.UNKNOWN)
+    if isinstance(known, Look):
+        return known
+    for job in run.client.list(kinds.RAY_JOB, run.operation.namespace):
+        if dig(job, "spec", "clusterSelector", "ray.io/cluster") == run.params["name"] and not has_ended(job):
+            return Look(Seen.EXPECTED)
+    try:
+        actors = ask_in_step(run, known, "GET", ACTORS, ALIVE)
+        return judge(known.pod, ask_in_step(run, known, "GET", JOBS), actors)
+    except KubeError:
+        return Look(Seen.UNKNOWN)
+
+
+SUSPEND_IDLE = Procedure(
+    "ray.suspend-idle",
+    (
+        SAVE_LOGS,
+        Step("suspend", gettext_lazy("Suspend it, if it is still idle"), _suspend_if_idle),
+        suspension.WAIT,
+    ),
+)

@@ -1,0 +1,91 @@
+"""Pods that are older than their template, and replacing them. KubeRay itself leaves running pods as they are."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from console.core.findings import Finding
+from console.core.problems import Conflict, Refused
+from console.kube.objects import Object
+from console.mirror.models import MirroredObject
+from console.mirror.queries import rows, wait_for_mirror
+from console.operations.models import Operation
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run
+from ray_mgmt.changes.models import PodOrigin
+from ray_mgmt.changes.pod_drift import ASPECTS, Fingerprint, changed_aspects, fingerprint, visible_drift
+from ray_mgmt.core.live_object import current, pods_of, remove_pods
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.core.worker_groups import is_orphan, template_of
+from ray_mgmt.history.before_shutdown import SAVE_LOGS
+from ray_mgmt.objects.changes import begin, maker_of, read_live
+from ray_mgmt.objects.queries import RayObject
+
+
+@dataclass(frozen=True)
+class OutdatedPod:
+    name: str
+    uid: str
+    group: str
+    is_head: bool
+    differences: list[str]
+
+    @property
+    def labels(self) -> list[str]:
+        return [str(ASPECTS[aspect]) for aspect in self.differences]
+
+
+def outdated_pods(family: RelatedObjects) -> list[OutdatedPod]:
+    """Of a Ray cluster, from the database. The head comes first."""
+    pods = rows(family.cluster, "Pod").filter(parent_uid=family.row.uid).exclude(status="Terminating").defer(None)
+    noted = PodOrigin.objects.filter(cluster=family.cluster, uid__in=pods.values("uid"))
+    origins, fingerprints, found = {origin.uid: origin for origin in noted}, dict[str, Fingerprint](), []
+    for pod in pods:
+        if aspects := _differences(family.row.body, pod, origins.get(pod.uid), fingerprints):
+            group, is_head = pod.labels.get("ray.io/group", ""), pod.labels.get("ray.io/node-type") == "head"
+            found.append(OutdatedPod(pod.name, pod.uid, group, is_head, [name for name in ASPECTS if name in aspects]))
+    return sorted(found, key=lambda pod: (not pod.is_head, pod.name))
+
+
+def _differences(
+    ray_cluster: Object, pod: MirroredObject, origin: PodOrigin | None, cache: dict[str, Fingerprint]
+) -> set[str]:
+    if (group := template_of(ray_cluster, pod.labels)) is None:
+        return {"group"} if is_orphan(ray_cluster, pod.labels) else set()
+    if (name := group.get("groupName", "")) not in cache:
+        cache[name] = fingerprint(ray_cluster, group)
+    since_seen = changed_aspects(origin.fingerprint, cache[name]) if origin else set()
+    # A webhook may rewrite every new pod, so the pod's own fields are consulted only where its origin is in doubt.
+    if origin and origin.witnessed:
+        return since_seen
+    return since_seen | visible_drift(group, pod.body.get("containers", []))
+
+
+def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operation:
+    """None takes every outdated pod, the head too."""
+    maker, outdated = maker_of(read_live(ray)), outdated_pods(ray)
+    if unknown := set(names or ()) - {pod.name for pod in outdated}:
+        message = _("These are not outdated pods of this Ray cluster: %(names)s.") % {
+            "names": ", ".join(sorted(unknown))
+        }
+        raise Refused([Finding(code="not-outdated", field="pods", message=message)])
+    chosen = [pod for pod in outdated if names is None or pod.name in names]
+    if not chosen:
+        raise Conflict(_("Choose a pod to replace.") if outdated else _("Every pod matches its template."))
+    if maker and maker["kind"] == "RayJob" and chosen[0].is_head:
+        raise Conflict(_("KubeRay does not rebuild the head of a job's cluster, so the job would fail."))
+    title = _("Replace outdated pods of %(name)s") % {"name": ray.row.name}
+    params, audited = {"pods": [pod.uid for pod in chosen]}, {"pods": [pod.name for pod in chosen]}
+    return begin(ray, REPLACE, title, params, before=audited)
+
+
+def _replace(run: Run) -> None:
+    chosen = set(run.params["pods"])
+    remove_pods(run, [pod for pod in pods_of(run.client, current(run)) if pod["metadata"]["uid"] in chosen])
+    wait_for_mirror(lambda: not rows(run.cluster, "Pod").filter(uid__in=chosen).exists())
+    run.say(_("The outdated pods have gone. The operator starts new ones from the templates."))
+
+
+REPLACE = Procedure("ray.replace-pods", (SAVE_LOGS, Step("replace", gettext_lazy("Delete the pods"), _replace)))

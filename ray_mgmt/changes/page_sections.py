@@ -1,0 +1,71 @@
+"""The buttons and cards that this feature adds to a Ray object's page."""
+
+from typing import Any
+
+from colocation.core.installation import Installation
+from ray_mgmt.changes import idle_suspension, suspension
+from ray_mgmt.changes.outdated_pods import outdated_pods
+from ray_mgmt.changes.scaling import groups_of
+from ray_mgmt.changes.serve import serving_of
+from ray_mgmt.changes.stop_and_rerun import why_not_stop
+from ray_mgmt.core.job_status import ENDED
+from ray_mgmt.objects import page_sections
+from ray_mgmt.objects.changes import maker_row
+from ray_mgmt.objects.queries import RayObject
+
+
+def offers(ray: RayObject) -> set[str]:
+    """What can be done to it as it stands."""
+    kind, body = ray.row.kind, ray.row.body
+    if ray.row.status == "deleting" or maker_row(ray):
+        return set()
+    suspended = bool(body.get("spec", {}).get("suspend"))
+    switchable = kind != "RayService" and not suspension.why_not(body, suspend=not suspended)
+    offered = {
+        "resume": switchable and suspended,
+        "suspend": switchable and not suspended,
+        "idle": switchable and kind == "RayCluster",
+        "edit": kind != "RayJob",
+        "serve": kind == "RayService",
+        "stop": kind == "RayJob" and not why_not_stop(body),
+        "again": kind == "RayJob" and ray.row.status in ENDED,
+        "another": kind == "RayJob" and ray.row.status not in ENDED,
+    }
+    return {name for name in offered if offered[name]}
+
+
+def _groups(ray: RayObject) -> dict[str, Any] | None:
+    if ray.row.kind == "RayJob":
+        return None
+    groups, own = groups_of(ray), ray.row.kind == "RayCluster" and not maker_row(ray)
+    may_reclaim = (own or ray.row.kind == "RayService") and Installation(ray.cluster).installed
+    part = {
+        "groups": groups,
+        "own": own,
+        "may_reclaim": may_reclaim,
+        "rule": idle_suspension.rule_of(ray) if own else None,
+    }
+    return part if groups or own else None
+
+
+def add_sections() -> None:
+    page_sections.add("buttons", page_sections.Section("ray/changes/buttons.html", 20, offers))
+    page_sections.add(
+        "menu",
+        page_sections.Section(
+            "ray/changes/menu.html", 10, lambda ray: offers(ray) - {"resume", "serve", "stop", "again"}
+        ),
+    )
+    page_sections.add(
+        "cards",
+        page_sections.Section(
+            "ray/changes/serve.html", 10, lambda ray: ray.row.kind == "RayService" and serving_of(ray)
+        ),
+    )
+    page_sections.add(
+        "cards",
+        page_sections.Section(
+            "ray/changes/outdated.html", 10, lambda ray: ray.row.kind == "RayCluster" and outdated_pods(ray)
+        ),
+    )
+    page_sections.add("cards", page_sections.Section("ray/changes/groups.html", 20, _groups))

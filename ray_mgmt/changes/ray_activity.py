@@ -1,0 +1,54 @@
+"""Whether a Ray cluster is in use, from Ray's own replies. Pure. In any doubt, it is."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from console.kube.objects import dig, digest_of
+from ray_mgmt.changes.models import IdleRule
+from ray_mgmt.core.job_status import ENDED_IN_RAY
+
+Seen = IdleRule.Seen
+
+JOBS = "/api/jobs/"
+ACTORS = "/api/v0/actors"
+ALIVE = {"filter_keys": "state", "filter_predicates": "!=", "filter_values": "DEAD", "limit": "1000"}
+LONGEST_GAP = timedelta(minutes=2)
+"""Time that nobody watched does not count as idle."""
+
+# Ray Data and Ray Train leave these behind for their next job.
+_HOUSEKEEPING = (
+    "_StatsActor", "AutoscalingRequester", "_AutoscalingCoordinatorActor", "ActorLocationTracker", "TrainStateActor",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Look:
+    seen: Seen
+    trace: str = ""
+
+
+def judge(head: str, jobs: Any, actors: Any) -> Look:
+    """Ray lists as a job every driver too, such as a notebook's or Ray Client's."""
+    if not isinstance(jobs, list):
+        return Look(Seen.UNKNOWN)
+    if any(dig(job, "status") not in ENDED_IN_RAY for job in jobs):
+        return Look(Seen.JOBS)
+    found = dig(actors, "data", "result")
+    alive = dig(found, "result")
+    if dig(actors, "result") is not True or not isinstance(alive, list) or found.get("partial_failure_warning"):
+        return Look(Seen.UNKNOWN)
+    if any(dig(actor, "class_name") not in _HOUSEKEEPING for actor in alive):
+        return Look(Seen.ACTORS)
+    # Ray cuts a long list of actors before it filters it.
+    if found.get("total") != found.get("num_after_truncation"):
+        return Look(Seen.UNKNOWN)
+    return Look(Seen.IDLE, digest_of([head, sorted(str(job.get("end_time")) for job in jobs)]))
+
+
+def idle_since(rule: IdleRule, look: Look, now: datetime) -> datetime | None:
+    """By the console's clock alone."""
+    if look.seen != Seen.IDLE:
+        return None
+    watched = rule.checked_at is not None and now - rule.checked_at <= LONGEST_GAP
+    return rule.idle_since if rule.idle_since and watched and rule.trace == look.trace else now

@@ -1,0 +1,57 @@
+"""A live object as its author would have written it."""
+
+import copy
+
+from console.kube.objects import Object, pick
+from ray_mgmt.core import specs
+from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION
+from ray_mgmt.core.ttl import restore_ttls
+
+# Matched as prefixes, of labels and of annotations.
+_ADDED = (
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "raydeck.io/",
+    "ray.io/originated-from-",
+    "ray.io/hash-without-replicas-and-workers-to-delete",
+    "ray.io/num-worker-groups",
+    "ray.io/kuberay-version",
+    "ray.io/job-submission-mode",
+)
+
+
+def clean_manifest(obj: Object) -> Object:
+    """Without what the cluster, the operator and the console added. `obj` is left as it is.
+
+    Defaults that the API server filled in stay, since they cannot be told from values that were written.
+    """
+    clean = {key: copy.deepcopy(value) for key, value in obj.items() if key != "status"}
+    restore_ttls(clean)
+    metadata = clean["metadata"] = pick(clean["metadata"], "name", "namespace", "labels", "annotations")
+    for key in ("labels", "annotations"):
+        marks = metadata.pop(key, None) or {}
+        if not isinstance(marks, dict):
+            metadata[key] = marks
+        elif kept := {name: value for name, value in marks.items() if not _is_added(name)}:
+            metadata[key] = kept
+    for _path, group in specs.groups(clean):
+        # The autoscaler's orders name pods, and the operator would delete any pod of such a name.
+        group.pop("scaleStrategy", None)
+    for mapping in specs.mappings_in(clean.get("spec")):
+        _drop_empty_marks(mapping)
+    return {**pick(clean, "apiVersion", "kind", "metadata"), **clean}
+
+
+def _is_added(name: str) -> bool:
+    """A copy has the assumed version too, so it keeps the annotation that says so."""
+    return name.startswith(_ADDED) and name != ASSUMED_VERSION_ANNOTATION
+
+
+def _drop_empty_marks(mapping: Object) -> None:
+    """Those that Go leaves when the operator writes an object back."""
+    if isinstance(metadata := mapping.get("metadata"), dict):
+        metadata.pop("creationTimestamp", None)
+    for key in ("metadata", "resources"):
+        if mapping.get(key) == {}:
+            del mapping[key]
+    if mapping.get("status") == {"loadBalancer": {}}:
+        del mapping["status"]

@@ -1,0 +1,109 @@
+"""Which ConfigMaps and Services go when a Ray object is deleted. Pure: `deletion.py` reads the cluster."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils.translation import gettext as _
+
+from console.kube.objects import Object, dig, selects
+from ray_mgmt.core.manifests import CREATED_WITH_ANNOTATION, OPERATION_ANNOTATION
+from ray_mgmt.core.specs import config_maps_used_by, mappings_in
+
+# One `kubectl create -f` makes its objects within a moment of each other.
+_SAME_COMMAND = timedelta(seconds=2)
+# An object with one of these as its controller says nothing that the controller's own spec does not.
+_SPOKEN_FOR = {"RayJob", "RayService", "RayCluster", "Job", "CronJob"}
+
+
+@dataclass(frozen=True)
+class Dependent:
+    kind: str
+    name: str
+    uid: str
+    goes: bool
+    """Whether it is deleted unless the user says otherwise."""
+    in_use: bool
+    """If so, it is never deleted."""
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The rest of the namespace. Every object has its `kind`."""
+
+    candidates: list[Object]
+    """ConfigMaps and Services."""
+    users: list[Object]
+    """Whatever can mount a ConfigMap, be selected by a Service, or route to one."""
+
+
+def dependents(workload: Object, ray_clusters: set[str], around: Neighbourhood) -> list[Dependent]:
+    """`ray_clusters` names those that go with the workload: itself, or the ones made for it."""
+    related = (item for item in around.candidates if _belongs(item, workload, ray_clusters))
+    return [_judge(item, workload, ray_clusters, around) for item in related]
+
+
+def user_of(item: Object, workload_uid: str, ray_clusters: set[str], around: Neighbourhood) -> str | None:
+    """Something else that uses the ConfigMap or Service, as `Kind/name`."""
+    for other in around.users:
+        meta = other["metadata"]
+        leaving = meta["uid"] == workload_uid or "deletionTimestamp" in meta
+        if not leaving and dig(meta, "labels", "ray.io/cluster") not in ray_clusters and _uses(other, item):
+            return f"{other['kind']}/{meta['name']}"
+    return None
+
+
+def _uses(other: Object, item: Object) -> bool:
+    name = item["metadata"]["name"]
+    if item["kind"] == "ConfigMap":
+        owners = {owner["kind"] for owner in dig(other, "metadata", "ownerReferences", default=[])}
+        return not owners & _SPOKEN_FOR and name in config_maps_used_by(other)
+    if other["kind"] == "Ingress":
+        return any(dig(mapping, "service", "name") == name for mapping in mappings_in(other.get("spec")))
+    labels = dig(other, "metadata", "labels", default={})
+    return other["kind"] == "Pod" and selects(dig(item, "spec", "selector", default={}), labels)
+
+
+def _belongs(item: Object, workload: Object, ray_clusters: set[str]) -> bool:
+    meta = item["metadata"]
+    # What has an owner goes or stays with that owner.
+    if meta.get("ownerReferences"):
+        return False
+    if dig(meta, "annotations", CREATED_WITH_ANNOTATION) == f"{workload['kind']}/{workload['metadata']['name']}":
+        return True
+    if item["kind"] == "ConfigMap":
+        return meta["name"] in config_maps_used_by(workload) - {"kube-root-ca.crt"}
+    selector = dig(item, "spec", "selector", default={})
+    identifiers = {f"{name}-{role}" for name in ray_clusters for role in ("head", "worker")}
+    return selector.get("ray.io/cluster") in ray_clusters or selector.get("ray.io/identifier") in identifiers
+
+
+def _judge(item: Object, workload: Object, ray_clusters: set[str], around: Neighbourhood) -> Dependent:
+    meta = item["metadata"]
+    user = user_of(item, workload["metadata"]["uid"], ray_clusters, around)
+    if user:
+        goes, reason = False, _("%(user)s uses it too.") % {"user": user}
+    elif manager := dig(meta, "labels", "app.kubernetes.io/managed-by"):
+        goes, reason = False, _("%(manager)s manages it.") % {"manager": manager}
+    elif came_with(item, workload):
+        goes, reason = True, _("It came with a Ray workload, and nothing else uses it.")
+    elif item["kind"] == "Service":
+        goes, reason = True, _("It leads only to these pods.")
+    else:
+        goes, reason = False, _("It was created separately, so it may be meant to last.")
+    return Dependent(item["kind"], meta["name"], meta["uid"], goes, in_use=bool(user), reason=reason)
+
+
+def came_with(item: Object, workload: Object) -> bool:
+    return bool(dig(item, "metadata", "annotations", CREATED_WITH_ANNOTATION)) or _from_one_command(item, workload)
+
+
+def _from_one_command(item: Object, workload: Object) -> bool:
+    """For things made with kubectl, which leaves no other trace of what belongs together."""
+    if any(dig(obj, "metadata", "annotations", OPERATION_ANNOTATION) for obj in (item, workload)):
+        return False
+    first, second = (datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) for obj in (item, workload))
+    return abs(first - second) <= _SAME_COMMAND

@@ -1,0 +1,37 @@
+"""Where a RayJob stands, and what a fresh run of it looks like. Pure."""
+
+import re
+from collections.abc import Iterable
+
+from console.kube.objects import Object, dig
+from ray_mgmt.core.clean_manifest import clean_manifest
+
+LONGEST_NAME = 47
+ENDED = ("succeeded", "failed", "stopped")
+"""As the mirror puts it."""
+ENDED_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
+
+
+def stage_of(job: Object) -> str:
+    return str(dig(job, "status", "jobDeploymentStatus", default=""))
+
+
+def has_ended(job: Object) -> bool:
+    return stage_of(job) in {"Complete", "Failed", "ValidationFailed"}
+
+
+def fresh_run(job: Object, name: str) -> Object:
+    run = clean_manifest(job)
+    run["metadata"]["name"] = name
+    if isinstance(run.get("spec"), dict):
+        # With the same id, the submitter would find the old job in Ray and only follow its log.
+        run["spec"].pop("jobId", None)
+        run["spec"].pop("suspend", None)
+    return run
+
+
+def next_name(name: str, taken: Iterable[str]) -> str:
+    """`train` gives `train-run2`, and that gives `train-run3`."""
+    stem = re.sub(r"-run\d{1,6}$", "", name)[: LONGEST_NAME - len("-run999999")].rstrip("-.")
+    runs = (re.fullmatch(rf"{re.escape(stem)}-run(\d{{1,6}})", other) for other in [name, *taken])
+    return f"{stem}-run{max((int(run[1]) for run in runs if run), default=1) + 1}"

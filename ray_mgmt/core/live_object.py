@@ -1,0 +1,107 @@
+"""What every change starts from: the object as the cluster has it now, and an operation that rewrites it."""
+
+import copy
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.clusters.models import Cluster
+from console.kube import kinds
+from console.kube.client import Client
+from console.kube.errors import ApiError
+from console.kube.objects import Object, controller_uid, dig
+from console.mirror.models import MirroredObject
+from console.mirror.queries import rows, wait_for_mirror
+from console.operations.actions import start
+from console.operations.models import Operation
+from console.operations.procedures import Procedure
+from console.operations.run import Run, StepFailed
+from ray_mgmt.core.workloads import BY_KIND
+
+PATIENCE = timedelta(minutes=3)
+TRIES = 10
+
+Mutation = Callable[[Object], None]
+"""Alters an object in place. Made twice, it must give the same result."""
+
+
+def start_change(
+    access: Access,
+    cluster: Cluster,
+    row: MirroredObject,
+    procedure: Procedure,
+    title: str,
+    params: Object | None = None,
+    *,
+    role: Role = Role.DEVELOPER,
+    **audited: Any,
+) -> Operation:
+    """It queues behind other operations on the same object, its creation and deletion too."""
+    return start(
+        access,
+        procedure,
+        cluster,
+        role=role,
+        namespace=row.namespace,
+        target=f"{row.namespace}/{row}",
+        title=title,
+        params={"kind": row.kind, "name": row.name, "uid": row.uid, **(params or {})},
+        link=BY_KIND[row.kind].url(cluster, row.namespace, row.name),
+        **audited,
+    )
+
+
+def current(run: Run) -> Object:
+    obj = run.client.find(BY_KIND[run.params["kind"]].kind, run.operation.namespace, run.params["name"])
+    if obj is None or obj["metadata"]["uid"] != run.params["uid"]:
+        raise StepFailed(_("The %(kind)s %(name)s has been deleted meanwhile.") % run.params)
+    return obj
+
+
+def put(client: Client, obj: Object, *, dry_run: bool = False) -> Object:
+    return client.replace(BY_KIND[obj["kind"]].kind, obj, dry_run=dry_run)
+
+
+def rewrite(run: Run, change: Mutation, read: Callable[[Run], Object] = current) -> Object:
+    """The operator and the autoscaler write to the same object, so a write that comes second starts over."""
+    for _try in range(TRIES):
+        before = read(run)
+        change(after := copy.deepcopy(before))
+        if after == before:
+            return before
+        try:
+            written = put(run.client, after)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        else:
+            _let_mirror_see(run, before, written)
+            return written
+    raise StepFailed(_("Something else keeps writing to it."))
+
+
+def _let_mirror_see(run: Run, before: Object, written: Object) -> None:
+    bodies = rows(run.cluster, before["kind"]).filter(uid=before["metadata"]["uid"]).values_list("body", flat=True)
+    if written["spec"] != before["spec"]:
+        wait_for_mirror(lambda: dig(bodies.first(), "spec") != before["spec"])
+
+
+def pods_of(client: Client, ray_cluster: Object) -> list[Object]:
+    """By owner and not by label alone, which any pod can copy."""
+    meta = ray_cluster["metadata"]
+    labelled = client.list(kinds.POD, meta["namespace"], selector="ray.io/cluster", metadata_only=True)
+    return [pod for pod in labelled if controller_uid(pod) == meta["uid"]]
+
+
+def remove_pods(run: Run, pods: list[Object]) -> None:
+    """Returns only if there are none. Otherwise the step runs again, until they have gone."""
+    for meta in (pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"]):
+        run.client.delete(kinds.POD, meta["namespace"], meta["name"], uid=meta["uid"])
+        run.log(_("%(name)s: deleted.") % {"name": f"Pod {meta['name']}"})
+    if pods:
+        failure = _("The pods are marked for deletion, but have not gone. Their node may be down.")
+        run.wait(_("Waiting for the pods to stop."), limit=PATIENCE, failure=failure)

@@ -1,0 +1,131 @@
+"""Walking a manifest of any shape, and making findings and patches where one stands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from console.core.documents import Document, Path, field_name
+from console.core.findings import Finding, Severity
+from console.core.json_patch import Patch, pointer
+from console.kube.objects import dig
+from console.kube.quantities import parse_quantity
+
+_LONGEST_FACT = 200
+
+
+@dataclass(frozen=True)
+class ManifestField:
+    """A value and the way to it. What is missing, or of another type than was asked for, reads as empty."""
+
+    value: Any
+    document: Document
+    owner: str = ""
+    path: Path = ()
+
+    def __getitem__(self, step: str | int) -> "ManifestField":
+        return ManifestField(dig(self.value, step), self.document, self.owner, (*self.path, step))
+
+    def at(self, *steps: str | int) -> "ManifestField":
+        return ManifestField(dig(self.value, *steps), self.document, self.owner, (*self.path, *steps))
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __iter__(self) -> Iterator["ManifestField"]:
+        """A list's items."""
+        return (self[index] for index in range(len(self.value) if isinstance(self.value, list) else 0))
+
+    def entries(self) -> list["ManifestField"]:
+        """A mapping's values; each knows its `key`."""
+        return [self[key] for key in self.value] if isinstance(self.value, dict) else []
+
+    def named(self, name: str) -> "ManifestField":
+        """The item of a list that has this name, as variables and ports have. If none has, a place with no value."""
+        return next((item for item in self if item["name"].value == name), replace(self, value=None))
+
+    @property
+    def key(self) -> str:
+        return str(self.path[-1])
+
+    @property
+    def field(self) -> str:
+        return field_name(self.path)
+
+    @property
+    def given(self) -> bool:
+        return self.value is not None
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
+    def spelling(self) -> str:
+        """Any single value as text, as it was written."""
+        if isinstance(self.value, str | dict | list) or self.value is None:
+            return self.text
+        return self.document.bare.get(self.field) or str(self.value).lower()
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.value, int | float) and not isinstance(self.value, bool)
+
+    @property
+    def number(self) -> float:
+        return self.value if self.is_number else 0
+
+    @property
+    def quantity(self) -> Decimal | None:
+        try:
+            return parse_quantity(self.value)
+        except ValueError:
+            return None
+
+    def error(self, code: str, message: str, fix: str, patch: Patch | None = None, **facts: Any) -> Finding:
+        """`facts` fill the placeholders of both texts."""
+        short = {name: fact[:_LONGEST_FACT] if isinstance(fact, str) else fact for name, fact in facts.items()}
+        return Finding(
+            code=code,
+            field=self.field,
+            message=message % short,
+            fix=fix % short,
+            object=self.owner,
+            line=self.document.line_of(self.field),
+            patch=patch or [],
+        )
+
+    def warning(self, code: str, message: str, fix: str, patch: Patch | None = None, **facts: Any) -> Finding:
+        return warned(self.error(code, message, fix, patch, **facts))
+
+    def info(self, code: str, message: str, fix: str, patch: Patch | None = None, **facts: Any) -> Finding:
+        return replace(self.error(code, message, fix, patch, **facts), severity=Severity.INFO)
+
+    def set(self, value: Any) -> Patch:
+        """Patches are to the object as it was written, which lacks what the console fills in."""
+        path = self.path
+        while dig(self.document.data, *path[:-1]) is None:
+            path, value = path[:-1], {path[-1]: value}
+        parent = dig(self.document.data, *path[:-1])
+        if not isinstance(parent, list if isinstance(path[-1], int) else dict):
+            return []
+        return [{"op": "add" if dig(parent, path[-1]) is None else "replace", "path": pointer(path), "value": value}]
+
+    def remove(self) -> Patch:
+        written = self.given and dig(self.document.data, *self.path) is not None
+        return [{"op": "remove", "path": pointer(self.path)}] if written else []
+
+    def move(self, target: "ManifestField") -> Patch:
+        """Nothing, if that would overwrite something."""
+        parent = dig(self.document.data, *target.path[:-1])
+        if not isinstance(parent, dict) or parent.get(target.key) not in (None, {}):
+            return []
+        return [{"op": "move", "from": pointer(self.path), "path": pointer(target.path)}]
+
+
+def warned(finding: Finding) -> Finding:
+    return replace(finding, severity=Severity.WARNING)
+
+
+def error_if(certain: object, finding: Finding) -> Finding:
+    return finding if certain else warned(finding)

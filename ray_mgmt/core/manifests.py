@@ -1,0 +1,214 @@
+"""From what a user brings to the objects that will be sent."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from django.utils.crypto import get_random_string
+from django.utils.translation import gettext as _
+
+from console.core.documents import Document, read_documents
+from console.core.findings import Finding, Severity
+from console.core.problems import Refused
+from console.kube import kinds
+from console.kube.objects import Object, dig, pick
+from ray_mgmt.core import specs
+
+MAX_OBJECTS = 50
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+OPERATION_ANNOTATION = "raydeck.io/operation"
+CREATED_WITH_ANNOTATION = "raydeck.io/created-with"
+ASSUMED_VERSION_ANNOTATION = "raydeck.io/ray-version-assumed"
+WRITTEN_TTL_ANNOTATION = "raydeck.io/ttl-after-log"
+
+# In the order of creation: what a pod mounts comes before the pod, and a cluster before the job that runs on it.
+ALLOWED = {
+    kind.name: kind
+    for kind in (
+        kinds.SECRET,
+        kinds.CONFIG_MAP,
+        kinds.VOLUME_CLAIM,
+        kinds.SERVICE,
+        kinds.RAY_CLUSTER,
+        kinds.RAY_SERVICE,
+        kinds.RAY_JOB,
+    )
+}
+# A file may be checked with these in it, too.
+KNOWN = ALLOWED | {"RayCronJob": kinds.Kind("ray.io/v1", "RayCronJob", "raycronjobs")}
+_BINDING_NOTES = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
+_SERVER_METADATA = {
+    "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+    "managedFields", "selfLink", "ownerReferences", "finalizers", "generateName",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Manifest:
+    obj: Object
+    document: Document
+
+    @property
+    def kind(self) -> kinds.Kind:
+        return KNOWN[self.obj["kind"]]
+
+    @property
+    def name(self) -> str:
+        return str(dig(self.obj, "metadata", "name", default=""))
+
+    def __str__(self) -> str:
+        return f"{self.kind.name}/{self.name[:253]}"
+
+    def finding(
+        self, code: str, field: str, message: str, fix: str = "", severity: Severity = Severity.ERROR
+    ) -> Finding:
+        line = self.document.line_of(field)
+        return Finding(code=code, severity=severity, field=field, message=message, fix=fix, object=str(self), line=line)
+
+
+def read_manifests(content: bytes | str) -> list[Manifest]:
+    """In the order of creation. Raises Refused if the text, or what kind of thing it holds, is wrong."""
+    return manifests_of(_objects_in(content))
+
+
+def read_for_checking(content: bytes | str) -> tuple[list[Manifest], list[Finding]]:
+    """For a file that kubectl may apply as well, where another kind is no mistake. Raises Refused for bad text."""
+    documents, manifests, findings = _objects_in(content), [], []
+    _check_count(documents)
+    for document in documents:
+        kind, version = dig(document.data, "kind"), dig(document.data, "apiVersion")
+        if _is_foreign(kind, version):
+            message = _("The kind %(kind)s is not checked. kubectl can create it; the console does not.") % {
+                "kind": kind[:80]
+            }
+            line = document.line_of("kind")
+            findings.append(
+                Finding(code="not-checked", severity=Severity.INFO, field="kind", message=message, line=line)
+            )
+        elif wrong := list(_shape_findings(document, KNOWN)):
+            findings += wrong
+        else:
+            manifests.append(Manifest(_prepared(document.data), document))
+    return manifests, findings
+
+
+def _is_foreign(kind: object, version: object) -> bool:
+    """A misspelt kind of ours is not, nor one of ours under a wrong apiVersion. Knative's Service is."""
+    if not isinstance(kind, str) or not isinstance(version, str) or version.startswith("ray.io"):
+        return False
+    ours = kind.lower() in map(str.lower, KNOWN)
+    return not ours or ("." in version and not kind.lower().startswith("ray"))
+
+
+def _objects_in(content: bytes | str) -> list[Document]:
+    items = (item for document in read_documents(content) for item in _unlisted(document))
+    return list(islice(items, MAX_OBJECTS + 1))
+
+
+def _check_count(documents: list[Document]) -> None:
+    if not documents:
+        raise Refused([Finding(code="empty", message=_("There is no manifest here."))])
+    if len(documents) > MAX_OBJECTS:
+        message = _("This holds more objects than the limit of %(limit)d.") % {"limit": MAX_OBJECTS}
+        raise Refused([Finding(code="too-many", message=message, fix=_("Send them in smaller parts."))])
+
+
+def manifests_of(documents: list[Document]) -> list[Manifest]:
+    _check_count(documents)
+    if findings := [finding for document in documents for finding in _shape_findings(document, ALLOWED)]:
+        raise Refused(findings)
+    manifests = [Manifest(_prepared(document.data), document) for document in documents]
+    return sorted(manifests, key=lambda manifest: list(ALLOWED).index(manifest.kind.name))
+
+
+def in_namespace(manifests: list[Manifest], asked: str) -> tuple[str, list[Manifest]]:
+    """All go to one namespace: the one asked for, else the one they name, else `default`."""
+    named = [(manifest, str(name)) for manifest in manifests if (name := dig(manifest.obj, "metadata", "namespace"))]
+    namespace = asked or next((name for _manifest, name in named), "default")
+    message = _("This names the namespace “%(named)s”, but the rest is going to “%(namespace)s”.")
+    fix = _("Remove the line, or send each namespace's objects separately.")
+    if findings := [
+        manifest.finding(
+            "namespace-differs", "metadata.namespace", message % {"named": name, "namespace": namespace}, fix
+        )
+        for manifest, name in named
+        if name != namespace
+    ]:
+        raise Refused(findings)
+    placed = (item.obj | {"metadata": item.obj["metadata"] | {"namespace": namespace}} for item in manifests)
+    return namespace, [replace(manifest, obj=obj) for manifest, obj in zip(manifests, placed, strict=True)]
+
+
+def same_content(obj: Object, existing: Object) -> bool:
+    """Whether a ConfigMap that is already there can serve as it is."""
+    keys = ("data", "binaryData")
+    return bool(obj["kind"] == kinds.CONFIG_MAP.name) and pick(obj, *keys) == pick(existing, *keys)
+
+
+def _unlisted(document: Document) -> Iterator[Document]:
+    items = dig(document.data, "items")
+    if str(dig(document.data, "kind")).endswith("List") and isinstance(items, list):
+        yield from (document.part(("items", index), item) for index, item in enumerate(items))
+    else:
+        yield document
+
+
+def _shape_findings(document: Document, taken: dict[str, kinds.Kind]) -> Iterator[Finding]:
+    def finding(code: str, field: str, message: str, fix: str = "") -> Finding:
+        return Finding(code=code, field=field, message=message, fix=fix, line=document.line_of(field))
+
+    obj = document.data
+    if not isinstance(obj, dict) or "kind" not in obj:
+        yield finding("not-a-manifest", "kind", _("This is not a Kubernetes manifest: it has no kind."))
+    elif (kind := taken.get(str(obj["kind"]))) is None:
+        message = _("The console does not create a %(kind)s.") % {"kind": str(obj["kind"])[:80]}
+        yield finding("kind-not-allowed", "kind", message, _("It takes: %(kinds)s.") % {"kinds": ", ".join(ALLOWED)})
+    elif obj.get("apiVersion") not in (kind.api_version, kind.api_version.replace("/v1", "/v1alpha1")):
+        message = _("A %(kind)s has the apiVersion %(version)s.") % {"kind": kind.name, "version": kind.api_version}
+        yield finding("api-version", "apiVersion", message)
+    elif not isinstance(obj.get("metadata"), dict):
+        yield finding("name-missing", "metadata.name", _("Every object needs a name."))
+    elif not isinstance(obj["metadata"].get("annotations") or {}, dict):
+        yield finding("invalid", "metadata.annotations", _("Annotations are a mapping of names to text."))
+
+
+def _prepared(data: Object) -> Object:
+    """Without what a cluster added, and with what older operators fail without."""
+    obj = {key: value for key, value in copy.deepcopy(data).items() if key != "status"}
+    obj["apiVersion"] = KNOWN[obj["kind"]].api_version
+    metadata = obj["metadata"]
+    # Named now, not by the API server, so that a step run twice cannot make two.
+    if not metadata.get("name") and isinstance(prefix := metadata.get("generateName"), str):
+        metadata["name"] = prefix + get_random_string(5, "bcdfghjklmnpqrstvwxz2456789")
+    for key in (LAST_APPLIED, OPERATION_ANNOTATION, CREATED_WITH_ANNOTATION):
+        (metadata.get("annotations") or {}).pop(key, None)
+    if "uid" in metadata:
+        _forget_allocations(obj)
+    # Go programs write this into every template, and the CRDs do not know it there.
+    for mapping in specs.mappings_in(obj.get("spec")):
+        if isinstance(inner := mapping.get("metadata"), dict) and inner.get("creationTimestamp", "") is None:
+            del inner["creationTimestamp"]
+    obj["metadata"] = {key: value for key, value in metadata.items() if key not in _SERVER_METADATA}
+    for _path, group in specs.groups(obj):
+        group["rayStartParams"] = dig(group, "rayStartParams", default={})
+    if head := specs.head_group(obj):
+        head[1]["serviceType"] = (
+            head[1].get("serviceType") or dig(head[1], "headService", "spec", "type") or "ClusterIP"
+        )
+    return obj
+
+
+def _forget_allocations(exported: Object) -> None:
+    """An address or a volume that the original was given cannot be given to its copy."""
+    spec, notes = exported.get("spec"), exported["metadata"].get("annotations") or {}
+    if not isinstance(spec, dict):
+        return
+    if exported["kind"] == kinds.SERVICE.name and spec.get("clusterIP") != "None":
+        for key in ("clusterIP", "clusterIPs"):
+            spec.pop(key, None)
+    if exported["kind"] == kinds.VOLUME_CLAIM.name:
+        if "pv.kubernetes.io/bound-by-controller" in notes:
+            spec.pop("volumeName", None)
+        for key in [key for key in notes if key.startswith(_BINDING_NOTES)]:
+            del notes[key]

@@ -1,0 +1,122 @@
+"""Ray's objects as the mirror keeps them, each with one honest status."""
+
+import re
+
+from console.kube import kinds
+from console.kube.objects import Object, condition, dig, holds, pick
+from console.mirror.registry import Projection, Watched, watch
+from ray_mgmt.core.head import token_source
+from ray_mgmt.core.manifests import LAST_APPLIED
+from ray_mgmt.core.specs import entries
+
+DASHBOARD_PORT = 8265
+SERVE_TROUBLE = {"DEPLOY_FAILED", "UNHEALTHY"}
+
+
+def cluster_status(cluster: Object) -> str:
+    """`state: ready` is never taken back, even when the head has died, so it only says that start-up is over."""
+    if dig(cluster, "spec", "suspend"):
+        return "suspended"
+    if not (holds(cluster, "RayClusterProvisioned") or dig(cluster, "status", "state") == "ready"):
+        return "starting"
+    head_is_up = condition(cluster, "HeadPodReady").get("status", "True") == "True"
+    ready, desired = (dig(cluster, "status", f"{count}WorkerReplicas", default=0) for count in ("ready", "desired"))
+    return "ready" if head_is_up and ready >= desired else "degraded"
+
+
+def job_status(job: Object) -> str:
+    """Ray may say SUCCEEDED a moment before the operator closes the job; it is running until then."""
+    outcome = dig(job, "status", "jobStatus")
+    match dig(job, "status", "jobDeploymentStatus"):
+        case "Complete":
+            return {"STOPPED": "stopped", "FAILED": "failed"}.get(outcome, "succeeded")
+        case "Failed" | "ValidationFailed":
+            return "failed"
+        case "Suspending" | "Suspended":
+            return "suspended"
+        case "Running" if outcome and outcome != "PENDING":
+            return "running"
+        case _:
+            return "starting"
+
+
+def service_status(service: Object) -> str:
+    if holds(service, "Ready") or dig(service, "status", "serviceStatus") == "Running":
+        # One endpoint makes it Ready, however many of its applications are down.
+        applications = dig(service, "status", "activeServiceStatus", "applicationStatuses", default={})
+        return "degraded" if any(dig(item, "status") in SERVE_TROUBLE for item in applications.values()) else "ready"
+    statuses = {"ZeroServeEndpoints": "degraded", "InitializingTimeout": "failed", "ValidationFailed": "failed"}
+    return statuses.get(condition(service, "Ready").get("reason", ""), "starting")
+
+
+def _cluster(cluster: Object) -> Projection:
+    status = cluster.get("status") or {}
+    return _projection(
+        cluster,
+        cluster_status(cluster),
+        desired_workers=status.get("desiredWorkerReplicas", 0),
+        available_workers=status.get("availableWorkerReplicas", 0),
+        cpus=status.get("desiredCPU", ""),
+        memory=status.get("desiredMemory", ""),
+        gpus=status.get("desiredGPU", ""),
+        ray_cluster=cluster["metadata"]["name"],
+        dashboard_port=_dashboard_port(dig(cluster, "spec", "headGroupSpec", default={})),
+        **token_source(cluster),
+    )
+
+
+def _dashboard_port(head: Object) -> int:
+    ports = entries(dig(head, "template", "spec", "containers", 0, default={}), "ports", "")
+    named = next((port.get("containerPort") for _path, port in ports if port.get("name") == "dashboard"), None)
+    given = str(dig(head, "rayStartParams", "dashboard-port") or named)
+    return int(given) if re.fullmatch("[0-9]{1,5}", given) and 0 < int(given) < 2**16 else DASHBOARD_PORT
+
+
+def _job(job: Object) -> Projection:
+    status = job.get("status") or {}
+    return _projection(
+        job,
+        job_status(job),
+        job_status=status.get("jobStatus", ""),
+        deployment_status=status.get("jobDeploymentStatus", ""),
+        ray_cluster=status.get("rayClusterName") or dig(job, "spec", "clusterSelector", "ray.io/cluster", default=""),
+        start_time=status.get("startTime"),
+        end_time=status.get("endTime"),
+        job_id=status.get("jobId", ""),
+    )
+
+
+def _service(service: Object) -> Projection:
+    status = service.get("status") or {}
+    clusters = (dig(status, f"{which}ServiceStatus", "rayClusterName") for which in ("active", "pending"))
+    return _projection(
+        service,
+        service_status(service),
+        service_status=status.get("serviceStatus", ""),
+        serve_endpoints=status.get("numServeEndpoints", 0),
+        ray_cluster=next(filter(None, clusters), ""),
+    )
+
+
+def _projection(obj: Object, status: str, **summary: object) -> Projection:
+    metadata = pick(obj["metadata"], "name", "namespace", "labels")
+    annotations = dig(obj, "metadata", "annotations", default={})
+    if kept := {key: value for key, value in annotations.items() if key != LAST_APPLIED}:
+        metadata["annotations"] = kept
+    body = {**pick(obj, "apiVersion", "kind"), "metadata": metadata, **pick(obj, "spec", "status")}
+    writes = dig(obj, "metadata", "managedFields", default=[])
+    summary["edited_at"] = max((item.get("time", "") for item in writes if not item.get("subresource")), default="")
+    if deleted_at := obj["metadata"].get("deletionTimestamp"):
+        status = "deleting"
+        summary |= {"deleted_at": deleted_at, "finalizers": obj["metadata"].get("finalizers") or []}
+    return Projection(status, summary, body)
+
+
+def watch_kinds() -> None:
+    watch(Watched(kinds.RAY_CLUSTER, _cluster))
+    watch(Watched(kinds.RAY_JOB, _job))
+    watch(Watched(kinds.RAY_SERVICE, _service))
+    # A submitter's pods carry no Ray labels, so they are found through their Job.
+    watch(
+        Watched(kinds.JOB, lambda job: Projection(), selector="ray.io/originated-from-crd=RayJob", metadata_only=True)
+    )

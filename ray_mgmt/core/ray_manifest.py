@@ -1,0 +1,185 @@
+"""A manifest as the rules see it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from django.utils.translation import gettext as _
+
+from console.core.findings import Finding
+from ray_mgmt.core.kuberay_version import KubeRay, Version, spelt, version_in
+from ray_mgmt.core.manifest_field import ManifestField, error_if
+from ray_mgmt.core.manifests import Manifest
+from ray_mgmt.core.specs import CLUSTER_SPEC_KEYS
+
+CHECKED_RAY = (2, 52, 99)
+"""Ray's own rules are those of 2.52. What a later Ray may have come to accept is only a warning there."""
+_RAY_IMAGE = re.compile(r"(?:\A|/)(?:rayproject|anyscale)/ray(?:-ml|-llm)?(?::([^@]+))?(?:@|\Z)")
+
+
+@dataclass(frozen=True)
+class RayManifest:
+    manifest: Manifest
+    kuberay: KubeRay
+
+    @cached_property
+    def root(self) -> ManifestField:
+        return ManifestField(self.manifest.obj, self.manifest.document, str(self.manifest))
+
+    @property
+    def kind(self) -> str:
+        return self.manifest.kind.name
+
+    @property
+    def annotations(self) -> ManifestField:
+        return self.root.at("metadata", "annotations")
+
+    @cached_property
+    def job(self) -> ManifestField:
+        """A job's spec; empty for other kinds. The same goes for `service` and `cluster`."""
+        spec = self.root["spec"]
+        return spec["jobTemplate"] if self.kind == "RayCronJob" else _only_if(self.kind == "RayJob", spec)
+
+    @cached_property
+    def service(self) -> ManifestField:
+        return _only_if(self.kind == "RayService", self.root["spec"])
+
+    @cached_property
+    def cluster(self) -> ManifestField:
+        return _only_if(self.kind in CLUSTER_SPEC_KEYS, self.root.at("spec", *CLUSTER_SPEC_KEYS.get(self.kind, [])))
+
+    @property
+    def is_job(self) -> bool:
+        return self.kind in ("RayJob", "RayCronJob")
+
+    @property
+    def makes_cluster(self) -> bool:
+        return bool(self.head) and not self.job["clusterSelector"]
+
+    @property
+    def mode(self) -> str:
+        return self.job["submissionMode"].text or "K8sJobMode"
+
+    @property
+    def submitter(self) -> ManifestField:
+        return _only_if(self.mode == "K8sJobMode", self.job["submitterPodTemplate"])
+
+    @property
+    def submits_by_shell(self) -> bool:
+        """Whether the operator pastes the job's texts into a bash script."""
+        own_command = self.submitter.at("spec", "containers", 0, "command")
+        return self.kuberay.since(1, 3) and self.mode in ("K8sJobMode", "SidecarMode") and not own_command
+
+    @cached_property
+    def head(self) -> ManifestField:
+        return self.cluster["headGroupSpec"]
+
+    @cached_property
+    def workers(self) -> list[ManifestField]:
+        return [group for group in self.cluster["workerGroupSpecs"] if isinstance(group.value, dict)]
+
+    @cached_property
+    def groups(self) -> list[ManifestField]:
+        return [self.head, *self.workers] if isinstance(self.head.value, dict) else self.workers
+
+    @cached_property
+    def templates(self) -> list[ManifestField]:
+        return list(filter(None, [*(group["template"] for group in self.groups), self.submitter]))
+
+    @property
+    def autoscaling(self) -> bool:
+        return self.cluster["enableInTreeAutoscaling"].value is True
+
+    @cached_property
+    def head_env(self) -> ManifestField:
+        return ray_container(self.head)["env"]
+
+    @cached_property
+    def autoscaler_v2(self) -> bool:
+        by_variable = self.head_env.named("RAY_enable_autoscaler_v2")["value"].text in ("1", "true")
+        return by_variable or self.cluster.at("autoscalerOptions", "version").text == "v2"
+
+    @cached_property
+    def ray_version(self) -> Version:
+        """Empty if nothing says."""
+        return version_in(ray_tag(ray_container(self.head)["image"]) or self.cluster["rayVersion"].text)
+
+    @property
+    def newer_ray(self) -> bool:
+        return self.ray_version > CHECKED_RAY
+
+    def refused(self, since: Version, finding: Finding) -> Finding:
+        """For what the operator refuses from a version on. Before it, that is a warning."""
+        applies = self.kuberay.since(*since)
+        outcome = _("KubeRay %(version)s refuses this.") if applies else _("KubeRay refuses this from %(since)s on.")
+        outcome %= {"version": self.kuberay, "since": spelt(since)}
+        return error_if(applies, replace(finding, message=f"{finding.message} {outcome}"))
+
+    def needs_ray(self, least: Version, what: str, since: Version) -> Iterator[Finding]:
+        """The operator goes by `rayVersion` here, and never by the image."""
+        stated = self.cluster["rayVersion"]
+        if version_in(stated.text) < least:
+            message = _("%(what)s needs a rayVersion of %(least)s or later.")
+            fix = _("Use such an image, and state its version in rayVersion.")
+            patch = stated.set(spelt(self.ray_version)) if self.ray_version >= least else []
+            yield self.refused(since, stated.error("ray-version", message, fix, patch, what=what, least=spelt(least)))
+
+    def managed(self, items: ManifestField, taken: set[str]) -> Iterator[Finding]:
+        """For variables, mounts, volumes and containers that KubeRay 1.7 adds itself, by name or by path."""
+        for item in items:
+            if taken & {item["name"].text, item["mountPath"].text}:
+                finding = item.error("managed", _("The operator sets this itself."), _("Remove it."), item.remove())
+                yield self.refused((1, 7), finding)
+
+    def gated(self, place: ManifestField, gate: str) -> Iterator[Finding]:
+        """A warning only, while the operator's own gates cannot be seen."""
+        if not self.kuberay.gate(gate):
+            seen = self.kuberay.gates is not None
+            message = (
+                _("This needs the operator's feature gate %(gate)s, which is off.")
+                if seen
+                else _("This needs the operator's feature gate %(gate)s, which is off by default.")
+            )
+            fix = _("Switch the gate on in KubeRay's settings, or do without this.")
+            yield error_if(seen, place.error("feature-gate", message, fix, gate=gate))
+
+
+Rule = Callable[[RayManifest], Iterable[Finding]]
+
+
+def _only_if(wanted: bool, place: ManifestField) -> ManifestField:
+    return place if wanted else replace(place, value=None)
+
+
+def ray_container(group: ManifestField) -> ManifestField:
+    return group.at("template", "spec", "containers", 0)
+
+
+def containers(template: ManifestField) -> list[ManifestField]:
+    return [*template.at("spec", "initContainers"), *template.at("spec", "containers")]
+
+
+def ray_tag(image: ManifestField) -> str:
+    """The tag of one of Ray's own images, also behind a mirror. Another image's tag says nothing about Ray."""
+    found = _RAY_IMAGE.search(image.text)
+    return (found[1] or ("" if "@" in image.text else "latest")) if found else ""
+
+
+def starting_pods(group: ManifestField) -> int:
+    """How many pods the group begins with."""
+    if group.key == "headGroupSpec":
+        return 1
+    most = group["maxReplicas"].number if group["maxReplicas"].is_number else 2**31
+    replicas = min(max(group["replicas"].number, group["minReplicas"].number), most)
+    return 0 if group["suspend"] else int(max(replicas, 0)) * int(max(group["numOfHosts"].number, 1))
+
+
+def repeats(places: Iterable[ManifestField]) -> Iterator[ManifestField]:
+    """Those whose value an earlier one had."""
+    seen = set()
+    for place in places:
+        if place.spelling in seen:
+            yield place
+        elif place.spelling:
+            seen.add(place.spelling)

@@ -1,0 +1,74 @@
+"""A Ray object with what belongs to it, from the mirror. It checks no permission."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from console.clusters.models import Cluster
+from console.kube.objects import selects
+from console.mirror.models import MirroredObject
+from console.mirror.queries import rows
+from ray_mgmt.core.head import Head
+
+
+@dataclass(frozen=True)
+class RelatedObjects:
+    cluster: Cluster
+    row: MirroredObject
+
+    @cached_property
+    def ray_cluster(self) -> MirroredObject | None:
+        """The one it is, or runs on."""
+        return self._beside("RayCluster").filter(name=self.row.summary.get("ray_cluster")).first()
+
+    @cached_property
+    def members(self) -> list[MirroredObject]:
+        """Itself, the clusters and the submitter Job made for it, and the cluster that it runs on."""
+        children = [row for kind in ("RayCluster", "Job") for row in self._beside(kind).filter(parent_uid=self.row.uid)]
+        return list({row.uid: row for row in [self.row, *children, *filter(None, [self.ray_cluster])]}.values())
+
+    @cached_property
+    def pods(self) -> list[MirroredObject]:
+        parents = [row.uid for row in self.members]
+        return list(self._beside("Pod").filter(parent_uid__in=parents).order_by("name"))
+
+    @property
+    def head(self) -> MirroredObject | None:
+        return _head_of(self.ray_cluster, self.pods) if self.ray_cluster else None
+
+    @property
+    def submitter(self) -> MirroredObject | None:
+        """The latest attempt's pod."""
+        jobs = {row.uid for row in self.members if row.kind == "Job"}
+        return max((pod for pod in self.pods if pod.parent_uid in jobs), key=lambda pod: pod.created_at, default=None)
+
+    @cached_property
+    def services(self) -> list[MirroredObject]:
+        parents = {row.uid for row in self.members}
+        return [
+            service
+            for service in self._beside("Service").order_by("name")
+            if service.parent_uid in parents
+            or any(selects(service.summary["selector"], pod.labels) for pod in self.pods)
+        ]
+
+    @property
+    def ray_api(self) -> Head | None:
+        return ray_api_of(self.ray_cluster, self.pods) if self.ray_cluster else None
+
+    def _beside(self, kind: str) -> QuerySet[MirroredObject]:
+        return rows(self.cluster, kind).filter(namespace=self.row.namespace)
+
+
+def ray_api_of(ray_cluster: MirroredObject, pods: Iterable[MirroredObject]) -> Head | None:
+    """None while no head is running."""
+    head = _head_of(ray_cluster, pods)
+    return Head.of(ray_cluster, head) if head and head.summary["phase"] == "Running" else None
+
+
+def _head_of(ray_cluster: MirroredObject, pods: Iterable[MirroredObject]) -> MirroredObject | None:
+    """By owner and not by label alone, which any pod can copy."""
+    heads = (pod for pod in pods if pod.parent_uid == ray_cluster.uid and pod.labels.get("ray.io/node-type") == "head")
+    return max(heads, key=lambda pod: pod.created_at, default=None)

@@ -1,0 +1,121 @@
+"""Fields that are lists or mappings in the API, and lines of text in a form."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.files.uploadedfile import UploadedFile
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from packaging.requirements import InvalidRequirement, Requirement
+from rest_framework import serializers
+from rest_framework.fields import SkipField
+
+from console.web.forms.serializers import TypedAsText, YamlListField, text_of
+
+Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
+_VARIABLE = r"[A-Za-z_][\w.-]*"
+_LOCAL_OPTION = re.compile(r"(-[rc]|--requirement|--constraint)(?![\s=]*\w+://)|(-e|--editable)?[\s=]*[./~]")
+
+
+def typable(mapping: Mapping[str, Any]) -> dict[str, str]:
+    """The entries that survive being written as NAME=value. A form leaves the others as they are."""
+    return {
+        name: value
+        for name, value in mapping.items()
+        if isinstance(value, str) and re.fullmatch(r"[^\s=#]+", name) and re.fullmatch(r"(\S([^\r\n]*\S)?)?", value)
+    }
+
+
+class PairsField(TypedAsText, serializers.DictField):
+    """Lines of NAME=value."""
+
+    child = serializers.CharField(allow_blank=True, trim_whitespace=False)
+
+    def __init__(self, names: str = _VARIABLE, **options: Any) -> None:
+        super().__init__(**options)
+        self._names = names
+
+    def from_text(self, text: str) -> dict[str, str]:
+        lines = [line.strip() for line in text_of(text).split("\n")]
+        pairs = [line.partition("=") for line in lines if line and not line.startswith("#")]
+        if not all(equals for _name, equals, _value in pairs):
+            raise serializers.ValidationError(_("Write one NAME=value on each line."))
+        return {name.strip(): value.strip() for name, _equals, value in pairs}
+
+    def as_text(self, value: Any) -> str:
+        return "\n".join(f"{name}={content}" for name, content in value.items())
+
+    def to_internal_value(self, data: Any) -> Any:
+        pairs = super().to_internal_value(data)
+        if bad := [name for name in pairs if not re.fullmatch(self._names, name, re.ASCII)]:
+            raise serializers.ValidationError(_("“%(name)s” cannot be a name here.") % {"name": bad[0][:80]})
+        return pairs
+
+
+class TolerationsField(YamlListField):
+    child = serializers.DictField()
+
+    def from_text(self, text: str) -> Any:
+        try:
+            return super().from_text(text)
+        except SkipField:
+            return []
+
+
+def placement_fields() -> Fields:
+    """Which nodes a pod may run on."""
+    return {
+        "node_selector": PairsField(
+            r"([a-z0-9.-]+/)?[A-Za-z0-9][\w.-]*",
+            label=gettext_lazy("Only on nodes with these labels"),
+            required=False,
+            style={"placeholder": "kubernetes.io/arch=amd64"},
+        ),
+        "tolerations": TolerationsField(
+            label=gettext_lazy("Tolerations"),
+            required=False,
+            style={"placeholder": "- {key: dedicated, operator: Exists}"},
+        ),
+    }
+
+
+class RequirementsField(TypedAsText, serializers.ListField):
+    """The lines of a requirements.txt."""
+
+    child = serializers.CharField()
+
+    def as_text(self, value: Any) -> str:
+        return "\n".join(value)
+
+    def to_internal_value(self, data: Any) -> list[str]:
+        is_text = isinstance(data, str | UploadedFile)
+        return requirements_in(text_of(data) if is_text else "\n".join(super().to_internal_value(data)))
+
+
+def requirements_in(text: str) -> list[str]:
+    """Without comments and continued lines. Raises ValidationError for a line that pip could not install."""
+    found, begun = [], ""
+    for number, written in enumerate([*text.split("\n"), ""], start=1):
+        line = re.sub(r"(^|\s)#.*", "", written).strip()
+        if line.endswith("\\"):
+            begun += line[:-1]
+            continue
+        line, begun = " ".join((begun + line).split()), ""
+        if line:
+            _check_requirement(line, number)
+            found.append(line)
+    return found
+
+
+def _check_requirement(line: str, number: int) -> None:
+    facts = {"number": number, "line": line[:80]}
+    if _LOCAL_OPTION.match(line):
+        message = _("Line %(number)d: “%(line)s” names a local file, which pip will not find. List the packages.")
+        raise serializers.ValidationError(message % facts)
+    if not re.match(r"-|[\w+]+://", line):
+        try:
+            Requirement(line.partition(" --")[0])
+        except InvalidRequirement:
+            message = _("Line %(number)d: “%(line)s” is not a requirement. Write one on each line, as numpy==2.1.0.")
+            raise serializers.ValidationError(message % facts) from None

@@ -1,0 +1,88 @@
+"""Finding one's way in a Ray object's spec, which may be of any shape until the API server has checked it."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from console.kube.objects import Object, dig
+
+Located = tuple[str, Object]
+"""A part of an object, after its field path."""
+
+CLUSTER_SPEC_KEYS = {
+    "RayCluster": [],
+    "RayJob": ["rayClusterSpec"],
+    "RayService": ["rayClusterConfig"],
+    "RayCronJob": ["jobTemplate", "rayClusterSpec"],
+}
+MASK = "***"
+
+
+def cluster_spec(obj: Object) -> Located | None:
+    if (keys := CLUSTER_SPEC_KEYS.get(obj["kind"])) is None:
+        return None
+    spec = dig(obj, "spec", *keys)
+    return (".".join(["spec", *keys]), spec) if isinstance(spec, dict) else None
+
+
+def head_group(obj: Object) -> Located | None:
+    path, spec = cluster_spec(obj) or ("", {})
+    return (f"{path}.headGroupSpec", head) if isinstance(head := spec.get("headGroupSpec"), dict) else None
+
+
+def groups(obj: Object) -> list[Located]:
+    """The head, then the worker groups."""
+    path, spec = cluster_spec(obj) or ("", {})
+    return [*filter(None, [head_group(obj)]), *entries(spec, "workerGroupSpecs", path)]
+
+
+def pod_specs(obj: Object) -> list[Located]:
+    templates = [(f"{path}.template", group.get("template")) for path, group in groups(obj)]
+    templates.append(("spec.submitterPodTemplate", dig(obj, "spec", "submitterPodTemplate")))
+    return [(f"{path}.spec", spec) for path, template in templates if isinstance(spec := dig(template, "spec"), dict)]
+
+
+def entries(parent: Object, key: str, path: str) -> list[Located]:
+    items = parent.get(key)
+    numbered = enumerate(items if isinstance(items, list) else [])
+    return [(f"{path}.{key}[{index}]", item) for index, item in numbered if isinstance(item, dict)]
+
+
+def mappings_in(value: Any) -> Iterator[Object]:
+    if isinstance(value, dict):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from mappings_in(inner)
+
+
+def config_maps_used_by(obj: Object) -> set[str]:
+    """By any kind that holds a pod template, as a volume or in the environment."""
+    references = (
+        dig(mapping, key, "name")
+        for mapping in mappings_in(obj.get("spec"))
+        for key in ("configMap", "configMapRef", "configMapKeyRef")
+    )
+    return {name for name in references if isinstance(name, str)}
+
+
+def masked(obj: Object) -> Object:
+    """For viewers: without the literal values in which people put secrets."""
+    result = copy.deepcopy(obj)
+    for mapping in mappings_in(result.get("spec")):
+        if "value" in mapping and ("name" in mapping or mapping.keys() <= {"value", "valueFrom"}):
+            mapping["value"] = MASK
+        # The first two are YAML inside a string, with environment variables of their own.
+        for key in mapping.keys() & {"runtimeEnvYAML", "serveConfigV2", "redis-password"}:
+            mapping[key] = MASK
+    if message := dig(result, "status", "message"):
+        result["status"]["message"] = masked_message(message)
+    return result
+
+
+def masked_message(message: str) -> str:
+    """The operator quotes the whole of a runtime environment that it cannot read, in the status and in events."""
+    before, complaint, _quoted = message.partition("failed to unmarshal RuntimeEnvYAML: ")
+    return before + complaint + MASK if complaint else message
+
+
+DEFAULT_IMAGE = "rayproject/ray:2.52.0"

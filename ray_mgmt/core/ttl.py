@@ -1,0 +1,93 @@
+"""Keeping a finished job's Ray cluster until its log is saved. The operator deletes it without waiting for anyone.
+
+A short time to live is raised when the job is created, and put back once the log is saved.
+"""
+
+import copy
+import json
+from dataclasses import replace
+
+from django.utils.translation import gettext as _
+
+from console.core.findings import Finding
+from console.kube.nested import mapping_at, number_at, put
+from console.kube.objects import Object, dig
+from ray_mgmt.core.manifests import WRITTEN_TTL_ANNOTATION, Manifest
+from ray_mgmt.core.ray_manifest import RayManifest
+
+LONGEST_WAIT = 300
+"""Seconds. The cluster goes then even if no watcher is running."""
+_BETWEEN_ATTEMPTS = 10
+_TAKES_HEAD = ("DeleteCluster", "DeleteSelf")
+_ANNOTATION_PATH = ("metadata", "annotations", WRITTEN_TTL_ANNOTATION)
+
+
+def with_time_for_log(subject: RayManifest) -> tuple[Manifest, list[Finding]]:
+    obj = copy.deepcopy(subject.manifest.obj)
+    if subject.kind != "RayJob" or not subject.makes_cluster or not isinstance(subject.annotations.value, dict | None):
+        return subject.manifest, []
+    restore_ttls(obj)
+    _delay_heads_end(obj)
+    _give_deletion_a_ttl(obj["spec"], subject)
+    ttls = _ttls(obj)
+    written = [holder.get(key) for holder, key in ttls]
+    if not any(map(_is_short, written)):
+        return replace(subject.manifest, obj=obj), []
+    for holder, key in ttls:
+        holder[key] = LONGEST_WAIT if _is_short(holder.get(key)) else holder[key]
+    put(obj, _ANNOTATION_PATH, json.dumps(written))
+    message = _("When the job ends, its Ray cluster stays until the log is saved, and %(seconds)d seconds at most.")
+    note = subject.job["ttlSecondsAfterFinished"].info("log-ttl", message, "", seconds=LONGEST_WAIT)
+    return replace(subject.manifest, obj=obj), [note]
+
+
+def _delay_heads_end(job: Object) -> None:
+    """Before another attempt the operator deletes the cluster at once, whatever the TTL."""
+    head = mapping_at(job, "spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "containers", 0)
+    if (number_at(job, "spec", "backoffLimit") or 0) > 0 and head.get("lifecycle") is None:
+        head["lifecycle"] = {"preStop": {"exec": {"command": ["bash", "-c", f"sleep {_BETWEEN_ATTEMPTS}"]}}}
+
+
+def _give_deletion_a_ttl(spec: Object, subject: RayManifest) -> None:
+    """The older deletion policies have none of their own. Each becomes what does the same and has one."""
+    if subject.job["shutdownAfterJobFinishes"] or subject.job["ttlSecondsAfterFinished"]:
+        return
+    strategy = subject.job["deletionStrategy"]
+    policies = {"SUCCEEDED": strategy.at("onSuccess", "policy").text, "FAILED": strategy.at("onFailure", "policy").text}
+    if subject.job["deletionPolicy"].text in _TAKES_HEAD:
+        spec["shutdownAfterJobFinishes"] = True
+    elif all(policies.values()) and set(policies.values()) & set(_TAKES_HEAD) and not strategy["deletionRules"]:
+        rules = [{"policy": policy, "condition": {"jobStatus": status}} for status, policy in policies.items()]
+        spec["deletionStrategy"] = {"deletionRules": [rule for rule in rules if rule["policy"] != "DeleteNone"]}
+
+
+def has_raised_ttls(job: Object) -> bool:
+    return dig(job, *_ANNOTATION_PATH) is not None
+
+
+def restore_ttls(job: Object) -> None:
+    """In place. One that somebody has changed since stays as it is."""
+    try:
+        written = list(json.loads(dig(job, *_ANNOTATION_PATH)))
+    except (TypeError, ValueError):
+        return
+    for (holder, key), seconds in zip(_ttls(job), written, strict=False):
+        if holder.get(key) == LONGEST_WAIT and _is_short(seconds):
+            put(holder, key, seconds)
+    put(job, _ANNOTATION_PATH, None)
+
+
+def _ttls(job: Object) -> list[tuple[Object, str]]:
+    """Each mapping and key that says when the head goes."""
+    if dig(job, "spec", "shutdownAfterJobFinishes") is True:
+        return [(job["spec"], "ttlSecondsAfterFinished")]
+    rules = dig(job, "spec", "deletionStrategy", "deletionRules")
+    return [
+        (rule["condition"], "ttlSeconds")
+        for rule in (rules if isinstance(rules, list) else [])
+        if dig(rule, "policy") in _TAKES_HEAD and isinstance(dig(rule, "condition"), dict)
+    ]
+
+
+def _is_short(seconds: object) -> bool:
+    return seconds is None or (type(seconds) is int and 0 <= seconds < LONGEST_WAIT)

@@ -1,0 +1,129 @@
+"""Creating what a form or a manifest describes: all of it, or nothing."""
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from colocation.core import reclaimed
+from console.accounts.access import Access
+from console.cluster_management import pod_security
+from console.clusters.models import Cluster
+from console.core.documents import Document
+from console.core.findings import has_error
+from console.core.problems import Refused
+from console.kube.errors import ApiError
+from console.kube.objects import Object, dig, merged
+from console.mirror.queries import rows, wait_for_mirror
+from console.operations.actions import start
+from console.operations.models import Operation
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run, StepFailed
+from ray_mgmt.core.manifests import ALLOWED, CREATED_WITH_ANNOTATION, OPERATION_ANNOTATION, Manifest, same_content
+from ray_mgmt.core.reclaimed import with_own_gang
+from ray_mgmt.core.workloads import BY_KIND
+from ray_mgmt.create.uploads.references import objects_with_uploads, refer_to_uploads
+from ray_mgmt.create.uploads.storage import with_uploads
+from ray_mgmt.isolation import applying
+from ray_mgmt.preflight.notices import as_notices
+from ray_mgmt.preflight.run import Checked, authorize, preflight, refusal_now
+
+
+def check_new(access: Access, cluster: Cluster, manifests: list[Manifest], namespace: str = "") -> Checked:
+    """Pre-flight for new objects, together with the ConfigMaps of the uploads that they mount."""
+    namespace, manifests = authorize(access, cluster, manifests, namespace)
+    manifests = with_uploads(access, cluster, namespace, list(map(with_own_gang, manifests)))
+    return preflight(access, cluster, manifests, namespace)
+
+
+def create(access: Access, cluster: Cluster, checked: Checked) -> Operation:
+    if has_error(checked.findings):
+        raise Refused(checked.findings)
+    main = checked.manifests[-1]
+    workload = BY_KIND.get(main.kind.name)
+    return start(
+        access,
+        CREATE,
+        cluster,
+        role=checked.role,
+        namespace=checked.namespace,
+        target=f"{checked.namespace}/{main}",
+        title=_("Create %(kind)s %(name)s") % {"kind": main.kind.name, "name": main.name},
+        params={
+            **refer_to_uploads(cluster, [manifest.obj for manifest in checked.manifests]),
+            "with": str(main) if workload else "",
+            "notices": as_notices(checked.findings),
+        },
+        link=workload.url(cluster, checked.namespace, main.name) if workload else "",
+        after={"objects": [str(manifest) for manifest in checked.manifests]},
+    )
+
+
+def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
+    params = operation.params.open()
+    # Pre-flight adds the parts of an upload again.
+    objects = [obj for obj in params["objects"] if obj["metadata"]["name"] not in params.get("upload_parts", [])]
+    manifests = [Manifest(obj, Document(obj)) for obj in objects]
+    return refusal_now(check_new(access, cluster, manifests, operation.namespace).findings) if manifests else ""
+
+
+def _create_objects(run: Run) -> None:
+    notices = run.params.get("notices", [])
+    for notice in [] if run.memo.get("begun") else notices:
+        run.log("{object} {field}: {message}".format(**notice))
+    run.remember(begun=True, notices=notices)
+    pod_security.ensure(run, run.operation.namespace)
+    applying.ensure(run, run.operation.namespace)
+    reclaimed.prepare_for(run, run.params["objects"])
+    for obj in objects_with_uploads(run):
+        _create_one(run, obj)
+    last, namespace = run.params["objects"][-1], run.operation.namespace
+    if last["kind"] in BY_KIND:
+        wait_for_mirror(
+            rows(run.cluster, last["kind"]).filter(namespace=namespace, name=last["metadata"]["name"]).exists
+        )
+    run.say(_("Created %(names)s.") % {"names": ", ".join(map(_title, run.params["objects"]))})
+
+
+def _create_one(run: Run, obj: Object) -> None:
+    notes = {OPERATION_ANNOTATION: str(run.operation.pk)}
+    if run.params["with"] and obj["kind"] not in BY_KIND:
+        notes[CREATED_WITH_ANNOTATION] = run.params["with"]
+    try:
+        run.client.create(ALLOWED[obj["kind"]], merged(obj, {"metadata": {"annotations": notes}}))
+    except ApiError as error:
+        if error.status not in {409, 422} or (existing := _existing(run, obj)) is None:
+            raise
+        if not _made_by(run, existing) and not same_content(obj, existing):
+            raise StepFailed(
+                _("%(name)s has been created by someone else meanwhile.") % {"name": _title(obj)}
+            ) from error
+        run.log(_("%(name)s is already there.") % {"name": _title(obj)})
+    else:
+        run.log(_("%(name)s: created.") % {"name": _title(obj)})
+
+
+def _remove_created(run: Run) -> None:
+    for obj in reversed(run.params["objects"]):
+        if (existing := _existing(run, obj)) and _made_by(run, existing):
+            meta = existing["metadata"]
+            run.client.delete(ALLOWED[obj["kind"]], meta["namespace"], meta["name"], uid=meta["uid"])
+            run.log(_("%(name)s: removed again.") % {"name": _title(obj)})
+
+
+def _existing(run: Run, obj: Object) -> Object | None:
+    return run.client.find(ALLOWED[obj["kind"]], run.operation.namespace, obj["metadata"]["name"])
+
+
+def _made_by(run: Run, obj: Object) -> bool:
+    return bool(dig(obj, "metadata", "annotations", OPERATION_ANNOTATION) == str(run.operation.pk))
+
+
+def _title(obj: Object) -> str:
+    return f"{obj['kind']} {obj['metadata']['name']}"
+
+
+CREATE = Procedure(
+    "ray.create",
+    steps=(Step("create", gettext_lazy("Create the objects"), _create_objects),),
+    undo=Step("undo", gettext_lazy("Remove what was created"), _remove_created),
+    objection=_objection,
+)

@@ -1,0 +1,144 @@
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.clusters.models import Cluster
+from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.parsers import JSONParser
+from console.web.api.responses import FileView, Listing
+from console.web.pages.rendering import locate
+from ray_mgmt.core.workloads import WORKLOADS
+from ray_mgmt.create import draft_sources, template_serializers, templates
+from ray_mgmt.create.draft_sources import first_draft
+from ray_mgmt.create.drafts import job_code
+from ray_mgmt.create.drafts.draft import Draft
+from ray_mgmt.create.manifests_api import CREATED, DRY_RUN, FormDryRunSerializer, create_or_check
+from ray_mgmt.create.secrets_and_volumes import REFERENCED_KINDS, existing_names
+from ray_mgmt.create.serializers import FORMS
+from ray_mgmt.create.uploads import storage
+from ray_mgmt.create.views import download
+from ray_mgmt.objects.list_api import WorkloadList
+
+
+def draft_by_fields(access: Access, cluster: Cluster, plural: str, fields: Any) -> Draft:
+    schema = FORMS[plural].checked(fields)
+    given = schema.validated_data
+    start = {name: given.get(name, "") for name in ("template", "clone")}
+    draft = first_draft(access, cluster, WORKLOADS[plural], given.get("namespace", "default"), **start)
+    around = draft_sources.cluster_facts(access, cluster, given.get("namespace", draft.values["namespace"]))
+    changes = schema.changes(draft.values)
+    if "upload" in changes and job_code.requirements_go_with(draft.values, changes["upload"], around):
+        changes.setdefault("pip", [])
+    return draft.changed(changes, around)
+
+
+class Workloads(WorkloadList):
+    def post(self, request: Request, cluster: str, plural: str) -> Response:
+        """Create one. What is left out is as in the form, or as in the `template` or the object to `clone`."""
+        access, found = locate(request, cluster)
+        access.require_somewhere(Role.DEVELOPER, found)
+        draft = draft_by_fields(access, found, plural, request.data)
+        draft.require_complete()
+        around = draft_sources.cluster_facts(access, found, draft.values["namespace"])
+        notes = job_code.unused_requirements(draft.values, around)
+        return create_or_check(request, cluster, draft.manifests(), notes=notes, yaml=draft.text)
+
+
+class ReferencedObjects(Listing):
+    """The names of those in the namespace, from the cluster itself. Their content is never given."""
+
+    serializer_class = template_serializers.NameSerializer
+    parser_classes = [JSONParser, MultiPartParser]
+
+    def get_queryset(self) -> Any:
+        route = self.kwargs
+        kind = REFERENCED_KINDS[route["plural"]].kind
+        names = existing_names(*locate(self.request, route["cluster"]), route["namespace"], kind)
+        return [{"name": name} for name in names]
+
+    def post(self, request: Request, cluster: str, namespace: str, plural: str) -> Response:
+        """Create one. Files need a multipart request."""
+        access, found = locate(request, cluster)
+        access.require(Role.DEVELOPER, found, namespace)
+        return create_or_check(request, cluster, REFERENCED_KINDS[plural].checked(request.data).manifests(), namespace)
+
+
+def creating(view: type[APIView], schema: type[Any]) -> Any:
+    """The view with the request body of one kind, for the API's description."""
+    responses = CREATED | ({200: FormDryRunSerializer} if view is Workloads else {})
+    described = extend_schema_view(post=extend_schema(request=schema, responses=responses, parameters=[DRY_RUN]))
+    of_kind: Any = described(type(f"{schema.kind.name}List", (view,), {"__doc__": view.__doc__}))
+    return of_kind.as_view()
+
+
+class Uploads(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=template_serializers.NewUpload, responses={201: template_serializers.UploadSerializer})
+    def post(self, request: Request, cluster: str, namespace: str) -> Response:
+        """Keep files, or the content of one zip, for a job's `upload`."""
+        access, found = locate(request, cluster)
+        access.require(Role.DEVELOPER, found, namespace)
+        given = template_serializers.NewUpload.checked(request.data).validated_data
+        files = [(file.name, file) for file in given["files"]]
+        kept = storage.upload(access, found, namespace, files, given["name_encoding"])
+        return Response(template_serializers.UploadSerializer(kept).data, status=201)
+
+
+class Templates(Listing):
+    """Those saved in the namespaces where the caller is a developer, then the starters."""
+
+    serializer_class = template_serializers.TemplateSerializer
+    filter_by = ("namespace", "kind")
+    search_in = ("name", "title", "description")
+    order_by = ("name", "namespace", "kind")
+
+    def get_queryset(self) -> Any:
+        return templates.templates(*locate(self.request, self.kwargs["cluster"]))
+
+
+class Starter(APIView):
+    @extend_schema(responses=template_serializers.TemplateDetailSerializer)
+    def get(self, request: Request, cluster: str, name: str, namespace: str = "") -> Response:
+        template, draft = templates.open_template(*locate(request, cluster), f"{namespace}/{name}".removeprefix("/"))
+        return tagged(
+            Response(template_serializers.TemplateDetailSerializer(template, context={"draft": draft}).data),
+            template.revision,
+        )
+
+
+class SavedTemplate(Starter):
+    @extend_schema(
+        request=template_serializers.NewTemplate,
+        responses=template_serializers.TemplateSerializer,
+        parameters=[IF_MATCH],
+    )
+    def put(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
+        """Save a template, or replace the one of this name."""
+        access, found = locate(request, cluster)
+        access.require(Role.DEVELOPER, found, namespace)
+        given = template_serializers.NewTemplate.checked(request.data).validated_data
+        draft = Draft.read(given["manifests"]).placed(namespace)
+        saved = templates.save_template(
+            access, found, draft, name=name, description=given["description"], revision=if_match(request)
+        )
+        return tagged(Response(template_serializers.TemplateSerializer(saved).data), saved.revision)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
+        templates.delete_template(*locate(request, cluster), f"{namespace}/{name}")
+        return Response(status=204)
+
+
+class Export(FileView):
+    @extend_schema(responses={(200, "application/yaml"): str})
+    def get(self, request: Request, **route: str) -> HttpResponse:
+        """The object as its author would have written it, after the ConfigMaps that it uses."""
+        return download(request, **route)

@@ -1,0 +1,28 @@
+from typing import TYPE_CHECKING
+
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+if TYPE_CHECKING:
+    from ray_mgmt.objects.queries import RayObject
+
+
+def _needs_mending(ray: "RayObject") -> bool:
+    return ray.row.kind == "RayJob" and ray.row.status in {"failed", "stopped"}
+
+
+class CreateConfig(AppConfig):
+    name = "ray_mgmt.create"
+    label = "compose"  # stored data names its tables and migrations by it
+    verbose_name = _("Templates")
+
+    def ready(self) -> None:
+        from console.operations import procedures
+        from console.web.pages import navigation
+        from ray_mgmt.create import actions
+        from ray_mgmt.objects import page_sections
+
+        procedures.register(actions.CREATE)
+        navigation.register(navigation.Entry(_("Templates"), "layout-template", "ray-templates", order=29))
+        page_sections.add("buttons", page_sections.Section("ray/create/buttons.html", 10, _needs_mending))
+        page_sections.add("menu", page_sections.Section("ray/create/menu.html", 80))

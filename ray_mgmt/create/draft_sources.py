@@ -1,0 +1,127 @@
+"""Where a draft comes from: the defaults, a template, or an object to clone or export."""
+
+import re
+from collections.abc import Container
+from functools import cache
+from itertools import count
+
+from django.utils.translation import gettext as _
+
+from colocation.core.installation import Installation
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.clusters.credentials import client_for
+from console.clusters.models import Cluster
+from console.core.documents import write_documents
+from console.core.names import LABEL, SUBDOMAIN
+from console.core.problems import asking_cluster
+from console.kube import kinds
+from console.kube.nested import mapping_at, put
+from console.kube.objects import Object
+from console.mirror.queries import rows
+from ray_mgmt.core import specs
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.dependents import came_with
+from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.worker_groups import cluster_spec
+from ray_mgmt.core.workloads import Workload
+from ray_mgmt.create import templates
+from ray_mgmt.create.drafts.draft import Draft
+from ray_mgmt.create.drafts.edit import ClusterFacts, Code, refusal
+from ray_mgmt.create.drafts.submitter import upload_of_part
+from ray_mgmt.create.uploads import storage
+from ray_mgmt.objects.queries import no_such
+from ray_mgmt.preflight.installed_kuberay import installed_kuberay
+from ray_mgmt.preflight.reclaimed_capacity import placement_on
+from ray_mgmt.preflight.rules.names import LONGEST_NAME
+
+# What two objects cannot share, and a state that is the original's alone.
+_NOT_CLONED = (
+    ("metadata", "annotations", "ray.io/external-storage-namespace"),
+    ("spec", "jobId"),
+    ("spec", "suspend"),
+    ("spec", "serveService", "metadata", "name"),
+)
+_NOT_CLONED_IN_CLUSTER = (
+    ("gcsFaultToleranceOptions", "externalStorageNamespace"),
+    ("headGroupSpec", "headService", "metadata", "name"),
+)
+
+
+def cluster_facts(access: Access, cluster: Cluster, namespace: str) -> ClusterFacts:
+    @cache
+    def kuberay() -> KubeRay:
+        with asking_cluster(), client_for(cluster) as client:
+            return installed_kuberay(client, cluster, namespace)
+
+    def head_of(namespace: str, name: str) -> Object | None:
+        if not (LABEL.match(namespace) and SUBDOMAIN.match(name) and access.can(Role.DEVELOPER, cluster, namespace)):
+            return None
+        with asking_cluster(), client_for(cluster) as client:
+            target = client.find(kinds.RAY_CLUSTER, namespace, name)
+        return mapping_at(target, "spec", "headGroupSpec", "template", "spec")
+
+    @cache
+    def code(digest: str) -> Code | None:
+        found = storage.find_upload(access, cluster, digest)
+        return storage.code_of(found) if found else None
+
+    return ClusterFacts(kuberay, head_of, lambda obj: placement_on(Installation(cluster), obj), code)
+
+
+def export(access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> str:
+    """The object and the ConfigMaps that it uses, as YAML. Never a Secret."""
+    objects = map(clean_manifest, _gathered(access, cluster, workload, namespace, name))
+    access.audit("ray.export", f"{namespace}/{workload.kind.name}/{name}", cluster=cluster, namespace=namespace)
+    return write_documents(*objects)
+
+
+def clone_object(access: Access, cluster: Cluster, workload: Workload, reference: str, namespace: str) -> Draft:
+    """`reference` is namespace/name, or a name in `namespace`. ConfigMaps that were made to last are only named."""
+    given, _slash, name = reference.rpartition("/")
+    if not (LABEL.match(namespace := given or namespace) and SUBDOMAIN.match(name)):
+        raise refusal("clone", _("Write name, or namespace/name."))
+    *used, live = _gathered(access, cluster, workload, namespace, name)
+    main, config_maps = clean_manifest(live), [clean_manifest(item) for item in used if came_with(item, live)]
+    if parts := [item for item in config_maps if upload_of_part(item["metadata"]["name"])]:
+        storage.keep_parts(access, cluster, namespace, parts)
+    for path in _NOT_CLONED:
+        put(main, path, None)
+    for path in _NOT_CLONED_IN_CLUSTER:
+        put(cluster_spec(main), path, None)
+    copies = rows(cluster, workload.kind.name).filter(namespace=namespace, name__contains="-copy")
+    free = name_of_copy(name, {name, *copies.values_list("name", flat=True)}, LONGEST_NAME[workload.kind.name])
+    draft = Draft(main, [item for item in config_maps if item not in parts])
+    return draft.changed({"name": free}, ClusterFacts())
+
+
+def name_of_copy(name: str, taken: Container[str], longest: int) -> str:
+    """`train` gives `train-copy`, and after that `train-copy2`."""
+    stem = re.sub(r"-copy\d*$", "", name)
+    endings = (f"-copy{number if number > 1 else ''}" for number in count(1))
+    names = (stem[: longest - len(ending)].rstrip("-.") + ending for ending in endings)
+    return next(candidate for candidate in names if candidate not in taken)
+
+
+def _gathered(access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> list[Object]:
+    access.require(Role.DEVELOPER, cluster, namespace)
+    with asking_cluster(), client_for(cluster) as client:
+        if (obj := client.find(workload.kind, namespace, name)) is None:
+            raise no_such(workload, namespace, name)
+        used = sorted(filter(SUBDOMAIN.match, specs.config_maps_used_by(obj) - {"kube-root-ca.crt"}))
+        config_maps = [client.find(kinds.CONFIG_MAP, namespace, item) for item in used]
+    return [*filter(None, config_maps), obj]
+
+
+def first_draft(
+    access: Access, cluster: Cluster, workload: Workload, namespace: str, *, template: str = "", clone: str = ""
+) -> Draft:
+    """In `namespace`, unless the saved template or the original has its own."""
+    if clone:
+        return clone_object(access, cluster, workload, clone, namespace)
+    if not template:
+        return Draft.new(workload).placed(namespace)
+    found, draft = templates.open_template(access, cluster, template)
+    if found.workload is not workload:
+        raise refusal("template", _("This template makes a %(kind)s.") % {"kind": found.workload.kind.name})
+    return draft.placed(found.namespace or namespace)

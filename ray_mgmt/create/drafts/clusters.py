@@ -1,0 +1,140 @@
+"""A cluster's spec, in whichever kind of object, to and from the form's values."""
+
+import re
+
+from django.utils.translation import gettext as _
+
+from console.kube.nested import items_at, made_at, mapping_at, put, text_at
+from console.kube.objects import Object, dig
+from console.kube.quantities import minor_version
+from ray_mgmt.core import gangs, reclaimed
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values, refusal
+from ray_mgmt.create.drafts.groups import read_groups, settled_groups, write_groups
+from ray_mgmt.create.drafts.pods import QUANTITIES, named, pod_of, ray_container, set_variable
+
+QUEUE_LABEL = "volcano.sh/queue-name"
+_OPTIONS = "gcsFaultToleranceOptions"
+_OLD_SWITCH = ("metadata", "annotations", "ray.io/ft-enabled")
+
+
+def read_cluster(obj: Object, spec: Object) -> Values:
+    values, head = read_groups(spec), mapping_at(spec, "headGroupSpec")
+    version = text_at(spec, "rayVersion")
+    values |= {
+        "ray_version": "" if version == _tagged_version(values["image"]) else version,
+        "autoscaling": spec.get("enableInTreeAutoscaling") is True,
+        "service_type": text_at(head, "serviceType") or "ClusterIP",
+        "run_on_head": text_at(head, "rayStartParams", "num-cpus") != "0",
+        "queue": text_at(obj, "metadata", "labels", QUEUE_LABEL),
+        # With neither, pre-flight turns it on where it can.
+        "token_auth": {"token": True, "disabled": False}.get(text_at(spec, "authOptions", "mode")),
+    }
+    return values | _read_redis(obj, spec) | read_colocation(spec)
+
+
+def write_cluster(obj: Object, spec: Object, edit: Edit, around: ClusterFacts) -> None:
+    edit = Edit(edit.before, {**edit.after, "worker_groups": settled_groups(edit)})
+    write_groups(spec, edit)
+    if edit.touches("autoscaling"):
+        put(spec, "enableInTreeAutoscaling", edit["autoscaling"] or None)
+    write_colocation(obj, spec, edit, around)
+    if edit.touches("service_type"):
+        put(spec, ("headGroupSpec", "serviceType"), edit["service_type"])
+    if edit.touches("run_on_head"):
+        params = made_at(spec, "headGroupSpec", "rayStartParams")
+        put(params, "num-cpus", None if edit["run_on_head"] else "0")
+    has_workers = any(group["max_replicas"] != 0 for group in edit["worker_groups"])
+    if edit.touches("run_on_head", "worker_groups") and not (edit["run_on_head"] or has_workers):
+        raise refusal("run_on_head", _("With no workers, nothing would run. Add one, or let the head run tasks."))
+    if edit.touches("queue"):
+        put(obj, ("metadata", "labels", QUEUE_LABEL), edit["queue"])
+    if edit.touches("image", "ray_version", "token_auth"):
+        _write_version_and_auth(spec, edit, around)
+    if edit.touches("redis_address", "redis_secret", "redis_secret_key"):
+        _write_redis(obj, spec, edit, around)
+
+
+def _tagged_version(image: str) -> str:
+    """Only of an image called ray. A team's own image is tagged with its own version."""
+    found = re.search(r"(?:\A|/)ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)[^:/]*\Z", image.partition("@")[0])
+    return found[1] if found else ""
+
+
+def _write_version_and_auth(spec: Object, edit: Edit, around: ClusterFacts) -> None:
+    version = edit["ray_version"] or _tagged_version(edit["image"])
+    put(spec, "rayVersion", version)
+    if edit["token_auth"] and not around.kuberay().since(1, 5, 1):
+        message = _("This needs KubeRay 1.5.1 or later, and the cluster has %(installed)s.")
+        raise refusal("token_auth", message % {"installed": around.kuberay()})
+    if edit["token_auth"] and minor_version(version) < (2, 52):
+        raise refusal("ray_version", _("Token authentication needs Ray 2.52.0 or later. Give the image's version."))
+    if edit.touches("token_auth"):
+        off = "disabled" if around.kuberay().since(1, 5, 1) else None
+        put(spec, ("authOptions", "mode"), "token" if edit["token_auth"] else off)
+
+
+def _read_redis(obj: Object, spec: Object) -> Values:
+    address, password = dig(spec, _OPTIONS, "redisAddress"), dig(spec, _OPTIONS, "redisPassword")
+    if text_at(obj, *_OLD_SWITCH).lower() == "true":
+        head = mapping_at(spec, "headGroupSpec", "template", "spec", "containers", 0)
+        address, password = named(head, "env", "RAY_REDIS_ADDRESS").get("value"), named(head, "env", "REDIS_PASSWORD")
+    return {
+        "redis_address": text_at(address),
+        "redis_secret": text_at(password, "valueFrom", "secretKeyRef", "name"),
+        "redis_secret_key": text_at(password, "valueFrom", "secretKeyRef", "key") or "password",
+    }
+
+
+def _write_redis(obj: Object, spec: Object, edit: Edit, around: ClusterFacts) -> None:
+    address, secret = edit["redis_address"], edit["redis_secret"]
+    if secret and not address and not edit.before["redis_address"]:
+        raise refusal("redis_address", _("Give the address of the Redis that this password is for."))
+    reference = {"name": secret, "key": edit["redis_secret_key"] or "password"}
+    password = {"valueFrom": {"secretKeyRef": reference}} if address and secret else None
+    # A password written some other way stays, unless the form replaces it.
+    new_password = not address or edit.touches("redis_secret") or bool(secret)
+    if around.kuberay().since(1, 3) and dig(obj, *_OLD_SWITCH) is None:
+        put(spec, (_OPTIONS, "redisAddress") if address else _OPTIONS, address)
+        if new_password:
+            put(spec, (_OPTIONS, "redisPassword"), password)
+        return
+    head = made_at(spec, "headGroupSpec")
+    container = ray_container(pod_of(head))
+    put(spec, _OPTIONS, None)
+    put(obj, _OLD_SWITCH, address and "true")
+    set_variable(container, "RAY_REDIS_ADDRESS", {"value": address} if address else None)
+    if new_password:
+        set_variable(container, "REDIS_PASSWORD", password)
+        put(made_at(head, "rayStartParams"), "redis-password", password and "$REDIS_PASSWORD")
+
+
+def read_colocation(spec: Object) -> Values:
+    return {"gang": gangs.has_gang(spec), "elastic_quota": reclaimed.quota_of(spec)}
+
+
+def write_colocation(obj: Object, spec: Object, edit: Edit, around: ClusterFacts) -> None:
+    """After the groups themselves."""
+    switched = False
+    for group, values in zip(items_at(spec, "workerGroupSpecs"), edit["worker_groups"], strict=True):
+        own = edit.of_group(values)
+        if values["reclaimed"] != own.before.get("reclaimed", False):
+            reclaimed.switch(spec, group, on=values["reclaimed"])
+            switched = True
+        elif values["reclaimed"] and own.touches(*QUANTITIES):
+            reclaimed.resized(group, own.before["memory_limit"])
+    was, is_now = (any(group["reclaimed"] for group in side["worker_groups"]) for side in (edit.before, edit.after))
+    if was != is_now or (is_now and edit.touches(*(f"head_{name}" for name in QUANTITIES))):
+        reclaimed.protect_head(spec)
+    regrouped = edit.touches("worker_groups", "autoscaling")
+    if edit.touches("gang") or (edit["gang"] and regrouped):
+        gangs.set_gang(obj, spec, on=edit["gang"])
+    if edit.touches("elastic_quota") or (edit["elastic_quota"] and regrouped):
+        reclaimed.set_quota(spec, edit["elastic_quota"])
+    if switched or edit.touches("gang", "elastic_quota") or (regrouped and (edit["gang"] or edit["elastic_quota"])):
+        placement = around.placement(obj)
+        for name in (name for name in ("gang", "elastic_quota") if edit[name] and not placement.scheduler):
+            by_volcano = _("Volcano places Ray's pods on this cluster, with its own gangs and queues.")
+            raise refusal(
+                name, by_volcano if placement.by_volcano else _("This needs koord-scheduler, and the cluster has none.")
+            )
+        reclaimed.name_scheduler(spec, placement)

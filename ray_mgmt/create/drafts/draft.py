@@ -1,0 +1,120 @@
+"""Manifests that a form stands for. The form, the API and a template all change one of these."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from django.utils.translation import gettext as _
+
+from console.core.documents import Document, write_documents
+from console.kube.nested import made_at, mapping_at, put, text_at
+from console.kube.objects import Object, merged
+from ray_mgmt.core.manifests import Manifest, manifests_of, read_manifests
+from ray_mgmt.core.workloads import BY_KIND, Workload
+from ray_mgmt.create.drafts import jobs, services
+from ray_mgmt.create.drafts.clusters import read_cluster, write_cluster
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values, refusal
+from ray_mgmt.create.drafts.groups import NEW_GROUP, new_cluster_spec
+
+
+@dataclass(frozen=True)
+class _Shape:
+    new: Callable[[], Object]
+    read: Callable[[Object, list[Object]], Values]
+    write: Callable[[Object, list[Object], Edit, ClusterFacts], None]
+    require: Callable[[Values, Object], None] = lambda values, obj: None
+
+
+_SHAPES = {
+    "RayCluster": _Shape(
+        new_cluster_spec,
+        lambda obj, others: read_cluster(obj, mapping_at(obj, "spec")),
+        lambda obj, others, edit, around: write_cluster(obj, made_at(obj, "spec"), edit, around),
+    ),
+    "RayJob": _Shape(jobs.new_job, jobs.read_job, jobs.write_job, jobs.require_job),
+    "RayService": _Shape(services.new_service, services.read_service, services.write_service, services.require_service),
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    main: Object
+    """The Ray object that the form shows."""
+    others: list[Object]
+
+    @classmethod
+    def new(cls, workload: Workload) -> Self:
+        kind = workload.kind
+        head = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "", "namespace": "default"}}
+        return cls({**head, "spec": _SHAPES[kind.name].new()}, [])
+
+    @classmethod
+    def of(cls, objects: list[Object], preferred: Workload | None = None) -> Self:
+        rays = [obj for obj in objects if obj["kind"] in BY_KIND]
+        if not rays:
+            raise refusal("manifests", _("There is no RayCluster, RayJob or RayService here."), "no-ray-object")
+        main = ([obj for obj in rays if BY_KIND[obj["kind"]] is preferred] or rays)[-1]
+        return cls(main, [obj for obj in objects if obj is not main])
+
+    @classmethod
+    def read(cls, text: str, preferred: Workload | None = None) -> Self:
+        return cls.of([manifest.obj for manifest in read_manifests(text)], preferred)
+
+    @property
+    def workload(self) -> Workload:
+        return BY_KIND[self.main["kind"]]
+
+    @property
+    def objects(self) -> list[Object]:
+        return [*self.others, self.main]
+
+    @property
+    def text(self) -> str:
+        return write_documents(*self.objects)
+
+    def manifests(self) -> list[Manifest]:
+        return manifests_of([Document(obj) for obj in self.objects])
+
+    @cached_property
+    def values(self) -> Values:
+        names = {name: text_at(self.main, "metadata", name) for name in ("name", "namespace")}
+        return names | _SHAPES[self.main["kind"]].read(self.main, self.others)
+
+    def changed(self, changes: Mapping[str, Any], around: ClusterFacts) -> "Draft":
+        """Raises Refused, with findings at the form's fields. What `changes` leaves out stays as it is."""
+        edit = Edit(self.values, self._after(changes))
+        main, others = copy.deepcopy((self.main, self.others))
+        if edit.touches("name"):
+            main["metadata"]["name"] = edit["name"]
+        _SHAPES[main["kind"]].write(main, others, edit, around)
+        for obj in (main, *others):
+            if edit.touches("namespace") or obj not in self.objects:
+                put(obj["metadata"], "namespace", edit["namespace"])
+        return Draft(main, others)
+
+    def placed(self, namespace: str) -> "Draft":
+        main, *others = (merged(obj, {"metadata": {"namespace": namespace}}) for obj in (self.main, *self.others))
+        return Draft(main, others)
+
+    def require_complete(self) -> None:
+        """A draft may lack these on its way to YAML or to a template, but not to the cluster."""
+        if not self.values["name"]:
+            raise refusal("name", _("Give it a name."), "required")
+        _SHAPES[self.main["kind"]].require(self.values, self.main)
+
+    def _after(self, changes: Mapping[str, Any]) -> Values:
+        after = self.values | dict(changes)
+        if "/" in changes.get("ray_cluster", ""):
+            after["namespace"], after["ray_cluster"] = changes["ray_cluster"].split("/")
+        if "worker_groups" in changes:
+            after["worker_groups"] = [self._group(group) for group in changes["worker_groups"]]
+        return after
+
+    def _group(self, changes: Values) -> Values:
+        """Without an `origin`, it changes the group of its name, if there is one."""
+        stored = self.values["worker_groups"]
+        same_name = (group["origin"] for group in stored if group["name"] == changes.get("name", NEW_GROUP["name"]))
+        origin = changes.get("origin", next(same_name, None))
+        return {**(NEW_GROUP if origin is None else stored[origin]), **changes, "origin": origin}

@@ -1,0 +1,177 @@
+"""The head and the worker groups of a cluster's spec, to and from the form's values."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from console.core.findings import Finding
+from console.core.problems import Refused
+from console.kube.nested import items_at, made_at, mapping_at, number_at, put, text_at
+from console.kube.objects import Object, pick
+from console.kube.quantities import parse_quantity
+from ray_mgmt.core.reclaimed import is_reclaimed
+from ray_mgmt.core.specs import DEFAULT_IMAGE
+from ray_mgmt.core.worker_groups import SIZE_KEYS
+from ray_mgmt.create.drafts.edit import Edit, Values
+from ray_mgmt.create.drafts.pods import NVIDIA, SHAREABLE, pod_of, read_pod, write_pod
+
+NEW_GROUP: Values = {
+    "name": "workers",
+    "replicas": 1,
+    "min_replicas": 1,
+    "max_replicas": 1,
+    "reclaimed": False,
+    "image": "",
+    "cpu_request": "500m",
+    "cpu_limit": "1",
+    "memory_request": "1Gi",
+    "memory_limit": "2Gi",
+    "gpus": 0,
+    "gpu_resource": NVIDIA,
+    "env": {},
+    "env_from": [],
+    "volumes": [],
+    "node_selector": {},
+    "tolerations": [],
+}
+
+
+def new_cluster_spec() -> Object:
+    head, workers = {"serviceType": "ClusterIP", **_empty_group("head")}, _empty_group("worker")
+    write_pod(head, NEW_GROUP | {"image": DEFAULT_IMAGE, "memory_request": "2Gi", "memory_limit": "4Gi"})
+    write_pod(workers, NEW_GROUP | {"image": DEFAULT_IMAGE})
+    first = {"groupName": NEW_GROUP["name"], **dict.fromkeys(SIZE_KEYS.values(), 1), **workers}
+    return {"rayVersion": DEFAULT_IMAGE.partition(":")[2], "headGroupSpec": head, "workerGroupSpecs": [first]}
+
+
+def all_groups(spec: Object) -> list[Object]:
+    return [made_at(spec, "headGroupSpec"), *items_at(spec, "workerGroupSpecs")]
+
+
+def read_groups(spec: Object) -> Values:
+    """What all pods have in common is shown once. `origin` is a worker group's place in the spec."""
+    workers = items_at(spec, "workerGroupSpecs")
+    head, *others = pods = [read_pod(group) for group in (mapping_at(spec, "headGroupSpec"), *workers)]
+    shared = {name: _common([pod[name] for pod in pods]) for name in SHAREABLE}
+    for pod in pods:
+        pod |= {name: _without(pod[name], shared[name]) for name in SHAREABLE}
+    image = head.pop("image")
+    return {
+        "image": image,
+        "pull_secret": text_at(spec, "headGroupSpec", "template", "spec", "imagePullSecrets", 0, "name"),
+        **{f"pod_{name}": value for name, value in shared.items()},
+        **{f"head_{name}": value for name, value in head.items()},
+        "worker_groups": [
+            {
+                **pod,
+                **{name: number_at(group, key) for name, key in SIZE_KEYS.items()},
+                "origin": origin,
+                "reclaimed": is_reclaimed(group),
+                "name": text_at(group, "groupName"),
+                "image": "" if pod["image"] == image else pod["image"],
+            }
+            for origin, (group, pod) in enumerate(zip(workers, others, strict=True))
+        ],
+    }
+
+
+def write_groups(spec: Object, edit: Edit) -> None:
+    if not edit.touches(*read_groups(spec)):
+        return
+    head, stored = made_at(spec, "headGroupSpec"), items_at(spec, "workerGroupSpecs")
+    head_edit = Edit(*(_unprefixed(values, "head_") for values in (edit.before, edit.after)))
+    findings = list(_requests_above_limits(head_edit, "head_"))
+    write_pod(head, _with_shared(edit, {"image": "", **head_edit.after}))
+    workers = []
+    for index, values in enumerate(edit["worker_groups"]):
+        group = _new_worker_group(head) if values["origin"] is None else copy.deepcopy(stored[values["origin"]])
+        group_edit = edit.of_group(values)
+        findings += _requests_above_limits(group_edit, f"worker_groups[{index}].")
+        if group_edit.touches("name"):
+            group["groupName"] = values["name"]
+        for name, key in SIZE_KEYS.items():
+            if group_edit.touches(name):
+                put(group, key, values[name])
+        write_pod(group, _with_shared(edit, values))
+        workers.append(group)
+    if findings:
+        raise Refused(findings)
+    put(spec, "workerGroupSpecs", workers)
+    for pod in map(pod_of, all_groups(spec)) if edit.touches("pull_secret") else ():
+        replaced = (edit.before["pull_secret"], edit["pull_secret"])
+        others = [item for item in items_at(pod, "imagePullSecrets") if item.get("name") not in replaced]
+        put(pod, "imagePullSecrets", [{"name": edit["pull_secret"]}, *others] if edit["pull_secret"] else others)
+
+
+def settled_groups(edit: Edit) -> list[Values]:
+    """With counts that agree with each other, and names that differ."""
+    groups: list[Values] = []
+    findings: list[Finding] = []
+    for index, values in enumerate(edit["worker_groups"]):
+        group = edit.of_group(values)
+        where = f"worker_groups[{index}]."
+        twins = [other for other in groups if other["name"] == values["name"]]
+        if twins and edit.touches("worker_groups"):
+            findings.append(Finding(code="repeated", field=f"{where}name", message=_("Another group has this name.")))
+        replicas, least, most = values["replicas"] or 0, values["min_replicas"] or 0, values["max_replicas"]
+        if not edit["autoscaling"]:
+            if group.touches("replicas") or edit.touches("autoscaling"):
+                values = values | dict.fromkeys(SIZE_KEYS, replicas)
+        elif group.touches(*SIZE_KEYS):
+            if most is not None and most < max(least, replicas):
+                message = _("The maximum cannot be below the minimum or the number of workers to begin with.")
+                findings.append(Finding(code="invalid", field=f"{where}max_replicas", message=message))
+            values = values | {"replicas": max(replicas, least)}
+        groups.append(values)
+    if findings:
+        raise Refused(findings)
+    return groups
+
+
+def _empty_group(role: str) -> Object:
+    return {"rayStartParams": {}, "template": {"spec": {"containers": [{"name": f"ray-{role}"}]}}}
+
+
+def _new_worker_group(head: Object) -> Object:
+    group = {"groupName": "", **dict.fromkeys(SIZE_KEYS.values(), 0), **_empty_group("worker")}
+    pod_of(group).update(copy.deepcopy(pick(pod_of(head), "imagePullSecrets")))
+    return group
+
+
+def _requests_above_limits(edit: Edit, prefix: str) -> Iterator[Finding]:
+    for request, limit in (("cpu_request", "cpu_limit"), ("memory_request", "memory_limit")):
+        try:
+            above = edit.touches(request, limit) and parse_quantity(edit[request]) > parse_quantity(edit[limit])
+        except ValueError:
+            continue
+        if above:
+            message = _("The request cannot be above the limit, %(limit)s.") % {"limit": edit[limit]}
+            yield Finding(code="invalid", field=prefix + request, message=message)
+
+
+def _unprefixed(values: Any, prefix: str) -> Values:
+    return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
+
+
+def _with_shared(edit: Edit, own: Values) -> Values:
+    joined = {name: _joined(edit[f"pod_{name}"], own[name]) for name in SHAREABLE}
+    return own | joined | {"image": own["image"] or edit["image"]}
+
+
+def _common(collections: list[Any]) -> Any:
+    first = collections[0]
+    if isinstance(first, dict):
+        return {key: value for key, value in first.items() if all(other.get(key) == value for other in collections)}
+    return [row for row in first if all(row in other for other in collections)]
+
+
+def _without(own: Any, shared: Any) -> Any:
+    if isinstance(own, dict):
+        return {key: value for key, value in own.items() if key not in shared}
+    return [row for row in own if row not in shared]
+
+
+def _joined(shared: Any, own: Any) -> Any:
+    return shared | own if isinstance(own, dict) else shared + _without(own, shared)

@@ -1,0 +1,126 @@
+"""Keeping a job's command and requirements in step with its script and its upload."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from django.utils.translation import gettext as _
+from rest_framework.exceptions import ValidationError
+
+from console.core.findings import Finding, Severity
+from console.core.problems import Refused
+from console.kube.nested import mapping_at, text_at
+from console.kube.objects import Object
+from console.web.forms.serializers import findings_of, text_of
+from ray_mgmt.core.serializer_fields import requirements_in
+from ray_mgmt.core.shell_syntax import syntax_in
+from ray_mgmt.create.drafts import runtime_env
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, refusal
+from ray_mgmt.create.drafts.scripts import SCRIPT_NAME
+from ray_mgmt.create.drafts.submitter import CODE_FOLDER, has_other_code
+
+_INTERPRETER = re.compile(r"python[\d.]*|bash|sh")
+_PROGRAM_ENDINGS = (".py", ".sh")
+
+
+def files_of(values: Mapping[str, Any], around: ClusterFacts) -> list[str] | None:
+    """Those of the working folder. None if the console no longer has the upload."""
+    typed = [SCRIPT_NAME] if values["script"] else []
+    if not values["upload"]:
+        return typed
+    code = around.code(values["upload"])
+    return [*typed, *code.files] if code else None
+
+
+def default_command(files: Collection[str]) -> str:
+    programs = [name for name in files if name.endswith(".py") and "/" not in name]
+    main = SCRIPT_NAME if SCRIPT_NAME in programs else programs[0] if len(programs) == 1 else ""
+    return main and f"python {shlex.quote(main)}"
+
+
+def whole_for_ray(command: str) -> str:
+    """KubeRay pastes a command into the submitter's script, which would itself run whatever follows `&&` or `;`."""
+    syntax = syntax_in(command)
+    # Ray's CLI quotes only words with a space, and does so in a way that expands variables early. Pre-flight warns.
+    can_wrap = " " in command and not syntax & {"open", "expansion"}
+    return f"bash -c {shlex.quote(command)}" if "operator" in syntax and can_wrap else command
+
+
+def check_command(spec: Object, edit: Edit, around: ClusterFacts) -> None:
+    """Refuses a command that runs a file which the working folder lacks."""
+    if not edit.touches("entrypoint", "script", "upload") or (files := files_of(edit.after, around)) is None:
+        return
+    folder = text_at(runtime_env.embedded(text_at(spec, "runtimeEnvYAML")), "working_dir")
+    pod = mapping_at(spec, "submitterPodTemplate", "spec")
+    if folder not in ("", CODE_FOLDER) or has_other_code(pod, script_is_known=bool(edit["script"])):
+        return
+    gone = set(files_of(edit.before, around) or ()) - set(files)
+    missing = [name for name in _programs_named(edit["entrypoint"]) if name in gone]
+    if files and (program := _program_run(edit["entrypoint"])) and program not in files:
+        missing.append(program)
+    if missing:
+        facts = {"name": missing[0][:200], "command": default_command(files)}
+        message = (
+            _("The command runs %(name)s, which is not among the job's files. Change it, or empty it for: %(command)s")
+            if facts["command"]
+            else _("The command runs %(name)s, which is not among the job's files.")
+        )
+        raise refusal("entrypoint", message % facts, "not-among-files")
+
+
+def requirements_of(digest: str, around: ClusterFacts) -> list[str]:
+    """Raises Refused if the upload's requirements.txt cannot be installed."""
+    code = around.code(digest) if digest else None
+    try:
+        return requirements_in(text_of(code.requirements)) if code else []
+    except ValidationError as error:
+        raise refusal("use_requirements", f"requirements.txt: {findings_of(error.detail)[0].message}") from None
+
+
+def requirements_go_with(values: Mapping[str, Any], new_upload: str, around: ClusterFacts) -> bool:
+    """Whether the job lists just the requirements of an upload that is being replaced."""
+    if values["pip"] and values["upload"] != new_upload:
+        with suppress(Refused):
+            return bool(values["pip"] == requirements_of(values["upload"], around))
+    return False
+
+
+def declines_requirements(values: Mapping[str, Any], around: ClusterFacts) -> bool:
+    """Whether the job installs nothing, though its upload has requirements."""
+    try:
+        return not values["pip"] and bool(requirements_of(values["upload"], around))
+    except Refused:
+        return True
+
+
+def unused_requirements(values: Mapping[str, Any], around: ClusterFacts) -> list[Finding]:
+    """A note for a job whose own list stands in for its upload's."""
+    if not (values.get("upload") and values["pip"]):
+        return []
+    with suppress(Refused):
+        if set(requirements_of(values["upload"], around)) <= set(values["pip"]):
+            return []
+    message = _("This list is installed, and the upload's requirements.txt is not. Empty the list to install that.")
+    return [Finding(code="own-requirements", severity=Severity.INFO, field="pip", message=message)]
+
+
+def _program_run(command: str) -> str:
+    """The file of a plain `python FILE` or `bash FILE`, if it is looked for in the working folder."""
+    try:
+        interpreter, *arguments = [word for word in shlex.split(command) if word != "-u"]
+    except ValueError:
+        return ""
+    program = posixpath.normpath(arguments[0]) if arguments else ""
+    is_plain = program.endswith(_PROGRAM_ENDINGS) and not re.search(r"^(-|/|~|\.\./)|[$`*?{\[]", program)
+    return program if _INTERPRETER.fullmatch(interpreter) and is_plain else ""
+
+
+def _programs_named(command: str) -> list[str]:
+    """Anywhere in it, as after `torchrun` or inside `bash -c`, and the files that `-m` would run."""
+    words = [posixpath.normpath(word) for word in re.findall(r"""[^\s'";&|()=]+""", command)]
+    modules = [module.replace(".", "/") for module in re.findall(r"\s-m\s+([\w.]+)", command)]
+    named = [word for word in words if word.endswith(_PROGRAM_ENDINGS)]
+    return [*named, *(module + ending for module in modules for ending in (".py", "/__main__.py"))]

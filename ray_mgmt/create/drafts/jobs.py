@@ -1,0 +1,180 @@
+"""A RayJob, to and from the form's values."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from console.core.documents import write_documents
+from console.kube.nested import made_at, mapping_at, number_at, put, text_at
+from console.kube.objects import Object
+from ray_mgmt.core.specs import DEFAULT_IMAGE
+from ray_mgmt.create.drafts import job_code, runtime_env, submitter
+from ray_mgmt.create.drafts.clusters import QUEUE_LABEL, read_cluster, write_cluster
+from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit, Values, refusal
+from ray_mgmt.create.drafts.groups import new_cluster_spec
+from ray_mgmt.create.drafts.scripts import SCRIPT_NAME, mount_script, read_script, store_script
+
+SECONDS_KEPT = 300
+_HEAD = ("rayClusterSpec", "headGroupSpec", "template", "spec")
+_SUBMITTER = ("submitterPodTemplate", "spec")
+_PLAIN = {"entrypoint": "entrypoint", "deadline": "activeDeadlineSeconds", "retries": "backoffLimit"}
+_TARGET = ("clusterSelector", "ray.io/cluster")
+
+
+def new_job() -> Object:
+    lifetime = {"shutdownAfterJobFinishes": True, "ttlSecondsAfterFinished": SECONDS_KEPT}
+    return {"entrypoint": "", **lifetime, "rayClusterSpec": new_cluster_spec()}
+
+
+def read_job(job: Object, others: list[Object]) -> Values:
+    spec = mapping_at(job, "spec")
+    pod, own = mapping_at(spec, *_SUBMITTER), mapping_at(spec, "rayClusterSpec")
+    shutdown = spec.get("shutdownAfterJobFinishes") is True
+    environment = runtime_env.read_runtime(runtime_env.embedded(text_at(spec, "runtimeEnvYAML")) or {})
+    upload = submitter.mounted_upload(pod)
+    return {
+        **read_cluster(job, own or new_cluster_spec()),
+        **environment,
+        "ray_cluster": text_at(spec, *_TARGET),
+        "script": read_script(pod, others),
+        "upload": upload,
+        # A spec does not say whether its upload has no requirements, or has some that were declined.
+        "use_requirements": None if upload and not environment["pip"] else True,
+        "entrypoint": text_at(spec, "entrypoint"),
+        "deadline": number_at(spec, "activeDeadlineSeconds"),
+        "retries": number_at(spec, "backoffLimit") or 0,
+        # With no cluster of its own, these are what it would get with one.
+        "shutdown": shutdown or not own,
+        "shutdown_after": (number_at(spec, "ttlSecondsAfterFinished") or 0) if shutdown else SECONDS_KEPT,
+    }
+
+
+def write_job(job: Object, others: list[Object], edit: Edit, around: ClusterFacts) -> None:
+    spec = made_at(job, "spec")
+    old_head = copy.deepcopy(mapping_at(spec, *_HEAD))
+    code = _new_upload(edit, around)
+    edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code, around)})
+    if edit.touches("entrypoint") and _has_submitter_pod(spec):
+        edit = Edit(edit.before, {**edit.after, "entrypoint": job_code.whole_for_ray(edit["entrypoint"])})
+    _write_cluster(job, edit, around)
+    for name, key in _PLAIN.items():
+        if edit.touches(name):
+            put(spec, key, edit[name] or None)
+    _write_submitter(spec, edit, around, old_head)
+    if pod := mapping_at(spec, *_SUBMITTER):
+        if edit.touches("upload"):
+            submitter.mount_upload(pod, code)
+        mount_script(pod, store_script(pod, others, edit), submitter.CODE_FOLDER)
+    _write_runtime(spec, edit, around)
+    job_code.check_command(spec, edit, around)
+
+
+def require_job(values: Values, job: Object) -> None:
+    own_command = text_at(job, "spec", *_SUBMITTER, "containers", 0, "command", 0)
+    if not (values["entrypoint"] or own_command or text_at(job, "spec", "submissionMode") == "InteractiveMode"):
+        has_code = values["upload"] or values["code_url"]
+        raise refusal("entrypoint", _("Give the command to run.") if has_code else _("Give a script, or a command."))
+
+
+def _new_upload(edit: Edit, around: ClusterFacts) -> Code | None:
+    if not (edit.touches("upload") and edit["upload"]):
+        return None
+    if (code := around.code(edit["upload"])) is None:
+        raise refusal("upload", _("The console does not have this upload. Upload the files again."))
+    if edit["script"] and SCRIPT_NAME in code.files:
+        raise refusal("script", _("The upload has a main.py of its own. Remove one of the two."))
+    return code
+
+
+def _implied_by_code(edit: Edit, code: Code | None, around: ClusterFacts) -> Values:
+    if edit["code_url"] and (edit["script"] or edit["upload"]) and edit.touches("code_url", "script", "upload"):
+        raise refusal("code_url", _("A job takes its code from a URL, or from a script and an upload, not from both."))
+    implied: Values = {}
+    if not edit["entrypoint"] and (code or edit["script"] or edit.touches("entrypoint")):
+        implied["entrypoint"] = job_code.default_command(job_code.files_of(edit.after, around) or [])
+    if not edit["pip"] and edit.touches("upload", "pip", "use_requirements") and _uses_requirements(edit, around):
+        implied["pip"] = job_code.requirements_of(edit["upload"], around)
+    return implied
+
+
+def _uses_requirements(edit: Edit, around: ClusterFacts) -> bool:
+    chosen = edit["use_requirements"]
+    return not job_code.declines_requirements(edit.before, around) if chosen is None else bool(chosen)
+
+
+def _write_cluster(job: Object, edit: Edit, around: ClusterFacts) -> None:
+    spec, moved = job["spec"], edit.touches("ray_cluster")
+    if moved:
+        put(spec, _TARGET, edit["ray_cluster"])
+    if not edit["ray_cluster"]:
+        if not mapping_at(spec, "rayClusterSpec"):
+            spec["rayClusterSpec"], moved = new_cluster_spec(), True
+        write_cluster(job, spec["rayClusterSpec"], edit, around)
+    elif moved:
+        put(spec, "rayClusterSpec", None)
+        put(job, ("metadata", "labels", QUEUE_LABEL), None)
+    if moved or edit.touches("shutdown", "shutdown_after"):
+        shutdown = edit["shutdown"] and not edit["ray_cluster"]
+        put(spec, "shutdownAfterJobFinishes", shutdown or None)
+        put(spec, "ttlSecondsAfterFinished", edit["shutdown_after"] if shutdown else None)
+
+
+def _write_submitter(spec: Object, edit: Edit, around: ClusterFacts, old_head: Object) -> None:
+    brings_code = edit.touches("script", "upload") and bool(edit["script"] or edit["upload"])
+    if not _has_submitter_pod(spec):
+        if brings_code:
+            message = _("Code is handed over by the submitter pod, which %(mode)s has not. Use K8sJobMode, or a URL.")
+            raise refusal("script" if edit["script"] else "upload", message % {"mode": spec["submissionMode"]})
+        return
+    pod, moved = mapping_at(spec, *_SUBMITTER), edit.touches("ray_cluster", "namespace")
+    if edit["ray_cluster"] and not moved and (pod or not brings_code):
+        return
+    head = _target_head(edit.after, around) if edit["ray_cluster"] else mapping_at(spec, *_HEAD)
+    if pod:
+        old_head = _target_head(edit.before, around) if edit.before["ray_cluster"] else old_head
+        submitter.follow_head(pod, old_head, head)
+    elif brings_code or (head != old_head and submitter.needs_more_than_default(head)):
+        put(spec, _SUBMITTER, pod := submitter.new_submitter())
+        submitter.follow_head(pod, {}, head)
+
+
+def _target_head(values: Mapping[str, Any], around: ClusterFacts) -> Object:
+    """If there is no such cluster, pre-flight says so."""
+    head = around.head_of(values["namespace"] or "default", values["ray_cluster"])
+    return head or {"containers": [{"image": DEFAULT_IMAGE}]}
+
+
+def _has_submitter_pod(spec: Object) -> bool:
+    return text_at(spec, "submissionMode") in ("", "K8sJobMode")
+
+
+def _write_runtime(spec: Object, edit: Edit, around: ClusterFacts) -> None:
+    if not (touched := [name for name in (*runtime_env.FIELDS, "script", "upload") if edit.touches(name)]):
+        return
+    if text_at(spec, "submissionMode") != "HTTPMode":
+        _refuse_what_bash_would_expand(edit, around)
+    stored = runtime_env.embedded_for_change(text_at(spec, "runtimeEnvYAML"), touched[0], "runtimeEnvYAML")
+    wanted = copy.deepcopy(stored)
+    runtime_env.write_runtime(wanted, edit)
+    had_code, has_code = (bool(values["script"] or values["upload"]) for values in (edit.before, edit.after))
+    if has_code and not (had_code and "working_dir" in wanted):
+        wanted["working_dir"] = submitter.CODE_FOLDER
+    elif had_code and not has_code and wanted.get("working_dir") == submitter.CODE_FOLDER:
+        del wanted["working_dir"]
+    if wanted != stored:
+        put(spec, "runtimeEnvYAML", wanted and write_documents(wanted))
+
+
+def _refuse_what_bash_would_expand(edit: Edit, around: ClusterFacts) -> None:
+    """The operator puts the runtime environment between double quotes in a script, and nothing can escape these."""
+    message = _(
+        "KubeRay would hand the $ or ` in “%(name)s” to a shell, which changes it. "
+        "Put the value in a Secret or in the pods' own variables."
+    )
+    texts = {"env": edit["env"], "pip": {line: line for line in edit["pip"]}, "code_url": {"URL": edit["code_url"]}}
+    for field, values in texts.items():
+        for name, value in values.items() if edit.touches(field) else ():
+            if ("$" in value or "`" in value) and around.kuberay().since(1, 3):
+                raise refusal(field, message % {"name": name})

@@ -1,0 +1,172 @@
+"""A group's pod, to and from the form's values. Ray is its first container."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+from django.utils.text import slugify
+
+from console.kube.nested import items_at, made_at, mapping_at, put, text_at, updated
+from console.kube.objects import Object, dig
+from ray_mgmt.core.serializer_fields import typable
+from ray_mgmt.create.drafts.edit import Edit, Values
+
+QUANTITIES = {
+    f"{name}_{bound}": ("resources", f"{bound}s", name) for name in ("cpu", "memory") for bound in ("request", "limit")
+}
+SHAREABLE = ("env", "env_from", "volumes", "node_selector", "tolerations")
+"""What may be set for every pod as well as for one group."""
+NVIDIA = "nvidia.com/gpu"
+SCRATCH = "EmptyDir"
+SCRIPT_VOLUME = "raydeck-script"
+
+_GPU = re.compile(r".*gpu|nvidia\.com/mig-\d+g\.\d+gb")
+_VOLUME_KEYS = {
+    "ConfigMap": ("configMap", "name"),
+    "Secret": ("secret", "secretName"),
+    "PersistentVolumeClaim": ("persistentVolumeClaim", "claimName"),
+}
+_ENV_KEYS = {"ConfigMap": "configMapRef", "Secret": "secretRef"}
+
+
+def pod_of(group: Object) -> Object:
+    return made_at(group, "template", "spec")
+
+
+def ray_container(pod: Object) -> Object:
+    if not isinstance(dig(pod, "containers", 0), dict):
+        pod["containers"] = [{"name": "ray"}, *items_at(pod, "containers")]
+    container: Object = pod["containers"][0]
+    return container
+
+
+def read_pod(group: Object) -> Values:
+    pod = mapping_at(group, "template", "spec")
+    container = mapping_at(pod, "containers", 0)
+    gpu = next(filter(_GPU.fullmatch, mapping_at(container, "resources", "limits")), NVIDIA)
+    gpus = text_at(container, "resources", "limits", gpu)
+    return {
+        "image": text_at(container, "image"),
+        **{name: text_at(container, *path) for name, path in QUANTITIES.items()},
+        "gpus": int(gpus) if re.fullmatch("[0-9]{1,9}", gpus) else 0,
+        "gpu_resource": gpu,
+        "env": typable({text_at(item, "name"): item.get("value") for item in items_at(container, "env")}),
+        "env_from": [row for item in items_at(container, "envFrom") if (row := _env_source(item))],
+        "volumes": [row for row, _mount in _mounts(pod)],
+        "node_selector": typable(mapping_at(pod, "nodeSelector")),
+        "tolerations": items_at(pod, "tolerations"),
+    }
+
+
+def write_pod(group: Object, wanted: Values) -> None:
+    edit = Edit(read_pod(group), wanted)
+    if not edit.touches(*edit.before):
+        return
+    pod = pod_of(group)
+    container = ray_container(pod)
+    for name, path in {"image": ("image",), **QUANTITIES}.items():
+        if edit.touches(name):
+            put(container, path, edit[name])
+    if edit.touches("gpus", "gpu_resource"):
+        for bound in ("requests", "limits"):
+            put(container, ("resources", bound, edit.before["gpu_resource"]), None)
+        put(container, ("resources", "limits", edit["gpu_resource"]), edit["gpus"] or None)
+    if edit.touches("env"):
+        for name in edit.before["env"].keys() - edit["env"].keys():
+            set_variable(container, name, None)
+        for name, value in edit["env"].items():
+            if edit.before["env"].get(name) != value:
+                set_variable(container, name, {"value": value})
+    if edit.touches("env_from"):
+        _write_env_from(container, edit)
+    if edit.touches("volumes"):
+        _write_volumes(pod, edit)
+    if edit.touches("node_selector"):
+        selector = updated(mapping_at(pod, "nodeSelector"), edit.before["node_selector"], edit["node_selector"])
+        put(pod, "nodeSelector", selector)
+    if any(map(len, _differences(edit, "tolerations"))):
+        put(pod, "tolerations", edit["tolerations"])
+
+
+def set_variable(container: Object, name: str, content: Object | None) -> None:
+    """In its place, since a variable may refer to those before it."""
+    variables = items_at(container, "env")
+    place = next((index for index, item in enumerate(variables) if item.get("name") == name), len(variables))
+    others = [item for item in variables if item.get("name") != name]
+    others[place:place] = [{"name": name, **content}] if content else []
+    put(container, "env", others)
+
+
+def set_named(holder: Object, key: str, name: str, content: Object | None) -> None:
+    """Replaces or removes the list's entry of that name."""
+    others = [item for item in items_at(holder, key) if item.get("name") != name]
+    put(holder, key, [*others, {"name": name, **content}] if content else others)
+
+
+def named(holder: Object, key: str, name: str) -> Object:
+    return next((item for item in items_at(holder, key) if item.get("name") == name), {})
+
+
+def _differences(edit: Edit, name: str) -> tuple[list[Object], list[Object]]:
+    """The rows that go, and those that come."""
+    before, after = edit.before[name], edit[name]
+    return [row for row in before if row not in after], [row for row in after if row not in before]
+
+
+def _env_source(item: Object) -> Object | None:
+    sources = (f"{kind}/{name}" for kind, key in _ENV_KEYS.items() if (name := text_at(item, key, "name")))
+    return next(({"source": source} for source in sources), None)
+
+
+def _write_env_from(container: Object, edit: Edit) -> None:
+    gone, new = _differences(edit, "env_from")
+    kept = [item for item in items_at(container, "envFrom") if _env_source(item) not in gone]
+    added = [{_ENV_KEYS[kind]: {"name": name}} for kind, name in (row["source"].split("/") for row in new)]
+    put(container, "envFrom", kept + added)
+
+
+def _volume_source(volume: Object) -> str:
+    sources = (f"{kind}/{name}" for kind, path in _VOLUME_KEYS.items() if (name := text_at(volume, *path)))
+    return next(sources, SCRATCH if "emptyDir" in volume else "")
+
+
+def _mounts(pod: Object) -> Iterator[tuple[Object, Object]]:
+    for mount in items_at(pod, "containers", 0, "volumeMounts"):
+        name = text_at(mount, "name")
+        if name != SCRIPT_VOLUME and (source := _volume_source(named(pod, "volumes", name))):
+            path, read_only = text_at(mount, "mountPath"), mount.get("readOnly") is True
+            yield {"source": source, "path": path, "read_only": read_only}, mount
+
+
+def _write_volumes(pod: Object, edit: Edit) -> None:
+    container, (gone, new) = ray_container(pod), _differences(edit, "volumes")
+    leaving = [(row, mount) for row, mount in _mounts(pod) if row in gone]
+    mounts = items_at(container, "volumeMounts")
+    for row in new:
+        # A mount that only moves keeps its subPath, and its volume's items.
+        if moved := next((pair for pair in leaving if pair[0]["source"] == row["source"]), None):
+            leaving.remove(moved)
+            mount = moved[1]
+        else:
+            mounts.append(mount := {"name": _volume_for(pod, row["source"])})
+        mount["mountPath"] = row["path"]
+        put(mount, "readOnly", row["read_only"] or None)
+    put(container, "volumeMounts", [mount for mount in mounts if not any(mount is left for _row, left in leaving)])
+    containers = [*items_at(pod, "containers"), *items_at(pod, "initContainers")]
+    for _row, mount in leaving:
+        if not any(named(other, "volumeMounts", mount["name"]) for other in containers):
+            set_named(pod, "volumes", mount["name"], None)
+
+
+def _volume_for(pod: Object, source: str) -> str:
+    kind, _slash, name = source.partition("/")
+    same = [volume for volume in items_at(pod, "volumes") if _volume_source(volume) == source]
+    # A pod that names one claim in two volumes never starts.
+    if same and kind == "PersistentVolumeClaim":
+        return text_at(same[0], "name")
+    stem = slugify(name.replace(".", "-")[:55]) or "scratch"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    free = next(name for name in names if not named(pod, "volumes", name))
+    content = {_VOLUME_KEYS[kind][0]: {_VOLUME_KEYS[kind][1]: name}} if name else {"emptyDir": {}}
+    set_named(pod, "volumes", free, content)
+    return free

@@ -1,0 +1,46 @@
+"""A typed script, which travels in a ConfigMap of its own."""
+
+from console.kube.nested import text_at
+from console.kube.objects import Object
+from ray_mgmt.create.drafts.edit import Edit
+from ray_mgmt.create.drafts.pods import SCRIPT_VOLUME, named, ray_container, set_named
+
+SCRIPT_NAME = "main.py"
+
+
+def read_script(pod: Object, others: list[Object]) -> str:
+    return text_at(_holder(pod, others), "data", SCRIPT_NAME)
+
+
+def store_script(pod: Object, others: list[Object], edit: Edit) -> str:
+    """Puts its ConfigMap among `others` and gives the name; none if there is no script. `pod` mounts the old one."""
+    holder = _holder(pod, others)
+    if not edit["script"]:
+        if edit.before["script"]:
+            others.remove(holder)
+            return ""
+        # The ConfigMap is in the cluster and was not brought along.
+        return _mounted(pod)
+    if not holder:
+        others.append(holder := {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}, "data": {}})
+    if edit.touches("name", "script"):
+        holder["metadata"] |= {"name": f"{edit['name'] or 'unnamed'}-script"}
+        holder["data"] = {**holder["data"], SCRIPT_NAME: edit["script"]}
+    return text_at(holder, "metadata", "name")
+
+
+def mount_script(pod: Object, config_map: str, folder: str) -> None:
+    """As a single file, since a ConfigMap's folder also holds Kubernetes' own links."""
+    mount = {"mountPath": f"{folder}/{SCRIPT_NAME}", "subPath": SCRIPT_NAME}
+    if _mounted(pod) != config_map:
+        set_named(pod, "volumes", SCRIPT_VOLUME, {"configMap": {"name": config_map}} if config_map else None)
+        set_named(ray_container(pod), "volumeMounts", SCRIPT_VOLUME, mount if config_map else None)
+
+
+def _mounted(pod: Object) -> str:
+    return text_at(named(pod, "volumes", SCRIPT_VOLUME), "configMap", "name")
+
+
+def _holder(pod: Object, others: list[Object]) -> Object:
+    config_maps = (obj for obj in others if obj["kind"] == "ConfigMap" and text_at(obj, "data", SCRIPT_NAME))
+    return next((obj for obj in config_maps if text_at(obj, "metadata", "name") == _mounted(pod)), {})

@@ -1,0 +1,111 @@
+"""The fields of a group of pods."""
+
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+from rest_framework import serializers
+
+from console.web.forms.serializers import CpuField, LabelField, MemoryField, Schema
+from ray_mgmt.core.serializer_fields import Fields, PairsField, placement_fields
+
+_NAME = r"[a-z0-9][a-z0-9.-]{0,252}"
+_MAX_ROWS = 50
+
+
+def text_field(
+    label: StrOrPromise,
+    pattern: str,
+    invalid: StrOrPromise,
+    help_text: StrOrPromise = "",
+    *,
+    picks: str = "",
+    **options: Any,
+) -> serializers.CharField:
+    """`picks` names the kinds whose objects the form offers."""
+    options = {"required": False, "allow_blank": True, "style": {"picks": picks}, **options}
+    errors = {"invalid": invalid}
+    return serializers.RegexField(
+        rf"\A(?:{pattern})\Z", label=label, help_text=help_text, error_messages=errors, **options
+    )
+
+
+def count_field(label: StrOrPromise, help_text: StrOrPromise = "", **options: Any) -> serializers.IntegerField:
+    options = {"required": False, "min_value": 0, "max_value": 2**31 - 1, **options}
+    return serializers.IntegerField(label=label, help_text=help_text, **options)
+
+
+def image_field(help_text: StrOrPromise, **options: Any) -> serializers.CharField:
+    return text_field(_("Image"), "[!-~]+", _("An image's name has no spaces."), help_text, **options)
+
+
+def _source_field(label: StrOrPromise, kinds: list[str], invalid: StrOrPromise) -> serializers.CharField:
+    pattern = "|".join(kind if kind == "EmptyDir" else f"{kind}/{_NAME}" for kind in kinds)
+    return text_field(label, pattern, invalid, picks=" ".join(kinds), required=True, allow_blank=False)
+
+
+# As class attributes, `source` and `read_only` would seem to be the serializer's own.
+class EnvSource(Schema):
+    def get_fields(self) -> Fields:
+        invalid = _("Write Secret/name or ConfigMap/name.")
+        return {"source": _source_field(_("Variables from"), ["Secret", "ConfigMap"], invalid)}
+
+
+class Mount(Schema):
+    def get_fields(self) -> Fields:
+        kinds = ["PersistentVolumeClaim", "ConfigMap", "Secret", "EmptyDir"]
+        invalid = _("Write PersistentVolumeClaim/name, ConfigMap/name, Secret/name or EmptyDir.")
+        not_a_path = _("Write a full path, as /data.")
+        return {
+            "source": _source_field(_("Volume"), kinds, invalid),
+            "path": text_field(_("Mounted at"), "/[^:]+", not_a_path, required=True, allow_blank=False),
+            "read_only": serializers.BooleanField(label=_("Read-only"), default=False),
+        }
+
+
+def resource_fields(prefix: str) -> Fields:
+    optional: dict[str, Any] = {"required": False, "allow_blank": True}
+    fields: Fields = {
+        "cpu_request": CpuField(label=_("CPU request"), zero=True, **optional),
+        "cpu_limit": CpuField(label=_("CPU limit"), **optional),
+        "memory_request": MemoryField(label=_("Memory request"), zero=True, **optional),
+        "memory_limit": MemoryField(label=_("Memory limit"), **optional),
+        "gpus": count_field(_("GPUs"), max_value=1024),
+        "gpu_resource": text_field(
+            _("GPU resource"),
+            r"[a-z0-9.-]+/([\w.-]*gpu|mig-\d+g\.\d+gb)",
+            _("Ray counts only resources whose names end in gpu, and NVIDIA's MIG slices."),
+            _("As the nodes call it, such as amd.com/gpu."),
+            allow_blank=False,
+        ),
+    }
+    return {prefix + name: field for name, field in fields.items()}
+
+
+def pod_fields(prefix: str) -> Fields:
+    fields: Fields = {
+        "env": PairsField(label=_("Pod variables"), required=False, style={"placeholder": "NAME=value"}),
+        "env_from": serializers.ListField(child=EnvSource(), required=False, max_length=_MAX_ROWS),
+        "volumes": serializers.ListField(child=Mount(), required=False, max_length=_MAX_ROWS),
+        **placement_fields(),
+    }
+    return {prefix + name: field for name, field in fields.items()}
+
+
+class WorkerGroup(Schema):
+    name = LabelField(label=_("Group name"), required=False)
+    replicas = count_field(_("Number of workers"), max_value=10_000)
+    min_replicas = count_field(_("Minimum"), max_value=10_000)
+    max_replicas = count_field(_("Maximum"))
+    reclaimed = serializers.BooleanField(
+        label=_("Run on reclaimed capacity"),
+        help_text=_(
+            "On what services have requested and do not use. These workers may be throttled or evicted; the head is "
+            "not. The requests of both are raised to their limits."
+        ),
+        required=False,
+    )
+    image = image_field(_("Empty for the same as the head's."))
+
+    def get_fields(self) -> Fields:
+        return {**super().get_fields(), **resource_fields(""), **pod_fields("")}

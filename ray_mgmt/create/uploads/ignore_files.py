@@ -1,0 +1,144 @@
+"""Which of a folder's files Ray leaves out of a `working_dir`: by .gitignore, .rayignore and its default excludes."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import IO, TypedDict
+
+from django.utils.translation import gettext as _
+from pathspec import PathSpec
+from pathspec.pattern import RegexMatchResult
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+from console.core.documents import decode
+from console.core.problems import Refused
+from ray_mgmt.create.drafts.edit import refusal
+from ray_mgmt.create.uploads.zip_names import printable
+
+# Every path is tried against every pattern.
+MAX_IGNORE_BYTES = 2**17
+_IGNORE_FILES = (".gitignore", ".rayignore")
+_DEFAULT_EXCLUDES = (".git", ".venv", "venv", "__pycache__")
+_SYSTEM_FILE = re.compile(r"__MACOSX|\.DS_Store|Thumbs\.db|desktop\.ini|\._.*")
+
+
+class LeftOut(TypedDict):
+    path: str
+    """A folder's ends with a slash."""
+    file_count: int
+    ignore_file: str
+    """Empty for what is always left out."""
+
+
+class _Pattern(GitIgnoreBasicPattern):
+    """As in the older pathspec inside Ray, `!config` brings back that name and not `config/.env`."""
+
+    def match_file(self, file: str) -> RegexMatchResult | None:
+        found: RegexMatchResult | None = super().match_file(file)
+        written = str(self.pattern).rstrip()
+        if found and not self.include and not (written == "!*" or written.endswith(("/", "**"))):
+            return found if found.match.end() == len(file) else None
+        return found
+
+
+@dataclass(frozen=True)
+class _IgnoreFile:
+    path: str
+    folder: str
+    patterns: PathSpec[_Pattern]
+    final: PathSpec[_Pattern]
+    """The patterns after the last `!`. Nothing brings back a file in a folder that these match."""
+
+    def matches(self, path: str) -> bool:
+        """As in Ray, `data/` lets `!data/keep` bring a file back, and `data` does not."""
+        inside = path.removeprefix(self.folder)
+        return self.patterns.match_file(inside.rstrip("/")) or (inside.endswith("/") and self.final.match_file(inside))
+
+
+class Ignores:
+    """Each ignore file counts by itself, for its own folder: a `!` in one does not undo another's pattern."""
+
+    def __init__(self, files: Mapping[str, Callable[[], IO[bytes]]]) -> None:
+        self._files = files
+        self._room = MAX_IGNORE_BYTES
+        self._in_force: dict[str, list[_IgnoreFile]] = {"": self._read("")}
+        self._folders: dict[str, str | None] = {}
+
+    def cause(self, path: str) -> str | None:
+        """The ignore file that leaves this file out, "" if it is always left out, and None if it is kept."""
+        parent = ""
+        for folder in folders_of(path):
+            if folder not in self._folders:
+                self._folders[folder] = self._own_cause(parent, folder)
+            if (cause := self._folders[folder]) is not None:
+                return cause
+            if folder not in self._in_force:
+                self._in_force[folder] = self._in_force[parent] + self._read(folder)
+            parent = folder
+        return self._own_cause(parent, path)
+
+    def _own_cause(self, parent: str, path: str) -> str | None:
+        name = path.removeprefix(parent).rstrip("/")
+        if name in _DEFAULT_EXCLUDES or _SYSTEM_FILE.fullmatch(name):
+            return ""
+        return next((file.path for file in self._in_force[parent] if file.matches(path)), None)
+
+    def _read(self, folder: str) -> list[_IgnoreFile]:
+        found = []
+        for path in (folder + name for name in _IGNORE_FILES if folder + name in self._files):
+            content = self._files[path]().read(self._room + 1)
+            self._room -= len(content)
+            if self._room < 0:
+                message = _("Together, the ignore files are past the limit of %(kib)d KiB.")
+                raise _refusal(path, None, message % {"kib": MAX_IGNORE_BYTES // 1024})
+            found.append(_parsed(path, folder, content))
+        return found
+
+
+def is_generated(path: str) -> bool:
+    """By git, Python, macOS or Windows, and so no sign of where a project's top folder is."""
+    return any(step in (".git", "__pycache__") or _SYSTEM_FILE.fullmatch(step) for step in path.split("/"))
+
+
+def folders_of(path: str) -> list[str]:
+    """From the outermost, each with its slash."""
+    return [path[: found.end()] for found in re.finditer("/", path)]
+
+
+def summary(causes: Mapping[str, str], kept: Iterable[str]) -> list[LeftOut]:
+    """A folder of which nothing is kept stands for its files. What ignore files left out comes first."""
+    in_use = {folder for path in kept for folder in folders_of(path)}
+    counts = Counter(
+        (next((folder for folder in folders_of(path) if folder not in in_use), path), cause)
+        for path, cause in causes.items()
+    )
+    found = [LeftOut(path=path, file_count=count, ignore_file=cause) for (path, cause), count in counts.items()]
+    return sorted(found, key=lambda item: (not item["ignore_file"], item["path"].count("/"), item["path"]))
+
+
+def _parsed(path: str, folder: str, content: bytes) -> _IgnoreFile:
+    try:
+        text = unicodedata.normalize("NFC", decode(content))
+    except Refused as error:
+        [finding] = error.findings
+        raise _refusal(path, finding.line, f"{finding.message} {finding.fix}") from None
+    patterns = []
+    for number, line in enumerate(text.split("\n"), start=1):
+        # Windows PowerShell's `>>` adds UTF-16 to a file of any encoding.
+        if "\0" in line:
+            raise _refusal(path, number, _("This line is in another encoding than the rest. Save the file as UTF-8."))
+        try:
+            # Unlike git, Ray disregards indentation.
+            patterns.append(_Pattern(line.lstrip()))
+        except (ValueError, re.error):
+            message = _("“%(line)s” is not a pattern. Write folders with /.")
+            raise _refusal(path, number, message % {"line": line[:80]}) from None
+    last_negation = max((index for index, pattern in enumerate(patterns) if pattern.include is False), default=-1)
+    every, final = (PathSpec(some, backend="simple") for some in (patterns, patterns[last_negation + 1 :]))
+    return _IgnoreFile(path, folder, every, final)
+
+
+def _refusal(path: str, line: int | None, message: str) -> Refused:
+    return refusal("files", f"{printable(path)}{f':{line}' if line else ''}: {message}", "ignore-file")

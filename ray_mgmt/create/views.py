@@ -1,0 +1,224 @@
+"""The pages that create Ray objects by form, the gallery of templates, and an object's YAML as a file."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from colocation.quotas.actions import quotas_of
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.cluster_management.namespaces import NewNamespace
+from console.clusters.models import Cluster
+from console.core.findings import has_error
+from console.mirror.queries import namespace_rows
+from console.operations.views import follow
+from console.web.forms.form import Form, Input
+from console.web.pages.rendering import locate, render_page
+from ray_mgmt.core.manifests import in_namespace, read_manifests
+from ray_mgmt.core.workloads import RAY_CLUSTERS, WORKLOADS
+from ray_mgmt.create import draft_sources, templates, yaml_views
+from ray_mgmt.create.actions import check_new, create
+from ray_mgmt.create.draft_sources import first_draft
+from ray_mgmt.create.drafts import job_code
+from ray_mgmt.create.drafts.draft import Draft
+from ray_mgmt.create.drafts.edit import ClusterFacts, refusal
+from ray_mgmt.create.form import DraftForm
+from ray_mgmt.create.form_errors import at_form_fields
+from ray_mgmt.create.secrets_and_volumes import NewConfigMap, NewSecret, NewVolumeClaim
+from ray_mgmt.create.template_serializers import NewUpload, SaveAsTemplate
+from ray_mgmt.create.uploads import storage
+from ray_mgmt.create.uploads.zip_names import ENCODINGS
+from ray_mgmt.objects.queries import visible_workloads
+
+
+def gallery(request: HttpRequest, cluster: str) -> HttpResponse:
+    access, found = locate(request, cluster)
+    every = templates.templates(access, found)
+    context = {
+        "saved": [template for template in every if template.namespace],
+        "starters": [template for template in every if not template.namespace],
+        "may_create": access.can_somewhere(Role.DEVELOPER, found),
+    }
+    return render_page(request, "ray/create/templates.html", context, found)
+
+
+@require_POST
+def delete_template(request: HttpRequest, cluster: str, namespace: str, name: str) -> HttpResponse:
+    templates.delete_template(*locate(request, cluster), f"{namespace}/{name}")
+    messages.success(request, _("The template %(name)s has been deleted.") % {"name": name})
+    return redirect("ray-templates", cluster)
+
+
+def download(request: HttpRequest, cluster: str, namespace: str, plural: str, name: str) -> HttpResponse:
+    text = draft_sources.export(*locate(request, cluster), WORKLOADS[plural], namespace, name)
+    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.yaml")
+    return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+_PATHS_NAMED = 10
+_DIALOGS = {"secret": NewSecret, "config_map": NewConfigMap, "claim": NewVolumeClaim, "namespace": NewNamespace}
+
+
+def by_form(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
+    access, found = _as_developer(request, cluster)
+    workload, query = WORKLOADS[plural], request.GET
+    if base := request.POST.get("base"):
+        draft = Draft.read(base, workload)
+    else:
+        start = {name: query.get(name, "") for name in ("template", "clone")}
+        draft = first_draft(access, found, workload, _usual_namespace(access, found), **start)
+    if request.method == "POST":
+        return _submitted(request, access, found, DraftForm(draft, request))
+    form = _opened(access, found, draft)
+    if "ray_cluster" in form.typed and query.get("ray_cluster"):
+        form.typed["ray_cluster"] = query["ray_cluster"]
+    return _page(request, found, form)
+
+
+@require_POST
+def from_yaml(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
+    """From the YAML page. What the form cannot take stays there, with the reason."""
+    access, found = _as_developer(request, cluster)
+    if not request.POST.get("manifests", "").strip() and not request.FILES:
+        return redirect("ray-new", cluster, plural)
+    text: Form[Any] = Form(request, yaml_views.YamlSchema)
+    if text.is_valid():
+        with text.showing_problems():
+            manifests = read_manifests(text.cleaned["manifests"])
+            _namespace, manifests = in_namespace(manifests, text.cleaned["namespace"])
+            draft = Draft.of([manifest.obj for manifest in manifests], WORKLOADS[plural])
+            return _page(request, found, _opened(access, found, draft), from_yaml=True)
+    return yaml_views.page(request, found, plural, text)
+
+
+def _opened(access: Access, cluster: Cluster, draft: Draft) -> DraftForm:
+    form = DraftForm(draft)
+    form.show_stored_choices(draft_sources.cluster_facts(access, cluster, form.namespace))
+    return form
+
+
+def _submitted(request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm) -> HttpResponse:
+    # It shows what was typed, and is checked only if its own button was pressed.
+    saving = Form(request, SaveAsTemplate)
+    around = draft_sources.cluster_facts(access, cluster, form.namespace)
+    passed = False
+    # What would be sent and has not been on screen. It is shown, and the button has to be pressed again.
+    unseen: list[str] = []
+    with form.showing_problems():
+        unseen += _take_upload(request, access, cluster, form, around)
+    with form.showing_problems():
+        draft = form.changed_draft(around)
+        if "as_yaml" in request.POST and not unseen:
+            return yaml_views.yaml_page(request, cluster, draft.workload.kind.plural, draft.text)
+        if overruled := form.overruled_in(draft):
+            message = _("These now differ from what the form showed: %(fields)s.")
+            unseen.append(message % {"fields": ", ".join(overruled)})
+            form = _opened(access, cluster, draft)
+        form.fill_in(draft)
+        if "save_template" in request.POST:
+            if not unseen and (saved := _save(request, access, cluster, draft, saving)):
+                return saved
+        elif "as_yaml" not in request.POST:
+            draft.require_complete()
+            checked = check_new(access, cluster, draft.manifests())
+            if not (has_error(checked.findings) or "check" in request.POST or unseen):
+                return follow(create(access, cluster, checked))
+            form.findings, form.refused = at_form_fields(checked.findings, draft), has_error(checked.findings)
+            passed = not form.refused and "check" in request.POST
+        form.findings += job_code.unused_requirements(draft.values, around)
+    return _page(request, cluster, form, passed=passed, saving=saving, unseen=unseen)
+
+
+def _take_upload(
+    request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm, around: ClusterFacts
+) -> list[str]:
+    """Before anything else can be refused, since a browser does not send the files again. Gives what to point out."""
+    if "upload" not in form.typed:
+        return []
+    if files := [(str(file.name), file) for file in request.FILES.getlist("files")]:
+        kept = storage.upload(access, cluster, form.namespace, files, _name_encoding(request))
+        form.replace_upload(kept.digest, around)
+        if listed := [item["path"] for item in kept.left_out if item["ignore_file"]]:
+            paths = ", ".join(listed[:_PATHS_NAMED]) + (", …" if listed[_PATHS_NAMED:] else "")
+            return [_("The upload's ignore files leave out: %(paths)s.") % {"paths": paths}]
+    elif _name_encoding(request):
+        raise refusal("name_encoding", _("Choose the zip again too, with its encoding. It was not kept."))
+    elif "drop_upload" in request.POST:
+        form.replace_upload("", around)
+    return []
+
+
+def _name_encoding(request: HttpRequest) -> str:
+    chosen = request.POST.get("name_encoding", "")
+    return chosen if chosen in ENCODINGS else ""
+
+
+def _save(
+    request: HttpRequest, access: Access, cluster: Cluster, draft: Draft, saving: Form[SaveAsTemplate]
+) -> HttpResponse | None:
+    """Leads to the form of the saved template, so that a reload does not save again."""
+    if saving.is_valid():
+        with saving.showing_problems():
+            given = {name.removeprefix("template_"): value for name, value in saving.cleaned.items()}
+            saved = templates.save_template(access, cluster, draft, **given)
+            messages.success(
+                request, _("Saved as the template %(name)s. Nothing has been created.") % {"name": saved.id}
+            )
+            address = reverse("ray-new", args=[cluster.name, draft.workload.kind.plural], query={"template": saved.id})
+            return redirect(address)
+    return None
+
+
+def _as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
+    access, found = locate(request, cluster)
+    access.require_somewhere(Role.DEVELOPER, found)
+    return access, found
+
+
+def _namespaces(access: Access, cluster: Cluster) -> list[str]:
+    return list(namespace_rows(access, cluster, Role.DEVELOPER).values_list("name", flat=True))
+
+
+def _usual_namespace(access: Access, cluster: Cluster) -> str:
+    namespaces = _namespaces(access, cluster)
+    return "default" if "default" in namespaces else next(iter(namespaces), "default")
+
+
+def _page(request: HttpRequest, cluster: Cluster, form: DraftForm, **context: Any) -> HttpResponse:
+    access, workload = Access.of(request), form.draft.workload
+    namespaces = _namespaces(access, cluster)
+    targets = visible_workloads(access, cluster, RAY_CLUSTERS).filter(namespace__in=namespaces, parent_uid="")
+    names = [f"{row.namespace}/{row.name}" for row in targets.order_by("namespace", "name")]
+    form.offered = {
+        "namespace": [(name, name) for name in namespaces or [form.typed["namespace"]]],
+        "ray_cluster": [("", _("A cluster of its own")), *zip(names, names, strict=True)],
+    }
+    quotas = sorted({item.name for item in quotas_of(cluster) if {item.namespace, *item.shared_with} & set(namespaces)})
+    form.offered["elastic_quota"] = [("", _("None")), *zip(quotas, quotas, strict=True)]
+    context.setdefault("saving", Form(None, SaveAsTemplate))
+    context |= {
+        "form": form,
+        "inputs": form.top,
+        "way": "form",
+        "workload": workload,
+        "files": Input.of("files", NewUpload().fields["files"], "", form.top.findings_at("files")),
+        "name_encoding": Input.of(
+            "name_encoding", NewUpload().fields["name_encoding"], "", form.top.findings_at("name_encoding")
+        ),
+        "upload": storage.find_upload(access, cluster, form.typed.get("upload", "")),
+        "templates": [template for template in templates.templates(access, cluster) if template.workload is workload],
+        "dialogs": {name: _dialog(schema) for name, schema in _DIALOGS.items()},
+    }
+    return render_page(request, "ray/new.html", context, cluster, section=workload.kind.plural)
+
+
+def _dialog(schema: type[Any]) -> Form[Any]:
+    form: Form[Any] = Form(None, schema)
+    form.id_prefix = "new_"
+    return form

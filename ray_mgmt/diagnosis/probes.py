@@ -1,0 +1,243 @@
+"""What a rule may want to know that the mirror does not hold. Equal questions are asked once."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, ClassVar, Generic, TypeVar
+from urllib.parse import quote, urlsplit
+
+from console.kube import kinds
+from console.kube.errors import ApiError, UnreachableError
+from console.kube.objects import Object, dig, holds
+from console.kube.streams import AsyncClient, chunks
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.ray_client import RayClient, driver_log_path, job_path
+from ray_mgmt.diagnosis.resource_demands import Demand, Shape, demands_in, shape_of
+
+T = TypeVar("T", covariant=True)
+LONGEST_REPLY = 2**20
+_LOG_LINES = "200"
+# The kubelet says this with status 200.
+_NO_LOG = "unable to retrieve container logs"
+_LONGEST_LOG = 32_000
+
+
+class Probe(Generic[T]):
+    every: ClassVar[float | None] = None
+    """Seconds after which the answer may be another; None if it never is."""
+    patience: ClassVar[float] = 15
+
+    async def ask(self, client: AsyncClient) -> T:
+        raise NotImplementedError
+
+
+async def read(client: AsyncClient, path: str, query: Mapping[str, str], silence: float = 10) -> str:
+    """At most LONGEST_REPLY bytes of a pod's log."""
+    data = bytearray()
+    async with client.open("GET", path, query, silence=silence) as response:
+        if response.status >= 300:
+            raise ApiError(response.status, None)
+        async with aclosing(chunks(response)) as body:
+            async for chunk in body:
+                data += chunk
+                if len(data) >= LONGEST_REPLY:
+                    break
+    return data[:LONGEST_REPLY].decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class LogEnd(Probe[str]):
+    """Of a container that has ended, or of its run before this one."""
+
+    namespace: str
+    pod: str
+    container: str
+    run: str
+    """Tells one run from the next."""
+    previous: bool = False
+
+    async def ask(self, client: AsyncClient) -> str:
+        query = {"container": self.container, "tailLines": _LOG_LINES, "previous": str(self.previous).lower()}
+        log = await read(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
+        if log.startswith(_NO_LOG):
+            raise UnreachableError(log[:200])
+        return log[-_LONGEST_LOG:]
+
+
+class RunningLogEnd(LogEnd):
+    every = 4
+
+
+@dataclass(frozen=True)
+class NextExit(Probe[str]):
+    """The end of the log of a cluster's newest head or worker, read while it runs, since it goes with the pod."""
+
+    patience = 45
+    namespace: str
+    cluster: str
+    role: str
+    edited_at: str
+
+    async def ask(self, client: AsyncClient) -> str:
+        query = {"labelSelector": f"ray.io/cluster={self.cluster},ray.io/node-type={self.role}", "limit": "20"}
+        while True:
+            listed = (await client.get(kinds.POD.path(self.namespace), query))["items"]
+            starting = [pod for pod in listed if not holds(pod, "Ready")]
+            for pod in sorted(starting, key=lambda pod: pod["metadata"]["creationTimestamp"])[-1:]:
+                path = kinds.POD.path(self.namespace, pod["metadata"]["name"], "log")
+                follow = {"container": pod["spec"]["containers"][0]["name"], "follow": "true", "tailLines": _LOG_LINES}
+                with suppress(ApiError):
+                    if (log := await read(client, path, follow, silence=self.patience)) and _NO_LOG not in log:
+                        return log[-_LONGEST_LOG:]
+            await asyncio.sleep(1)
+
+
+@dataclass(frozen=True)
+class RayStarted(Probe[datetime | None]):
+    """When `ray start` said that it was done."""
+
+    every = 8
+    namespace: str
+    pod: str
+    container: str
+
+    async def ask(self, client: AsyncClient) -> datetime | None:
+        query = {"container": self.container, "tailLines": _LOG_LINES, "timestamps": "true"}
+        log = await read(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
+        said = (line.partition(" ")[0] for line in log.split("\n") if "Ray runtime started" in line)
+        return next(map(datetime.fromisoformat, said), None)
+
+
+@dataclass(frozen=True)
+class DnsDomains(Probe[list[str]]):
+    every = 60
+
+    async def ask(self, client: AsyncClient) -> list[str]:
+        config = await client.get(kinds.CONFIG_MAP.path("kube-system", "coredns"))
+        zones = re.search(r"^\s*kubernetes ([^{\n]+)", dig(config, "data", "Corefile", default=""), re.MULTILINE)
+        return [zone.rstrip(".") for zone in (zones[1].split() if zones else []) if ".arpa" not in zone]
+
+
+@dataclass(frozen=True)
+class _ToRay(Probe[T]):
+    every: ClassVar[float | None] = 4
+    head: Head
+
+    async def _json(self, client: AsyncClient, path: str, **query: str) -> Any:
+        return await RayClient(client, self.head).json("GET", path, query, limit=LONGEST_REPLY)
+
+    async def _job(self, client: AsyncClient, submission: str) -> Object:
+        return dict(await self._json(client, job_path(submission)))
+
+    async def _listed(self, client: AsyncClient, what: str, limit: int, **filters: str) -> list[Object]:
+        """From Ray's state API, whose filters are repeated parameters."""
+        terms = [f"filter_keys={key}&filter_predicates=%3D&filter_values={quote(v)}" for key, v in filters.items()]
+        detail = "false" if what == "nodes" else "true"
+        path = f"/api/v0/{what}?limit={limit}&detail={detail}&timeout=8&{'&'.join(terms)}"
+        return list(dig(await self._json(client, path), "data", "result", "result", default=[]))
+
+
+@dataclass(frozen=True)
+class Load:
+    demands: list[Demand]
+    busy: bool
+
+
+class RayLoad(_ToRay[Load]):
+    """The text of `ray status`, which is the one form that both of Ray's autoscalers report in."""
+
+    every = 3
+
+    async def ask(self, client: AsyncClient) -> Load:
+        reply = await self._json(client, "/api/cluster_status", format="1")
+        report = str(dig(reply, "data", "clusterStatus", default=""))
+        used = re.findall(r"^ ([\d.]{1,20})/[\d.]{1,20} [CG]PU", report, re.MULTILINE)
+        return Load(demands_in(report), busy=any(map(float, used)))
+
+
+class RayNodes(_ToRay[dict[str, Shape]]):
+    """Each one's resources, by its address."""
+
+    every = 10
+
+    async def ask(self, client: AsyncClient) -> dict[str, Shape]:
+        nodes = await self._listed(client, "nodes", 500, state="ALIVE")
+        return {str(node["node_ip"]): shape_of(node["resources_total"]) for node in nodes}
+
+
+@dataclass(frozen=True)
+class KilledTask:
+    job: str
+    at: float
+    evidence: str
+
+
+class KilledTasks(_ToRay[list[KilledTask]]):
+    every = 6
+
+    async def ask(self, client: AsyncClient) -> list[KilledTask]:
+        tasks = await self._listed(client, "tasks", 20, state="FAILED", error_type="OUT_OF_MEMORY")
+        return [KilledTask(str(task["job_id"]), (task["end_time_ms"] or 0) / 1000, _killing(task)) for task in tasks]
+
+
+def _killing(task: Object) -> str:
+    said = "\n".join(str(task.get("error_message") or "").splitlines()[:2])
+    return f"{task['name']}: {said}"[:1000]
+
+
+@dataclass(frozen=True)
+class DriverId(_ToRay[str]):
+    """What Ray's tasks call the job with this submission id. Empty until its script has connected to Ray."""
+
+    submission: str
+
+    async def ask(self, client: AsyncClient) -> str:
+        return str(dig(await self._job(client, self.submission), "job_id", default=""))[:64]
+
+
+@dataclass(frozen=True)
+class DemandsOfJob(_ToRay[list[Demand]]):
+    job: str
+
+    async def ask(self, client: AsyncClient) -> list[Demand]:
+        tasks = await self._listed(client, "tasks", 50, job_id=self.job, state="PENDING_NODE_ASSIGNMENT")
+        actors = await self._listed(client, "actors", 50, job_id=self.job, state="PENDING_CREATION")
+        groups = await self._listed(client, "placement_groups", 50, creator_job_id=self.job, state="PENDING")
+        return [
+            *(
+                Demand.of(item.get("name") or item.get("class_name"), item["required_resources"])
+                for item in tasks + actors
+            ),
+            *(Demand.of("placement group", *(part["unit_resources"] for part in item["bundles"])) for item in groups),
+        ]
+
+
+@dataclass(frozen=True)
+class DriverLogEnd(_ToRay[str]):
+    """For a job with no submitter. `/api/jobs/<id>/logs` would send the whole log."""
+
+    every = None
+    submission: str
+
+    async def ask(self, client: AsyncClient) -> str:
+        job = await self._job(client, self.submission)
+        query = {"node_id": job["driver_node_id"], "submission_id": self.submission, "lines": _LOG_LINES}
+        try:
+            return await _end_of(RayClient(client, self.head).stream("/api/v0/logs/file", query))
+        except ApiError as error:
+            # Ray 2.52 with token authentication refuses its own request for the file. Most drivers run on the head.
+            if error.status != 500:
+                raise
+        agent = replace(self.head, port=urlsplit(job["driver_agent_http_address"]).port or 0)
+        return await _end_of(RayClient(client, agent).stream(driver_log_path(self.submission), start=-_LONGEST_LOG))
+
+
+async def _end_of(log: AsyncGenerator[bytes, None]) -> str:
+    end = b""
+    async with aclosing(log):
+        async for chunk in log:
+            end = (end + chunk)[-_LONGEST_LOG:]
+    return end.decode(errors="replace")

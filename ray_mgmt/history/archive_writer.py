@@ -1,0 +1,128 @@
+"""Adding to an archive. Every write names the position it expects, so a second watcher cannot double any text."""
+
+import asyncio
+import zlib
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Sum
+from django.utils import timezone
+
+from console.core.documents import storable
+from ray_mgmt.history.models import Archive, Chunk, JobRun
+
+CHUNK_BYTES = 2**20
+# A smaller last chunk is written again with what follows, so that a slow log does not become a row per line.
+_GROWING_BYTES = 2**15
+_PROGRESS_BYTES = 2**23
+
+
+class Superseded(Exception):
+    """The archive has been written, closed or removed by someone else."""
+
+
+class Writer:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.received = archive.received
+        self._saved = archive.received
+        self._saving = asyncio.Lock()
+        self._pending = bytearray()
+        self._growing = b""
+        self._position = 0
+
+    @classmethod
+    async def open(cls, run: JobRun, name: str) -> "Writer":
+        return cls((await run.archives.aget_or_create(name=name, defaults={"limit": settings.LOG_LIMIT_BYTES}))[0])
+
+    @property
+    def closed(self) -> bool:
+        return self.archive.state != Archive.State.CAPTURING
+
+    def rewind(self, position: int = 0) -> None:
+        """The log is about to be read from there again; what is here already will be passed over."""
+        self._position = position
+
+    async def feed(self, text: bytes) -> None:
+        self._pending += text[max(self.received - self._position, 0) :]
+        self._position += len(text)
+        self.received = max(self.received, self._position)
+        if len(self._pending) >= CHUNK_BYTES:
+            await self.flush()
+        elif not self._pending and self._position % _PROGRESS_BYTES < len(text):
+            # Passing over a large log takes long, and a deletion waits only while it sees progress.
+            await Archive.objects.filter(pk=self.archive.pk).aupdate(changed_at=timezone.now())
+
+    async def flush(self) -> None:
+        # Cancelled between a write and its bookkeeping, it would write that text again.
+        if self._pending:
+            await asyncio.shield(self._save_pending())
+
+    async def _save_pending(self) -> None:
+        async with self._saving:
+            while self._pending:
+                added = bytes(self._pending[: CHUNK_BYTES - len(self._growing)])
+                text = self._growing + added
+                data = await asyncio.to_thread(zlib.compress, text, 3)
+                await sync_to_async(self._store)(text, data, self._saved + len(added))
+                del self._pending[: len(added)]
+                self._saved += len(added)
+                self._growing = text if len(text) < _GROWING_BYTES else b""
+
+    async def note(self, reason: str, detail: str = "") -> None:
+        """Says what holds the capture up, for as long as it does."""
+        if (reason, detail) != (self.archive.reason, self.archive.detail):
+            await self._set(reason=reason, detail=storable(detail[:1000]))
+
+    async def close(self, reason: str = "", detail: str = "") -> None:
+        """With a reason, the log is not whole."""
+        if self.closed:
+            return
+        await self.flush()
+        await self.archive.arefresh_from_db(fields=["omitted"])
+        reason = reason or (Archive.Reason.TOO_LONG if self.archive.omitted else "")
+        flawed = Archive.State.PARTIAL if self.received else Archive.State.MISSING
+        await self._set(
+            state=flawed if reason else Archive.State.COMPLETE, reason=reason, detail=storable(detail[:1000])
+        )
+
+    async def _set(self, **values: str) -> None:
+        await Archive.objects.filter(pk=self.archive.pk, state=Archive.State.CAPTURING).aupdate(**values)
+        vars(self.archive).update(values)
+
+    @transaction.atomic
+    def _store(self, text: bytes, data: bytes, end: int) -> None:
+        archive = self.archive
+        unchanged = Archive.objects.filter(pk=archive.pk, state=Archive.State.CAPTURING, received=self._saved)
+        replaced = archive.chunks.filter(end=self._saved) if self._growing else archive.chunks.none()
+        growth = len(data) - sum(replaced.values_list("stored", flat=True))
+        if not unchanged.update(received=end, stored=F("stored") + growth, changed_at=timezone.now()):
+            raise Superseded
+        replaced.delete()
+        Chunk.objects.create(
+            archive=archive, start=end - len(text), end=end, lines=text.count(b"\n"), stored=len(data), data=data
+        )
+        archive.refresh_from_db()
+        trim(archive)
+
+
+async def reopen_unfinished(run: JobRun) -> None:
+    """Logs that were closed before their end was read, as when a run seemed gone, go on from where they stopped."""
+    cut_short = [Archive.Reason.HEAD_GONE, Archive.Reason.UNREADABLE, Archive.Reason.NEVER_RAN]
+    closed = run.archives.filter(reason__in=[*cut_short, Archive.Reason.SECOND_HAND])
+    closed = closed.exclude(state=Archive.State.CAPTURING)
+    if await closed.aexists():
+        await closed.aupdate(state=Archive.State.CAPTURING, reason="", detail="")
+
+
+def trim(archive: Archive) -> None:
+    """Keeps the beginning, which tells how a job was set up, and the end, which tells how it failed."""
+    if archive.size <= archive.limit:
+        return
+    middle = archive.chunks.filter(start__gte=archive.limit // 2, end__lte=archive.received - archive.limit // 2)
+    gone = middle.aggregate(text=Sum(F("end") - F("start"), default=0), stored=Sum("stored", default=0))
+    middle.delete()
+    Archive.objects.filter(pk=archive.pk).update(
+        omitted=F("omitted") + gone["text"], stored=F("stored") - gone["stored"]
+    )

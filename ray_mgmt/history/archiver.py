@@ -1,0 +1,133 @@
+"""Saving everything about one run that its cluster will forget."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping
+from datetime import datetime
+from typing import Any
+
+from asgiref.sync import sync_to_async
+
+from console.kube.streams import AsyncClient
+from console.mirror.backoff import Retries
+from ray_mgmt.history import mirrored_objects, pod_logs
+from ray_mgmt.history.archive_writer import Writer, reopen_unfinished
+from ray_mgmt.history.before_shutdown import allow_shutdown
+from ray_mgmt.history.driver_log import DriverLog
+from ray_mgmt.history.models import DRIVER, SUBMITTER, Archive, JobRun
+from ray_mgmt.history.saved_diagnosis import keep_diagnosis
+
+_SUBMITTER_PAUSE_SECONDS = 5
+
+
+class RunArchiver:
+    """`retries` is by the name of the log, and shared by a cluster's keepers."""
+
+    def __init__(
+        self, client: AsyncClient, retries: Mapping[str, Retries], run: JobRun, changed: Callable[[], None]
+    ) -> None:
+        self._client = client
+        self._retries = retries
+        self._changed = changed
+        self._over = asyncio.Event()
+        self._ended_at: datetime | None = None
+        self.update(run)
+
+    def update(self, run: JobRun) -> None:
+        self.run = run
+        if run.ended_at and not self._over.is_set():
+            self._ended_at = run.ended_at
+            self._over.set()
+
+    async def keep(self) -> None:
+        """Safe to cancel, and to start again."""
+        await reopen_unfinished(self.run)
+        writer = await Writer.open(self.run, DRIVER)
+        driver = DriverLog(self._client, writer, lambda: self.run, self._rest)
+        async with asyncio.TaskGroup() as tasks:
+            saving = tasks.create_task(self._save_driver(driver, writer))
+            tasks.create_task(self._save_submitter(writer, saving))
+            tasks.create_task(self._save_ending(driver))
+        await sync_to_async(self._settle)(writer.archive)
+
+    async def _rest(self, failures: int, seconds: float) -> None:
+        """A run that has ended waits for no turn, since its pods are about to go."""
+        if self._over.is_set():
+            await asyncio.sleep(seconds)
+        else:
+            await _first_of(self._retries[DRIVER].after(failures, seconds), self._over.wait())
+
+    async def _save_driver(self, driver: DriverLog, writer: Writer) -> None:
+        if self.run.origin == JobRun.Origin.SCRIPT:
+            await writer.close(Archive.Reason.NOT_KEPT)
+        elif not self.run.job_id:
+            await writer.close(Archive.Reason.NEVER_RAN)
+        else:
+            await driver.save()
+        self._changed()
+
+    async def _save_submitter(self, driver: Writer, saving: asyncio.Task[None]) -> None:
+        """Only when Ray's own log cannot be had, as where the API server has no route to pods."""
+        copy, copied, failures = None, None, 0
+        while True:
+            last_time = saving.done() and self._over.is_set()
+            needed = driver.archive.reason not in {"", Archive.Reason.TOO_LONG}
+            failures = failures + 1 if needed else 0
+            if needed and (log := await sync_to_async(mirrored_objects.submitter_log)(self.run)):
+                if copy and log != copied:
+                    # Each submitter prints the output from its start, so a new one replaces the old.
+                    await copy.archive.adelete()
+                    copy = None
+                copy, copied = copy or await Writer.open(self.run, SUBMITTER), log
+                if not copy.closed:
+                    received = copy.received
+                    await pod_logs.copy_submitter(self._client, copy, log, follow=not last_time)
+                    failures = 0 if copy.received > received else failures
+            if last_time:
+                break
+            await _first_of(
+                self._over.wait() if saving.done() else asyncio.wait([saving]),
+                self._retries[SUBMITTER].after(failures, _SUBMITTER_PAUSE_SECONDS),
+            )
+        if await self.run.archives.filter(name=SUBMITTER).aexists():
+            await (copy or await Writer.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
+
+    async def _save_ending(self, driver: DriverLog) -> None:
+        """Pods may be deleted the moment the operator hears of a failure, so Ray's earlier word is acted on."""
+        await _first_of(self._over.wait(), driver.has_outcome.wait())
+        if driver.outcome == "FAILED" and not self._over.is_set():
+            await self._save_tails(submitters=False)
+        await self._over.wait()
+        await sync_to_async(self._keep_events)()
+        if self.run.status in {JobRun.Status.FAILED, JobRun.Status.LOST}:
+            await self._save_tails(submitters=True)
+
+    async def _save_tails(self, *, submitters: bool) -> None:
+        pods = await sync_to_async(mirrored_objects.pods)(self.run)
+        chosen = [pod for pod in pods if submitters or "ray.io/node-type" in pod.labels]
+        await pod_logs.save_tails(self._client, self.run, chosen)
+
+    def _keep_events(self) -> None:
+        if events := mirrored_objects.events(self.run):
+            JobRun.objects.filter(pk=self.run.pk).update(events=events)
+
+    def _settle(self, driver: Archive) -> None:
+        run = self.run
+        keep_diagnosis(run, driver)
+        if run.origin == JobRun.Origin.RAY_JOB and driver.state == Archive.State.COMPLETE:
+            # In InteractiveMode a job is submitted first, and only then claimed by its RayJob.
+            same_job = {"cluster": run.cluster_id, "ray_cluster_uid": run.ray_cluster_uid, "job_id": run.job_id}
+            twins = JobRun.objects.filter(**same_job, origin=JobRun.Origin.SUBMITTED, started_at__gte=run.started_at)
+            twins.delete()
+        if job := mirrored_objects.ray_job(run):
+            allow_shutdown(run.cluster, job)
+        # A run that has come back since the end that this keeper acted on is left for the next keeper.
+        JobRun.objects.filter(pk=run.pk, ended_at=self._ended_at).update(settled=True)
+
+
+async def _first_of(*waits: Coroutine[Any, Any, Any]) -> None:
+    tasks = [asyncio.create_task(wait) for wait in waits]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,59 @@
+"""Keeping a Ray head until its jobs' logs are saved, and letting a finished job shut down afterwards."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from console.accounts.access import Access
+from console.clusters.models import Cluster
+from console.mirror.models import MirroredObject
+from console.operations.procedures import Procedure, Step
+from console.operations.run import Run, StepFailed
+from ray_mgmt.core.job_status import has_ended
+from ray_mgmt.core.live_object import rewrite, start_change
+from ray_mgmt.core.ttl import has_raised_ttls, restore_ttls
+from ray_mgmt.history.models import JobRun
+
+_WITHOUT_PROGRESS = timedelta(seconds=20)
+
+
+def wait_for_logs(run: Run, uids: Collection[str]) -> None:
+    """For the finished runs of these RayJobs or RayClusters. It gives up once nothing more is being saved."""
+    finished = Q(ended_at__isnull=False) | Q(ray_status__in=["SUCCEEDED", "FAILED", "STOPPED"])
+    unsaved = JobRun.objects.filter(
+        Q(owner_uid__in=uids) | Q(ray_cluster_uid__in=uids), finished, cluster=run.cluster, settled=False
+    )
+    unsaved = unsaved.exclude(ended_at=None, archives__state="complete")
+    if not unsaved.exists():
+        return
+    if "log_wait_began" not in run.memo:
+        run.remember(log_wait_began=timezone.now().isoformat())
+    lately = timezone.now() - _WITHOUT_PROGRESS
+    if datetime.fromisoformat(run.memo["log_wait_began"]) > lately or unsaved.filter(archives__changed_at__gt=lately):
+        run.wait(_("Waiting until the log is saved."), limit=timedelta(hours=1))
+    run.log(_("The log could not be saved to its end."))
+
+
+SAVE_LOGS = Step("logs", gettext_lazy("Save its logs"), lambda run: wait_for_logs(run, [run.params["uid"]]))
+
+
+def allow_shutdown(cluster: Cluster, job: MirroredObject) -> None:
+    """Not between two attempts, since the next one needs the time too."""
+    if has_raised_ttls(job.body) and has_ended(job.body):
+        title = _("Let the finished RayJob %(name)s shut down") % {"name": job.name}
+        start_change(Access.system("log saving"), cluster, job, RESTORE_TTL, title)
+
+
+def _restore(run: Run) -> None:
+    # If the job has gone, so has its cluster. Otherwise the longer time ends by itself.
+    with suppress(StepFailed):
+        rewrite(run, restore_ttls)
+    run.say(_("Its Ray cluster no longer waits for the log."))
+
+
+RESTORE_TTL = Procedure("ray.restore-ttl", (Step("restore", gettext_lazy("Restore its TTL"), _restore),))

@@ -1,0 +1,84 @@
+"""What the mirror still has of a run. Its RayJob, and then its cluster, may go at any moment."""
+
+import re
+from dataclasses import replace
+
+from django.db.models import QuerySet
+
+from console.kube.objects import Object
+from console.logs.sources import ContainerLog, container_log
+from console.mirror.models import MirroredObject
+from console.mirror.queries import events_about
+from ray_mgmt.core.head import Head
+from ray_mgmt.core.related_objects import ray_api_of
+from ray_mgmt.history.models import JobRun
+
+SUBMITTER_CONTAINER = "ray-job-submitter"
+_EVENT_KEYS = ("reason", "object", "message")
+
+
+def _rows(run: JobRun, kind: str) -> QuerySet[MirroredObject]:
+    return MirroredObject.objects.filter(cluster=run.cluster_id, kind=kind, namespace=run.namespace).defer("body")
+
+
+def ray_job(run: JobRun) -> MirroredObject | None:
+    """Only while it is on this attempt. With its body, which may be gone a moment later."""
+    later = JobRun.objects.filter(cluster=run.cluster_id, owner_uid=run.owner_uid, attempt__gt=run.attempt)
+    return None if later.exists() else _rows(run, "RayJob").defer(None).filter(uid=run.owner_uid).first()
+
+
+def ray_cluster(run: JobRun) -> MirroredObject | None:
+    known = {"uid": run.ray_cluster_uid} if run.ray_cluster_uid else {"name": run.ray_cluster}
+    return _rows(run, "RayCluster").filter(**known).first()
+
+
+def head(run: JobRun) -> Head | None:
+    row = ray_cluster(run)
+    return ray_api_of(row, _rows(run, "Pod").filter(parent_uid=row.uid)) if row else None
+
+
+def agent(run: JobRun, head: Head, address: str) -> Head | None:
+    """The address is Ray's word, so it only chooses among the cluster's own pods."""
+    found = re.fullmatch(r"https?://\[?(.+?)\]?:([0-9]{1,5})", address)
+    pod = next((pod for pod in pods(run) if pod.summary["ip"] == found[1]), None) if found else None
+    return replace(head, pod=pod.name, port=int(found[2])) if found and pod else None
+
+
+def pods(run: JobRun) -> list[MirroredObject]:
+    """Oldest first."""
+    return _pods(run, None if run.ray_cluster_uid else ray_cluster(run))
+
+
+def _pods(run: JobRun, its_cluster: MirroredObject | None) -> list[MirroredObject]:
+    parents = list(_rows(run, "Job").filter(parent_uid=run.owner_uid).values_list("uid", flat=True))
+    if parents and not ray_job(run):
+        parents = []
+    parents += filter(None, [its_cluster.uid if its_cluster else run.ray_cluster_uid])
+    return list(_rows(run, "Pod").filter(parent_uid__in=parents).order_by("created_at", "name")) if parents else []
+
+
+def submitter_log(run: JobRun) -> ContainerLog | None:
+    """Of the latest submitter pod, or of the sidecar in the head."""
+    if run.origin != JobRun.Origin.RAY_JOB:
+        return None
+    for pod in reversed(pods(run)):
+        if "ray.io/node-type" not in pod.labels:
+            return container_log(pod, "")
+        if SUBMITTER_CONTAINER in pod.summary["containers"]:
+            return container_log(pod, SUBMITTER_CONTAINER, ended=run.ended_at is not None)
+    return None
+
+
+def events(run: JobRun) -> list[Object]:
+    """Of a RayJob and what was made for it. Those of a shared cluster are not about this run."""
+    if run.origin != JobRun.Origin.RAY_JOB:
+        return []
+    row = ray_cluster(run)
+    shared = row.uid if row and row.parent_uid != run.owner_uid else None
+    own = [member for member in filter(None, [row, *_pods(run, row)]) if shared not in {member.uid, member.parent_uid}]
+    about = [MirroredObject(namespace=run.namespace, uid=run.owner_uid), *own]
+    return [
+        {"at": event.summary["last_seen"], "type": event.status, **{key: event.summary[key] for key in _EVENT_KEYS}}
+        for event in events_about(run.cluster, about)
+        if event.summary["last_seen"][:19] >= run.started_at.isoformat()[:19]
+    ]

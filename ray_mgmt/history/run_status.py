@@ -1,0 +1,129 @@
+"""What a RayJob's status, or Ray's own word on a job, says about a run. Nothing here reads or writes."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from console.core.documents import storable
+from console.kube.objects import Object, dig
+from ray_mgmt.diagnosis.causes import plain
+from ray_mgmt.history.models import JobRun
+
+Status = JobRun.Status
+RAY_OUTCOMES = {"SUCCEEDED": Status.SUCCEEDED, "FAILED": Status.FAILED, "STOPPED": Status.STOPPED}
+OPEN = {Status.STARTING, Status.RUNNING}
+_LONGEST_MESSAGE = 32_000
+_LONGEST_TIMELINE = 100
+
+
+@dataclass(frozen=True)
+class Sighting:
+    status: JobRun.Status
+    ray_status: str = ""
+    message: str = ""
+    mark: str = ""
+    handed_over: bool = True
+    started_at: datetime | None = None
+    ran_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+def sighting_of_ray_job(job: Object) -> Sighting:
+    status = job.get("status") or {}
+    phase, ray_status = status.get("jobDeploymentStatus", ""), status.get("jobStatus", "")
+    outcomes = {
+        "Complete": RAY_OUTCOMES.get(ray_status, Status.SUCCEEDED),
+        **dict.fromkeys(["Failed", "ValidationFailed", "Retrying"], Status.FAILED),
+        **dict.fromkeys(["Suspending", "Suspended"], Status.SUSPENDED),
+        "Running": Status.RUNNING if ray_status not in {"", "PENDING"} else Status.STARTING,
+    }
+    # Between two attempts the status still holds the earlier one's times.
+    mark = "" if phase in {"", "Suspended"} else status.get("startTime") or ""
+    return Sighting(
+        outcomes.get(phase, Status.STARTING),
+        ray_status,
+        ": ".join(filter(None, [status.get("reason"), status.get("message")])),
+        mark,
+        handed_over=phase == "Running" or bool(ray_status),
+        started_at=_moment(mark),
+        ran_at=_moment(dig(status, "rayJobInfo", "startTime")),
+        ended_at=_moment(status.get("endTime")) if phase in {"Complete", "Failed"} else None,
+    )
+
+
+def sighting_in_ray(details: Object) -> Sighting:
+    """The details come from the user's own image, so any of them may be of any shape."""
+    ray_status = text_in(details, "status")[:20]
+    status = RAY_OUTCOMES.get(ray_status, Status.RUNNING if ray_status == "RUNNING" else Status.STARTING)
+    if details.get("type") == "DRIVER":
+        # Ray calls every script that has exited a success.
+        status, ray_status = (status if status in OPEN else Status.ENDED), ""
+    return Sighting(
+        status,
+        ray_status,
+        text_in(details, "message"),
+        started_at=_milliseconds(details.get("start_time")),
+        ended_at=_milliseconds(details.get("end_time")),
+    )
+
+
+def begins_attempt(latest: JobRun | None, seen: Sighting) -> bool:
+    if latest is None:
+        return seen.status != Status.SUSPENDED
+    return bool(seen.mark and seen.mark != latest.mark and (latest.mark or latest.ended_at))
+
+
+def is_between_attempts(latest: JobRun, seen: Sighting) -> bool:
+    return bool(latest.mark or latest.ended_at) and not seen.mark and seen.status in {*OPEN, Status.SUSPENDED}
+
+
+def revive(run: JobRun) -> None:
+    """If the run was recorded as gone, which clears its digest: takes that end back, and has its log saved again."""
+    if run.digest or run.ended_at is None:
+        return
+    run.settled = False
+    if run.status in {Status.DELETED, Status.LOST}:
+        run.timeline = run.timeline[:-1]
+        run.status, run.ended_at = run.timeline[-1]["status"] if run.timeline else Status.STARTING, None
+
+
+def advance(run: JobRun, seen: Sighting, now: datetime) -> None:
+    revive(run)
+    run.mark, run.ray_status = seen.mark or run.mark, seen.ray_status or run.ray_status
+    run.handed_over = run.handed_over or seen.handed_over
+    run.message = storable(plain(seen.message[:_LONGEST_MESSAGE])) or run.message
+    if not run.timeline:
+        run.timeline = [_step(Status.STARTING, run.started_at)]
+    if seen.ran_at and run.status == Status.STARTING:
+        _move(run, Status.RUNNING, seen.ran_at)
+    _move(run, seen.status, now if seen.status in OPEN else seen.ended_at or now)
+    run.settled = run.settled and run.ended_at is not None
+
+
+def end(run: JobRun, status: JobRun.Status, now: datetime) -> None:
+    """For a run whose end nobody reports. If Ray had finished with it, that outcome stands."""
+    if run.ended_at is None:
+        _move(run, RAY_OUTCOMES.get(run.ray_status, status), now)
+
+
+def _move(run: JobRun, status: JobRun.Status, at: datetime) -> None:
+    if status != run.status and (run.status, status) != (Status.RUNNING, Status.STARTING):
+        run.status, run.ended_at = status, None if status in OPEN else at
+        run.timeline = [*run.timeline, _step(status, at)][-_LONGEST_TIMELINE:]
+
+
+def _step(status: str, at: datetime) -> Object:
+    return {"at": at.isoformat(), "status": str(status)}
+
+
+def text_in(details: Any, *path: str) -> str:
+    value = dig(details, *path)
+    return str(storable(value.encode(errors="replace").decode())) if isinstance(value, str) else ""
+
+
+def _moment(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def _milliseconds(value: Any) -> datetime | None:
+    return datetime.fromtimestamp(value / 1000, UTC) if isinstance(value, int) and 0 < value < 10**14 else None

@@ -1,0 +1,72 @@
+"""A run's diagnosis, kept so that it outlives the objects it was drawn from."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from console.clusters.models import Cluster
+from console.core.documents import storable
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.diagnosis.causes import Cause
+from ray_mgmt.diagnosis.queries import causes_of
+from ray_mgmt.diagnosis.ray_jobs import ray_job_causes
+from ray_mgmt.history import mirrored_objects
+from ray_mgmt.history.archive_reader import last_text
+from ray_mgmt.history.models import Archive, JobRun
+
+_LOG_TAIL_BYTES = 16_384
+_EVIDENCE_MAY_LAG = timedelta(minutes=2)
+
+
+def keep_diagnosis(run: JobRun, driver: Archive) -> None:
+    if run.origin == JobRun.Origin.RAY_JOB and run.status != JobRun.Status.SUCCEEDED:
+        _copy_findings(run)
+    if run.status == JobRun.Status.FAILED:
+        run.refresh_from_db(fields=["diagnosis"])
+        _store(run, log_tail=storable(last_text(driver, _LOG_TAIL_BYTES)))
+
+
+def refresh_diagnoses(cluster: Cluster, namespaces: set[str | None]) -> None:
+    """Also for open runs, since a job that is stuck tends to be deleted."""
+    failed_lately = Q(status=JobRun.Status.FAILED, ended_at__gt=timezone.now() - _EVIDENCE_MAY_LAG)
+    runs = JobRun.objects.filter(Q(ended_at=None) | failed_lately, cluster=cluster, origin=JobRun.Origin.RAY_JOB)
+    for run in (runs if None in namespaces else runs.filter(namespace__in=namespaces)).select_related("cluster"):
+        _copy_findings(run)
+
+
+def _copy_findings(run: JobRun) -> None:
+    if job := mirrored_objects.ray_job(run):
+        causes = [cause.stored() for cause in causes_of(RelatedObjects(run.cluster, job))]
+        if causes or run.ended_at is None:
+            _store(run, causes=causes)
+
+
+def _store(run: JobRun, **parts: object) -> None:
+    if (diagnosis := run.diagnosis | parts) != run.diagnosis:
+        run.diagnosis = diagnosis
+        JobRun.objects.filter(pk=run.pk).update(diagnosis=diagnosis)
+
+
+def causes_of_run(run: JobRun) -> list[Cause]:
+    """Nothing is masked here."""
+    if run.status == JobRun.Status.SUCCEEDED:
+        return []
+    if copied := run.diagnosis.get("causes"):
+        return [Cause.load(stored) for stored in copied]
+    if run.status != JobRun.Status.FAILED:
+        return _what_it_waits_for(run) if run.ended_at is None and run.origin != JobRun.Origin.RAY_JOB else []
+    details = run.diagnosis | {"status": "FAILED", "message": run.message, "entrypoint": run.entrypoint}
+    return ray_job_causes(details, run.diagnosis.get("log_tail", ""))
+
+
+def _what_it_waits_for(run: JobRun) -> list[Cause]:
+    """Only its cluster is diagnosed. What is missing there is put down to this job if no other could be the reason."""
+    ray_cluster = mirrored_objects.ray_cluster(run)
+    causes = causes_of(RelatedObjects(run.cluster, ray_cluster), masked=True) if ray_cluster else []
+    if not (missing := [cause for cause in causes if cause.code == "resource-missing"]):
+        return []
+    if run.status == JobRun.Status.STARTING:
+        return missing if any(key.startswith("entrypoint_") for key in run.spec.open()) else []
+    on_it = JobRun.objects.filter(cluster=run.cluster_id, ray_cluster_uid=run.ray_cluster_uid, ended_at=None)
+    return [] if on_it.exclude(pk=run.pk).exists() else missing

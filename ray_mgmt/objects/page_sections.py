@@ -1,0 +1,54 @@
+"""Places on a Ray object's pages that each feature may fill."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from ray_mgmt.objects.queries import RayObject
+
+Slot = Literal["buttons", "menu", "cards"]
+"""`buttons` and the `menu` of further actions are for those who may change the object; `cards` is on its first tab."""
+
+
+@dataclass(frozen=True)
+class Tab:
+    name: str
+    """Its path under the object's own; empty for the first."""
+    label: StrOrPromise
+    order: int
+    shown: Callable[[RayObject], bool] = lambda ray: True
+
+
+@dataclass(frozen=True)
+class Section:
+    template: str
+    """It gets the page's context, and as `part` what `data` returns."""
+    order: int
+    data: Callable[[RayObject], Any] = lambda ray: True
+    """From the database alone. If it returns None or anything empty, the part is left out."""
+
+
+_tabs = [Tab("", _("Overview"), 0), Tab("logs", _("Logs"), 10), Tab("yaml", "YAML", 90)]
+_sections: defaultdict[Slot, list[Section]] = defaultdict(list)
+
+
+def add_tab(tab: Tab) -> None:
+    _tabs.append(tab)
+    _tabs.sort(key=lambda item: item.order)
+
+
+def add(slot: Slot, part: Section) -> None:
+    _sections[slot].append(part)
+    _sections[slot].sort(key=lambda item: item.order)
+
+
+def tabs_of(ray: RayObject) -> list[Tab]:
+    return [tab for tab in _tabs if tab.shown(ray)]
+
+
+def sections_of(ray: RayObject, slot: Slot) -> list[tuple[str, Any]]:
+    return [(part.template, data) for part in _sections[slot] if (data := part.data(ray))]

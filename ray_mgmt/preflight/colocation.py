@@ -1,0 +1,163 @@
+"""Pre-flight for what asks something of Koordinator, however the manifest was written."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from colocation.core import reclaimed
+from colocation.core.amounts import Amounts
+from colocation.core.installation import Installation
+from colocation.core.qos_classes import GANG_NAME, SCHEDULER
+from colocation.profiles.matching import classes_given, matching, profiles_in
+from colocation.quotas.actions import LABEL as QUOTA_LABEL
+from colocation.quotas.actions import RESOURCE_OF_FIELD, TITLES, Quota, quotas_of
+from console.accounts.access import Access
+from console.accounts.roles import Role
+from console.core.findings import Finding
+from console.kube import pods
+from console.kube.nested import items_at, mapping_at
+from console.mirror.queries import has_labels, rows
+from ray_mgmt.core.manifest_field import ManifestField
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
+from ray_mgmt.preflight.planned_pods import planned_pods, pod_labels
+from ray_mgmt.preflight.reclaimed_capacity import capacity_for, why_no_capacity
+
+
+def check_colocation(access: Access, site: Installation, subject: RayManifest, namespace: str) -> Iterator[Finding]:
+    """Only for a manifest that has passed its dry run."""
+    in_quotas: defaultdict[str, list[ManifestField]] = defaultdict(list)
+    for group in subject.groups if subject.makes_cluster else ():
+        template = group["template"]
+        labels, scheduler = template.at("metadata", "labels"), template.at("spec", "schedulerName")
+        if group is not subject.head and reclaimed.is_reclaimed(template.value):
+            yield from _reclaimed(site, subject, group)
+            yield from _outranking(site, subject, group, namespace)
+        if scheduler.text == SCHEDULER and site.installed and not site.scheduler:
+            message = _("This cluster has no koord-scheduler, so the pods would never be placed.")
+            fix = _("Remove the scheduler's name.")
+            yield scheduler.error("no-scheduler", message, fix, scheduler.remove())
+        wishes = [template.at("metadata", "annotations", GANG_NAME), labels[QUOTA_LABEL]]
+        for wish in filter(None, wishes) if scheduler.text != SCHEDULER and not site.dialect.is_ack else ():
+            message = _("Only koord-scheduler acts on this, and these pods do not name it.")
+            fix = _("Set schedulerName, or remove this.")
+            yield wish.warning("not-enforced", message, fix)
+        if labels[QUOTA_LABEL]:
+            in_quotas[labels[QUOTA_LABEL].text].append(group)
+    for groups in in_quotas.values():
+        yield from _quota(access, site, groups, namespace)
+    # A group's own labels reach its pods too.
+    for labels in [*(group["labels"] for group in subject.groups), subject.submitter.at("metadata", "labels")]:
+        if labels[QUOTA_LABEL] and not _usable_quotas(access, site, labels[QUOTA_LABEL], namespace):
+            yield _quota_missing(labels[QUOTA_LABEL], namespace)
+    if subject.makes_cluster and any(reclaimed.is_reclaimed(group["template"].value) for group in subject.workers):
+        yield from _head_room(site, subject, namespace)
+
+
+def _head_room(site: Installation, subject: RayManifest, namespace: str) -> Iterator[Finding]:
+    planned = planned_pods(subject, namespace)
+    specs = [pod.obj["spec"] for pod in [planned[0], *planned[len(subject.groups) :]]]
+    own = rows(site.cluster, subject.kind).filter(namespace=namespace, name=subject.manifest.name).values("uid")
+    clusters = rows(site.cluster, "RayCluster").filter(Q(uid__in=own) | Q(parent_uid__in=own), namespace=namespace)
+    present = rows(site.cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), namespace=namespace)
+    leaving = set(present.filter(parent_uid__in=clusters.values("uid")).values_list("namespace", "name"))
+    if why := why_no_capacity(site, specs, leaving):
+        fix = _("Make it smaller, or ask an operator for room. Until it runs, the workers do nothing.")
+        yield subject.head["template"].warning("head-room", "%(why)s", fix, why=why)
+
+
+def _outranking(site: Installation, subject: RayManifest, group: ManifestField, namespace: str) -> Iterator[Finding]:
+    """Profiles apply in the order of their names, and the last one's class stays."""
+    later = {name: spec for name, spec in profiles_in(site.cluster, namespace).items() if name > reclaimed.PROFILE_NAME}
+    for name, profile in classes_given(matching(later, pod_labels(subject, group))).items():
+        if name != reclaimed.CLASS_NAME:
+            message = _("The profile %(profile)s gives these workers the class %(name)s, so they would not yield.")
+            fix = _("Ask an operator to add %(label)s to that profile's pod labels.")
+            label = f"{reclaimed.LABEL}!={reclaimed.VALUE}"
+            yield group["template"].error("reclaimed-outranks", message, fix, profile=profile, name=name, label=label)
+
+
+def _is_in_gang(group: ManifestField) -> bool:
+    return bool(group.at("template", "metadata", "annotations", GANG_NAME))
+
+
+def _reclaimed(site: Installation, subject: RayManifest, group: ManifestField) -> Iterator[Finding]:
+    spec, switch = group.at("template", "spec").value, group.at("template", "metadata", "labels", reclaimed.LABEL)
+    each = Amounts(**pods.requests(spec))
+    if not (each.cpu and each.memory):
+        yield ray_container(group)["resources"].error(
+            "reclaimed-size", _("Workers on reclaimed capacity need a CPU and a memory limit."), _("Give both.")
+        )
+        return
+    room = capacity_for(
+        site, each, mapping_at(spec, "nodeSelector"), items_at(spec, "tolerations"), subject.manifest.obj
+    )
+    if room.obstacle:
+        yield switch.error(
+            "reclaimed-unavailable",
+            "%(why)s",
+            _("Until then, run this group on ordinary capacity."),
+            switch.remove(),
+            why=room.obstacle,
+        )
+    elif room.workers < starting_pods(group):
+        message = _("Reclaimed capacity has room for %(fit)d of these %(all)d workers now.")
+        fix = _("The others wait until services use less. Smaller workers fit sooner.")
+        if _is_in_gang(group):
+            fix = _("They are a gang, so none starts until all fit, and nor does the head.")
+        yield switch.warning("reclaimed-room", message, fix, fit=room.workers, all=starting_pods(group))
+    if room.loss:
+        yield switch.info("reclaimed-loss", "%(loss)s", "", loss=room.loss)
+
+
+def _usable_quotas(access: Access, site: Installation, label: ManifestField, namespace: str) -> list[Quota]:
+    is_operator = access.can(Role.OPERATOR, site.cluster)
+    named = quotas_of(site.cluster, Q(name=label.text))
+    return [item for item in named if is_operator or namespace in (item.namespace, *item.shared_with)]
+
+
+def _quota_missing(label: ManifestField, namespace: str) -> Finding:
+    message = _("There is no elastic quota called “%(name)s” for %(namespace)s.")
+    fix = _("Choose another, or ask an operator for one.")
+    return label.error("quota-missing", message, fix, name=label.text, namespace=namespace)
+
+
+def _quota(access: Access, site: Installation, groups: list[ManifestField], namespace: str) -> Iterator[Finding]:
+    label = groups[0].at("template", "metadata", "labels", QUOTA_LABEL)
+    is_reclaimed = any(reclaimed.is_reclaimed(group["template"].value) for group in groups)
+    if not (usable := _usable_quotas(access, site, label, namespace)):
+        yield _quota_missing(label, namespace)
+    elif is_reclaimed and not any(line.resource.startswith("batch_") for line in usable[0].lines):
+        message = _(
+            "The quota “%(name)s” has no maximum for reclaimed CPU or memory, so it does not count these workers."
+        )
+        yield label.warning("quota-blind", message, _("An operator can add one."), name=label.text)
+    for line in usable[0].lines if usable else ():
+        if (asked := sum(_asked(group, line.resource) for group in groups)) > line.max:
+            message = _(
+                "Its pods ask for more than the quota “%(name)s” ever allows. %(resource)s: %(asked)s, of %(most)s."
+            )
+            words: dict[str, Any] = {
+                "name": label.text,
+                "resource": TITLES[line.resource],
+                "asked": line.written(asked),
+                "most": line.written(line.max),
+            }
+            if _is_in_gang(groups[0]):
+                yield label.error(
+                    "quota-exceeded", message, _("They are a gang, so none would start. Ask for less."), **words
+                )
+            else:
+                yield label.warning(
+                    "quota-exceeded", message, _("Some will wait until the maximum is raised."), **words
+                )
+
+
+def _asked(group: ManifestField, resource: str) -> float:
+    """By its starting pods, of one of a quota's resources."""
+    name, is_reclaimed = resource.removeprefix("batch_"), reclaimed.is_reclaimed(group["template"].value)
+    if resource not in RESOURCE_OF_FIELD or (name != "gpus" and is_reclaimed != (name != resource)):
+        return 0
+    return starting_pods(group) * pods.reserved(group.at("template", "spec").value, RESOURCE_OF_FIELD[name])

@@ -1,0 +1,96 @@
+"""What a schedule runs: a job and its code, kept apart from any job that may be deleted. Pure."""
+
+import copy
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from django.utils.translation import gettext as _
+
+from console.core.documents import Document, write_documents
+from console.core.findings import Finding, Severity
+from console.core.problems import Refused
+from console.kube.objects import Object, dig, merged
+from ray_mgmt.core import specs
+from ray_mgmt.core.clean_manifest import clean_manifest
+from ray_mgmt.core.job_status import fresh_run
+from ray_mgmt.core.manifests import Manifest, in_namespace, manifests_of, read_manifests
+
+LABEL = "raydeck.io/schedule"
+_REFERENCES = ("configMap", "configMapRef", "configMapKeyRef")
+
+
+@dataclass(frozen=True)
+class JobTemplate:
+    manifests: list[Manifest]
+    """ConfigMaps, then the job."""
+
+    @classmethod
+    def of(cls, objects: list[Object]) -> "JobTemplate":
+        return cls(manifests_of([Document(obj) for obj in objects]))
+
+    @classmethod
+    def read(cls, text: str, namespace: str, earlier: "JobTemplate | None" = None) -> "JobTemplate":
+        """Uploads are not part of the text, so those of `earlier` stay for as long as the job mounts them."""
+        _namespace, manifests = in_namespace(read_manifests(text), namespace)
+        *brought, job = manifests
+        odd = [job] if job.kind.name != "RayJob" else [item for item in brought if item.kind.name != "ConfigMap"]
+        if odd:
+            message = _("A schedule holds one RayJob, and its ConfigMaps.")
+            fix = _("Create anything else once, by itself.")
+            raise Refused([odd[0].finding("not-schedulable", "kind", message, fix)])
+        missing = specs.config_maps_used_by(job.obj) - {item.name for item in brought}
+        return cls([*(item for item in (earlier.uploads if earlier else []) if item.name in missing), *manifests])
+
+    @property
+    def job(self) -> Object:
+        return self.manifests[-1].obj
+
+    @property
+    def uploads(self) -> list[Manifest]:
+        return [item for item in self.manifests if _is_upload(item.obj)]
+
+    @property
+    def ray_cluster(self) -> str:
+        return str(dig(self.job, "spec", "clusterSelector", "ray.io/cluster", default=""))
+
+    @property
+    def objects(self) -> list[Object]:
+        return [clean_manifest(item.obj) for item in self.manifests]
+
+    def text(self, *, masked: bool = False) -> str:
+        """The job first."""
+        *brought, job = self.objects
+        if masked:
+            return write_documents(specs.masked(job))
+        return write_documents(job, *(obj for obj in brought if not _is_upload(obj)))
+
+    def run(self, schedule: str, name: str) -> list[Manifest]:
+        """Each run gets its own copy of a script, so an edit cannot change a run that has begun."""
+        *brought, job = self.manifests
+        own = {item.name: f"{name}-{item.name}" for item in brought if item.name and not _is_upload(item.obj)}
+        fresh = merged(fresh_run(job.obj, name), {"metadata": {"labels": {LABEL: schedule}}})
+        for reference in (mapping.get(key) for mapping in specs.mappings_in(fresh.get("spec")) for key in _REFERENCES):
+            if isinstance(reference, dict) and str(reference.get("name")) in own:
+                reference["name"] = own[str(reference["name"])]
+        copies = (
+            merged(copy.deepcopy(item.obj), {"metadata": {"name": own.get(item.name, item.name)}}) for item in brought
+        )
+        return [replace(item, obj=obj) for item, obj in zip(self.manifests, [*copies, fresh], strict=True)]
+
+    def warnings(self) -> list[Finding]:
+        spec = dig(self.job, "spec")
+        if self.ray_cluster or dig(spec, "shutdownAfterJobFinishes") or dig(spec, "deletionStrategy"):
+            return []
+        message = _("Each finished run keeps its Ray cluster running, until the run itself is deleted.")
+        field, fix = "spec.shutdownAfterJobFinishes", _("Set shutdownAfterJobFinishes to true.")
+        return [self.manifests[-1].finding("clusters-pile-up", field, message, fix, Severity.WARNING)]
+
+
+def _is_upload(obj: Object) -> bool:
+    """Too large to show or to copy for each run, so runs share it."""
+    return obj["kind"] == "ConfigMap" and bool(obj.get("binaryData"))
+
+
+def run_name(schedule: str, moment: datetime, *, requested: bool = False) -> str:
+    """In UTC, where no time comes twice. The cluster would refuse a second job for one tick."""
+    return f"{schedule}-{moment.astimezone(UTC).strftime('%y%m%d-%H%M%S' if requested else '%y%m%d-%H%M')}"

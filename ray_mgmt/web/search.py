@@ -1,0 +1,49 @@
+"""Ray's objects, past runs and schedules, for the console's search."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from django.db.models import Exists, Model, OuterRef, QuerySet
+from django.db.models.functions import Length
+from django.utils.translation import gettext as _
+
+from console.mirror.models import MirroredObject
+from console.search.finders import OF_EACH_SORT, Finder, Query, SearchHit
+from ray_mgmt.core.workloads import WORKLOADS, Workload
+from ray_mgmt.history.models import JobRun
+from ray_mgmt.schedules.models import Schedule
+
+M = TypeVar("M", bound=Model)
+
+
+def _best(query: Query, among: QuerySet[M], newest_first: str, *columns: str) -> QuerySet[Any]:
+    """The shortest names fit best, so that `train-1` is not lost among a thousand longer ones."""
+    seen = among.filter(query.access.visible(), cluster__in=query.clusters, name__icontains=query.text)
+    best = seen.order_by(Length("name"), newest_first).values("pk")[:OF_EACH_SORT]
+    whole = among.model._default_manager.filter(pk__in=best).order_by(Length("name"), newest_first)
+    return whole.select_related("cluster").only("cluster__name", "namespace", "name", *columns)
+
+
+def _objects(workload: Workload, query: Query) -> Iterator[SearchHit]:
+    kind = workload.kind.name
+    for row in _best(query, MirroredObject.objects.filter(kind=kind), "-created_at", "status"):
+        url = workload.url(row.cluster, row.namespace, row.name)
+        yield SearchHit(kind, kind, row.name, url, row.cluster.name, row.namespace, row.status)
+
+
+def _runs(query: Query) -> Iterator[SearchHit]:
+    """Without those of a job that still exists, whose own page leads to them."""
+    job = MirroredObject.objects.filter(cluster=OuterRef("cluster"), uid=OuterRef("owner_uid"), kind="RayJob")
+    for run in _best(query, JobRun.objects.exclude(Exists(job)), "-started_at", "status"):
+        yield SearchHit("Run", _("Run"), run.name, run.get_absolute_url(), run.cluster.name, run.namespace, run.status)
+
+
+def _schedules(query: Query) -> Iterator[SearchHit]:
+    for item in _best(query, Schedule.objects.all(), "-created_at"):
+        yield SearchHit(
+            "Schedule", _("Schedule"), item.name, item.get_absolute_url(), item.cluster.name, item.namespace
+        )
+
+
+FINDERS: list[Finder] = [*(partial(_objects, workload) for workload in WORKLOADS.values()), _runs, _schedules]

@@ -1,0 +1,53 @@
+"""The shapes of the Ray routes' replies."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from console.mirror.serializers import FreshnessSerializer, RowSerializer
+from console.web.api.responses import shape
+from console.web.forms.serializers import FindingSerializer
+from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.isolation.protection import Protection, protection_of
+
+
+class RayObjectSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField(source="row.kind")
+    namespace = serializers.CharField(source="row.namespace")
+    name = serializers.CharField(source="row.name")
+    uid = serializers.CharField(source="row.uid")
+    status = serializers.CharField(source="row.status")
+    created_at = serializers.DateTimeField(source="row.created_at")
+    summary = serializers.DictField(source="row.summary")
+    findings = FindingSerializer(many=True)
+    pods = RowSerializer(many=True)
+    services = RowSerializer(many=True)
+    events = RowSerializer(many=True)
+    manifest = serializers.DictField(help_text="Literal environment values are masked for viewers.")
+    freshness = FreshnessSerializer()
+    protection = serializers.SerializerMethodField(help_text="What keeps others out of its Ray cluster, if it has one.")
+
+    @extend_schema_field(shape(Protection)(allow_null=True))
+    def get_protection(self, ray: RelatedObjects) -> Any:
+        return shape(Protection)(found).data if (found := protection_of(ray)) else None
+
+
+class CompanionSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField()
+    name = serializers.CharField()
+    goes = serializers.BooleanField(help_text="Whether it is deleted by default.")
+    in_use = serializers.BooleanField(help_text="If so, it is never deleted.")
+    reason = serializers.CharField()
+
+
+class DeletionPlanSerializer(serializers.Serializer[Any]):
+    uid = serializers.CharField()
+    ray_clusters = serializers.ListField(child=serializers.CharField())
+    services = serializers.ListField(child=serializers.CharField(), help_text="The operator's own, which always go.")
+    companions = CompanionSerializer(many=True)
+    unfinished_jobs = serializers.ListField(child=serializers.CharField(), help_text="On the Ray clusters that go.")
+
+
+class LinkSerializer(serializers.Serializer[Any]):
+    url = serializers.CharField()

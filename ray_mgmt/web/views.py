@@ -1,0 +1,72 @@
+"""The pages that show and delete Ray objects. `create_views.py` has the forms."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from addons.catalog.kuberay import KUBERAY
+from addons.releases.status import AddonState
+from console.accounts.roles import Role
+from console.core.documents import write_documents
+from console.logs.views import log_panel
+from console.mirror.freshness import freshness
+from console.mirror.queries import RowList, namespace_rows
+from console.operations.views import follow
+from console.web.pages.pagination import page_of
+from console.web.pages.rendering import locate, render_page
+from ray_mgmt.changes import deletion
+from ray_mgmt.changes.bulk import ray_rows
+from ray_mgmt.core.workloads import WORKLOADS
+from ray_mgmt.dashboard.tickets import issue_ticket
+from ray_mgmt.objects import page_sections
+from ray_mgmt.objects.pages import find_ray_object, render_tab
+from ray_mgmt.objects.queries import WorkloadFilter, findings_in_list, visible_workloads
+
+
+def workload_list(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
+    (access, found), workload = locate(request, cluster), WORKLOADS[plural]
+    page = page_of(request, RowList(WorkloadFilter(request.GET, visible_workloads(access, found, workload)).qs))
+    context = {
+        "workload": workload,
+        "list_url": workload.list_url(found),
+        "rows": page,
+        "findings": findings_in_list(access, found, page),
+        "effects": "presence status"
+        if "status" in request.GET.get("ordering", "") or request.GET.get("status")
+        else "presence",
+        "filtered": any(request.GET.get(name) for name in ("namespace", "status", "search")),
+        "namespaces": namespace_rows(access, found).values_list("name", flat=True),
+        "freshness": freshness(found, workload.kind.name),
+        "kuberay": AddonState(KUBERAY, found),
+        "may_create": access.can_somewhere(Role.DEVELOPER, found),
+        "bulk": ray_rows(access, found, plural),
+    }
+    return render_page(request, "ray/list.html", context, found, section=plural)
+
+
+def detail(request: HttpRequest, **route: str) -> HttpResponse:
+    ray = find_ray_object(request, **route)
+    return render_tab(request, ray, "", "ray/detail.html", cards=page_sections.sections_of(ray, "cards"))
+
+
+def manifest(request: HttpRequest, **route: str) -> HttpResponse:
+    ray = find_ray_object(request, **route)
+    return render_tab(request, ray, "yaml", "ray/yaml.html", yaml=write_documents(ray.manifest))
+
+
+def logs(request: HttpRequest, **route: str) -> HttpResponse:
+    ray = find_ray_object(request, **route)
+    return render_tab(request, ray, "logs", "ray/logs.html", **log_panel(request, ray.pods))
+
+
+def dashboard(request: HttpRequest, **route: str) -> HttpResponse:
+    return redirect(issue_ticket(request, find_ray_object(request, **route)))
+
+
+def delete(request: HttpRequest, cluster: str, namespace: str, plural: str, name: str) -> HttpResponse:
+    access, found = locate(request, cluster)
+    plan = deletion.plan_deletion(access, found, WORKLOADS[plural], namespace, name)
+    if request.method == "POST":
+        uid, taking = request.POST.get("uid", ""), request.POST.getlist("with")
+        return follow(deletion.delete(access, found, plan, uid=uid, taking=taking))
+    context = {"plan": plan, "back": plan.workload.url(found, namespace, name)}
+    return render_page(request, "ray/delete.html", context, found, section=plural)

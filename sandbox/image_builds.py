@@ -1,0 +1,72 @@
+"""Add-ons' images and charts on demand: a worker asks through the database, and the sandbox's process builds."""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.clusters.image_builds import BuildStatus
+from console.clusters.models import Cluster
+from sandbox import image_catalog
+from sandbox.charts import stand_in_chart, versions_of
+from sandbox.core import images
+from sandbox.core.commands import EXPECTED_FAILURES
+from sandbox.models import Build, Sandbox
+
+logger = logging.getLogger(__name__)
+
+# An older failure was nobody's answer, so whoever asks now gets a new attempt.
+_FAILURE_IS_NEWS = timedelta(minutes=1)
+
+
+def supply(cluster: Cluster, chart: str, version: str) -> BuildStatus | None:
+    sandbox = Sandbox.current()
+    if not sandbox.serves(cluster):
+        return None
+    if not (versions := versions_of(chart)):
+        return BuildStatus("ready", _("The sandbox has no images for %(chart)s.") % {"chart": chart})
+    if version not in versions:
+        names = {"chart": chart, "version": version, "versions": ", ".join(versions)}
+        return BuildStatus(
+            "failed", _("The sandbox cannot build %(chart)s %(version)s; choose from %(versions)s.") % names
+        )
+    if not sandbox.is_running:
+        return BuildStatus("failed", _("The sandbox is not running; start it with “raydeck up --sandbox yes”."))
+    build = Build.objects.filter(chart=chart, version=version).first()
+    if build and build.state == Build.State.READY and Path(build.stand_in_chart).exists():
+        return BuildStatus("ready", stand_in_chart=Path(build.stand_in_chart))
+    if build and build.state != Build.State.BUILDING:
+        build.delete()
+        if build.state == Build.State.FAILED and timezone.now() - build.changed_at < _FAILURE_IS_NEWS:
+            return BuildStatus("failed", build.message)
+    build = Build.objects.get_or_create(chart=chart, version=version)[0]
+    return BuildStatus("building", build.message or _("Waiting for the sandbox to start this build."))
+
+
+def build_next(say: Callable[[str], None]) -> bool:
+    """Carry out the oldest request, if there is one."""
+    if not (build := Build.objects.filter(state=Build.State.BUILDING).first()):
+        return False
+
+    def report(message: str, **changes: str) -> None:
+        say(message)
+        Build.objects.filter(pk=build.pk).update(message=message, changed_at=timezone.now(), **changes)
+
+    try:
+        wanted = image_catalog.images_for(build.chart, build.version)
+        for number, image in enumerate(wanted, start=1):
+            if not images.is_published(image):
+                names = {"image": image, "number": number, "count": len(wanted)}
+                report(_("Building %(image)s (%(number)d of %(count)d); this can take minutes, once.") % names)
+                images.publish(image)
+        chart = stand_in_chart(build.chart, build.version)
+    except Exception as error:
+        if not isinstance(error, EXPECTED_FAILURES):
+            logger.exception("Building %s failed", build)
+        report(str(error) or repr(error), state=Build.State.FAILED)
+    else:
+        report(_("%(build)s can be installed.") % {"build": build}, state=Build.State.READY, stand_in_chart=str(chart))
+    return True

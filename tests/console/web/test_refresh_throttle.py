@@ -1,0 +1,93 @@
+import asyncio
+
+import pytest
+
+from console.core.paths import PROJECT_DIR
+from console.web.live import refresh_throttle
+from console.web.live.refresh_throttle import Load, RefreshThrottle
+
+UPDATE = [(b"hx-trigger", b"live")]
+
+
+class Console:
+    """Each request stays in progress until it is let go."""
+
+    def __init__(self):
+        self.begun, self.replies, self._gates, self._tasks = [], {}, {}, []
+        self._application = RefreshThrottle(self._answer)
+
+    async def _answer(self, scope, receive, send):
+        self.begun.append(scope["path"])
+        await self._gates[scope["path"]].wait()
+        await send({"type": "http.response.start", "headers": []})
+
+    async def ask(self, name, headers=()):
+        async def send(message):
+            self.replies[name] = dict(message["headers"])
+
+        self._gates[name] = asyncio.Event()
+        self._tasks.append(asyncio.create_task(self._application({"path": name, "headers": headers}, None, send)))
+        await asyncio.sleep(0.01)
+
+    async def let_go(self, name):
+        self._gates[name].set()
+        await asyncio.sleep(0.01)
+
+
+def test_updates_go_one_at_a_time_and_after_people(monkeypatch):
+    monkeypatch.setattr(refresh_throttle, "_PATIENCE_SECONDS", 600)
+
+    async def story():
+        console = Console()
+        for name, headers in [("page", []), ("first", UPDATE), ("second", UPDATE), ("other page", [])]:
+            await console.ask(name, headers)
+        assert console.begun == ["page", "other page"]
+        await console.let_go("page")
+        await console.let_go("other page")
+        assert console.begun[2:] == ["first"]
+        await console.let_go("first")
+        assert console.begun[2:] == ["first", "second"]
+        assert (console.replies["page"], [*console.replies["first"]]) == ({}, [b"raydeck-cost-ms"])
+
+    asyncio.run(story())
+
+
+def test_an_update_that_is_overdue_waits_only_for_other_updates(monkeypatch):
+    monkeypatch.setattr(refresh_throttle, "_PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(refresh_throttle, "_LONGEST_WAIT_SECONDS", 0)
+
+    async def story():
+        console = Console()
+        for name, headers in [("script", []), ("first", UPDATE), ("second", UPDATE)]:
+            await console.ask(name, headers)
+        assert console.begun == ["script", "first"]
+        await console.let_go("first")
+        assert console.begun[2:] == ["second"]
+
+    asyncio.run(story())
+
+
+def test_a_request_that_never_ends_does_not_stop_updates():
+    async def story():
+        console = Console()
+        for name, headers in [("stream", []), ("stuck", UPDATE), ("next", UPDATE)]:
+            await console.ask(name, headers)
+        await console.let_go("next")
+        async with asyncio.timeout(30):
+            await console._tasks[-1]
+        assert [*console.replies] == ["next"]
+
+    asyncio.run(story())
+
+
+@pytest.mark.parametrize(("every", "least", "most"), [(10, 0.1, 0.1), (0.2, 0.1, 0.1), (0.1, 1, 3), (0.05, 5, 5000)])
+def test_an_update_costs_more_as_the_load_grows(every, least, most):
+    load = Load()
+    costs = [load.cost(0.05, turn * every) for turn in range(1, 1000)]
+    assert least <= costs[-1] <= most
+
+
+def test_the_senders_of_updates_are_those_of_the_pages():
+    base = (PROJECT_DIR / "templates/base.html").read_text()
+    polled = {line.split('id="')[1].split('"')[0].encode() for line in base.splitlines() if "hx-get" in line}
+    assert {sender for _header, sender in refresh_throttle._UNASKED} == polled
