@@ -1,5 +1,4 @@
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
 from addons.leftovers import views as leftovers
 from addons.releases.chart_sources import SourceSchema
@@ -7,6 +6,7 @@ from addons.web import change_views
 from addons.web.views import locate_addon
 from console.accounts.roles import Role
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.web.forms.api_calls import CLUSTER, Call, filled_in, plainly
 

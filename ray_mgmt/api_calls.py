@@ -2,11 +2,11 @@ from contextlib import suppress
 from functools import partial
 
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 from rest_framework.serializers import ValidationError
 
 from console.accounts.roles import Role
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.web.forms.api_calls import CLUSTER, NAMESPACE, Call, filled_in, plainly
 from console.web.pages.rendering import locate

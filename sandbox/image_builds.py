@@ -6,10 +6,10 @@ from datetime import timedelta
 from pathlib import Path
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.clusters.image_builds import BuildStatus
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from sandbox import image_catalog
 from sandbox.charts import stand_in_chart, versions_of
 from sandbox.core import images

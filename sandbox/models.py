@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.clusters.models import Cluster
+from console.core.messages import MessageField
 from console.web.live.hints import notify
 from sandbox.core.layout import API_URL
 
@@ -32,7 +33,7 @@ class Sandbox(models.Model):
 
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.NOT_STARTED)
     step = models.CharField(_("current step"), max_length=20, choices=Step, blank=True)
-    message = models.TextField(_("message"), blank=True)
+    message = MessageField(_("message"), blank=True)
     cluster = models.ForeignKey(
         Cluster, models.SET_NULL, null=True, blank=True, related_name="+", verbose_name=_("cluster")
     )
@@ -106,7 +107,7 @@ class Build(models.Model):
     chart = models.CharField(_("chart"), max_length=100)
     version = models.CharField(_("version"), max_length=100)
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.BUILDING)
-    message = models.TextField(_("message"), blank=True)
+    message = MessageField(_("message"), blank=True)
     stand_in_chart = models.TextField(_("stand-in chart"), blank=True)
     changed_at = models.DateTimeField(_("changed"), default=timezone.now)
 

@@ -1,11 +1,10 @@
 """The sandbox's place among the console's clusters."""
 
-from django.utils.translation import gettext as _
-
 from console.accounts.access import Access
 from console.cluster_management import actions
 from console.clusters.credentials import Credentials
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Problem
 from sandbox.core.commands import SandboxError
 from sandbox.core.layout import API_URL, CLUSTER_NAME

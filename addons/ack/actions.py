@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.urls import reverse
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from addons.ack.facts import old_configs, read_facts
 from addons.ack.marketplace import content_of, from_marketplace, in_the_way
@@ -18,6 +16,8 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube.client import Client
 from console.kube.kinds import CONFIG_MAP
@@ -90,7 +90,7 @@ def _recreate(run: Run) -> None:
         # Created and not applied, so that one which appears meanwhile is not overwritten.
         metadata = {"namespace": SYSTEM, "name": NEW_CONFIG}
         run.client.create(
-            CONFIG_MAP, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **content_of(old)}
+            CONFIG_MAP, {"apiVersion": "v1", "kind": CONFIG_MAP.name, "metadata": metadata, **content_of(old)}
         )
     elif obstacle := in_the_way(existing, old):
         raise StepFailed(obstacle)

@@ -39,7 +39,7 @@ def read_facts(client: Client) -> Facts:
 def old_configs(client: Client) -> list[Object]:
     """The marketplace let people choose the namespace."""
     found = client.request("GET", kinds.CONFIG_MAP.path(), {"fieldSelector": f"metadata.name={names.OLD_CONFIG}"})
-    return [{"apiVersion": "v1", "kind": "ConfigMap", **item} for item in found.get("items") or []]
+    return [{"apiVersion": "v1", "kind": kinds.CONFIG_MAP.name, **item} for item in found.get("items") or []]
 
 
 def suspect(pod: Object) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from addons.ack.facts import Facts
 from addons.ack.names import KOORDLET, MANAGERS, SYSTEM
 from addons.ack.steps import Migration, Reading, State, Step
 from addons.ack.workloads import describe, flag_values, is_older, rolled_out
 from addons.catalog.feature_gates import read_gates
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube.objects import Object
 
 LAST_VERSION = "1.2.3"

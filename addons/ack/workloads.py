@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.kube.quantities import version_key
 
@@ -48,7 +49,7 @@ def rolled_out(workload: Object) -> bool:
     """Whether every pod runs the present template and is available."""
     status = workload.get("status", {})
     counts: tuple[str, ...]
-    if workload["kind"] == "DaemonSet":
+    if workload["kind"] == kinds.DAEMON_SET.name:
         wanted, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberAvailable")
     else:
         wanted, counts = workload["spec"].get("replicas", 1), ("replicas", "updatedReplicas", "availableReplicas")

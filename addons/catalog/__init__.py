@@ -1,9 +1,8 @@
-from django.utils.translation import gettext as _
-
 from addons.catalog.definition import Addon
 from addons.catalog.koordinator import KOORDINATOR
 from addons.catalog.kuberay import KUBERAY
 from addons.catalog.volcano import VOLCANO
+from console.core.messages import gettext as _
 from console.core.problems import Missing
 
 CATALOG: dict[str, Addon] = {addon.name: addon for addon in [KUBERAY, KOORDINATOR, VOLCANO]}

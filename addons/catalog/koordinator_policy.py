@@ -4,10 +4,10 @@ import json
 from datetime import datetime, timedelta
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from addons.catalog.definition import Settings
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import dig, rollout
@@ -65,7 +65,7 @@ def switch_off(run: Run, namespace: str) -> None:
         message = _("Waiting until colocation and suppression are off on: %(nodes)s.")
         run.wait(message % {"nodes": ", ".join(waiting[:5])}, limit=_LIMIT)
     if "off_since" not in run.memo:
-        run.remember(off_since=timezone.now().isoformat())
+        run.remember({"off_since": timezone.now().isoformat()})
     koordlet = run.client.find(kinds.DAEMON_SET, namespace, "koordlet")
     settling = timezone.now() - datetime.fromisoformat(run.memo["off_since"]) < _KOORDLET_SETTLES
     if settling and koordlet and rollout(koordlet).ready:

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from django.urls import reverse
-from django.utils.translation import gettext as _
 
 from addons.leftovers.clearing import CLEAR, still_installed
 from addons.leftovers.copies import PARTS
@@ -17,6 +16,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.operations.actions import start
 from console.operations.models import Operation

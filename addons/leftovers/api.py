@@ -4,7 +4,6 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
@@ -19,6 +18,7 @@ from addons.releases.status import AddonState
 from addons.web.views import locate_addon
 from console.accounts.roles import Role
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.operations.serializers import ACCEPTED, accepted
 from console.web.api.responses import FileView

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from django.utils.translation import gettext as _
-
 from addons.catalog.definition import Addon, Traces
 from addons.leftovers.items import Category, Leftover, Report
 from addons.leftovers.vendors import Vendor
 from addons.releases.node_traces import node_traces
 from addons.releases.release import CHART_LABEL, is_component
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.kinds import Kind
 from console.kube.objects import Object, dig

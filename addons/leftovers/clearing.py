@@ -3,8 +3,6 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon
@@ -14,6 +12,8 @@ from addons.leftovers.items import Category, Leftover, unconfirmed
 from addons.leftovers.models import Copy
 from addons.leftovers.survey import survey
 from addons.releases.node_traces import clean_node, node_traces
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError

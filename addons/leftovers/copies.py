@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass, field
 
 import yaml
-from django.utils.translation import gettext as _
 
 from addons.leftovers.classify import served_kind
 from addons.leftovers.items import Category, Leftover
+from console.core.messages import gettext as _
 from console.kube.client import Client
 from console.kube.kinds import Kind
 from console.kube.objects import Object, dig, pick

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.db import models
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.kinds import Kind
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
 from addons.catalog.definition import Addon
 from addons.leftovers.classify import (
     WEBHOOK_KINDS,
@@ -19,6 +17,7 @@ from addons.leftovers.items import Report
 from addons.leftovers.vendors import VENDORS
 from addons.releases.release import all_controllers, installation_of
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import explain
 from console.kube import kinds
 from console.kube.client import Client

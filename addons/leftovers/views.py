@@ -3,13 +3,13 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
-from django.utils.translation import gettext as _
 
 from addons.leftovers import actions
 from addons.leftovers.copies import LIMIT_MIB
 from addons.web.views import addon_page, locate_addon
 from console.accounts.roles import Role
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused, Unavailable
 from console.operations.views import follow
 

@@ -6,7 +6,6 @@ from typing import Any
 from uuid import UUID
 
 from django.urls import reverse
-from django.utils.translation import gettext as _
 
 from addons.catalog.definition import Settings
 from addons.lifecycle.adoption import ADOPT, RECOVER
@@ -26,13 +25,13 @@ from console.accounts.roles import Role
 from console.clusters import image_builds
 from console.clusters.credentials import client_for
 from console.core.findings import Finding, Severity, has_error
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube.quantities import version_key
 from console.operations.actions import start
 from console.operations.models import Operation
 from console.operations.procedures import Procedure
 from console.web.api.etags import editing, revision_of
-from console.web.pages.retelling import retell
 
 
 def desired_state_for(state: AddonState, version: str, changes: Mapping[str, Any]) -> DesiredState:
@@ -48,10 +47,10 @@ def plan_change(access: Access, state: AddonState, wanted: DesiredState) -> Plan
             return postponed(state, wanted, findings)
         supply = image_builds.request(state.cluster, state.addon.chart, wanted.version)
         if supply.state == "failed":
-            return postponed(state, wanted, [*findings, Finding(code="no-supply", message=retell(supply.message))])
+            return postponed(state, wanted, [*findings, Finding(code="no-supply", message=supply.message)])
         if supply.state == "building":
             reason = _("Its objects cannot be shown until the sandbox has built it. The change would wait for that.")
-            return postponed(state, wanted, findings, f"{reason} {retell(supply.message)}")
+            return postponed(state, wanted, findings, f"{reason} {supply.message}")
         return survey.plan(find_chart(survey.helm, state.addon, wanted.version, supply.stand_in_chart), findings)
 
 

@@ -4,9 +4,6 @@ import copy
 import json
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, Settings
 from addons.catalog.settings import RESOURCE_SETTINGS
@@ -16,6 +13,8 @@ from addons.releases import preserved_config
 from addons.releases.desired_state import DesiredState, defaults
 from addons.releases.release import Release
 from addons.releases.status import AddonState
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube.objects import Object, dig
 from console.mirror.queries import wait_for_mirror
 from console.operations.procedures import Procedure, Step
@@ -83,7 +82,7 @@ def _recover(run: Run) -> None:
             run.say(_("The release is no longer pending, so nothing was done."))
             return
         preserved_config.note(run, release.addon, namespace)
-        run.remember(last_good=release.last_good())
+        run.remember({"last_good": release.last_good()})
     release.unlock()
     if run.memo["last_good"]:
         release.detach(namespace)

@@ -7,8 +7,6 @@ from typing import Any
 
 from django.db import transaction
 from django.urls import reverse
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from addons.catalog import CATALOG
 from addons.lifecycle.readiness import await_ready, watching_hooks
@@ -26,6 +24,8 @@ from console.clusters import image_builds
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity, has_error
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube import kinds
 from console.kube.errors import HelmError
 from console.kube.objects import holds
@@ -92,7 +92,9 @@ def _check_chart_and_apply_crds(run: Run) -> None:
     crds = [crd for crd, _live in pairs]
     new = [*run.memo.get("new_crds", []), *(crd["metadata"]["name"] for crd, live in pairs if live is None)]
     names = [crd["metadata"]["name"] for crd in crds]
-    run.remember(origin=chart.origin, stand_in=chart.path == supply.stand_in_chart, crds=names, new_crds=new)
+    run.remember(
+        {"origin": chart.origin, "stand_in": chart.path == supply.stand_in_chart, "crds": names, "new_crds": new}
+    )
     # First, since the new program may need their new fields from its first second.
     apply_crds(run.client, pairs)
     run.log(_("CRDs applied: %(count)d.") % {"count": len(crds)})
@@ -137,7 +139,7 @@ def _note_starting_point(run: Run, survey: Survey) -> None:
         ],
     }
     with transaction.atomic():
-        run.remember(**point)
+        run.remember(point)
         # Recorded before Helm runs, so that whatever it leaves behind is known to be the console's.
         if survey.installation is None:
             store(run, release, survey.wanted, run.memo["origin"], [])
@@ -179,7 +181,7 @@ def _undo(run: Run) -> None:
             failed_pods = [pod["metadata"]["uid"] for pod in release.pods(release.controllers())]
             release.roll_back(run.memo["last_good"])
             note_rollback(run, release, run.memo["last_good"])
-            run.remember(rolled_back=True, old_pods=failed_pods)
+            run.remember({"rolled_back": True, "old_pods": failed_pods})
         preserved_config.restore(run, release.addon, state.installation.namespace)
         await_ready(run, release, release.controllers())
         run.log(_("Went back to the last good settings."))

@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
-from django.utils.translation import gettext as _
-
 from addons.releases.release import Release
+from console.core.messages import gettext as _
 from console.kube import kinds, pods
 from console.kube.objects import Object, condition, dig, rollout
 from console.mirror.pod_findings import trouble_finding
@@ -23,9 +22,11 @@ _CRASHES_ALLOWED = 2
 
 def await_ready(run: Run, release: Release, controllers: list[Object]) -> None:
     """Returns only when they are ready. A node that is down does not hold a DaemonSet back."""
-    nodes = rows(run.cluster, "Node")
+    nodes = rows(run.cluster, kinds.NODE.name)
     down = nodes.filter(status__startswith="NotReady").count()
-    waiting = [item for item in controllers if not rollout(item).done(excused=down * (item["kind"] == "DaemonSet"))]
+    waiting = [
+        item for item in controllers if not rollout(item).done(excused=down * (item["kind"] == kinds.DAEMON_SET.name))
+    ]
     if not waiting:
         return
     # A pod from before the change may be broken: mending it is what the change is for.
@@ -34,7 +35,10 @@ def await_ready(run: Run, release: Release, controllers: list[Object]) -> None:
     names = ", ".join(item["metadata"]["name"] for item in waiting)
     trouble = _fail_if_hopeless(run, new_pods) or next(filter(None, refusals), "")
     reason = trouble or _("Waiting until ready: %(names)s.") % {"names": names}
-    run.wait(reason, limit=READY_WITHIN + _PER_NODE * nodes.count() * any(i["kind"] == "DaemonSet" for i in waiting))
+    run.wait(
+        reason,
+        limit=READY_WITHIN + _PER_NODE * nodes.count() * any(i["kind"] == kinds.DAEMON_SET.name for i in waiting),
+    )
 
 
 def _fail_if_hopeless(run: Run, candidates: list[Object]) -> str:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from addons.catalog import CATALOG
@@ -16,6 +15,7 @@ from addons.releases.node_traces import clean_node, node_traces
 from addons.releases.release import Release, installation_of, title_of
 from addons.releases.status import UNINSTALL_KIND, AddonState
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import controller_uid, pick
@@ -120,7 +120,7 @@ def _clear_dependents(run: Run) -> None:
         shown = [
             item for item in cleanup.companions(run.client, present) if item.uid in run.params.get("companions", [])
         ]
-        run.remember(companions=list(map(asdict, shown)))
+        run.remember({"companions": list(map(asdict, shown))})
     # A job first, and only then the cluster that it runs on, so that the operator can still stop it.
     for workload in present:
         if workload.kind == present[0].kind and (workload.uid in agreed or workload.owned):
@@ -145,7 +145,7 @@ def _wind_down(run: Run) -> None:
     if found := _release(run):
         release, namespace = found
         if "user_data" not in run.memo:
-            run.remember(user_data=release.user_data(namespace))
+            run.remember({"user_data": release.user_data(namespace)})
             for name, data in run.memo["user_data"].items():
                 for key, text in data.items():
                     run.log(_("For the record, %(key)s was: %(text)s") % {"key": f"{name}/{key}", "text": text})
@@ -159,7 +159,7 @@ def _remove_release(run: Run) -> None:
             # These linger after Helm is done, and would be in the way of a new install.
             slow = {kinds.NAMESPACE.name, kinds.DEPLOYMENT.name, kinds.DAEMON_SET.name}
             named = (obj for obj in release.objects if obj["kind"] in slow)
-            run.remember(slow=[{key: obj[key] for key in ("apiVersion", "kind", "metadata")} for obj in named])
+            run.remember({"slow": [{key: obj[key] for key in ("apiVersion", "kind", "metadata")} for obj in named]})
         run.helm.uninstall(release.name, release.namespace)
 
 

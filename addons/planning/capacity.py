@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from addons.releases.release import title_of
 from addons.releases.status import AddonState
 from console.core.findings import Finding, Severity
-from console.kube import pods
+from console.core.messages import gettext as _
+from console.kube import kinds, pods
 from console.kube.nested import items_at, mapping_at, number_at
 from console.kube.objects import Object
 from console.kube.pods import tolerates
@@ -33,9 +32,9 @@ def capacity_for(state: AddonState) -> list[Capacity]:
             node.summary["taints"],
             {name: float(parse_quantity(node.summary[name])) for name in ("cpu", "memory")},
         )
-        for node in rows(state.cluster, "Node").filter(status="Ready")
+        for node in rows(state.cluster, kinds.NODE.name).filter(status="Ready")
     }
-    others = rows(state.cluster, "Pod").exclude(pk__in=[pod.pk for pod in state.pods])
+    others = rows(state.cluster, kinds.POD.name).exclude(pk__in=[pod.pk for pod in state.pods])
     for pod in others.values_list("summary", flat=True).iterator():
         if pod.get("node") in nodes and pod["phase"] not in {"Succeeded", "Failed"}:
             room = nodes[pod["node"]]
@@ -49,7 +48,7 @@ def check_capacity(objects: list[Object], nodes: list[Capacity]) -> Iterator[Fin
     Raw values can render a field in any shape. That is passed over here, for the API server's dry run to name.
     """
     for obj in objects:
-        if obj["kind"] != "Deployment":
+        if obj["kind"] != kinds.DEPLOYMENT.name:
             continue
         spec, replicas = mapping_at(obj, "spec", "template", "spec"), number_at(obj, "spec", "replicas")
         wanted = 1 if replicas is None else replicas

@@ -11,6 +11,7 @@ from django.utils.crypto import salted_hmac
 from addons.releases.desired_state import DesiredState, defaults
 from addons.releases.release import identity
 from console.core.documents import write_documents
+from console.kube import kinds
 from console.kube.objects import Object, dig
 
 _SECRET_NAME = re.compile(
@@ -37,7 +38,7 @@ class ObjectChange:
 def masked(value: Any, name: str = "") -> Any:
     """A masked value keeps a short keyed digest, so that a diff still shows whether it changed."""
     if isinstance(value, dict):
-        hidden = {"data", "stringData"} if value.get("kind") == "Secret" else set()
+        hidden = {"data", "stringData"} if value.get("kind") == kinds.SECRET.name else set()
         return {
             key: {entry: _mask(text) for entry, text in inner.items()}
             if key in hidden and isinstance(inner, dict)
@@ -88,13 +89,13 @@ def _sorted(obj: Object) -> Any:
 
 def _comparable(obj: Object) -> Object:
     """Without what charts copy from the live object with `lookup`, which a preview cannot see."""
-    copied = {"Secret": "data", "ServiceAccount": "secrets"}.get(obj["kind"])
+    copied = {kinds.SECRET.name: "data", kinds.SERVICE_ACCOUNT.name: "secrets"}.get(obj["kind"])
     result = {key: value for key, value in obj.items() if key != copied and value is not None}
-    if obj["kind"] == "Service":
+    if obj["kind"] == kinds.SERVICE.name:
         assigned = ("ipFamil", "clusterIPs") if dig(obj, "spec", "clusterIP") == "None" else ("ipFamil", "clusterIP")
         spec = {"type": "ClusterIP"} | obj["spec"]
         result["spec"] = {key: value for key, value in spec.items() if not key.startswith(assigned)}
-    if obj["kind"] == "ConfigMap":
+    if obj["kind"] == kinds.CONFIG_MAP.name:
         # Helm keeps or drops a document's last newline, depending on whether a post-renderer ran.
         result["data"] = {key: str(text).rstrip("\n") for key, text in (obj.get("data") or {}).items()}
     return result

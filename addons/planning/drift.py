@@ -8,7 +8,7 @@ from addons.releases.preserved_config import with_preserved_config
 from addons.releases.release import Release, title_of
 from console.kube.client import Client
 from console.kube.errors import ApiError
-from console.kube.kinds import Kind
+from console.kube.kinds import SECRET, Kind
 from console.kube.objects import Object, dig, pick
 
 
@@ -35,7 +35,7 @@ def _drift(release: Release, obj: Object) -> Drift | None:
     live, kind = release.live(obj), release.client.kind_of(obj)
     if live is None or kind is None:
         return Drift(title_of(obj), missing=True, diff=[])
-    if obj["kind"] == "Secret" or obj["kind"] in release.addon.self_managed:
+    if obj["kind"] == SECRET.name or obj["kind"] in release.addon.self_managed:
         return None
     try:
         restored = _content(_restored(release.client, kind, with_preserved_config(release.addon, obj, live)))

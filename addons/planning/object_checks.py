@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from django.utils.translation import gettext as _
-
 from addons.releases.release import Release, identity, title_of
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
@@ -21,7 +20,9 @@ def check_permissions(client: Client, objects: list[Object]) -> Iterator[Finding
     for kind in set(filter(None, map(client.kind_of, objects))):
         wanted |= permissions(kind, "get", "create", "patch", "delete")
         # Kubernetes lets nobody grant rights that they lack, without these two.
-        wanted |= permissions(kind, "bind", "escalate") if kind.name in {"Role", "ClusterRole"} else set()
+        wanted |= (
+            permissions(kind, "bind", "escalate") if kind.name in {kinds.ROLE.name, kinds.CLUSTER_ROLE.name} else set()
+        )
     if lacking := missing(client, wanted):
         message = _("The console's credential lacks: %(names)s.") % {"names": ", ".join(map(str, lacking))}
         yield Finding(code="permissions-missing", message=message)

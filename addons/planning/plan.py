@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from django.utils.translation import gettext as _
-
 from addons.models import Installation
 from addons.planning import diffs
 from addons.planning.capacity import capacity_for, check_capacity
@@ -20,6 +18,7 @@ from addons.releases.release import Release, live_components, title_of
 from addons.releases.status import AddonState
 from console.accounts.roles import Role
 from console.core.findings import Finding, Severity, has_error
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import HelmError
@@ -62,7 +61,7 @@ def mirrored_facts(state: AddonState) -> settings_checks.Facts:
     return settings_checks.Facts(
         kubernetes=cluster.version,
         crds=set(rows(cluster, kinds.CRD.name).values_list("name", flat=True)),
-        pods=rows(cluster, "Pod").count(),
+        pods=rows(cluster, kinds.POD.name).count(),
         developer_namespaces=set(cluster.grants.filter(role=Role.DEVELOPER).values_list("namespace", flat=True)),
         other_installs=[f"{row.namespace}/{row.name}" for row in state.components] if state.foreign else [],
     )

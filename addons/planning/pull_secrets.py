@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from addons.releases.desired_state import DesiredState
 from addons.releases.release import Release
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import pick
 
@@ -26,7 +25,7 @@ def bring_pull_secrets(release: Release, wanted: DesiredState) -> None:
         return
     for secret in filter(None, (client.find(kinds.SECRET, source, name) for name in wanted.settings["pull_secrets"])):
         if client.find(kinds.NAMESPACE, "", wanted.namespace) is None:
-            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": wanted.namespace}}
+            namespace = {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": wanted.namespace}}
             client.create(kinds.NAMESPACE, release.marked(namespace))
         metadata = {"name": secret["metadata"]["name"], "namespace": wanted.namespace}
         client.apply(kinds.SECRET, {**pick(secret, "apiVersion", "kind", "type", "data"), "metadata": metadata})

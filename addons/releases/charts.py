@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from addons.catalog.definition import Addon
 from addons.models import ChartSource, Origin
+from console.core.messages import gettext as _
 from console.core.problems import Unavailable
 from console.kube.charts import Chart, read_chart
 from console.kube.errors import HelmError

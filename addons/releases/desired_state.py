@@ -7,10 +7,10 @@ from functools import reduce
 from typing import Any
 
 from django.utils.crypto import salted_hmac
-from django.utils.translation import gettext as _
 
 from addons.catalog.definition import Addon, Settings, Version
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.objects import Object, merged
 from console.sealed import Sealed

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import yaml
-from django.utils.translation import gettext as _
 
 from addons.catalog.definition import Addon
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import Object, dig, digest_of, pick
 from console.operations.run import Run
@@ -39,7 +39,7 @@ def note(run: Run, addon: Addon, namespace: str) -> None:
         if config and (settings := item.read(config.get("data") or {})) is not None:
             noted[item.config_map] = {"settings": settings, "generation": _generation(run, item, namespace)}
     if "carried" not in run.memo:
-        run.remember(carried=noted)
+        run.remember({"carried": noted})
 
 
 def restore(run: Run, addon: Addon, namespace: str) -> None:
@@ -51,7 +51,7 @@ def restore(run: Run, addon: Addon, namespace: str) -> None:
         if (data := item.write(config.get("data") or {}, noted["settings"])) != (config.get("data") or {}):
             # A pod that Helm has replaced may have read the chart's text already.
             if (generation := _generation(run, item, namespace)) != noted["generation"]:
-                run.remember(reload=run.memo.get("reload", {}) | {item.reader: generation})
+                run.remember({"reload": run.memo.get("reload", {}) | {item.reader: generation}})
             changes = {"metadata": pick(config["metadata"], "resourceVersion"), "data": data}
             run.client.patch(kinds.CONFIG_MAP, namespace, item.config_map, changes)
             run.log(_("Carried the policy over into %(name)s.") % {"name": item.config_map})

@@ -187,7 +187,8 @@ class Release:
                 }
                 data = (restoring or {}).get(name) or config.get("data") or initial
                 self.client.apply(
-                    kinds.CONFIG_MAP, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+                    kinds.CONFIG_MAP,
+                    {"apiVersion": "v1", "kind": kinds.CONFIG_MAP.name, "metadata": metadata, "data": data},
                 )
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from addons.catalog.definition import Addon, Requirement, Version
 from addons.releases.desired_state import DesiredState
 from addons.releases.release import title_of
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube.charts import Chart
 from console.kube.nested import items_at, mapping_at
 from console.kube.objects import Object, dig

@@ -8,7 +8,6 @@ from operator import or_
 from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, Settings
@@ -19,6 +18,8 @@ from addons.releases.release import CHART_LABEL, CONTROLLERS, component_names, i
 from addons.releases.settings_checks import changed_by_hand, release_pending
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.releases import Revision
 from console.mirror.freshness import Freshness, freshness
 from console.mirror.models import MirroredObject
@@ -68,7 +69,7 @@ class AddonState:
 
     @cached_property
     def pods(self) -> list[MirroredObject]:
-        every = rows(self.cluster, "Pod").order_by("name")
+        every = rows(self.cluster, kinds.POD.name).order_by("name")
         return [
             pod
             for component in self.components
@@ -98,7 +99,7 @@ class AddonState:
 
     @cached_property
     def _revisions(self) -> list[Revision]:
-        records = rows(self.cluster, "Secret")
+        records = rows(self.cluster, kinds.SECRET.name)
         if self.installation:
             named = [(self.installation.release_namespace, self.installation.release)]
         else:
@@ -212,7 +213,7 @@ class AddonState:
             for row in self.components
             if row.status == "NotReady"
         ]
-        present = {str(row) for row in self.components if row.status != "Idle" or row.kind == "DaemonSet"}
+        present = {str(row) for row in self.components if row.status != "Idle" or row.kind == kinds.DAEMON_SET.name}
         for name in sorted(expected - present):
             message, fix = _("It has been deleted or scaled to zero."), _("Restore it from the Drift tab.")
             findings.append(Finding(code="component-gone", object=name, message=message, fix=fix))

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics
 from rest_framework.request import Request
@@ -21,6 +20,7 @@ from addons.web.views import history_of, locate_addon
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.operations.serializers import ACCEPTED, accepted
 from console.web.api.etags import IF_MATCH, if_match, require_unchanged, tagged

@@ -8,7 +8,6 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from addons.catalog import CATALOG, find_addon
@@ -23,6 +22,7 @@ from addons.web.serializers import version_table
 from addons.web.views import addon_page, locate_addon
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.operations.views import follow
 from console.web.api.etags import require_unchanged
 from console.web.forms.form import Form

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from django.urls import reverse
-from django.utils.translation import gettext as _
 
 from addons.catalog import CATALOG
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.search.finders import Query, SearchHit
 
 

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from django.utils.translation import gettext as _
-
 from addons.catalog.koordinator import CHART_KOORDLET_GATES, KOORDINATOR
 from addons.releases.status import AddonState
 from colocation.core.dialects import ACK, OPEN_SOURCE, Dialect
 from colocation.core.mirrored import KEY
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Unavailable
-from console.kube.kinds import Kind
+from console.kube.kinds import CRD, Kind
 from console.kube.objects import dig
 from console.kube.quantities import minor_version
 from console.mirror.models import MirroredObject
@@ -77,7 +76,7 @@ class Installation:
         return bool(given.get(name, defaults.get(name) and name not in CHART_KOORDLET_GATES))
 
     def serves(self, kind: Kind) -> bool:
-        return rows(self.cluster, "CustomResourceDefinition").filter(name=f"{kind.plural}.{kind.group}").exists()
+        return rows(self.cluster, CRD.name).filter(name=f"{kind.plural}.{kind.group}").exists()
 
     def require_installed(self) -> None:
         if not self.installed and not self.addon.freshness.current:

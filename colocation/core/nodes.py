@@ -13,6 +13,7 @@ from colocation.core import kinds
 from colocation.core.amounts import Amounts
 from colocation.core.mirrored import KEY, decoded
 from console.clusters.models import Cluster
+from console.kube.kinds import NODE, POD
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
@@ -91,11 +92,11 @@ class Node:
 
 
 def node_rows(cluster: Cluster) -> QuerySet[MirroredObject]:
-    return rows(cluster, "Node").filter(summary__has_key=KEY).order_by("name")
+    return rows(cluster, NODE.name).filter(summary__has_key=KEY).order_by("name")
 
 
 def live_pods(cluster: Cluster) -> QuerySet[MirroredObject]:
-    return rows(cluster, "Pod").filter(summary__has_key=KEY, summary__phase__in=["Pending", "Running"])
+    return rows(cluster, POD.name).filter(summary__has_key=KEY, summary__phase__in=["Pending", "Running"])
 
 
 def pods_in(found: QuerySet[MirroredObject]) -> Iterable[Pod]:

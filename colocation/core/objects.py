@@ -5,9 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from addons.planning.diffs import diff
 from colocation.core import kinds, reclaimed
 from colocation.core.proposals import Preview, Proposal, refuse_errors
@@ -16,6 +13,8 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube.client import Client
 from console.kube.errors import ApiError

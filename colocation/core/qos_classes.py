@@ -1,7 +1,6 @@
 """QoS classes and priorities: which a pod has, and which go together."""
 
-from django.utils.translation import gettext as _
-
+from console.core.messages import gettext as _
 from console.kube.objects import Object, dig
 
 QOS_LABEL = "koordinator.sh/qosClass"

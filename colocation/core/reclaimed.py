@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from colocation.core import kinds
 from colocation.core.amounts import BATCH_RESOURCES
 from colocation.core.qos_classes import BATCH, TIER_LABEL
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.kube.errors import ApiError
-from console.kube.kinds import POD, PRIORITY_CLASS
+from console.kube.kinds import JOB, POD, PRIORITY_CLASS
 from console.kube.objects import controller_uid, dig
 from console.mirror.freshness import freshness
 from console.mirror.queries import rows
@@ -101,7 +100,7 @@ def ensure_profile(run: Run) -> None:
 def _rewrites(run: Run) -> bool:
     metadata = {"generateName": "trial-", "namespace": run.operation.namespace or "default", "labels": {LABEL: VALUE}}
     container = {"name": "trial", "image": "trial", "resources": {"limits": {"cpu": "1"}}}
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
+    pod = {"apiVersion": "v1", "kind": POD.name, "metadata": metadata, "spec": {"containers": [container]}}
     with suppress(ApiError):
         spec = run.client.create(POD, pod, dry_run=True)["spec"]
         limits = dig(spec, "containers", 0, "resources", "limits")
@@ -120,4 +119,4 @@ def _replace_waiting_pods(run: Run) -> None:
 def _is_replaced(pod: Any) -> bool:
     """A Job would count the deletion as a failure."""
     owners = dig(pod, "metadata", "ownerReferences", default=[])
-    return bool(controller_uid(pod)) and all(owner["kind"] != "Job" for owner in owners)
+    return bool(controller_uid(pod)) and all(owner["kind"] != JOB.name for owner in owners)

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from colocation.core import fields, kinds
@@ -17,8 +15,10 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Refused, asking_cluster
-from console.kube.kinds import POD
+from console.kube.kinds import DAEMON_SET, NODE, POD
 from console.kube.objects import Object, controller_uid, dig
 from console.mirror.queries import rows, wait_for_mirror
 from console.operations.actions import start
@@ -72,7 +72,7 @@ def propose(access: Access, site: Installation, values: Mapping[str, Any]) -> Pr
 
 def _objections(pod: Object, *, reserves: bool, force: bool) -> Iterator[Finding]:
     owners = {owner["kind"] for owner in dig(pod, "metadata", "ownerReferences", default=[])}
-    if not controller_uid(pod) or owners & {"DaemonSet", "Node"}:
+    if not controller_uid(pod) or owners & {DAEMON_SET.name, NODE.name}:
         yield Finding(code="not-movable", field="pod", message=_("Nothing would start this pod again on another node."))
     elif dig(pod, "metadata", "labels", "ray.io/node-type") == "head":
         yield Finding(
@@ -100,7 +100,7 @@ def _ask(run: Run) -> None:
     namespace, name, uid = (run.params[key] for key in ("namespace", "pod", "uid"))
     if dig(run.client.find(POD, namespace, name), "metadata", "uid") != uid:
         raise StepFailed(_("The pod has gone meanwhile."))
-    run.remember(begun=True)
+    run.remember({"begun": True})
     if run.params["force"]:
         run.client.patch(POD, namespace, name, {"metadata": {"annotations": {_EVICTABLE: "true"}}})
     metadata = {"name": _job_name(run), "annotations": {"koordinator.sh/evict-trigger": run.operation.requested_by}}

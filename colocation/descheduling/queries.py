@@ -9,6 +9,7 @@ from colocation.core import kinds
 from colocation.core.installation import Installation
 from console.clusters.credentials import client_for
 from console.core.problems import asking_cluster
+from console.kube.kinds import POD
 from console.mirror.queries import has_labels, rows
 
 _LINES = 2000
@@ -49,7 +50,7 @@ def would_move(site: Installation) -> list[WouldMove]:
     """A dry run leaves its verdicts nowhere but in the descheduler's log."""
     if (row := site.component("koord-descheduler")) is None:
         return []
-    pods = rows(site.cluster, "Pod").filter(has_labels(row.summary["selector"]), namespace=row.namespace)
+    pods = rows(site.cluster, POD.name).filter(has_labels(row.summary["selector"]), namespace=row.namespace)
     with asking_cluster(), client_for(site.cluster) as client:
         return verdicts_in(line for pod in pods[:3] for line in client.log_tail(pod.namespace, pod.name, lines=_LINES))
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from django.utils.translation import gettext as _
-
 from colocation.core import kinds
 from colocation.core.installation import Installation
 from colocation.core.nodes import nodes_of
@@ -18,6 +16,7 @@ from colocation.policy.effective import on_node
 from colocation.policy.sections import DESCHEDULING, PER_NODE, Policy
 from colocation.profiling.queries import profiling_of
 from colocation.workloads.resizing import FIRST_KUBERNETES
+from console.core.messages import gettext as _
 from console.kube.quantities import minor_version
 from console.mirror.queries import rows
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from addons.catalog.koordinator import KOORDINATOR
 from addons.planning.diffs import diff
@@ -26,6 +25,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Stale, asking_cluster
 from console.kube.errors import ApiError
 from console.operations.actions import start

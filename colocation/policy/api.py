@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import gettext as _
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
@@ -17,6 +16,7 @@ from colocation.policy.edits import with_cluster, with_sections
 from colocation.policy.sections import Policy
 from console.accounts.roles import Role
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.web.api.etags import IF_MATCH, if_match, tagged
 from console.web.api.responses import DRY_RUN, Listing, reply, shape

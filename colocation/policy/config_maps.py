@@ -74,7 +74,7 @@ class Stored:
                 client.replace(CONFIG_MAP, live | {"data": data}, dry_run=dry_run)
             else:
                 metadata = {"name": name, "namespace": places(self.site)[name]}
-                new = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+                new = {"apiVersion": "v1", "kind": CONFIG_MAP.name, "metadata": metadata, "data": data}
                 client.create(CONFIG_MAP, new, dry_run=dry_run)
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from colocation.core.amounts import RESOURCES
 from colocation.core.installation import Installation
 from colocation.policy import known_settings
@@ -11,6 +9,7 @@ from colocation.policy.effective import Effective, of_cluster, overlaid
 from colocation.policy.sections import COLOCATION, LOAD_AWARE, PER_NODE, SYSTEM, Entry, Policy
 from colocation.policy.setting import Setting
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 
 Conflict = tuple[Setting, str, Severity]
 _ERROR, _WARNING = Severity.ERROR, Severity.WARNING

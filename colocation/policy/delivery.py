@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from colocation.core import kinds
 from colocation.core.amounts import Amounts
@@ -13,6 +12,7 @@ from colocation.policy import known_settings
 from colocation.policy.effective import Effective, on_node
 from colocation.policy.sections import Policy
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.kube.objects import Object, dig
 from console.mirror.queries import rows
 

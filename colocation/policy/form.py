@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from colocation.core.fields import invalid_selector
@@ -17,6 +16,7 @@ from colocation.policy.effective import of_cluster
 from colocation.policy.sections import PER_NODE, Policy
 from colocation.policy.setting import Setting
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
 from console.kube.objects import Object
 from console.kube.selectors import Selector

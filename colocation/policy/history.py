@@ -6,13 +6,13 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from addons.planning.diffs import diff
 from colocation.policy.config_maps import Stored
 from colocation.policy.models import PolicyRevision
 from colocation.policy.sections import Policy
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
 
 KEPT = 200

@@ -1,7 +1,5 @@
 """Whether a cluster can run the pods of one of Koordinator's priorities."""
 
-from django.utils.translation import gettext as _
-
 from colocation.core.installation import Installation
 from colocation.core.nodes import has_mid_tier
 from colocation.core.qos_classes import BATCH, MID
@@ -10,6 +8,7 @@ from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster
 from console.clusters.credentials import client_for
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused, asking_cluster
 from console.kube.kinds import PRIORITY_CLASS
 

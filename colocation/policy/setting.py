@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from colocation.policy.sections import Section
+from console.core.messages import gettext as _
 from console.kube.objects import Object, dig
 
 

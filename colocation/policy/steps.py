@@ -4,8 +4,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from addons.releases import preserved_config
 from colocation.core import reclaimed
@@ -18,6 +16,8 @@ from colocation.policy.plugin_configs import PLUGIN_CONFIGS
 from colocation.policy.sections import Policy
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube import kinds, pods
 from console.kube.errors import ApiError
 from console.kube.objects import rollout
@@ -42,7 +42,7 @@ def _write(run: Run) -> None:
     if "before" not in run.memo:
         if stored.revision != run.params["base"]:
             raise stale
-        run.remember(before=stored.policy)
+        run.remember({"before": stored.policy})
     # After a crash, some of the ConfigMaps may have been written.
     if any(
         stored.policy.get(key) not in (run.memo["before"].get(key), wanted.get(key)) for key in stored.policy | wanted
@@ -61,7 +61,7 @@ def _write(run: Run) -> None:
 def _restart(run: Run, *, undoing: bool = False) -> None:
     for row in readers_of_changes(Installation(run.cluster), run.memo["before"], run.params["policy"]):
         if not undoing:
-            run.remember(restarted=True)
+            run.remember({"restarted": True})
         preserved_config.restart(run, row.namespace, row.name, undoing)
     for row in readers_of_changes(Installation(run.cluster), run.memo["before"], run.params["policy"]):
         live = run.client.find(kinds.DEPLOYMENT, row.namespace, row.name)
@@ -89,7 +89,7 @@ def _deliver(run: Run) -> None:
     if "saved_at" not in run.memo:
         history.record(run.cluster, run.memo["before"])
         history.record(run.cluster, policy, run.operation.requested_by)
-        run.remember(saved_at=timezone.now().isoformat())
+        run.remember({"saved_at": timezone.now().isoformat()})
     wait_for_mirror(lambda: Stored.mirrored(site).policy == policy)
     every = deliveries(run.cluster, policy)
     waiting = [item for item in every if item.state == "waiting"]

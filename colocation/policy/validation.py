@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from colocation.core.installation import Installation
 from colocation.policy import known_settings
 from colocation.policy.conflicts import conflicts
@@ -16,6 +14,7 @@ from colocation.policy.effective import overlaid
 from colocation.policy.sections import COLOCATION, PER_NODE, QOS, SECTIONS, THRESHOLD, Entry, Policy, Section
 from colocation.policy.setting import Setting
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube.objects import Object, dig
 from console.kube.selectors import Selector
 

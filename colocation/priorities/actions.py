@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from colocation.core import fields
@@ -12,7 +11,9 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
+from console.kube import kinds
 from console.mirror.queries import rows
 from console.web.api.etags import editing, revision_of
 from console.web.forms.serializers import NamesField, Schema
@@ -46,7 +47,7 @@ def allowed_in(cluster: Cluster, namespace: str) -> list[str]:
 def read(access: Access, cluster: Cluster, namespace: str) -> PriorityClasses:
     access.require(Role.VIEWER, cluster, namespace)
     allowed = allowed_in(cluster, namespace)
-    if not allowed and not rows(cluster, "Namespace").filter(name=namespace).exists():
+    if not allowed and not rows(cluster, kinds.NAMESPACE.name).filter(name=namespace).exists():
         raise Missing(_("There is no namespace called “%(name)s”.") % {"name": namespace})
     return PriorityClasses(namespace, allowed)
 

@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,6 +12,7 @@ from colocation.core import reclaimed
 from colocation.core.pages import enter
 from colocation.priorities import actions
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.kube.kinds import PRIORITY_CLASS
 from console.mirror.queries import rows
 from console.web.api.etags import IF_MATCH, if_match, tagged

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
@@ -21,7 +20,9 @@ from console.accounts.access import Access
 from console.accounts.reserved_namespaces import why_reserved
 from console.accounts.roles import Role
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing
+from console.kube.kinds import NAMESPACE
 from console.kube.nested import put, text_at
 from console.kube.objects import Object
 from console.kube.selectors import Selector
@@ -181,7 +182,7 @@ def _matching_pods(site: Installation, of_namespaces: Selector, of_pods: Selecto
 def _namespaces(site: Installation, selector: Selector) -> set[str]:
     return {
         name
-        for name, labels in rows(site.cluster, "Namespace").values_list("name", "labels")
+        for name, labels in rows(site.cluster, NAMESPACE.name).values_list("name", "labels")
         if selector.matches(labels)
     }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from colocation.core import kinds
 from console.clusters.models import Cluster
+from console.kube.kinds import NAMESPACE
 from console.kube.nested import text_at
 from console.kube.objects import Object
 from console.kube.selectors import Selector
@@ -23,7 +24,7 @@ def selector_of(stored: Any) -> Selector:
 
 
 def profiles_in(cluster: Cluster, namespace: str) -> Profiles:
-    labels = rows(cluster, "Namespace").filter(name=namespace).values_list("labels", flat=True).first()
+    labels = rows(cluster, NAMESPACE.name).filter(name=namespace).values_list("labels", flat=True).first()
     specs = sorted(rows(cluster, kinds.PROFILE.name).values_list("name", "summary__spec"))
     labels = labels or {"kubernetes.io/metadata.name": namespace}
     return {name: spec for name, spec in specs if selector_of(spec.get("namespaceSelector")).matches(labels)}

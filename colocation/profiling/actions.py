@@ -2,7 +2,6 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
@@ -17,6 +16,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Conflict
 from console.kube.nested import items_at, put
 from console.kube.objects import Object, dig

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from console.clusters.models import Cluster
+from console.core.messages import MessageField
 
 
 class Profiling(models.Model):
@@ -12,7 +13,7 @@ class Profiling(models.Model):
     namespaces = models.JSONField(_("namespaces"), default=list)
     buffer_percent = models.PositiveSmallIntegerField(_("buffer"), default=15)
     source = models.CharField(_("source"), max_length=20, blank=True)
-    problem = models.TextField(_("problem"), blank=True)
+    problem = MessageField(_("problem"), blank=True)
     sampled_at = models.DateTimeField(_("last sample"), null=True)
 
     class Meta:

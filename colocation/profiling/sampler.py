@@ -19,6 +19,7 @@ from colocation.profiling.sources import Container, Meter
 from colocation.profiling.store import Key, Observed
 from colocation.workloads.registry import SOURCES
 from console.core.problems import explain
+from console.kube.kinds import NODE, POD
 from console.mirror.followers import Followed
 from console.mirror.queries import label, rows
 from console.mirror.threads import in_background_thread
@@ -33,7 +34,7 @@ def observe(
     cluster, samples = profiling.cluster, defaultdict[Key, list[Amounts]](list)
     kinds = {kind for source in SOURCES for kind in source.kinds}
     makers = {key: maker for source in SOURCES for key, maker in source.makers(cluster).items()}
-    pods = rows(cluster, "Pod").filter(**({"namespace__in": profiling.namespaces} if profiling.namespaces else {}))
+    pods = rows(cluster, POD.name).filter(**({"namespace__in": profiling.namespaces} if profiling.namespaces else {}))
     columns = (KT(f"summary__{KEY}__owner"), label("ray.io/group"), f"summary__{KEY}__oom", "summary__containers")
     for namespace, pod, owner, group, kills, containers in pods.values_list("namespace", "name", *columns):
         kind, _slash, name = makers.get((namespace, owner), owner or "").partition("/")
@@ -55,7 +56,7 @@ async def keep_sampling(followed: Followed) -> NoReturn:
     while True:
         started = time.monotonic()
         if profiling := await own.filter(enabled=True).select_related("cluster").afirst():
-            ready = rows(cluster, "Node").filter(status__startswith="Ready").values_list("name", flat=True)
+            ready = rows(cluster, NODE.name).filter(status__startswith="Ready").values_list("name", flat=True)
             usage, now = await meter.read([name async for name in ready]), timezone.now()
             await in_background_thread(observe, profiling, usage, now, unsaved)
             await own.aupdate(

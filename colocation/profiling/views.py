@@ -12,6 +12,7 @@ from colocation.workloads.registry import find_workload, source_of
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.problems import Refused
+from console.kube import kinds
 from console.mirror.freshness import freshness
 from console.web.forms.form import Form, Refusable
 from console.web.forms.serializers import findings_of
@@ -31,7 +32,7 @@ def buffer_in(given: Mapping[str, Any], cluster: Cluster) -> int:
 
 def _show(request: HttpRequest, cluster: Cluster, template: str, **context: Any) -> HttpResponse:
     context |= {"profiling": queries.profiling_of(cluster), "fewest_rounds": FEWEST_ROUNDS}
-    context["freshness"] = freshness(cluster, "Pod")
+    context["freshness"] = freshness(cluster, kinds.POD.name)
     return render_page(request, f"colocation/profiling/{template}.html", context, cluster, section="profiling")
 
 

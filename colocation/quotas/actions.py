@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
@@ -21,8 +20,9 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing, asking_cluster
-from console.kube.kinds import POD, RAY_JOB
+from console.kube.kinds import NAMESPACE, POD, RAY_JOB
 from console.kube.nested import put
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
@@ -207,7 +207,7 @@ def delete(access: Access, site: Installation, namespace: str, name: str, *, for
 def _objections(
     site: Installation, namespace: str, name: str, spec: Object, values: Mapping[str, Any]
 ) -> Iterator[Finding]:
-    if not rows(site.cluster, "Namespace").filter(name=namespace).exists():
+    if not rows(site.cluster, NAMESPACE.name).filter(name=namespace).exists():
         message = _("There is no namespace called “%(name)s”.") % {"name": namespace}
         yield Finding(code="namespace-missing", field="namespace", message=message)
     if (

@@ -15,7 +15,6 @@ from colocation.usage.balances import NodeBalance
 from colocation.usage.history import TIERS, UsageHistory, history_of
 from colocation.usage.models import Eviction
 from colocation.usage.queries import Balances, node_balance, tier_named
-from console.core.documents import storable
 from console.web.api import filters
 from console.web.api.responses import Listing, reply, shape
 
@@ -95,5 +94,5 @@ class Usage(APIView):
     def get(self, request: Request, cluster: str) -> Response:
         """Series over time, in cores and bytes."""
         _access, site = enter(request, cluster)
-        node, tier = storable(request.query_params.get("node", "")), tier_named(request.query_params.get("range"))
+        node, tier = request.query_params.get("node", ""), tier_named(request.query_params.get("range"))
         return reply(history_of(site.cluster, node, tier, timezone.now()))

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from colocation.core import kinds
 from colocation.core.amounts import Amounts
@@ -15,6 +14,7 @@ from colocation.policy.effective import of_cluster
 from colocation.usage.balances import NodeBalance, balance_of, is_hot
 from colocation.usage.history import TIERS, Tier
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
 from console.mirror.queries import rows
 

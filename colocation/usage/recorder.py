@@ -20,6 +20,7 @@ from colocation.usage import history
 from colocation.usage.balances import Series, series_of, total
 from colocation.usage.models import Eviction
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.mirror.changes import Change, ChangeSet
 from console.mirror.followers import Followed
 from console.mirror.queries import rows
@@ -44,7 +45,7 @@ def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
 
 
 def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
-    evicted = rows(cluster, "Pod").filter(**{f"summary__{KEY}__has_key": "eviction"})
+    evicted = rows(cluster, kinds.POD.name).filter(**{f"summary__{KEY}__has_key": "eviction"})
     noted = [
         Eviction(
             cluster=cluster,
@@ -67,7 +68,7 @@ async def keep_recording(followed: Followed) -> NoReturn:
     due, is_installed = 0.0, False
     batches: Iterator[bool] | None = None
     while True:
-        scope = (await followed.changes(patience=0 if batches else max(due - time.monotonic(), 0)))["Pod"]
+        scope = (await followed.changes(patience=0 if batches else max(due - time.monotonic(), 0)))[kinds.POD.name]
         if not batches and time.monotonic() >= due:
             due, was_installed = time.monotonic() + settings.SAMPLE_SECONDS, is_installed
             if is_installed := await in_background_thread(lambda: Installation(followed.cluster).installed):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
 from colocation.core import objects
 from colocation.core.mirrored import KEY
@@ -13,6 +12,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import Object
 from console.mirror.models import MirroredObject

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
@@ -24,6 +23,7 @@ from console.accounts.access import Access
 from console.accounts.reserved_namespaces import why_reserved
 from console.accounts.roles import Role
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Conflict
 from console.kube import pods
 from console.kube.nested import mapping_at, put, text_at

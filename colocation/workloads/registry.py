@@ -6,13 +6,13 @@ from urllib.parse import urlencode
 
 from django.db.models import Q
 from django.urls import reverse
-from django.utils.translation import gettext as _
 
 from colocation.core.objects import Edit
 from colocation.core.proposals import Proposal
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
 from console.kube.objects import Object, dig
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from addons.planning.diffs import diff
@@ -21,10 +19,12 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Refused, asking_cluster
 from console.kube.client import FIELD_MANAGER, Client
 from console.kube.errors import ApiError
-from console.kube.kinds import DEPLOYMENT, POD
+from console.kube.kinds import DEPLOYMENT, NODE, POD
 from console.kube.nested import items_at, made_at, put
 from console.kube.objects import Object, condition, dig, merged
 from console.kube.pods import reserved
@@ -55,7 +55,7 @@ class ResizeSchema(Schema):
     """What is left out stays as it is. Requests are for open source, and the disk is for ACK."""
 
     namespace = LabelField(label=gettext_lazy("Namespace"))
-    kind = serializers.ChoiceField(["Pod", "Deployment"], label=gettext_lazy("Kind"), default="Pod")
+    kind = serializers.ChoiceField([POD.name, DEPLOYMENT.name], label=gettext_lazy("Kind"), default=POD.name)
     name = fields.name_field(gettext_lazy("Name"))
     container = LabelField(
         label=gettext_lazy("Container"), required=False, allow_blank=True, help_text=gettext_lazy("The first if empty.")
@@ -105,9 +105,9 @@ def _objections(values: Values, *, on_ack: bool) -> Iterator[Finding]:
 
 
 def _running_pods(client: Client, values: Values) -> list[Object]:
-    found = client.find(POD if values["kind"] == "Pod" else DEPLOYMENT, values["namespace"], values["name"])
+    found = client.find(POD if values["kind"] == POD.name else DEPLOYMENT, values["namespace"], values["name"])
     pods = [found] if found else []
-    if found and values["kind"] == "Deployment":
+    if found and values["kind"] == DEPLOYMENT.name:
         own = re.compile(re.escape(values["name"]) + r"-[a-z0-9]+")
         listed = client.list(POD, values["namespace"], selector=str(Selector.of(found["spec"]["selector"])))
         pods = [pod for pod in listed if own.fullmatch(dig(pod, "metadata", "ownerReferences", 0, "name", default=""))]
@@ -191,7 +191,7 @@ def _in_place(access: Access, site: Installation, client: Client, pods: list[Obj
 
 def _allocatable(cluster: Cluster, pod: Object) -> Amounts:
     """Of the pod's node. Nothing, if the mirror lacks that."""
-    nodes = rows(cluster, "Node").filter(name=pod["spec"].get("nodeName", ""))
+    nodes = rows(cluster, NODE.name).filter(name=pod["spec"].get("nodeName", ""))
     return Amounts.of(nodes.values_list("summary", flat=True).first())
 
 
@@ -260,7 +260,7 @@ def _ask(run: Run) -> None:
     pods, container = _pods(run), run.params["container"]
     if "before" not in run.memo:
         run.remember(
-            before={pod["metadata"]["name"]: _container(pod, "spec", container).get("resources") for pod in pods}
+            {"before": {pod["metadata"]["name"]: _container(pod, "spec", container).get("resources") for pod in pods}}
         )
     for pod in pods:
         _resize(run.client, pod, container, _without_new_limits(run, pod))

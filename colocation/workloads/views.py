@@ -3,14 +3,13 @@ from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.utils.translation import gettext as _
 
 from colocation.core.pages import enter, show
 from colocation.core.proposals import Proposal, reviewed_form
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
 from console.accounts.roles import Role
-from console.core.documents import storable
+from console.core.messages import gettext as _
 from console.web.api.filters import searched
 from console.web.forms.form import Form
 from console.web.pages.pagination import page_of
@@ -20,7 +19,7 @@ _TAB = "colocation-workloads"
 
 def workloads(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, site = enter(request, cluster)
-    search = storable(request.GET.get("search", ""))
+    search = request.GET.get("search", "")
     found = searched(workloads_of(site.cluster, Q()), search, SEARCHED)
     page = page_of(request, found)
     shown = [(item, qos.read(item.template, site.dialect), item.url("colocation-qos", site.cluster)) for item in page]

@@ -11,14 +11,13 @@ from django.conf import settings
 from django.contrib.auth import get_user
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
 from console.accounts.client_address import address_of
 from console.accounts.models import ApiToken, AuditRecord, Grant, User
 from console.accounts.reserved_namespaces import why_closed
 from console.accounts.roles import Role
 from console.clusters.models import Cluster, called
-from console.core.documents import storable
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing
 
 # A namespace, an object in one, or a request for either. Such a record is the namespace's, whatever role it needed.
@@ -180,10 +179,10 @@ class Access:
             actor=self.name,
             address=self.address,
             action=action,
-            target=storable(target),
+            target=target,
             cluster=cluster.name if cluster else "",
-            namespace=storable(namespace[:63]),
-            before=storable(before),
-            after=storable(after),
+            namespace=namespace[:63],
+            before=before,
+            after=after,
             refused=refused,
         )

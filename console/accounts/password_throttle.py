@@ -4,11 +4,11 @@ from contextlib import suppress
 from ipaddress import ip_network
 
 from django.core.cache import cache
-from django.utils.translation import gettext as _
 from redis import RedisError
 
 from console.accounts.models import User, digest
 from console.accounts.refused_credentials import UNKNOWN, record_refusal
+from console.core.messages import gettext as _
 from console.core.problems import TooManyAttempts, Unavailable
 
 WINDOW_MINUTES = 15
@@ -51,7 +51,7 @@ class Attempt:
 
 def actor_called(name: str) -> str:
     """An unknown name is left out of the audit log: it is often a password typed into the wrong box."""
-    return name if "\0" not in name and User.objects.filter(username=name).exists() else UNKNOWN
+    return name if User.objects.filter(username=name).exists() else UNKNOWN
 
 
 def _count(key: str) -> int:

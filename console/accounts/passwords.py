@@ -3,13 +3,13 @@
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import User
 from console.accounts.password_throttle import Attempt
 from console.accounts.refused_credentials import record_refusal
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Forbidden, Refused
 
 

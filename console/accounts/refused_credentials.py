@@ -10,7 +10,6 @@ from django.utils import timezone
 from prometheus_client import Counter
 
 from console.accounts.models import AuditRecord
-from console.core.documents import storable
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ _REFUSED = Counter("raydeck_refused_credentials", "Credentials that this web pro
 def record_refusal(action: str, address: str, actor: str = UNKNOWN, target: str = "", **details: Any) -> None:
     """`actor` must be a user's name or a fixed word, never what the caller sent. Call it outside a transaction."""
     _REFUSED.labels(action).inc()
-    facts = {"address": address, "target": storable(target), "after": storable(details) or None}
+    facts = {"address": address, "target": target, "after": details or None}
     try:
         _count(action, actor, facts)
     except Error as error:

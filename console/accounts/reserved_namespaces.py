@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from django.utils.translation import gettext as _
-
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 
 Reason = Callable[[Cluster, str], str | None]
 

@@ -9,12 +9,12 @@ from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from django.contrib.sessions.models import Session
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Grant, Team, User
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden
 
 RECHECK_SECONDS = 5

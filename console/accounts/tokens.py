@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from django.db import OperationalError, transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import ApiToken, User, digest
 from console.accounts.refused_credentials import record_refusal
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Forbidden, Missing
 
 

@@ -7,7 +7,6 @@ from django.db.models import TextField, Value
 from django.db.models.functions import Concat, Substr
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -16,6 +15,7 @@ from console.clusters.credentials import Credentials, client_for
 from console.clusters.models import IDENTIFYING_NAMESPACE, Cluster, FormerName, called
 from console.clusters.rbac import required_permissions
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused, asking_cluster, explain
 from console.kube.client import Client
 from console.kube.errors import ApiError, GatewayError, KubeError

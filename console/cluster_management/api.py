@@ -1,6 +1,5 @@
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics
 from rest_framework.parsers import MultiPartParser
@@ -24,8 +23,9 @@ from console.cluster_management.serializers import (
 )
 from console.clusters.models import Cluster
 from console.clusters.rbac import SIZES, cluster_role_text
+from console.core.messages import gettext as _
 from console.core.problems import Missing
-from console.kube import local_config
+from console.kube import kinds, local_config
 from console.kube.connection import runs_in_cluster
 from console.mirror.models import MirroredObject
 from console.mirror.queries import namespace_rows, rows
@@ -129,7 +129,7 @@ class NodeList(generics.ListAPIView[MirroredObject]):
     def get_queryset(self) -> QuerySet[MirroredObject]:
         access, cluster = locate(self.request, self.kwargs["cluster"])
         access.require(Role.VIEWER, cluster)
-        return rows(cluster, "Node").order_by("name")
+        return rows(cluster, kinds.NODE.name).order_by("name")
 
 
 class NamespaceList(generics.ListAPIView[MirroredObject]):

@@ -5,6 +5,7 @@ from console.accounts.roles import Role
 from console.cluster_management import pod_security
 from console.cluster_management.namespaces import NewNamespace, create_namespace
 from console.cluster_management.serializers import NewWaiver, RowFilter
+from console.kube import kinds
 from console.mirror.freshness import freshness
 from console.mirror.queries import namespace_rows
 from console.operations.views import follow
@@ -16,7 +17,11 @@ from console.web.pages.rendering import locate, render_page
 def namespaces(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
     page = page_of(request, RowFilter(request.GET, namespace_rows(access, found)).qs)
-    context = {"page": page, "standings": pod_security.survey(found, page), "freshness": freshness(found, "Namespace")}
+    context = {
+        "page": page,
+        "standings": pod_security.survey(found, page),
+        "freshness": freshness(found, kinds.NAMESPACE.name),
+    }
     return render_page(request, "clusters/namespaces.html", context, found)
 
 

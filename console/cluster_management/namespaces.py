@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from console.accounts.access import Access
@@ -11,6 +9,8 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Refused, asking_cluster
 from console.kube import kinds
 from console.kube.connection import own_namespace
@@ -66,7 +66,9 @@ def create_namespace(access: Access, cluster: Cluster, name: str, **quota: Any) 
 def _create(run: Run) -> None:
     name = run.params["name"]
     try:
-        run.client.create(kinds.NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        run.client.create(
+            kinds.NAMESPACE, {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": name}}
+        )
     except ApiError as error:
         if error.status != 409:
             raise
@@ -75,9 +77,13 @@ def _create(run: Run) -> None:
 def _set_quota(run: Run) -> None:
     name, hard = run.params["name"], run.params["hard"]
     if hard:
-        head = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": QUOTA_NAME, "namespace": name}}
+        head = {
+            "apiVersion": "v1",
+            "kind": kinds.RESOURCE_QUOTA.name,
+            "metadata": {"name": QUOTA_NAME, "namespace": name},
+        }
         run.client.apply(kinds.RESOURCE_QUOTA, head | {"spec": {"hard": hard}})
-    wait_for_mirror(rows(run.cluster, "Namespace").filter(name=name).exists)
+    wait_for_mirror(rows(run.cluster, kinds.NAMESPACE.name).filter(name=name).exists)
     run.say(_("Created the namespace %(name)s.") % {"name": name})
 
 
@@ -95,7 +101,7 @@ _CHARTS_LABELS = {"app.kubernetes.io/name": "raydeck"}
 
 def holds_console(cluster: Cluster, namespace: str) -> str | None:
     # The cluster that it runs in may also have been added by a kubeconfig.
-    deployed = rows(cluster, "Deployment").filter(has_labels(_CHARTS_LABELS), namespace=namespace)
+    deployed = rows(cluster, kinds.DEPLOYMENT.name).filter(has_labels(_CHARTS_LABELS), namespace=namespace)
     if (cluster.source == Cluster.Source.IN_CLUSTER and namespace == own_namespace()) or deployed.exists():
         return _("The console itself runs in %(namespace)s.") % {"namespace": namespace}
     return None

@@ -11,13 +11,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from console.accounts import reserved_namespaces
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster, Waiver
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Missing
 from console.kube import kinds
 from console.kube.objects import dig
@@ -71,7 +71,7 @@ def survey(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSe
 
 def standing_of(access: Access, cluster: Cluster, namespace: str) -> PodSecurity:
     access.require(Role.VIEWER, cluster, namespace)
-    for standing in survey(cluster, rows(cluster, "Namespace").filter(name=namespace)):
+    for standing in survey(cluster, rows(cluster, kinds.NAMESPACE.name).filter(name=namespace)):
         return standing
     raise Missing(_("There is no namespace called “%(name)s”.") % {"name": namespace})
 
@@ -113,7 +113,11 @@ def secure_soon(access: Access, cluster: Cluster, namespace: str) -> None:
 def secure_all() -> None:
     """For a label that was removed, and a namespace that was made after its grant."""
     for cluster in Cluster.objects.filter(grants__role=Role.DEVELOPER).distinct():
-        present = rows(cluster, "Namespace").filter(name__in=_shared(cluster)) if cluster.status == "connected" else []
+        present = (
+            rows(cluster, kinds.NAMESPACE.name).filter(name__in=_shared(cluster))
+            if cluster.status == "connected"
+            else []
+        )
         for standing in survey(cluster, present):
             if standing.state in {"pending", "failed"}:
                 secure_soon(Access.system("pod security"), cluster, standing.namespace)
@@ -153,7 +157,7 @@ def _is_wanted(cluster: Cluster, namespace: str) -> bool:
 
 
 def _lacks_it(cluster: Cluster, namespace: str) -> bool:
-    return any(not _is_strict(row.labels) for row in rows(cluster, "Namespace").filter(name=namespace))
+    return any(not _is_strict(row.labels) for row in rows(cluster, kinds.NAMESPACE.name).filter(name=namespace))
 
 
 def _attempts(cluster: Cluster, namespace: str) -> QuerySet[Operation]:
@@ -195,7 +199,7 @@ def _bring_in_line(run: Run) -> None:
     ensure(run, name)
     level = dig(run.client.find(kinds.NAMESPACE, "", name), "metadata", "labels", LABEL)
     wait_for_mirror(
-        lambda: all(row.labels.get(LABEL) == level for row in rows(run.cluster, "Namespace").filter(name=name))
+        lambda: all(row.labels.get(LABEL) == level for row in rows(run.cluster, kinds.NAMESPACE.name).filter(name=name))
     )
     message = _("%(name)s enforces the level %(level)s.") if level else _("%(name)s enforces no Pod Security level.")
     run.say(message % {"name": name, "level": level})

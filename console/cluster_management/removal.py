@@ -3,12 +3,13 @@
 from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import IDENTIFYING_NAMESPACE, Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
+from console.kube import kinds
 from console.mirror.models import Lease, Sync
 from console.mirror.queries import rows
 from console.operations.models import Operation
@@ -20,7 +21,7 @@ cluster_removed = Signal()
 
 def known_uid(cluster: Cluster) -> str:
     """The mirror knows better if the cluster was rebuilt behind the same credentials."""
-    seen = rows(cluster, "Namespace").filter(name=IDENTIFYING_NAMESPACE).values_list("uid", flat=True).first()
+    seen = rows(cluster, kinds.NAMESPACE.name).filter(name=IDENTIFYING_NAMESPACE).values_list("uid", flat=True).first()
     return seen or cluster.uid
 
 

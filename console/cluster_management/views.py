@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -13,7 +12,8 @@ from console.cluster_management import actions, removal
 from console.cluster_management.serializers import ClusterChange, NewCluster
 from console.clusters.models import Cluster
 from console.clusters.rbac import BEYOND_RAY, SIZES, by_feature, cluster_role_text
-from console.kube import local_config
+from console.core.messages import gettext as _
+from console.kube import kinds, local_config
 from console.kube.connection import runs_in_cluster
 from console.mirror.freshness import freshness
 from console.mirror.queries import rows
@@ -38,8 +38,10 @@ def overview(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
     lacking = by_feature(found.missing_permissions)
     context = {
-        "freshness": freshness(found, "Node"),
-        "nodes": page_of(request, rows(found, "Node").order_by("name")) if access.can(Role.VIEWER, found) else None,
+        "freshness": freshness(found, kinds.NODE.name),
+        "nodes": page_of(request, rows(found, kinds.NODE.name).order_by("name"))
+        if access.can(Role.VIEWER, found)
+        else None,
         "lacking_by_feature": lacking,
         "ray_only": lacking.keys() <= BEYOND_RAY,
         "operations": visible_operations(access, found)[:5],

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
-from django.utils.translation import gettext as _
-
 from console.clusters.kubeconfig import read_kubeconfig
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused, Unavailable
 from console.kube import local_config
 from console.kube.client import Client

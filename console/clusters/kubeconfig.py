@@ -5,10 +5,9 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import Document, read_documents
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.connection import Connection
 from console.kube.objects import Object, dig

@@ -5,6 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.core.messages import MessageField
 from console.core.names import validate_label
 from console.sealed import SealedField
 
@@ -42,7 +43,7 @@ class Cluster(models.Model):
     created_at = models.DateTimeField(_("added"), auto_now_add=True)
     contacted_at = models.DateTimeField(_("last contact"), default=timezone.now)
     checked_at = models.DateTimeField(_("last attempt"), default=timezone.now)
-    problem = models.TextField(_("problem"), blank=True)
+    problem = MessageField(_("problem"), blank=True)
     removed_at = models.DateTimeField(null=True, blank=True)
     detached_operations = models.ManyToManyField("operations.Operation", blank=True, related_name="+")
     """While it is removed. They have no cluster meanwhile, so that none is tried again or links to it."""

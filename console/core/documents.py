@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
-from django.utils.translation import gettext as _
 
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 
 MAX_BYTES = 2 * 2**20
@@ -292,15 +292,6 @@ def _line(node: yaml.Node) -> int:
 
 def _refusal(code: str, message: str, line: int | None = None, fix: str = "") -> Refused:
     return Refused([Finding(code=f"yaml-{code}", message=message, line=line, fix=fix)])
-
-
-def storable(value: Any) -> Any:
-    """Plain data with every NUL replaced, since PostgreSQL refuses that character in text and in JSON."""
-    if isinstance(value, dict):
-        return {storable(key): storable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [storable(item) for item in value]
-    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
 def write_documents(*documents: Any) -> str:

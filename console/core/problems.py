@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube.errors import ApiError, CredentialsError, HelmError, KubeError, UnreachableError
 
 

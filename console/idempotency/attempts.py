@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.models import AuditRecord
+from console.core.messages import gettext as _
 from console.core.problems import Conflict
 from console.idempotency.models import UsedKey
 from console.operations.models import Operation

@@ -4,12 +4,12 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.translation import gettext as _
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.access import Access
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.names import IDEMPOTENCY_HEADER
 from console.core.problems import Refused
 from console.idempotency import attempts

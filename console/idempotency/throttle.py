@@ -8,11 +8,11 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
-from django.utils.translation import gettext as _
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.names import IDEMPOTENCY_HEADER, IDEMPOTENCY_KEY_PATTERN, LONGEST_IDEMPOTENCY_KEY
 from console.core.problems import Refused
 from console.idempotency import attempts

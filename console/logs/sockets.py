@@ -2,10 +2,10 @@ import asyncio
 from contextlib import aclosing
 
 from channels.db import database_sync_to_async
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Problem, explain
 from console.kube.errors import KubeError
 from console.logs.ansi import LineDecoder

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import urlencode
 
-from django.utils.translation import gettext as _
-
 from console.clusters.credentials import connection_to
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Problem, explain
 from console.kube import kinds
 from console.kube.errors import ApiError, KubeError

@@ -7,9 +7,9 @@ class MirrorConfig(AppConfig):
     verbose_name = _("Mirror")
 
     def ready(self) -> None:
-        from console.core import sqlite
+        from console.database.sqlite import statistics
         from console.mirror import core_kinds
 
         core_kinds.watch_kinds()
         spread = {"cluster_id": 3, "kind": 4, "namespace": 40, "status": 10, "node": 400, "parent_uid": 5000}
-        sqlite.expect(self.get_model("MirroredObject"), **spread)
+        statistics.expect(self.get_model("MirroredObject"), **spread)

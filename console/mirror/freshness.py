@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from django.utils.translation import gettext as _
-
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.mirror.models import Sync
 
 

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from console.clusters.models import Cluster
+from console.core.messages import MessageField
 
 
 class MirroredObject(models.Model):
@@ -25,8 +26,8 @@ class MirroredObject(models.Model):
     digest = models.CharField(max_length=32)
     # The long columns come last, since SQLite reaches a column by passing over those before it.
     labels = models.JSONField(default=dict)
-    summary = models.JSONField(default=dict)
-    """The columns of a list."""
+    summary: "models.JSONField[object, object]" = models.JSONField(default=dict)
+    """The columns of a list. Read it through the kind's `Summary`."""
     body = models.JSONField(default=dict)
     """The object, trimmed. Lists never load it."""
 
@@ -66,7 +67,7 @@ class Sync(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, verbose_name=_("cluster"))
     kind = models.CharField(_("kind"), max_length=63)
     state = models.CharField(_("state"), max_length=20, choices=State)
-    message = models.TextField(_("message"), blank=True)
+    message = MessageField(_("message"), blank=True)
     since = models.DateTimeField(_("since"))
 
     class Meta:

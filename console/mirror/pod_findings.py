@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube.pods import IMAGE_TROUBLE, Trouble
 from console.mirror.models import MirroredObject
 

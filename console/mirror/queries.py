@@ -13,6 +13,7 @@ from django.db.models.lookups import Exact
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.mirror.models import MirroredObject
 
 _EVENTS_SHOWN = 50
@@ -60,13 +61,13 @@ def has_labels(labels: Mapping[str, str]) -> Q:
 
 def namespace_rows(access: Access, cluster: Cluster, role: Role = Role.VIEWER) -> QuerySet[MirroredObject]:
     held = access.namespaces(cluster.pk, role)
-    every = rows(cluster, "Namespace").order_by("name")
+    every = rows(cluster, kinds.NAMESPACE.name).order_by("name")
     return every if held is None else every.filter(name__in=held)
 
 
 def events_about(cluster: Cluster, objects: Sequence[MirroredObject]) -> list[MirroredObject]:
     """The newest first."""
-    events = rows(cluster, "Event").filter(
+    events = rows(cluster, kinds.EVENT.name).filter(
         namespace__in={row.namespace for row in objects}, parent_uid__in=[row.uid for row in objects]
     )
     return list(events.order_by("-summary__last_seen", "-name")[:_EVENTS_SHOWN])

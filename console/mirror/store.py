@@ -13,7 +13,6 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from console.clusters.models import Cluster
-from console.core.documents import storable
 from console.kube.objects import Object, controller_uid
 from console.mirror.changes import Change
 from console.mirror.models import MirroredObject, Sync
@@ -112,7 +111,7 @@ class Store:
             name=meta["name"],
             created_at=datetime.fromisoformat(meta["creationTimestamp"]),
             digest=hashlib.blake2b(text.encode(), digest_size=16).hexdigest(),
-            **(storable(changing) if "\\u0000" in text else changing),
+            **changing,
         )
 
 

@@ -4,16 +4,16 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone, translation
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing
 from console.operations import retries
 from console.operations.leases import next_in_line
 from console.operations.models import Operation, State, without_params
-from console.operations.procedures import PROCEDURES, Procedure
+from console.operations.procedures import PROCEDURES, Params, Procedure
 from console.operations.queue import announce, dispatch
 from console.operations.runner import REDELIVERY, step_record
 from console.operations.targets import mirrored_revision
@@ -22,13 +22,13 @@ from console.sealed import Sealed
 
 def start(
     access: Access,
-    procedure: Procedure,
+    procedure: Procedure[Params, Any],
     cluster: Cluster,
     *,
     role: Role,
     target: str,
     title: str,
-    params: dict[str, Any],
+    params: Params,
     namespace: str = "",
     link: str = "",
     before: Any = None,

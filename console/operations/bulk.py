@@ -9,7 +9,6 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 from drf_spectacular.utils import extend_schema
@@ -22,6 +21,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Problem, Refused, Unavailable
 from console.operations.models import Operation
 from console.web.api.responses import reply, shape

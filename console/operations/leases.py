@@ -14,7 +14,6 @@ from django.db import Error, IntegrityError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from console.core.documents import storable
 from console.operations.models import UNFINISHED, Operation, State
 
 logger = logging.getLogger(__name__)
@@ -75,7 +74,7 @@ class Lease:
 
     def write(self, **fields: Any) -> None:
         self.check()
-        if not self._held().update(**storable(fields)):
+        if not self._held().update(**fields):
             raise LeaseLost
         for name, value in fields.items():
             setattr(self.operation, name, value)

@@ -9,6 +9,8 @@ from django.utils.translation import gettext_lazy as _
 
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core import messages
+from console.core.messages import MessageField
 from console.sealed import Sealed, SealedField
 
 
@@ -33,7 +35,7 @@ class Operation(models.Model):
     kind = models.CharField(_("kind"), max_length=60)
     target = models.CharField(_("target"), max_length=400)
     """Operations with one target run one after another, oldest first."""
-    title = models.TextField(_("title"))
+    title = MessageField(_("title"))
     link = models.TextField(blank=True)
     """The page that shows the result."""
     params = SealedField()
@@ -49,7 +51,7 @@ class Operation(models.Model):
     created_at = models.DateTimeField(_("requested"), default=timezone.now)
 
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.QUEUED)
-    message = models.TextField(_("message"), blank=True)
+    message = MessageField(_("message"), blank=True)
     steps = models.JSONField(_("steps"), default=list)
     memo = models.JSONField(default=dict)
     """What a step leaves for later ones, and for itself after a crash."""
@@ -85,6 +87,10 @@ class Operation(models.Model):
         return reverse("operation", args=[self.pk])
 
     @property
+    def translated_steps(self) -> list[dict[str, Any]]:
+        return [step | {"title": messages.load(step["title"])} for step in self.steps]
+
+    @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
 
@@ -97,7 +103,7 @@ def without_params() -> dict[str, Any]:
 class LogLine(models.Model):
     operation = models.ForeignKey(Operation, models.CASCADE, related_name="log")
     at = models.DateTimeField(default=timezone.now)
-    text = models.TextField()
+    text = MessageField()
 
     class Meta:
         ordering = ["id"]

@@ -1,46 +1,51 @@
 """The kinds of operation. A feature registers each as a list of steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic
 
 from django_stubs_ext import StrOrPromise
+from typing_extensions import TypeVar
 
-if TYPE_CHECKING:
-    from console.accounts.access import Access
-    from console.clusters.models import Cluster
-    from console.operations.models import Operation
-    from console.operations.run import Run
+from console.accounts.access import Access
+from console.clusters.models import Cluster
+from console.operations.models import Operation
+from console.operations.run import Empty, Run
+
+Params = TypeVar("Params", bound=Mapping[str, object], default=Empty)
+Memo = TypeVar("Memo", bound=Mapping[str, object], default=Empty)
+Params_contra = TypeVar("Params_contra", bound=Mapping[str, object], contravariant=True, default=Empty)
+Memo_contra = TypeVar("Memo_contra", bound=Mapping[str, object], contravariant=True, default=Empty)
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[Params_contra, Memo_contra]):
     """`act` must be safe to repeat: it runs again after a crash, a passing error or `run.wait`."""
 
     name: str
     title: StrOrPromise
-    act: Callable[["Run"], None]
+    act: Callable[[Run[Params_contra, Memo_contra]], None]
 
 
 @dataclass(frozen=True)
-class Procedure:
+class Procedure(Generic[Params, Memo]):
     kind: str
-    steps: tuple[Step, ...]
-    undo: Step | None = None
+    steps: tuple[Step[Params, Memo], ...]
+    undo: Step[Params, Memo] | None = None
     """Runs after a failure or a cancellation, if a step has called `run.remember`."""
-    target_has_changed: Callable[["Cluster", dict[str, Any]], bool] | None = None
+    target_has_changed: Callable[[Cluster, Params], bool] | None = None
     """Asked before a retry, with the parameters. For a target that is not one object, which otherwise has no retry."""
-    objection: Callable[["Access", "Cluster", "Operation"], str] | None = None
+    objection: Callable[[Access, Cluster, Operation], str] | None = None
     """Asked before a retry too: why the same request would be refused or need confirming now, if it would."""
-    plan_url: Callable[["Operation"], str] | None = None
+    plan_url: Callable[[Operation], str] | None = None
     """The page that plans the same change afresh, for when a retry is refused."""
 
-    def step(self, name: str) -> Step | None:
+    def step(self, name: str) -> Step[Params, Memo] | None:
         return next((step for step in (*self.steps, self.undo) if step and step.name == name), None)
 
 
-PROCEDURES: dict[str, Procedure] = {}
+PROCEDURES: dict[str, Procedure[Any, Any]] = {}
 
 
-def register(*procedures: Procedure) -> None:
+def register(*procedures: Procedure[Any, Any]) -> None:
     PROCEDURES.update({procedure.kind: procedure for procedure in procedures})

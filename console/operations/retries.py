@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Stale, asking_cluster
 from console.kube import kinds
 from console.operations.models import UNFINISHED, Operation, State

@@ -1,22 +1,27 @@
 """What a step gets to work with."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Generic, NoReturn, TypedDict, cast
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from typing_extensions import TypeVar
 
 from console.clusters.credentials import connection_to
 from console.clusters.models import Cluster
+from console.core import messages
+from console.core.messages import gettext as _
 from console.kube.client import Client
 from console.kube.helm import Helm
 from console.operations.leases import Lease
 from console.operations.models import LogLine
 from console.operations.queue import announce
 from console.operations.targets import TargetClient
+
+_LONGEST_LINE = 4000
 
 
 class StepFailed(Exception):
@@ -31,7 +36,17 @@ class NotYet(Exception):
     pass
 
 
-class Run:
+class Empty(TypedDict):
+    """No parameters, or no memo. Every `Run` is also a `Run[Empty, Empty]`, which a bare `Run` stands for."""
+
+
+Params_co = TypeVar("Params_co", bound=Mapping[str, object], covariant=True, default=Empty)
+Memo_co = TypeVar("Memo_co", bound=Mapping[str, object], covariant=True, default=Empty)
+
+
+class Run(Generic[Params_co, Memo_co]):
+    """Its parameters and its memo are TypedDicts of the procedure's own. A memo starts empty, so it is not total."""
+
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
         self.operation = lease.operation
@@ -43,13 +58,12 @@ class Run:
         return self.operation.cluster
 
     @cached_property
-    def params(self) -> dict[str, Any]:
-        return self.operation.params.open()
+    def params(self) -> Params_co:
+        return cast(Params_co, self.operation.params.open())
 
     @property
-    def memo(self) -> dict[str, Any]:
-        memo: dict[str, Any] = self.operation.memo
-        return memo
+    def memo(self) -> Memo_co:
+        return cast(Memo_co, self.operation.memo)
 
     @cached_property
     def client(self) -> Client:
@@ -71,14 +85,16 @@ class Run:
         if self.operation.cancel_requested and not self.operation.ending:
             raise Cancelled
 
-    def remember(self, **values: Any) -> None:
+    def remember(self, values: Memo_co) -> None:  # type: ignore[misc]  # it adds keys, and takes none away
         """Stores values in `memo`, where they survive a crash. Nothing secret may go in."""
-        self.lease.write(memo=self.memo | values)
+        self.lease.write(memo={**self.memo, **values})
 
     def log(self, text: str) -> None:
         with transaction.atomic():
             self.lease.renew()
-            LogLine.objects.create(operation=self.operation, text=text.replace("\0", "")[:4000])
+            LogLine.objects.create(
+                operation=self.operation, text=text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE]
+            )
         announce(self.operation)
 
     def say(self, message: str) -> None:
@@ -92,7 +108,7 @@ class Run:
         step = next(step for step in self.operation.steps if step["state"] == "running")
         if timezone.now() - datetime.fromisoformat(step["started_at"]) > limit:
             gave_up = _("Gave up after %(seconds)d seconds.") % {"seconds": limit.total_seconds()}
-            raise StepFailed(f"{failure or message} {gave_up}")
+            raise StepFailed(messages.join(failure or message, gave_up))
         self.say(message)
         raise NotYet
 

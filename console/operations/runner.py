@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 from django.db import Error
 from django.utils import timezone, translation
-from django.utils.translation import gettext as _
 
+from console.core import messages
+from console.core.messages import gettext as _
 from console.core.problems import Problem, explain
 from console.kube.errors import ApiError, KubeError
 from console.operations.leases import Lease, LeaseLost, next_in_line
@@ -24,8 +25,14 @@ REDELIVERY = timedelta(seconds=10)
 _PAUSE_SECONDS = 1
 
 
-def step_record(step: Step) -> dict[str, str | None]:
-    return {"name": step.name, "title": str(step.title), "state": "pending", "started_at": None, "finished_at": None}
+def step_record(step: Step) -> dict[str, messages.Stored | None]:
+    return {
+        "name": step.name,
+        "title": messages.dump(str(step.title)),
+        "state": "pending",
+        "started_at": None,
+        "finished_at": None,
+    }
 
 
 def perform(operation_id: str) -> None:
@@ -95,7 +102,7 @@ def _attempt(run: Run, name: str) -> None:
         raise
     except KubeError as error:
         if _may_pass(run, name, error) and timezone.now() - _troubled_since(run, name) < PATIENCE:
-            run.say(" ".join([explain(error), _("Trying again.")]))
+            run.say(messages.join(explain(error), _("Trying again.")))
             raise NotYet from error
         raise StepFailed(explain(error)) from error
     except Problem as problem:
@@ -133,9 +140,10 @@ def _turn_back(run: Run, name: str, state: State, message: str) -> None:
     steps = [step | {"state": "skipped"} if step["state"] == "pending" else step for step in steps]
     procedure = PROCEDURES.get(run.operation.kind)
     if ending:
-        ending = {"state": State.FAILED, "message": " ".join([ending["message"], _("Undoing it failed too:"), message])}
+        both = messages.join(messages.load(ending["message"]), _("Undoing it failed too:"), message)
+        ending = {"state": State.FAILED, "message": messages.dump(both)}
     else:
-        ending = {"state": state, "message": message}
+        ending = {"state": state, "message": messages.dump(message)}
         steps += [step_record(procedure.undo)] if procedure and procedure.undo and run.memo else []
     run.lease.write(steps=steps, ending=ending)
     run.say(message)
@@ -158,7 +166,9 @@ def _pause(run: Run) -> None:
 
 def _finish(run: Run) -> None:
     operation = run.operation
-    outcome = operation.ending or {"state": State.SUCCEEDED, "message": operation.message or _("Done.")}
+    outcome: dict[str, object] = {"state": State.SUCCEEDED, "message": operation.message or _("Done.")}
+    if operation.ending:
+        outcome = {"state": operation.ending["state"], "message": messages.load(operation.ending["message"])}
     if outcome["state"] == State.SUCCEEDED or not operation.retryable:
         outcome = outcome | without_params()
     run.lease.write(**outcome, lease=None, finished_at=timezone.now())

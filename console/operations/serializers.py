@@ -16,7 +16,7 @@ class StepSerializer(serializers.Serializer[Any]):
 
 class OperationSerializer(serializers.ModelSerializer[Operation]):
     cluster = serializers.CharField(source="cluster_name")
-    steps = StepSerializer(many=True)
+    steps = StepSerializer(source="translated_steps", many=True)
 
     class Meta:
         model = Operation

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from cryptography.fernet import InvalidToken, MultiFernet
 from django.db import models
-from django.utils.translation import gettext as _
 
 from console.core.keys import encryption_keys
+from console.core.messages import gettext as _
 from console.core.problems import Unavailable
 
 

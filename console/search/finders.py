@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from django.utils.translation import gettext as _
-
 from console.accounts.access import Access
 from console.clusters.models import Cluster
-from console.core.documents import storable
+from console.core.messages import gettext as _
 from console.web.pages import navigation
 
 OF_EACH_SORT = 8
@@ -64,7 +62,7 @@ def register(*finders: Finder) -> None:
 
 def search(access: Access, text: str, near: str = "") -> list[SearchHit]:
     """Whole names come before beginnings, and those before the rest. Among equals, the cluster `near` comes first."""
-    text = storable(text).strip()
+    text = text.strip()
     if not 0 < len(text) <= _LONGEST_NAME:
         return []
     query = Query(access, text, sorted(access.clusters(), key=lambda cluster: cluster.name != near))

@@ -10,7 +10,7 @@ from console.core import environment, keys, paths
 
 # Four processes write to one file: take the write lock up front and wait for it, rather than fail.
 _SQLITE = {
-    "ENGINE": "django.db.backends.sqlite3",
+    "ENGINE": "console.database.sqlite",
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
@@ -41,7 +41,10 @@ def database_at(url: str) -> dict[str, Any]:
         environment.refuse(
             "DATABASE_URL", f"must be sqlite:////path/to/file, or postgresql://user:password@host/database {_ENCODED}"
         )
-    return config | {"ENGINE": "console.postgresql", "OPTIONS": _POSTGRESQL_OPTIONS | config.get("OPTIONS", {})}
+    return config | {
+        "ENGINE": "console.database.postgresql",
+        "OPTIONS": _POSTGRESQL_OPTIONS | config.get("OPTIONS", {}),
+    }
 
 
 def _is_postgresql(url: str) -> bool:

@@ -10,11 +10,11 @@ from datetime import timedelta
 from django.db import Error, connection
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.core import keys
 from console.core.command_errors import one_line
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.paths import release
 from console.upkeep import liveness
 from console.upkeep.models import Process

@@ -1,7 +1,7 @@
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
+from console.core.messages import gettext as _
 from console.core.problems import Conflict
 from console.user_management.users import account_views, serializers
 from console.user_management.users import views as people

@@ -12,13 +12,13 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from console.accounts.client_address import address_of
 from console.accounts.password_throttle import Attempt
 from console.accounts.sign_in_links import LINK_USED_AT, redeem_link
+from console.core.messages import gettext as _
 from console.core.problems import Problem
 
 

@@ -7,10 +7,10 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.accounts.access import Access
+from console.core.messages import gettext as _
 from console.core.problems import Problem
 from console.web.pages.rendering import is_live_update, render_page
 

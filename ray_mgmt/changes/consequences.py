@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.objects import Object, dig, pick
 from ray_mgmt.changes.pod_drift import fingerprint
 from ray_mgmt.core import specs
@@ -13,7 +13,7 @@ from ray_mgmt.core.worker_groups import SIZE_KEYS, cluster_spec, desired, groups
 
 
 def consequences(before: Object, after: Object) -> list[Finding]:
-    return list((_of_service if before["kind"] == "RayService" else _of_cluster)(before, after))
+    return list((_of_service if before["kind"] == kinds.RAY_SERVICE.name else _of_cluster)(before, after))
 
 
 def needs_new_cluster(before: Object, after: Object) -> bool:

@@ -4,9 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from addons.lifecycle import uninstall
 from addons.lifecycle.uninstall import UninstallHooks
 from console.accounts.access import Access
@@ -14,6 +11,8 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Refused, asking_cluster
 from console.kube import kinds
 from console.kube.client import Client
@@ -78,12 +77,12 @@ def plan_deletion(
     ray_clusters = {
         other["metadata"]["name"]: other["metadata"]["uid"]
         for other in around.users
-        if other["kind"] == "RayCluster" and uid in {other["metadata"]["uid"], controller_uid(other)}
+        if other["kind"] == kinds.RAY_CLUSTER.name and uid in {other["metadata"]["uid"], controller_uid(other)}
     }
     services = [
         item["metadata"]["name"]
         for item in around.candidates
-        if item["kind"] == "Service" and controller_uid(item) in {uid, *ray_clusters.values()}
+        if item["kind"] == kinds.SERVICE.name and controller_uid(item) in {uid, *ray_clusters.values()}
     ]
     related = dependents(obj, set(ray_clusters), around)
     jobs = unfinished_jobs(cluster, namespace, list(ray_clusters))
@@ -182,7 +181,7 @@ def _companions(client: Client, workloads: list[uninstall.Workload]) -> list[uni
         around = neighbourhood(client, namespace)
         leaving = [user for user in around.users if user["kind"] in BY_KIND]
         staying = Neighbourhood(around.candidates, [user for user in around.users if user["kind"] not in BY_KIND])
-        ray_clusters = {obj["metadata"]["name"] for obj in leaving if obj["kind"] == "RayCluster"}
+        ray_clusters = {obj["metadata"]["name"] for obj in leaving if obj["kind"] == kinds.RAY_CLUSTER.name}
         going = {item.uid for obj in leaving for item in dependents(obj, ray_clusters, staying) if item.goes}
         found += [
             uninstall.Workload(ALLOWED[item["kind"]], owned=False, held=False, **pick(meta, "namespace", "name", "uid"))

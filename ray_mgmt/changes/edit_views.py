@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.translation import gettext as _
 
 from console.core.documents import write_documents
 from console.core.findings import has_error
+from console.core.messages import gettext as _
 from console.core.problems import Stale
 from console.kube.objects import Object, digest_of
 from console.operations.views import follow

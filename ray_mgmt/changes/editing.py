@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from colocation.core.reclaimed import prepare_for
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -12,7 +9,10 @@ from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.documents import Document, read_documents
 from console.core.findings import Finding, Severity, has_error
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Refused, asking_cluster
+from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged, pick
 from console.operations.models import Operation
@@ -98,7 +98,7 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     if isinstance(result := _tried(ray, carried_over(live, base, wanted)), ApiError):
         return Review([*findings, *refusals(manifest, result)])
     params = {"base": base, "wanted": wanted, "from": revision_of(live), "to": revision_of(result)}
-    if live["kind"] == "RayService" and not needs_new_cluster(live, result):
+    if live["kind"] == kinds.RAY_SERVICE.name and not needs_new_cluster(live, result):
         params["sizes"] = new_sizes(live, result)
     return Review(
         findings + consequences(live, result),
@@ -119,7 +119,7 @@ def _within_bounds(live: Object, manifest: Manifest) -> tuple[Object, list[Findi
     """Without what is not an editor's to set, and with a note for each thing left out."""
     wanted, notes = clean_manifest(manifest.obj), []
     running, written = groups_by_name(live), groups_by_name(manifest.obj)
-    left_to_autoscaler = live["kind"] == "RayCluster" and is_autoscaled(live) and is_autoscaled(wanted)
+    left_to_autoscaler = live["kind"] == kinds.RAY_CLUSTER.name and is_autoscaled(live) and is_autoscaled(wanted)
     for name, group in groups_by_name(wanted).items():
         if dig(written[name], "scaleStrategy", "workersToDelete"):
             message = _(
@@ -176,7 +176,7 @@ def apply(ray: RayObject, reviewed: Review, title: str = "") -> Operation:
         raise Refused(reviewed.findings)
     title = title or _("Edit %(kind)s %(name)s") % {"kind": ray.row.kind, "name": ray.row.name}
     before, after = reviewed.audited
-    procedure = EDIT_SERVICE if ray.row.kind == "RayService" else EDIT_CLUSTER
+    procedure = EDIT_SERVICE if ray.row.kind == kinds.RAY_SERVICE.name else EDIT_CLUSTER
     return begin(ray, procedure, title, reviewed.params, role=reviewed.role, before=before, after=after)
 
 
@@ -188,7 +188,7 @@ def _write(run: Run) -> None:
         if revision != run.params["from"]:
             raise StepFailed(_("Someone has changed it since the edit was reviewed. Edit it again."))
         obj.update(carried_over(obj, run.params["base"], run.params["wanted"]))
-        run.remember(begun=True)
+        run.remember({"begun": True})
 
     prepare_for(run, [run.params["wanted"]])
     written = rewrite(run, change)

@@ -8,12 +8,12 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from console.accounts.access import Access
 from console.accounts.models import AuditRecord
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict
 from console.kube import kinds
 from console.kube.errors import KubeError
@@ -70,7 +70,7 @@ def set_rule(ray: RayObject, minutes: int | None, revision: str = "") -> IdleRul
         rule = IdleRule.objects.create(cluster=ray.cluster, uid=ray.row.uid, minutes=minutes) if minutes else None
         namespace = ray.row.namespace
         ray.access.audit("ray.idle-rule", f"{namespace}/{ray.row}", cluster=ray.cluster, namespace=namespace, **audited)
-        notify("RayCluster", cluster=ray.cluster.pk, namespace=namespace)
+        notify(kinds.RAY_CLUSTER.name, cluster=ray.cluster.pk, namespace=namespace)
     return rule
 
 
@@ -110,9 +110,12 @@ async def watch_for_idleness(followed: Followed) -> NoReturn:
 def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
     rules = list(IdleRule.objects.filter(cluster=cluster_id).exclude(checked_at__gt=timezone.now() - BETWEEN_LOOKS))
     cluster = Cluster.objects.filter(pk=cluster_id).first() if rules else None
-    if cluster is None or any(freshness(cluster, kind).state != "live" for kind in ("RayCluster", "RayJob", "Pod")):
+    if cluster is None or any(
+        freshness(cluster, kind).state != "live"
+        for kind in (kinds.RAY_CLUSTER.name, kinds.RAY_JOB.name, kinds.POD.name)
+    ):
         return []
-    ruled = rows(cluster, "RayCluster").defer(None).filter(uid__in=[rule.uid for rule in rules])
+    ruled = rows(cluster, kinds.RAY_CLUSTER.name).defer(None).filter(uid__in=[rule.uid for rule in rules])
     found = {row.uid: row for row in ruled}
     IdleRule.objects.filter(pk__in=[rule.pk for rule in rules if rule.uid not in found]).delete()
     system = Access.system("idle suspension")
@@ -130,7 +133,7 @@ async def _look(followed: Followed, rule: IdleRule, ray: RayObject, known: Look 
         except (KubeError, TimeoutError):
             pass
     if await sync_to_async(record)(rule, ray, look):
-        followed.hint("RayCluster", {Change(ray.row.namespace, (ray.row.uid,))})
+        followed.hint(kinds.RAY_CLUSTER.name, {Change(ray.row.namespace, (ray.row.uid,))})
 
 
 def record(rule: IdleRule, ray: RayObject, look: Look) -> bool:
@@ -159,7 +162,7 @@ def _suspend_if_idle(run: Run) -> None:
 
 
 def _look_again(run: Run) -> Look:
-    row = rows(run.cluster, "RayCluster").filter(uid=run.params["uid"]).first()
+    row = rows(run.cluster, kinds.RAY_CLUSTER.name).filter(uid=run.params["uid"]).first()
     known = without_asking(RelatedObjects(run.cluster, row)) if row else Look(Seen.UNKNOWN)
     if isinstance(known, Look):
         return known

@@ -4,6 +4,7 @@ import difflib
 from typing import Any
 
 from console.core.documents import write_documents
+from console.kube import kinds
 from console.kube.objects import Object, digest_of
 from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.worker_groups import is_autoscaled, worker_groups
@@ -12,7 +13,7 @@ from ray_mgmt.core.worker_groups import is_autoscaled, worker_groups
 def revision_of(obj: Object) -> str:
     """Changes when someone edits or replaces the object, but not when its status or its autoscaler does."""
     written = clean_manifest(obj)
-    if obj["kind"] == "RayCluster" and is_autoscaled(obj):
+    if obj["kind"] == kinds.RAY_CLUSTER.name and is_autoscaled(obj):
         for group in worker_groups(written):
             group.pop("replicas", None)
     return digest_of([obj["metadata"]["uid"], written])

@@ -4,10 +4,9 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.nested import put
 from console.kube.objects import Object, dig, pick

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Refused
+from console.kube import kinds
 from console.kube.objects import Object
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows, wait_for_mirror
@@ -39,7 +39,9 @@ class OutdatedPod:
 
 def outdated_pods(family: RelatedObjects) -> list[OutdatedPod]:
     """Of a Ray cluster, from the database. The head comes first."""
-    pods = rows(family.cluster, "Pod").filter(parent_uid=family.row.uid).exclude(status="Terminating").defer(None)
+    pods = (
+        rows(family.cluster, kinds.POD.name).filter(parent_uid=family.row.uid).exclude(status="Terminating").defer(None)
+    )
     noted = PodOrigin.objects.filter(cluster=family.cluster, uid__in=pods.values("uid"))
     origins, fingerprints, found = {origin.uid: origin for origin in noted}, dict[str, Fingerprint](), []
     for pod in pods:
@@ -74,7 +76,7 @@ def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operat
     chosen = [pod for pod in outdated if names is None or pod.name in names]
     if not chosen:
         raise Conflict(_("Choose a pod to replace.") if outdated else _("Every pod matches its template."))
-    if maker and maker["kind"] == "RayJob" and chosen[0].is_head:
+    if maker and maker["kind"] == kinds.RAY_JOB.name and chosen[0].is_head:
         raise Conflict(_("KubeRay does not rebuild the head of a job's cluster, so the job would fail."))
     title = _("Replace outdated pods of %(name)s") % {"name": ray.row.name}
     params, audited = {"pods": [pod.uid for pod in chosen]}, {"pods": [pod.name for pod in chosen]}
@@ -84,7 +86,7 @@ def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operat
 def _replace(run: Run) -> None:
     chosen = set(run.params["pods"])
     remove_pods(run, [pod for pod in pods_of(run.client, current(run)) if pod["metadata"]["uid"] in chosen])
-    wait_for_mirror(lambda: not rows(run.cluster, "Pod").filter(uid__in=chosen).exists())
+    wait_for_mirror(lambda: not rows(run.cluster, kinds.POD.name).filter(uid__in=chosen).exists())
     run.say(_("The outdated pods have gone. The operator starts new ones from the templates."))
 
 

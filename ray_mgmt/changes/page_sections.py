@@ -3,6 +3,7 @@
 from typing import Any
 
 from colocation.core.installation import Installation
+from console.kube import kinds
 from ray_mgmt.changes import idle_suspension, suspension
 from ray_mgmt.changes.outdated_pods import outdated_pods
 from ray_mgmt.changes.scaling import groups_of
@@ -20,25 +21,25 @@ def offers(ray: RayObject) -> set[str]:
     if ray.row.status == "deleting" or maker_row(ray):
         return set()
     suspended = bool(body.get("spec", {}).get("suspend"))
-    switchable = kind != "RayService" and not suspension.why_not(body, suspend=not suspended)
+    switchable = kind != kinds.RAY_SERVICE.name and not suspension.why_not(body, suspend=not suspended)
     offered = {
         "resume": switchable and suspended,
         "suspend": switchable and not suspended,
-        "idle": switchable and kind == "RayCluster",
-        "edit": kind != "RayJob",
-        "serve": kind == "RayService",
-        "stop": kind == "RayJob" and not why_not_stop(body),
-        "again": kind == "RayJob" and ray.row.status in ENDED,
-        "another": kind == "RayJob" and ray.row.status not in ENDED,
+        "idle": switchable and kind == kinds.RAY_CLUSTER.name,
+        "edit": kind != kinds.RAY_JOB.name,
+        "serve": kind == kinds.RAY_SERVICE.name,
+        "stop": kind == kinds.RAY_JOB.name and not why_not_stop(body),
+        "again": kind == kinds.RAY_JOB.name and ray.row.status in ENDED,
+        "another": kind == kinds.RAY_JOB.name and ray.row.status not in ENDED,
     }
     return {name for name in offered if offered[name]}
 
 
 def _groups(ray: RayObject) -> dict[str, Any] | None:
-    if ray.row.kind == "RayJob":
+    if ray.row.kind == kinds.RAY_JOB.name:
         return None
-    groups, own = groups_of(ray), ray.row.kind == "RayCluster" and not maker_row(ray)
-    may_reclaim = (own or ray.row.kind == "RayService") and Installation(ray.cluster).installed
+    groups, own = groups_of(ray), ray.row.kind == kinds.RAY_CLUSTER.name and not maker_row(ray)
+    may_reclaim = (own or ray.row.kind == kinds.RAY_SERVICE.name) and Installation(ray.cluster).installed
     part = {
         "groups": groups,
         "own": own,
@@ -59,13 +60,13 @@ def add_sections() -> None:
     page_sections.add(
         "cards",
         page_sections.Section(
-            "ray/changes/serve.html", 10, lambda ray: ray.row.kind == "RayService" and serving_of(ray)
+            "ray/changes/serve.html", 10, lambda ray: ray.row.kind == kinds.RAY_SERVICE.name and serving_of(ray)
         ),
     )
     page_sections.add(
         "cards",
         page_sections.Section(
-            "ray/changes/outdated.html", 10, lambda ray: ray.row.kind == "RayCluster" and outdated_pods(ray)
+            "ray/changes/outdated.html", 10, lambda ray: ray.row.kind == kinds.RAY_CLUSTER.name and outdated_pods(ray)
         ),
     )
     page_sections.add("cards", page_sections.Section("ray/changes/groups.html", 20, _groups))

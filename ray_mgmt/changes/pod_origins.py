@@ -6,6 +6,7 @@ from typing import NoReturn
 from django.db.models import Q
 
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.mirror.followers import Followed
 from console.mirror.models import MirroredObject, Sync
 from console.mirror.queries import rows
@@ -14,7 +15,7 @@ from ray_mgmt.changes.models import PodOrigin
 from ray_mgmt.changes.pod_drift import Fingerprint, fingerprint
 from ray_mgmt.core.worker_groups import template_of
 
-_KINDS = ("RayCluster", "Pod")
+_KINDS = (kinds.RAY_CLUSTER.name, kinds.POD.name)
 
 
 class Witness:
@@ -31,8 +32,8 @@ class Witness:
             return
         everywhere = None in namespaces or not self.listed
         self.listed, where = True, Q() if everywhere else Q(namespace__in=namespaces)
-        ray_clusters = rows(self.cluster, "RayCluster").filter(where)
-        pods = rows(self.cluster, "Pod").filter(where, parent_uid__in=ray_clusters.values("uid"))
+        ray_clusters = rows(self.cluster, kinds.RAY_CLUSTER.name).filter(where)
+        pods = rows(self.cluster, kinds.POD.name).filter(where, parent_uid__in=ray_clusters.values("uid"))
         origins = PodOrigin.objects.filter(where, cluster=self.cluster)
         # Pods first: a template that is the same before and after they were read is the one they were made from.
         new_pods, earlier = list(pods.exclude(uid__in=origins.values("uid"))), self._seen
@@ -70,4 +71,8 @@ async def note_origins(followed: Followed) -> NoReturn:
             # A pod and an edit that were mirrored between two of its queries would seem to have come in either order.
             await in_mirror_thread(witness.look, namespaces)
         changes = await followed.changes(patience=60)
-        namespaces = changes["RayCluster"].namespaces | changes["Pod"].whole | changes["Pod"].turnover
+        namespaces = (
+            changes[kinds.RAY_CLUSTER.name].namespaces
+            | changes[kinds.POD.name].whole
+            | changes[kinds.POD.name].turnover
+        )

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from colocation.core.reclaimed import is_reclaimed
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube import kinds
 from console.kube.objects import Object, controller_uid, dig, pick
 from console.operations.models import Operation
@@ -122,7 +121,7 @@ def _scale(run: Run) -> None:
 
 def scale_clusters_of(run: Run, service: Object, by_group: Mapping[str, Mapping[str, int]]) -> None:
     """KubeRay does not pass a change of size on from a RayService to the Ray clusters that it has already."""
-    if service["kind"] != "RayService" or not by_group:
+    if service["kind"] != kinds.RAY_SERVICE.name or not by_group:
         return
 
     def change(ray_cluster: Object) -> None:
@@ -148,7 +147,7 @@ def _drop_group(run: Run) -> None:
         obj["spec"]["workerGroupSpecs"] = kept
         follow_sizes(obj)
 
-    run.remember(begun=True)
+    run.remember({"begun": True})
     rewrite(run, change)
     run.log(_("The group %(group)s is out of the spec.") % run.params)
 

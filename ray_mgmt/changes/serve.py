@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from console.core.documents import read_documents
 from console.core.problems import Refused
+from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
@@ -119,7 +120,7 @@ def _endpoint(service: MirroredObject) -> Endpoint | None:
 
 
 def _upgrade(family: RelatedObjects, active: Object, pending: Object) -> Upgrade | None:
-    clusters = {row.name: row for row in family.members if row.kind == "RayCluster"}
+    clusters = {row.name: row for row in family.members if row.kind == kinds.RAY_CLUSTER.name}
     old, new, status = active["rayClusterName"], pending.get("rayClusterName"), pending
     if not new:
         # The operator keeps the old cluster for a while, for the requests that it still has.

@@ -1,9 +1,8 @@
 """Stopping a job, and running one again."""
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from console.clusters.credentials import client_for
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, asking_cluster, explain
 from console.kube import kinds
 from console.kube.errors import ApiError
@@ -45,7 +44,10 @@ def _stop_in_ray(run: Run) -> None:
         return
     if reason := why_not_stop(job):
         raise StepFailed(reason)
-    row, last_resort = rows(run.cluster, "RayJob").filter(uid=run.params["uid"]).first(), _("Delete the job instead.")
+    row, last_resort = (
+        rows(run.cluster, kinds.RAY_JOB.name).filter(uid=run.params["uid"]).first(),
+        _("Delete the job instead."),
+    )
     if row is None or (head := RelatedObjects(run.cluster, row).ray_api) is None:
         message = _("The head of its Ray cluster is not running.")
         run.wait(message, limit=PATIENCE, failure=f"{message} {last_resort}")
@@ -64,7 +66,9 @@ def _wait_for_operator(run: Run) -> None:
     if not has_ended(job := current(run)):
         failure = _("It has ended in Ray, but the operator has not closed it. Is the KubeRay operator running?")
         run.wait(_("Waiting for the operator to close it."), limit=PATIENCE, failure=failure)
-    wait_for_mirror(lambda: not rows(run.cluster, "RayJob").filter(uid=run.params["uid"], status="running").exists())
+    wait_for_mirror(
+        lambda: not rows(run.cluster, kinds.RAY_JOB.name).filter(uid=run.params["uid"], status="running").exists()
+    )
     stopped = dig(job, "status", "jobStatus") == "STOPPED"
     run.say(_("Stopped RayJob %(name)s.") % run.params if stopped else _("The job ended before it could be stopped."))
 

@@ -1,9 +1,9 @@
 """Suspending and resuming a Ray cluster or a job."""
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict
+from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
@@ -23,7 +23,7 @@ def why_not(obj: Object, *, suspend: bool) -> str:
     """Empty if it can be done. An invalid `suspend` would leave a job in ValidationFailed for good."""
     if dig(obj, "metadata", "labels", _QUEUE_LABEL):
         return _("Kueue suspends and resumes it, by its queue's quota.")
-    if obj["kind"] != "RayJob":
+    if obj["kind"] != kinds.RAY_JOB.name:
         return ""
     if has_ended(obj):
         return _("The job has ended. Run it again instead.")
@@ -37,7 +37,7 @@ def why_not(obj: Object, *, suspend: bool) -> str:
 
 
 def needs_shutdown(obj: Object) -> bool:
-    return obj["kind"] == "RayJob" and not dig(obj, "spec", "shutdownAfterJobFinishes")
+    return obj["kind"] == kinds.RAY_JOB.name and not dig(obj, "spec", "shutdownAfterJobFinishes")
 
 
 def set_suspended(obj: Object, *, suspend: bool, shutdown: bool = False) -> None:
@@ -73,10 +73,10 @@ def wait_until_suspended(run: Run) -> None:
     obj = current(run)
     if not obj["spec"].get("suspend"):
         return
-    if obj["kind"] == "RayJob" and has_ended(obj):
+    if obj["kind"] == kinds.RAY_JOB.name and has_ended(obj):
         run.say(_("The job ended before it could be suspended."))
         return
-    if stage_of(obj) not in {"", "Suspended"} if obj["kind"] == "RayJob" else pods_of(run.client, obj):
+    if stage_of(obj) not in {"", "Suspended"} if obj["kind"] == kinds.RAY_JOB.name else pods_of(run.client, obj):
         failure = _("It is marked as suspended, but its pods have not gone. Is the KubeRay operator running?")
         run.wait(_("Waiting for the operator to delete its pods."), limit=PATIENCE, failure=failure)
     run.say(_("Suspended %(kind)s %(name)s.") % run.params)

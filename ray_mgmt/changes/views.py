@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from console.kube import kinds
 from console.mirror.queries import rows
 from console.operations.views import follow
 from console.web.forms.form import Form
@@ -63,7 +64,11 @@ def suspend(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     if request.method == "POST":
         return follow(suspension.suspend(ray, shutdown="shutdown" in request.POST))
-    jobs = unfinished_jobs(ray.cluster, ray.row.namespace, [ray.row.name]) if ray.row.kind == "RayCluster" else []
+    jobs = (
+        unfinished_jobs(ray.cluster, ray.row.namespace, [ray.row.name])
+        if ray.row.kind == kinds.RAY_CLUSTER.name
+        else []
+    )
     return show(request, ray, "suspend", jobs=jobs, needs_shutdown=suspension.needs_shutdown(ray.row.body))
 
 
@@ -79,7 +84,7 @@ def stop(request: HttpRequest, **route: str) -> HttpResponse:
 
 def run_again(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
-    taken = rows(ray.cluster, "RayJob").filter(namespace=ray.row.namespace).values_list("name", flat=True)
+    taken = rows(ray.cluster, kinds.RAY_JOB.name).filter(namespace=ray.row.namespace).values_list("name", flat=True)
     form = Form(request, serializers.RunAgain, {"name": next_name(ray.row.name, taken)})
     if form.is_valid():
         with form.showing_problems():

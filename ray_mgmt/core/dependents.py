@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.utils.translation import gettext as _
-
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.objects import Object, dig, selects
 from ray_mgmt.core.manifests import CREATED_WITH_ANNOTATION, OPERATION_ANNOTATION
 from ray_mgmt.core.specs import config_maps_used_by, mappings_in
@@ -12,7 +12,7 @@ from ray_mgmt.core.specs import config_maps_used_by, mappings_in
 # One `kubectl create -f` makes its objects within a moment of each other.
 _SAME_COMMAND = timedelta(seconds=2)
 # An object with one of these as its controller says nothing that the controller's own spec does not.
-_SPOKEN_FOR = {"RayJob", "RayService", "RayCluster", "Job", "CronJob"}
+_SPOKEN_FOR = {kinds.RAY_JOB.name, kinds.RAY_SERVICE.name, kinds.RAY_CLUSTER.name, kinds.JOB.name, kinds.CRON_JOB.name}
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ def user_of(item: Object, workload_uid: str, ray_clusters: set[str], around: Nei
 
 def _uses(other: Object, item: Object) -> bool:
     name = item["metadata"]["name"]
-    if item["kind"] == "ConfigMap":
+    if item["kind"] == kinds.CONFIG_MAP.name:
         owners = {owner["kind"] for owner in dig(other, "metadata", "ownerReferences", default=[])}
         return not owners & _SPOKEN_FOR and name in config_maps_used_by(other)
-    if other["kind"] == "Ingress":
+    if other["kind"] == kinds.INGRESS.name:
         return any(dig(mapping, "service", "name") == name for mapping in mappings_in(other.get("spec")))
     labels = dig(other, "metadata", "labels", default={})
-    return other["kind"] == "Pod" and selects(dig(item, "spec", "selector", default={}), labels)
+    return other["kind"] == kinds.POD.name and selects(dig(item, "spec", "selector", default={}), labels)
 
 
 def _belongs(item: Object, workload: Object, ray_clusters: set[str]) -> bool:
@@ -74,7 +74,7 @@ def _belongs(item: Object, workload: Object, ray_clusters: set[str]) -> bool:
         return False
     if dig(meta, "annotations", CREATED_WITH_ANNOTATION) == f"{workload['kind']}/{workload['metadata']['name']}":
         return True
-    if item["kind"] == "ConfigMap":
+    if item["kind"] == kinds.CONFIG_MAP.name:
         return meta["name"] in config_maps_used_by(workload) - {"kube-root-ca.crt"}
     selector = dig(item, "spec", "selector", default={})
     identifiers = {f"{name}-{role}" for name in ray_clusters for role in ("head", "worker")}
@@ -90,7 +90,7 @@ def _judge(item: Object, workload: Object, ray_clusters: set[str], around: Neigh
         goes, reason = False, _("%(manager)s manages it.") % {"manager": manager}
     elif came_with(item, workload):
         goes, reason = True, _("It came with a Ray workload, and nothing else uses it.")
-    elif item["kind"] == "Service":
+    elif item["kind"] == kinds.SERVICE.name:
         goes, reason = True, _("It leads only to these pods.")
     else:
         goes, reason = False, _("It was created separately, so it may be meant to last.")

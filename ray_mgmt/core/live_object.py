@@ -5,11 +5,10 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError

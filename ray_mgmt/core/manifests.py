@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from django.utils.crypto import get_random_string
-from django.utils.translation import gettext as _
 
 from console.core.documents import Document, read_documents
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube import kinds
 from console.kube.objects import Object, dig, pick

@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 import aiohttp
 from asgiref.sync import async_to_sync
-from django.utils.translation import gettext as _
 
 from console.clusters.credentials import connection_to
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.errors import ApiError, KubeError
 from console.kube.objects import dig

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.kube import kinds
 from ray_mgmt.core.kuberay_version import KubeRay, Version, spelt, version_in
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 from ray_mgmt.core.manifests import Manifest
@@ -39,11 +39,11 @@ class RayManifest:
     def job(self) -> ManifestField:
         """A job's spec; empty for other kinds. The same goes for `service` and `cluster`."""
         spec = self.root["spec"]
-        return spec["jobTemplate"] if self.kind == "RayCronJob" else _only_if(self.kind == "RayJob", spec)
+        return spec["jobTemplate"] if self.kind == "RayCronJob" else _only_if(self.kind == kinds.RAY_JOB.name, spec)
 
     @cached_property
     def service(self) -> ManifestField:
-        return _only_if(self.kind == "RayService", self.root["spec"])
+        return _only_if(self.kind == kinds.RAY_SERVICE.name, self.root["spec"])
 
     @cached_property
     def cluster(self) -> ManifestField:
@@ -51,7 +51,7 @@ class RayManifest:
 
     @property
     def is_job(self) -> bool:
-        return self.kind in ("RayJob", "RayCronJob")
+        return self.kind in (kinds.RAY_JOB.name, "RayCronJob")
 
     @property
     def makes_cluster(self) -> bool:

@@ -8,6 +8,7 @@ from colocation.core import reclaimed
 from colocation.core.amounts import RESOURCES, number
 from colocation.core.qos_classes import PINNED, PROD, QOS_LABEL, SCHEDULER
 from colocation.quotas.actions import LABEL as QUOTA_LABEL
+from console.kube import kinds
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object, dig
 from ray_mgmt.core import gangs
@@ -112,7 +113,7 @@ def with_own_gang(manifest: Manifest) -> Manifest:
 
 def replaces_pods(obj: Object) -> bool:
     """Whether KubeRay answers any change of a template with new pods."""
-    return obj["kind"] == "RayService" or text_at(obj, "spec", "upgradeStrategy", "type") == "Recreate"
+    return obj["kind"] == kinds.RAY_SERVICE.name or text_at(obj, "spec", "upgradeStrategy", "type") == "Recreate"
 
 
 def bring_up_to_date(obj: Object) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.kube.objects import selects
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
@@ -21,18 +22,22 @@ class RelatedObjects:
     @cached_property
     def ray_cluster(self) -> MirroredObject | None:
         """The one it is, or runs on."""
-        return self._beside("RayCluster").filter(name=self.row.summary.get("ray_cluster")).first()
+        return self._beside(kinds.RAY_CLUSTER.name).filter(name=self.row.summary.get("ray_cluster")).first()
 
     @cached_property
     def members(self) -> list[MirroredObject]:
         """Itself, the clusters and the submitter Job made for it, and the cluster that it runs on."""
-        children = [row for kind in ("RayCluster", "Job") for row in self._beside(kind).filter(parent_uid=self.row.uid)]
+        children = [
+            row
+            for kind in (kinds.RAY_CLUSTER.name, kinds.JOB.name)
+            for row in self._beside(kind).filter(parent_uid=self.row.uid)
+        ]
         return list({row.uid: row for row in [self.row, *children, *filter(None, [self.ray_cluster])]}.values())
 
     @cached_property
     def pods(self) -> list[MirroredObject]:
         parents = [row.uid for row in self.members]
-        return list(self._beside("Pod").filter(parent_uid__in=parents).order_by("name"))
+        return list(self._beside(kinds.POD.name).filter(parent_uid__in=parents).order_by("name"))
 
     @property
     def head(self) -> MirroredObject | None:
@@ -41,7 +46,7 @@ class RelatedObjects:
     @property
     def submitter(self) -> MirroredObject | None:
         """The latest attempt's pod."""
-        jobs = {row.uid for row in self.members if row.kind == "Job"}
+        jobs = {row.uid for row in self.members if row.kind == kinds.JOB.name}
         return max((pod for pod in self.pods if pod.parent_uid in jobs), key=lambda pod: pod.created_at, default=None)
 
     @cached_property
@@ -49,7 +54,7 @@ class RelatedObjects:
         parents = {row.uid for row in self.members}
         return [
             service
-            for service in self._beside("Service").order_by("name")
+            for service in self._beside(kinds.SERVICE.name).order_by("name")
             if service.parent_uid in parents
             or any(selects(service.summary["selector"], pod.labels) for pod in self.pods)
         ]

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from packaging.requirements import InvalidRequirement, Requirement
 from rest_framework import serializers
 from rest_framework.fields import SkipField
 
+from console.core.messages import gettext as _
 from console.web.forms.serializers import TypedAsText, YamlListField, text_of
 
 Fields = dict[str, serializers.Field[Any, Any, Any, Any]]

@@ -4,15 +4,16 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+from console.kube import kinds
 from console.kube.objects import Object, dig
 
 Located = tuple[str, Object]
 """A part of an object, after its field path."""
 
 CLUSTER_SPEC_KEYS = {
-    "RayCluster": [],
-    "RayJob": ["rayClusterSpec"],
-    "RayService": ["rayClusterConfig"],
+    kinds.RAY_CLUSTER.name: [],
+    kinds.RAY_JOB.name: ["rayClusterSpec"],
+    kinds.RAY_SERVICE.name: ["rayClusterConfig"],
     "RayCronJob": ["jobTemplate", "rayClusterSpec"],
 }
 MASK = "***"

@@ -7,9 +7,9 @@ import copy
 import json
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.nested import mapping_at, number_at, put
 from console.kube.objects import Object, dig
 from ray_mgmt.core.manifests import WRITTEN_TTL_ANNOTATION, Manifest
@@ -24,7 +24,11 @@ _ANNOTATION_PATH = ("metadata", "annotations", WRITTEN_TTL_ANNOTATION)
 
 def with_time_for_log(subject: RayManifest) -> tuple[Manifest, list[Finding]]:
     obj = copy.deepcopy(subject.manifest.obj)
-    if subject.kind != "RayJob" or not subject.makes_cluster or not isinstance(subject.annotations.value, dict | None):
+    if (
+        subject.kind != kinds.RAY_JOB.name
+        or not subject.makes_cluster
+        or not isinstance(subject.annotations.value, dict | None)
+    ):
         return subject.manifest, []
     restore_ttls(obj)
     _delay_heads_end(obj)

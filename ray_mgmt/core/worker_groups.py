@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
 from console.kube.objects import Object, dig, pick
 from ray_mgmt.core import specs

@@ -1,14 +1,13 @@
 """Creating what a form or a manifest describes: all of it, or nothing."""
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from colocation.core import reclaimed
 from console.accounts.access import Access
 from console.cluster_management import pod_security
 from console.clusters.models import Cluster
 from console.core.documents import Document
 from console.core.findings import has_error
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Refused
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged
@@ -23,7 +22,7 @@ from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.create.uploads.references import objects_with_uploads, refer_to_uploads
 from ray_mgmt.create.uploads.storage import with_uploads
 from ray_mgmt.isolation import applying
-from ray_mgmt.preflight.notices import as_notices
+from ray_mgmt.preflight.notices import as_notices, finding_of
 from ray_mgmt.preflight.run import Checked, authorize, preflight, refusal_now
 
 
@@ -68,8 +67,8 @@ def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
 def _create_objects(run: Run) -> None:
     notices = run.params.get("notices", [])
     for notice in [] if run.memo.get("begun") else notices:
-        run.log("{object} {field}: {message}".format(**notice))
-    run.remember(begun=True, notices=notices)
+        run.log("{0.object} {0.field}: {0.message}".format(finding_of(notice)))
+    run.remember({"begun": True, "notices": notices})
     pod_security.ensure(run, run.operation.namespace)
     applying.ensure(run, run.operation.namespace)
     reclaimed.prepare_for(run, run.params["objects"])

@@ -3,12 +3,14 @@ from typing import TYPE_CHECKING
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
+from console.kube import kinds
+
 if TYPE_CHECKING:
     from ray_mgmt.objects.queries import RayObject
 
 
 def _needs_mending(ray: "RayObject") -> bool:
-    return ray.row.kind == "RayJob" and ray.row.status in {"failed", "stopped"}
+    return ray.row.kind == kinds.RAY_JOB.name and ray.row.status in {"failed", "stopped"}
 
 
 class CreateConfig(AppConfig):

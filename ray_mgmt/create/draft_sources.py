@@ -5,14 +5,13 @@ from collections.abc import Container
 from functools import cache
 from itertools import count
 
-from django.utils.translation import gettext as _
-
 from colocation.core.installation import Installation
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.documents import write_documents
+from console.core.messages import gettext as _
 from console.core.names import LABEL, SUBDOMAIN
 from console.core.problems import asking_cluster
 from console.kube import kinds

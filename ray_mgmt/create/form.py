@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.web.forms.form import Input, Refusable
 from console.web.forms.serializers import findings_of, text_of

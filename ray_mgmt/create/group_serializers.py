@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 from rest_framework import serializers
 
+from console.kube.kinds import CONFIG_MAP, SECRET, VOLUME_CLAIM
 from console.web.forms.serializers import CpuField, LabelField, MemoryField, Schema
 from ray_mgmt.core.serializer_fields import Fields, PairsField, placement_fields
 
@@ -48,12 +49,12 @@ def _source_field(label: StrOrPromise, kinds: list[str], invalid: StrOrPromise) 
 class EnvSource(Schema):
     def get_fields(self) -> Fields:
         invalid = _("Write Secret/name or ConfigMap/name.")
-        return {"source": _source_field(_("Variables from"), ["Secret", "ConfigMap"], invalid)}
+        return {"source": _source_field(_("Variables from"), [SECRET.name, CONFIG_MAP.name], invalid)}
 
 
 class Mount(Schema):
     def get_fields(self) -> Fields:
-        kinds = ["PersistentVolumeClaim", "ConfigMap", "Secret", "EmptyDir"]
+        kinds = [VOLUME_CLAIM.name, CONFIG_MAP.name, SECRET.name, "EmptyDir"]
         invalid = _("Write PersistentVolumeClaim/name, ConfigMap/name, Secret/name or EmptyDir.")
         not_a_path = _("Write a full path, as /data.")
         return {

@@ -39,7 +39,9 @@ def _switch(label: StrOrPromise, help_text: StrOrPromise = "") -> serializers.Bo
     return serializers.BooleanField(label=label, help_text=help_text, required=False)
 
 
-def _secret_field(label: StrOrPromise, help_text: StrOrPromise = "", picks: str = "Secret") -> serializers.CharField:
+def _secret_field(
+    label: StrOrPromise, help_text: StrOrPromise = "", picks: str = kinds.SECRET.name
+) -> serializers.CharField:
     return text_field(label, SUBDOMAIN.pattern, _("This is not the name of a Secret."), help_text, picks=picks)
 
 

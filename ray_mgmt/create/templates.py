@@ -5,15 +5,16 @@ from datetime import datetime
 from pathlib import Path
 
 from django.db import transaction
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.names import LABEL, LABEL_RULE
 from console.core.problems import Missing
+from console.kube import kinds
 from console.sealed import Sealed
 from console.web.api.etags import editing, revision_of
 from ray_mgmt.core.diffs import for_the_record
@@ -124,7 +125,7 @@ def save_template(
     for field, text in {"name": name, "namespace": namespace}.items():
         if not LABEL.match(text):
             raise refusal(field, str(LABEL_RULE))
-    if any(obj["kind"] == "Secret" for obj in draft.others):
+    if any(obj["kind"] == kinds.SECRET.name for obj in draft.others):
         message = _("A template cannot hold a Secret. Create the Secret by itself, and leave only its name here.")
         raise refusal("manifests", message, "secret-in-template")
     identity = {"cluster": cluster, "namespace": namespace, "name": name}

@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.http import content_disposition_header
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from colocation.quotas.actions import quotas_of
@@ -16,6 +15,7 @@ from console.accounts.roles import Role
 from console.cluster_management.namespaces import NewNamespace
 from console.clusters.models import Cluster
 from console.core.findings import has_error
+from console.core.messages import gettext as _
 from console.mirror.queries import namespace_rows
 from console.operations.views import follow
 from console.web.forms.form import Form, Input

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.accounts.access import Access
@@ -16,6 +15,7 @@ from console.clusters.models import Cluster
 from console.core.documents import plain_text, with_ordinary_spaces
 from console.core.findings import Finding, has_error
 from console.core.json_patch import patched_text
+from console.core.messages import gettext as _
 from console.core.problems import Problem
 from console.mirror.queries import namespace_rows
 from console.operations.views import follow

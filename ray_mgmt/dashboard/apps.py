@@ -1,6 +1,8 @@
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
+from console.kube import kinds
+
 
 class DashboardConfig(AppConfig):
     name = "ray_mgmt.dashboard"
@@ -15,7 +17,7 @@ class DashboardConfig(AppConfig):
         from ray_mgmt.objects.queries import RayObject
 
         def may_submit(ray: RayObject) -> bool:
-            return ray.row.kind == "RayCluster" and ray.may_change
+            return ray.row.kind == kinds.RAY_CLUSTER.name and ray.may_change
 
         def may_expose(ray: RayObject) -> bool:
             return ray.ray_cluster is not None and ray.access.can(Role.OPERATOR, ray.cluster)

@@ -1,12 +1,11 @@
 """Creating and removing the NodePort Service of a Ray cluster's Dashboard."""
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube import kinds
 from console.kube.client import Client
@@ -32,7 +31,7 @@ def service_for(ray_cluster: MirroredObject, node_port: int | None, *, without_t
     port = {"name": "dashboard", "port": number, "targetPort": number} | ({"nodePort": node_port} if node_port else {})
     return {
         "apiVersion": "v1",
-        "kind": "Service",
+        "kind": kinds.SERVICE.name,
         "metadata": {
             "name": f"{ray_cluster.name}-dashboard",
             "namespace": ray_cluster.namespace,
@@ -124,7 +123,7 @@ def _create(run: Run) -> None:
     service = run.client.find(kinds.SERVICE, namespace, name) or run.client.create(kinds.SERVICE, wanted)
     if controller_uid(service) != controller_uid(wanted):
         raise StepFailed(_("%(name)s has been created by someone else meanwhile.") % {"name": f"Service {name}"})
-    wait_for_mirror(rows(run.cluster, "Service").filter(uid=service["metadata"]["uid"]).exists)
+    wait_for_mirror(rows(run.cluster, kinds.SERVICE.name).filter(uid=service["metadata"]["uid"]).exists)
     applying.ensure(run, namespace)
     port = dig(service, "spec", "ports", 0, "nodePort")
     run.say(_("The Dashboard is open on port %(port)s of every node.") % {"port": port})
@@ -133,7 +132,7 @@ def _create(run: Run) -> None:
 def _remove(run: Run) -> None:
     uid = run.params["uid"]
     run.client.delete(kinds.SERVICE, run.operation.namespace, run.params["name"], uid=uid)
-    wait_for_mirror(lambda: not rows(run.cluster, "Service").filter(uid=uid).exists())
+    wait_for_mirror(lambda: not rows(run.cluster, kinds.SERVICE.name).filter(uid=uid).exists())
     applying.ensure(run, run.operation.namespace)
     run.say(_("Removed the Service %(name)s.") % run.params)
 

@@ -7,13 +7,13 @@ from urllib.parse import quote
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.http import HttpResponseBase, StreamingHttpResponse
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from console.accounts.authentication import BearerAuthentication
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
 from console.kube.client import JSON
 from ray_mgmt.dashboard import submissions

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from console.kube import kinds
 from console.kube.objects import selects
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
@@ -54,7 +55,7 @@ class Exposure:
 
     @cached_property
     def address(self) -> NodeAddress | None:
-        return best_address(rows(self.ray.cluster, "Node"))
+        return best_address(rows(self.ray.cluster, kinds.NODE.name))
 
     @property
     def outside_address(self) -> bool:
@@ -66,7 +67,9 @@ class Exposure:
 
     @cached_property
     def node_ports(self) -> list[NodePort]:
-        services = rows(self.ray.cluster, "Service").filter(namespace=self.ray_cluster.namespace).order_by("name")
+        services = (
+            rows(self.ray.cluster, kinds.SERVICE.name).filter(namespace=self.ray_cluster.namespace).order_by("name")
+        )
         return [
             # The operator would make its own head Service again.
             NodePort(row.name, row.uid, port, self._url(port), removable=LABEL in row.labels or not row.parent_uid)

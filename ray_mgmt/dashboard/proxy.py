@@ -8,12 +8,13 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect, StreamingHttpResponse
 from django.utils import translation
 from django.utils.encoding import iri_to_uri
-from django.utils.translation import gettext as _
 
 from console.accounts.client_address import address_of
 from console.accounts.refused_credentials import record_refusal
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing, Problem
+from console.kube import kinds
 from console.mirror.queries import rows
 from ray_mgmt.core.head import Head
 from ray_mgmt.dashboard import log_files, tickets
@@ -106,7 +107,7 @@ def _destination(request: HttpRequest, host_id: str) -> tuple[RayObject, Head]:
             record_refusal("dashboard.use", address_of(request), reason="ended-cookie" if held else "unknown-cookie")
         raise Forbidden(_("Open this Dashboard from the Ray cluster's page in the console."))
     cluster = access.clusters().filter(pk=held.cluster_id).first()
-    row = rows(cluster, "RayCluster").filter(uid=held.ray_cluster_uid).first() if cluster else None
+    row = rows(cluster, kinds.RAY_CLUSTER.name).filter(uid=held.ray_cluster_uid).first() if cluster else None
     if cluster is None or row is None:
         raise Missing(_("This Ray cluster is gone, or is no longer yours to see."))
     if not access.can(Role.DEVELOPER, cluster, row.namespace):

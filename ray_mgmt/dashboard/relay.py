@@ -5,11 +5,10 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from console.accounts.revocation import while_allowed
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Unavailable, asking_cluster
 from console.kube.errors import KubeError
 from console.kube.portforward import ForwardingError

@@ -3,9 +3,8 @@
 import secrets
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.objects import Object
 

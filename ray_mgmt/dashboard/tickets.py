@@ -14,11 +14,11 @@ from django.conf import settings
 from django.core.cache import cache
 from django.http import HttpRequest
 from django.http.request import split_domain_port
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import ApiToken, digest
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.core.problems import Conflict
 from ray_mgmt.objects.queries import RayObject
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from console.core.documents import storable
 from console.core.findings import Finding, Severity
 from console.kube.objects import Object
 from ray_mgmt.diagnosis.messages import TEXTS
@@ -43,7 +42,7 @@ class Cause:
     def stored(self) -> Object:
         words = {name: _encodable(word[:_LONGEST_WORD]) for name, word in self.words.items()}
         cut = dataclasses.replace(self, words=words, evidence=_encodable(self.evidence[:LONGEST_EVIDENCE]))
-        return dict(storable(vars(cut)))
+        return dict(vars(cut))
 
     @classmethod
     def load(cls, stored: Object) -> "Cause":

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from colocation.core.amounts import Amounts
 from colocation.core.mirrored import KEY
-from console.kube import pods
+from console.kube import kinds, pods
 from console.kube.objects import Object, condition, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.head import Head
@@ -169,7 +169,7 @@ class Facts:
         """Those that are in use. A service also has, for a minute, the one that it has left."""
         pending = dig(self.status, "pendingServiceStatus", "rayClusterName")
         names = {self.row.summary.get("ray_cluster"), pending} - {None, ""}
-        return [row for row in self.members if row.kind == "RayCluster" and (row.name in names or not names)]
+        return [row for row in self.members if row.kind == kinds.RAY_CLUSTER.name and (row.name in names or not names)]
 
     @property
     def target(self) -> str:
@@ -192,7 +192,7 @@ class Facts:
     @cached_property
     def submitters(self) -> list[Pod]:
         """The oldest first."""
-        found = (pod for row in self.relatives if row.kind == "Job" for pod in self.pods_of(row))
+        found = (pod for row in self.relatives if row.kind == kinds.JOB.name for pod in self.pods_of(row))
         return sorted(found, key=lambda pod: pod.row.created_at)
 
     @cached_property

@@ -10,6 +10,7 @@ from typing import NoReturn
 from asgiref.sync import sync_to_async
 from django.utils import timezone
 
+from console.kube import kinds
 from console.mirror.changes import Change, ChangeSet, ObjectKey
 from console.mirror.followers import Followed
 from console.mirror.models import Sync
@@ -21,7 +22,7 @@ from ray_mgmt.diagnosis.prober import Prober
 from ray_mgmt.diagnosis.rounds import Round, forget_deleted
 
 _EVIDENCE = "Evidence"
-_READ = {*BY_KIND, "Job", "Pod", "Event", "Deployment", "DaemonSet"}
+_READ = {*BY_KIND, kinds.JOB.name, kinds.POD.name, kinds.EVENT.name, kinds.DEPLOYMENT.name, kinds.DAEMON_SET.name}
 _TICK_SECONDS, _SLOWEST_TICK_SECONDS = 2, 10
 _SWEEP_SECONDS = 60
 _SHORTEST_REST, _LONGEST_REST = 0.3, 3
@@ -42,7 +43,9 @@ class Diagnoser:
     async def run(self) -> NoReturn:
         cluster = self._followed.cluster
         # Half a mirror would show heads as missing and operators as absent.
-        listed = Sync.objects.filter(cluster=cluster, kind__in=_READ).exclude(kind="Pod", state=Sync.State.FAILING)
+        listed = Sync.objects.filter(cluster=cluster, kind__in=_READ).exclude(
+            kind=kinds.POD.name, state=Sync.State.FAILING
+        )
         while await listed.acount() < len(_READ):
             await self._followed.changes(patience=_TICK_SECONDS)
             await asyncio.sleep(_SHORTEST_REST)
@@ -58,7 +61,7 @@ class Diagnoser:
                 if is_tick := started >= next_tick:
                     scope.objects |= self._unsettled
                 homes = {None, *(item.deployment.namespace for item in self._operators.installed)}
-                if (scope.namespaces & homes or changes["Deployment"]) and await self._find_operators(tasks):
+                if (scope.namespaces & homes or changes[kinds.DEPLOYMENT.name]) and await self._find_operators(tasks):
                     scope = ChangeSet.everything()
                 busy = await self._round(scope) if scope else 0
                 if is_sweep:
@@ -105,5 +108,9 @@ def _scope_of(changes: defaultdict[str, ChangeSet]) -> ChangeSet:
     for subject in (*_READ, _EVIDENCE):
         scope |= changes[subject]
     # An add-on's pods belong to it by their labels, and a job names the Ray cluster that it waits for.
-    scope.whole |= changes["Deployment"].namespaces | changes["DaemonSet"].namespaces | changes["RayCluster"].turnover
+    scope.whole |= (
+        changes[kinds.DEPLOYMENT.name].namespaces
+        | changes[kinds.DAEMON_SET.name].namespaces
+        | changes[kinds.RAY_CLUSTER.name].turnover
+    )
     return scope

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from console.kube import kinds
 from console.kube.objects import Object
 from ray_mgmt.diagnosis.causes import Cause, recognise
 
@@ -19,7 +20,7 @@ Subject = tuple[str, str, str]
 
 MOST_KEPT = 2000
 _LONGEST = 2000
-_KINDS = ("RayCluster", "RayJob", "RayService")
+_KINDS = (kinds.RAY_CLUSTER.name, kinds.RAY_JOB.name, kinds.RAY_SERVICE.name)
 OF_A_WHOLE_PROGRAM = [
     ("crds-outdated", r'no matches for kind \\?"(?P<kind>Ray\w+)\\?" in version \\?"(?P<version>ray\.io/\w+)'),
     (

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from console.core.findings import Severity
+from console.kube import kinds
 from console.kube.objects import condition, dig, holds
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
@@ -44,7 +45,11 @@ _REMOVED = "operator-missing.removed"
 
 def refusal(text: str, about: str) -> Cause | None:
     key, words = recognise(_REFUSALS, text)
-    return Cause(key, words | {"kind": "ServiceAccount"} if "kind" in words else words, text, about) if key else None
+    return (
+        Cause(key, words | {"kind": kinds.SERVICE_ACCOUNT.name} if "kind" in words else words, text, about)
+        if key
+        else None
+    )
 
 
 def refusals(facts: Facts) -> Iterator[Cause]:
@@ -53,7 +58,7 @@ def refusals(facts: Facts) -> Iterator[Cause]:
             said = condition(cluster.body, "ReplicaFailure").get("message", "")
             if not _HARMLESS.search(said) or refusal(said, ""):
                 yield refusal(said, str(cluster)) or Cause("creation-refused", {}, said, str(cluster))
-    members = {row.uid: row for row in facts.members if row.kind != "RayCluster" or row in facts.clusters}
+    members = {row.uid: row for row in facts.members if row.kind != kinds.RAY_CLUSTER.name or row in facts.clusters}
     for event in facts.events:
         if event.is_warning and event.about in members and _still_holds(event, members[event.about], facts):
             if cause := refusal(event.evidence, event.object):

@@ -121,9 +121,13 @@ class Installed:
 
 
 def installed_operators(cluster: Cluster) -> list[Installed]:
-    by_image = rows(cluster, "Deployment").filter(summary__images__iregex=_IMAGE)
+    by_image = rows(cluster, kinds.DEPLOYMENT.name).filter(summary__images__iregex=_IMAGE)
     deployments = {row.uid: row for row in [*components_of(KUBERAY, cluster), *by_image]}.values()
-    every = rows(cluster, "Pod").exclude(status__in=["Terminating", "Evicted", "Completed"]).order_by("-created_at")
+    every = (
+        rows(cluster, kinds.POD.name)
+        .exclude(status__in=["Terminating", "Evicted", "Completed"])
+        .order_by("-created_at")
+    )
     return [
         Installed(row, list(every.filter(has_labels(selector), namespace=row.namespace)[:5]) if selector else [])
         for row in deployments

@@ -7,6 +7,7 @@ from dataclasses import replace
 from colocation.core import reclaimed
 from colocation.core.amounts import BATCH_RESOURCES, RESOURCES, Amounts
 from console.core.findings import Severity
+from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.kube.pods import IMAGE_TROUBLE
 from ray_mgmt.core import specs
@@ -57,7 +58,11 @@ _PROBE_TOOL = [("probe-failed.tool", r'(?P<command>[\w./-]{1,100})"?: (?:command
 _UNREMARKABLE = re.compile(
     r"^(FailedScheduling|Unhealthy|BackOff|Failed|DNSConfigForming|FailedToRetrieveImagePullSecret):|failed to sync"
 )
-_KINDS = {"configmap": "ConfigMap", "secret": "Secret", "persistentvolumeclaim": "PersistentVolumeClaim"}
+_KINDS = {
+    "configmap": kinds.CONFIG_MAP.name,
+    "secret": kinds.SECRET.name,
+    "persistentvolumeclaim": kinds.VOLUME_CLAIM.name,
+}
 
 
 def pod_causes(facts: Facts) -> Iterator[Cause]:

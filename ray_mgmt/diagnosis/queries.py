@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from django.utils import timezone
 
 from console.core.findings import Finding
+from console.kube import kinds
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.causes import Cause
@@ -26,7 +27,7 @@ def causes_of(family: RelatedObjects, *, masked: bool = False) -> list[Cause]:
         return []
     stored = Diagnosis.objects.filter(cluster=family.cluster, uid=row.uid).first()
     causes = [Cause.load(item) for item in (stored.masked_causes if masked else stored.causes)] if stored else []
-    if row.kind == "RayJob" and row.status == "failed" and not (stored and stored.is_final):
+    if row.kind == kinds.RAY_JOB.name and row.status == "failed" and not (stored and stored.is_final):
         # The watcher is a moment behind, and a failed job is never shown without a reason.
         causes = failure(Facts(row=row, now=timezone.now(), earlier=causes), [])
         return list(map(Mask([row.body]).cause, causes)) if masked else causes

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from console.core.findings import Severity
+from console.kube import kinds
 from console.kube.objects import dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.head import Head
@@ -16,13 +17,13 @@ from ray_mgmt.diagnosis.resource_demands import entrypoint_demand, never_met, of
 
 
 def work_causes(facts: Facts) -> Iterator[Cause]:
-    if facts.row.kind == "RayJob" and facts.status.get("jobStatus") not in {"PENDING", "RUNNING"}:
+    if facts.row.kind == kinds.RAY_JOB.name and facts.status.get("jobStatus") not in {"PENDING", "RUNNING"}:
         return
     for cluster in facts.clusters:
         head = facts.ray_api(cluster)
         if head and (load := facts.answers.to(probes.RayLoad(head))):
             yield from _waiting_for_ever(facts, cluster, head, load)
-            if facts.row.kind == "RayJob" or (facts.row.kind == "RayCluster" and load.busy):
+            if facts.row.kind == kinds.RAY_JOB.name or (facts.row.kind == kinds.RAY_CLUSTER.name and load.busy):
                 yield from _killed_tasks(facts, head)
 
 
@@ -40,7 +41,7 @@ def _waiting_for_ever(facts: Facts, cluster: MirroredObject, head: Head, load: p
         if driver := _driver(facts, head):
             own += facts.answers.to(probes.DemandsOfJob(head, driver)) or []
         causes = [cause for demand in own if (cause := never_met(demand, offers))]
-    severity = Severity.WARNING if facts.row.kind == "RayCluster" else Severity.ERROR
+    severity = Severity.WARNING if facts.row.kind == kinds.RAY_CLUSTER.name else Severity.ERROR
     yield from (replace(cause, severity=severity) for cause in causes)
 
 
@@ -90,7 +91,7 @@ def driver_log(facts: Facts) -> str:
 
 def head_lost(facts: Facts) -> Iterator[Cause]:
     """Ray keeps its jobs in the head's memory. A submitter that tries again starts the job anew."""
-    if facts.row.kind != "RayJob" or facts.status.get("jobStatus") != "RUNNING":
+    if facts.row.kind != kinds.RAY_JOB.name or facts.status.get("jobStatus") != "RUNNING":
         return
     starts = [moment(dig(facts.status, "rayJobInfo", "startTime")), *(pod.row.created_at for pod in facts.submitters)]
     submitted = max(starts)

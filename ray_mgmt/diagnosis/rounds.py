@@ -18,6 +18,7 @@ from addons.releases.status import AddonState
 from colocation.core.amounts import Amounts
 from colocation.core.nodes import most_lent
 from console.clusters.models import Cluster
+from console.kube.kinds import EVENT, JOB, NODE, POD, RAY_CLUSTER, RAY_JOB, RAY_SERVICE
 from console.mirror.changes import Change, ChangeSet, ObjectKey
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
@@ -85,11 +86,11 @@ class Round:
         """Finished jobs cost nothing: the index on the status passes over all but the failed, which are read once."""
         every = MirroredObject.objects.filter(cluster=self.cluster)
         closed = Diagnosis.objects.filter(cluster=self.cluster, uid=OuterRef("uid"), is_final=True)
-        failed = self._in_scope(every.filter(~Exists(closed), kind="RayJob", status="failed"))
+        failed = self._in_scope(every.filter(~Exists(closed), kind=RAY_JOB.name, status="failed"))
         self.outcome.unsettled.update(failed.values())
         return [
             *self._in_scope(every.filter(kind__in=BY_KIND, status__in=OPEN)),
-            *self._in_scope(every.filter(kind="RayService", status="failed")),
+            *self._in_scope(every.filter(kind=RAY_SERVICE.name, status="failed")),
             *list(failed)[:FAILED_AT_ONCE],
         ]
 
@@ -116,14 +117,14 @@ class Round:
         return found
 
     def _facts(self, subjects: list[MirroredObject], stored: dict[str, Diagnosis]) -> list[Facts]:
-        children = self._children(["RayCluster", "Job"], subjects)
-        names = {row.summary.get("ray_cluster") for row in subjects if row.kind == "RayJob"}
+        children = self._children([RAY_CLUSTER.name, JOB.name], subjects)
+        names = {row.summary.get("ray_cluster") for row in subjects if row.kind == RAY_JOB.name}
         nearby = MirroredObject.objects.filter(cluster=self.cluster, namespace__in={row.namespace for row in subjects})
-        targets = nearby.filter(kind="RayCluster", name__in=names)
+        targets = nearby.filter(kind=RAY_CLUSTER.name, name__in=names)
         named = {(row.namespace, row.name): row for row in targets}
         owners = [*subjects, *named.values(), *(row for found in children.values() for row in found)]
-        pod_rows = self._children(["Pod"], owners)
-        event_rows = self._children(["Event"], [*owners, *(row for found in pod_rows.values() for row in found)])
+        pod_rows = self._children([POD.name], owners)
+        event_rows = self._children([EVENT.name], [*owners, *(row for found in pod_rows.values() for row in found)])
 
         def events_of(objects: list[MirroredObject]) -> list[Event]:
             found = sorted((row for item in objects for row in event_rows[item.uid]), key=lambda row: row.name)
@@ -133,7 +134,7 @@ class Round:
         is_waiting = any(not pod.row.summary.get("node") for found in pods.values() for pod in found)
         every, lent = [], self._most_lent if is_waiting else Amounts()
         for row in subjects:
-            target = named.get((row.namespace, row.summary.get("ray_cluster"))) if row.kind == "RayJob" else None
+            target = named.get((row.namespace, row.summary.get("ray_cluster"))) if row.kind == RAY_JOB.name else None
             relatives = list({item.uid: item for item in [*children[row.uid], *filter(None, [target])]}.values())
             members, answers, before = [row, *relatives], Answers(self.known), stored.get(row.uid)
             facts = Facts(
@@ -166,7 +167,7 @@ class Round:
         self._note_questions(row, facts.answers)
         if causes or status in {"starting", "degraded", "deleting"} or not all(pod.ready for pod in facts.pods):
             self.outcome.unsettled.add(ObjectKey(row.namespace, row.uid))
-        is_final = row.kind == "RayJob" and status == "failed" and facts.answers.complete
+        is_final = row.kind == RAY_JOB.name and status == "failed" and facts.answers.complete
         return self._stored(row, causes, Mask(item.body for item in facts.members), is_final) if causes else None
 
     def _addon_diagnoses(self) -> Iterable[Diagnosis]:
@@ -179,7 +180,10 @@ class Round:
                 row.pk for row in unwell[:_MOST_ADDON_PODS] if self.scope.covers(ObjectKey(row.namespace, row.uid))
             ]
             for row in MirroredObject.objects.filter(pk__in=chosen):
-                node, answers = rows(self.cluster, "Node").filter(name=row.summary["node"]).first(), Answers(self.known)
+                node, answers = (
+                    rows(self.cluster, NODE.name).filter(name=row.summary["node"]).first(),
+                    Answers(self.known),
+                )
                 causes = addon_causes(Pod(row), node.labels.get("kubernetes.io/arch", "") if node else "", answers)
                 self._note_questions(row, answers)
                 if causes:
@@ -226,11 +230,11 @@ def with_dependents(cluster: Cluster, scope: ChangeSet) -> ChangeSet:
     for _generation in range(_GENERATIONS):
         changed = MirroredObject.objects.filter(cluster=cluster, uid__in=[object_key.uid for object_key in latest])
         read = list(changed.values_list("kind", "namespace", "name", "parent_uid"))
-        ray_clusters |= {(namespace, name) for kind, namespace, name, _parent in read if kind == "RayCluster"}
+        ray_clusters |= {(namespace, name) for kind, namespace, name, _parent in read if kind == RAY_CLUSTER.name}
         latest = {ObjectKey(namespace, parent) for _kind, namespace, _name, parent in read if parent} - found
         found |= latest
     if ray_clusters:
-        jobs = rows(cluster, "RayJob").filter(status__in=OPEN)
+        jobs = rows(cluster, RAY_JOB.name).filter(status__in=OPEN)
         named = jobs.values_list("uid", "namespace", KT("summary__ray_cluster"))
         found.update(
             ObjectKey(namespace, uid) for uid, namespace, name in named if (namespace, str(name)) in ray_clusters

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from console.core.findings import Severity
+from console.kube import kinds
 from console.kube.objects import condition, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.mirrored import cluster_status, service_status
@@ -26,19 +27,19 @@ _SUBMISSION = [("version-mismatch", "Version mismatch"), COMMAND_NOT_FOUND]
 def honest_status(facts: Facts) -> str:
     """What the object says of itself, unless its pods say otherwise. Only an operator keeps the former current."""
     row = facts.row
-    if row.kind == "RayJob" or row.status not in {"ready", "degraded"}:
+    if row.kind == kinds.RAY_JOB.name or row.status not in {"ready", "degraded"}:
         return row.status
     claimed = _claimed_status(row)
     cluster = next((item for item in facts.clusters if item.name == row.summary["ray_cluster"]), None)
     if claimed != "ready" or cluster is None or not dig(cluster.body, "status", "head"):
         return claimed
     head, workers = facts.head_of(cluster), [pod for pod in facts.pods_of(cluster, "worker") if pod.ready]
-    has_workers = row.kind == "RayService" or len(workers) >= cluster.summary["desired_workers"]
+    has_workers = row.kind == kinds.RAY_SERVICE.name or len(workers) >= cluster.summary["desired_workers"]
     return "ready" if head and head.ready and has_workers else "degraded"
 
 
 def _claimed_status(row: MirroredObject) -> str:
-    return cluster_status(row.body) if row.kind == "RayCluster" else service_status(row.body)
+    return cluster_status(row.body) if row.kind == kinds.RAY_CLUSTER.name else service_status(row.body)
 
 
 def diagnose(facts: Facts) -> list[Cause]:
@@ -57,12 +58,17 @@ def diagnose(facts: Facts) -> list[Cause]:
         has_failed = "Failed" in facts.status.get("jobDeploymentStatus", "")
         return _distinct([*(list(gone) or held), *(c for c in facts.earlier if has_failed and c.code not in _MOOT)])
     causes = [*ray_rules.driver_causes(facts), *_troubles(facts)]
-    if facts.row.kind == "RayJob" and facts.status.get("rayClusterName") and not facts.clusters and not facts.target:
+    if (
+        facts.row.kind == kinds.RAY_JOB.name
+        and facts.status.get("rayClusterName")
+        and not facts.clusters
+        and not facts.target
+    ):
         # The mirror may hear that a job's cluster is gone before it hears that the job has failed.
         causes += (cause for cause in facts.earlier if cause.object.startswith("Pod/"))
     if not any(cause.severity is Severity.ERROR for cause in causes):
         causes += operator_rules.logged(facts)
-    is_stale = facts.row.kind != "RayJob" and status in {"ready", "degraded"}
+    is_stale = facts.row.kind != kinds.RAY_JOB.name and status in {"ready", "degraded"}
     is_stale = is_stale and honest_status(facts) != _claimed_status(facts.row)
     absent = [
         cause
@@ -129,7 +135,7 @@ def failure(facts: Facts, troubles: list[Cause]) -> list[Cause]:
 
 
 def _verdict(facts: Facts, before: list[Cause]) -> list[Cause]:
-    status = facts.status if facts.row.kind == "RayJob" else condition(facts.row.body, "Ready")
+    status = facts.status if facts.row.kind == kinds.RAY_JOB.name else condition(facts.row.body, "Ready")
     reason, said = status.get("reason", ""), status.get("message", "")
     if "ValidationFailed" in {reason, status.get("jobDeploymentStatus")}:
         return [Cause("invalid-spec", evidence=said)]

@@ -7,7 +7,7 @@ class HistoryConfig(AppConfig):
     verbose_name = _("Job history")
 
     def ready(self) -> None:
-        from console.core import sqlite
+        from console.database.sqlite import statistics
         from console.kube import kinds
         from console.mirror.followers import follow
         from console.operations import procedures
@@ -27,5 +27,5 @@ class HistoryConfig(AppConfig):
             "ray_cluster_uid": 5000,
             "ended_at": 20,
         }
-        sqlite.expect(self.get_model("JobRun"), **spread)
+        statistics.expect(self.get_model("JobRun"), **spread)
         navigation.register(navigation.Entry(_("Job history"), "archive", "runs", 25))

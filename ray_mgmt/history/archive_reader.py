@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 
 from asgiref.sync import sync_to_async
-from django.utils.translation import gettext as _
 
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from ray_mgmt.history.models import Archive, Chunk
 
 _FOLLOW_SECONDS = 0.5

@@ -9,7 +9,6 @@ from django.db import transaction
 from django.db.models import F, Sum
 from django.utils import timezone
 
-from console.core.documents import storable
 from ray_mgmt.history.models import Archive, Chunk, JobRun
 
 CHUNK_BYTES = 2**20
@@ -73,7 +72,7 @@ class Writer:
     async def note(self, reason: str, detail: str = "") -> None:
         """Says what holds the capture up, for as long as it does."""
         if (reason, detail) != (self.archive.reason, self.archive.detail):
-            await self._set(reason=reason, detail=storable(detail[:1000]))
+            await self._set(reason=reason, detail=detail[:1000])
 
     async def close(self, reason: str = "", detail: str = "") -> None:
         """With a reason, the log is not whole."""
@@ -83,9 +82,7 @@ class Writer:
         await self.archive.arefresh_from_db(fields=["omitted"])
         reason = reason or (Archive.Reason.TOO_LONG if self.archive.omitted else "")
         flawed = Archive.State.PARTIAL if self.received else Archive.State.MISSING
-        await self._set(
-            state=flawed if reason else Archive.State.COMPLETE, reason=reason, detail=storable(detail[:1000])
-        )
+        await self._set(state=flawed if reason else Archive.State.COMPLETE, reason=reason, detail=detail[:1000])
 
     async def _set(self, **values: str) -> None:
         await Archive.objects.filter(pk=self.archive.pk, state=Archive.State.CAPTURING).aupdate(**values)

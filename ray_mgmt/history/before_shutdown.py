@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.mirror.models import MirroredObject
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
@@ -32,7 +32,7 @@ def wait_for_logs(run: Run, uids: Collection[str]) -> None:
     if not unsaved.exists():
         return
     if "log_wait_began" not in run.memo:
-        run.remember(log_wait_began=timezone.now().isoformat())
+        run.remember({"log_wait_began": timezone.now().isoformat()})
     lately = timezone.now() - _WITHOUT_PROGRESS
     if datetime.fromisoformat(run.memo["log_wait_began"]) > lately or unsaved.filter(archives__changed_at__gt=lately):
         run.wait(_("Waiting until the log is saved."), limit=timedelta(hours=1))

@@ -13,6 +13,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
 from console.mirror.backoff import Retries
@@ -81,9 +82,9 @@ async def _ask(followed: Followed, ray_cluster: MirroredObject, head: Head) -> b
 
 
 def _running_heads(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:
-    pods = rows(cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), summary__phase="Running")
+    pods = rows(cluster, kinds.POD.name).filter(has_labels({"ray.io/node-type": "head"}), summary__phase="Running")
     newest = {pod.parent_uid: pod for pod in pods.order_by("created_at")}
-    return [(row, Head.of(row, newest[row.uid])) for row in rows(cluster, "RayCluster") if row.uid in newest]
+    return [(row, Head.of(row, newest[row.uid])) for row in rows(cluster, kinds.RAY_CLUSTER.name) if row.uid in newest]
 
 
 def _lose_headless(cluster: Cluster, with_head: set[str]) -> set[str]:
@@ -124,7 +125,9 @@ def record_listed(cluster: Cluster, ray_cluster: MirroredObject, listed: list[An
 def _ids_of_ray_jobs(cluster: Cluster, ray_cluster: MirroredObject) -> set[str]:
     """From the mirror too, since their runs may be recorded a moment later."""
     runs = JobRun.objects.filter(cluster=cluster, namespace=ray_cluster.namespace, ray_cluster=ray_cluster.name)
-    jobs = rows(cluster, "RayJob").filter(namespace=ray_cluster.namespace, summary__ray_cluster=ray_cluster.name)
+    jobs = rows(cluster, kinds.RAY_JOB.name).filter(
+        namespace=ray_cluster.namespace, summary__ray_cluster=ray_cluster.name
+    )
     return {
         *runs.filter(origin=JobRun.Origin.RAY_JOB).values_list("job_id", flat=True),
         *(summary["job_id"] for summary in jobs.values_list("summary", flat=True)),

@@ -11,6 +11,7 @@ from asgiref.sync import sync_to_async
 from django.db.models import Value
 
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.mirror.backoff import Retries
 from console.mirror.changes import Change, ChangeSet
 from console.mirror.followers import Followed
@@ -34,8 +35,8 @@ async def record_ray_jobs(followed: Followed) -> NoReturn:
     while True:
         if "Diagnosis" in changes:
             await sync_to_async(refresh_diagnoses)(followed.cluster, changes["Diagnosis"].namespaces)
-        if not changes or "RayJob" in changes:
-            for batch in await sync_to_async(recorder.changed)(changes["RayJob"].namespaces or {None}):
+        if not changes or kinds.RAY_JOB.name in changes:
+            for batch in await sync_to_async(recorder.changed)(changes[kinds.RAY_JOB.name].namespaces or {None}):
                 if touched := await sync_to_async(recorder.record)(batch):
                     followed.hint("JobRun", touched)
         await asyncio.sleep(_PAUSE_SECONDS)

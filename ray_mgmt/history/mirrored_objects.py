@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from django.db.models import QuerySet
 
+from console.kube import kinds
 from console.kube.objects import Object
 from console.logs.sources import ContainerLog, container_log
 from console.mirror.models import MirroredObject
@@ -24,17 +25,17 @@ def _rows(run: JobRun, kind: str) -> QuerySet[MirroredObject]:
 def ray_job(run: JobRun) -> MirroredObject | None:
     """Only while it is on this attempt. With its body, which may be gone a moment later."""
     later = JobRun.objects.filter(cluster=run.cluster_id, owner_uid=run.owner_uid, attempt__gt=run.attempt)
-    return None if later.exists() else _rows(run, "RayJob").defer(None).filter(uid=run.owner_uid).first()
+    return None if later.exists() else _rows(run, kinds.RAY_JOB.name).defer(None).filter(uid=run.owner_uid).first()
 
 
 def ray_cluster(run: JobRun) -> MirroredObject | None:
     known = {"uid": run.ray_cluster_uid} if run.ray_cluster_uid else {"name": run.ray_cluster}
-    return _rows(run, "RayCluster").filter(**known).first()
+    return _rows(run, kinds.RAY_CLUSTER.name).filter(**known).first()
 
 
 def head(run: JobRun) -> Head | None:
     row = ray_cluster(run)
-    return ray_api_of(row, _rows(run, "Pod").filter(parent_uid=row.uid)) if row else None
+    return ray_api_of(row, _rows(run, kinds.POD.name).filter(parent_uid=row.uid)) if row else None
 
 
 def agent(run: JobRun, head: Head, address: str) -> Head | None:
@@ -50,11 +51,15 @@ def pods(run: JobRun) -> list[MirroredObject]:
 
 
 def _pods(run: JobRun, its_cluster: MirroredObject | None) -> list[MirroredObject]:
-    parents = list(_rows(run, "Job").filter(parent_uid=run.owner_uid).values_list("uid", flat=True))
+    parents = list(_rows(run, kinds.JOB.name).filter(parent_uid=run.owner_uid).values_list("uid", flat=True))
     if parents and not ray_job(run):
         parents = []
     parents += filter(None, [its_cluster.uid if its_cluster else run.ray_cluster_uid])
-    return list(_rows(run, "Pod").filter(parent_uid__in=parents).order_by("created_at", "name")) if parents else []
+    return (
+        list(_rows(run, kinds.POD.name).filter(parent_uid__in=parents).order_by("created_at", "name"))
+        if parents
+        else []
+    )
 
 
 def submitter_log(run: JobRun) -> ContainerLog | None:

@@ -4,11 +4,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
+from console.kube import kinds
 from console.logs.sources import Source
 from console.mirror.models import MirroredObject
 from console.web.api import filters
@@ -55,7 +56,9 @@ def find_run(access: Access, cluster: Cluster, namespace: str, id: UUID | str) -
 def runs_of(family: RelatedObjects) -> QuerySet[JobRun]:
     """A job's attempts, or what has run on a cluster; newest first."""
     runs, row = _runs(family.cluster), family.row
-    return runs.filter(ray_cluster_uid=row.uid) if row.kind == "RayCluster" else runs.filter(owner_uid=row.uid)
+    return (
+        runs.filter(ray_cluster_uid=row.uid) if row.kind == kinds.RAY_CLUSTER.name else runs.filter(owner_uid=row.uid)
+    )
 
 
 def recent_runs(family: RelatedObjects) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.kube.objects import dig, pick
 from console.mirror.changes import Change
 from console.mirror.models import MirroredObject
@@ -37,7 +38,7 @@ class RayJobRecorder:
         if self._recorded is None:
             runs = self._runs().order_by("attempt").values_list("owner_uid", "namespace", "digest")
             self._recorded = {uid: (namespace, digest) for uid, namespace, digest in runs}
-        jobs, recorded = rows(self._cluster, "RayJob"), self._recorded
+        jobs, recorded = rows(self._cluster, kinds.RAY_JOB.name), self._recorded
         if None not in namespaces:
             jobs = jobs.filter(namespace__in=namespaces)
             recorded = {uid: known for uid, known in recorded.items() if known[0] in namespaces}
@@ -82,7 +83,7 @@ class RayJobRecorder:
 
     def _ray_clusters(self, jobs: Iterable[MirroredObject], runs: Iterable[JobRun]) -> _Uids:
         names = {*(job.summary["ray_cluster"][:253] for job in jobs), *(run.ray_cluster for run in runs)}
-        found = rows(self._cluster, "RayCluster").filter(name__in=names)
+        found = rows(self._cluster, kinds.RAY_CLUSTER.name).filter(name__in=names)
         return {(namespace, name): uid for namespace, name, uid in found.values_list("namespace", "name", "uid")}
 
     def _advance(self, job: MirroredObject, run: JobRun | None, ray_clusters: _Uids, now: datetime) -> Iterator[JobRun]:

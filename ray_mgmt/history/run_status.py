@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from console.core.documents import storable
 from console.kube.objects import Object, dig
 from ray_mgmt.diagnosis.causes import plain
 from ray_mgmt.history.models import JobRun
@@ -91,7 +90,7 @@ def advance(run: JobRun, seen: Sighting, now: datetime) -> None:
     revive(run)
     run.mark, run.ray_status = seen.mark or run.mark, seen.ray_status or run.ray_status
     run.handed_over = run.handed_over or seen.handed_over
-    run.message = storable(plain(seen.message[:_LONGEST_MESSAGE])) or run.message
+    run.message = plain(seen.message[:_LONGEST_MESSAGE]) or run.message
     if not run.timeline:
         run.timeline = [_step(Status.STARTING, run.started_at)]
     if seen.ran_at and run.status == Status.STARTING:
@@ -118,7 +117,7 @@ def _step(status: str, at: datetime) -> Object:
 
 def text_in(details: Any, *path: str) -> str:
     value = dig(details, *path)
-    return str(storable(value.encode(errors="replace").decode())) if isinstance(value, str) else ""
+    return str(value.encode(errors="replace").decode()) if isinstance(value, str) else ""
 
 
 def _moment(text: str | None) -> datetime | None:

@@ -6,7 +6,6 @@ from django.db.models import Q
 from django.utils import timezone
 
 from console.clusters.models import Cluster
-from console.core.documents import storable
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.queries import causes_of
@@ -24,7 +23,7 @@ def keep_diagnosis(run: JobRun, driver: Archive) -> None:
         _copy_findings(run)
     if run.status == JobRun.Status.FAILED:
         run.refresh_from_db(fields=["diagnosis"])
-        _store(run, log_tail=storable(last_text(driver, _LOG_TAIL_BYTES)))
+        _store(run, log_tail=last_text(driver, _LOG_TAIL_BYTES))
 
 
 def refresh_diagnoses(cluster: Cluster, namespaces: set[str | None]) -> None:

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from console.core.documents import write_documents
+from console.kube import kinds
 from console.logs.views import log_panel_of
 from console.mirror.freshness import freshness
 from console.mirror.queries import namespace_rows
@@ -23,7 +24,7 @@ def run_list(request: HttpRequest, cluster: str) -> HttpResponse:
         "filtered": any(value for name, value in request.GET.items() if name in RunFilter.base_filters),
         "namespaces": namespace_rows(access, found).values_list("name", flat=True),
         "statuses": JobRun.Status.values,
-        "freshness": freshness(found, "RayJob"),
+        "freshness": freshness(found, kinds.RAY_JOB.name),
         "days": settings.HISTORY_DAYS,
         "log_limit": settings.LOG_LIMIT_BYTES,
         "total_limit": settings.LOGS_TOTAL_BYTES,

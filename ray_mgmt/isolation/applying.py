@@ -11,14 +11,14 @@ from typing import Literal
 from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.cluster_management.actions import check_permissions
 from console.clusters.models import Cluster
 from console.clusters.rbac import Feature, by_feature
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.core.problems import Problem, explain
 from console.kube import kinds
 from console.kube.errors import ApiError
@@ -40,7 +40,7 @@ from ray_mgmt.preflight.exposure import OutsideService, asks_for_token, consent_
 
 RETRY_AFTER = timedelta(minutes=10)
 _LABEL = {admission_policy.NAMESPACE_LABEL: "true"}
-_READ = ("Namespace", "Deployment", "Service", "RayCluster")
+_READ = (kinds.NAMESPACE.name, kinds.DEPLOYMENT.name, kinds.SERVICE.name, kinds.RAY_CLUSTER.name)
 _ADMISSION_TARGET = f"{kinds.ADMISSION_POLICY.name}/{admission_policy.NAME}"
 
 
@@ -60,7 +60,7 @@ class Policies:
     def namespaces(self) -> dict[str, bool]:
         """Whether each has its label. One that has lost its last developer keeps it, since their pods run on."""
         granted = self.cluster.grants.filter(role=Role.DEVELOPER).values("namespace")
-        found = rows(self.cluster, "Namespace").filter(Q(name__in=granted) | has_labels(_LABEL))
+        found = rows(self.cluster, kinds.NAMESPACE.name).filter(Q(name__in=granted) | has_labels(_LABEL))
         return {row.name: selects(_LABEL, row.labels) for row in found.exclude(status="Terminating").order_by("name")}
 
     def wanted(self, namespace: str, present: Mapping[str, tuple[bool, Object]]) -> dict[str, Object]:
@@ -116,16 +116,16 @@ class Policies:
 
     @cached_property
     def _services(self) -> list[tuple[str, OutsideService]]:
-        return outside_services(rows(self.cluster, "Service"))
+        return outside_services(rows(self.cluster, kinds.SERVICE.name))
 
     @cached_property
     def _with_ingress(self) -> list[MirroredObject]:
-        return list(rows(self.cluster, "RayCluster").filter(summary__ingress=True))
+        return list(rows(self.cluster, kinds.RAY_CLUSTER.name).filter(summary__ingress=True))
 
     def _open_ports(self, namespace: str) -> Iterator[OpenPorts]:
         services = [service for where, service in self._services if where == namespace]
         ray_clusters = (
-            list(rows(self.cluster, "RayCluster").filter(namespace=namespace).defer(None)) if services else []
+            list(rows(self.cluster, kinds.RAY_CLUSTER.name).filter(namespace=namespace).defer(None)) if services else []
         )
         for service in services:
             selected = (row for row in ray_clusters if row.body and service.selects(row.body))

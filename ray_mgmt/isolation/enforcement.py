@@ -10,12 +10,12 @@ from typing import Literal
 
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube import kinds, pods
 from console.kube.objects import Object, dig
 from console.mirror.queries import has_labels, rows, wait_for_mirror
@@ -67,7 +67,7 @@ class Enforcement:
 
 
 def enforcement_of(cluster: Cluster) -> Enforcement:
-    labels = rows(cluster, "Namespace").filter(name=NAMESPACE).values_list("labels", flat=True).first() or {}
+    labels = rows(cluster, kinds.NAMESPACE.name).filter(name=NAMESPACE).values_list("labels", flat=True).first() or {}
     seconds = labels.get(TESTED_AT, "")
     if labels.get(RESULT) in _RESULTS.values() and seconds.isdecimal() and len(seconds) <= 10:
         return Enforcement(labels[RESULT], datetime.fromtimestamp(int(seconds), UTC))
@@ -90,9 +90,11 @@ def start_test(access: Access, cluster: Cluster, image: str = "") -> Operation:
 
 
 def _prepare(run: Run) -> None:
-    run.remember(begun=True)
+    run.remember({"begun": True})
     if run.client.find(kinds.NAMESPACE, "", NAMESPACE) is None:
-        run.client.create(kinds.NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
+        run.client.create(
+            kinds.NAMESPACE, {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": NAMESPACE}}
+        )
     if run.client.find(kinds.SERVICE_ACCOUNT, NAMESPACE, "default") is None:
         run.wait(_("Waiting for the namespace %(name)s.") % {"name": NAMESPACE}, limit=timedelta(minutes=1))
     kind, metadata = kinds.NETWORK_POLICY, _metadata(run, "listener")
@@ -106,7 +108,7 @@ def _listen(run: Run) -> None:
         raise StepFailed(_("The test's pod could not run. Its image needs Python 3.8 or later."))
     if dig(pod, "status", "phase") != "Running" or not dig(pod, "status", "podIP"):
         _wait_for(run, pod)
-    run.remember(address=pod["status"]["podIP"])
+    run.remember({"address": pod["status"]["podIP"]})
 
 
 def _call(run: Run) -> None:
@@ -118,7 +120,7 @@ def _call(run: Run) -> None:
         raise StepFailed(_("One pod could not reach the other even on the open port, so the test says nothing."))
     labels = {RESULT: result, TESTED_AT: str(int(timezone.now().timestamp()))}
     run.client.patch(kinds.NAMESPACE, "", NAMESPACE, {"metadata": {"labels": labels}})
-    wait_for_mirror(rows(run.cluster, "Namespace").filter(has_labels(labels), name=NAMESPACE).exists)
+    wait_for_mirror(rows(run.cluster, kinds.NAMESPACE.name).filter(has_labels(labels), name=NAMESPACE).exists)
     enforced, ignored = _("This cluster enforces NetworkPolicies."), _("This cluster does not enforce NetworkPolicies.")
     run.say(enforced if result == "enforced" else ignored)
 
@@ -160,7 +162,7 @@ def _pod(run: Run, part: str, script: str, *arguments: str) -> Object:
         # The user of Ray's images.
         "securityContext": {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
     }
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    pod = {"apiVersion": "v1", "kind": kinds.POD.name, "metadata": metadata, "spec": spec}
     return run.client.find(kinds.POD, NAMESPACE, metadata["name"]) or run.client.create(kinds.POD, pod)
 
 

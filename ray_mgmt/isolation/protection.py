@@ -43,7 +43,7 @@ def protection_of(family: RelatedObjects) -> Protection | None:
     enforcement: Enforcement | None = enforcement_of(cluster) if known and NAME in policies and not on_node else None
     token = asks_for_token(ray, head)
     ports = unguarded_ports(ray, token=token)
-    services = outside_services(rows(cluster, "Service").filter(namespace=namespace))
+    services = outside_services(rows(cluster, kinds.SERVICE.name).filter(namespace=namespace))
     opened_by = [f"Service/{service.name}" for _namespace, service in services if service.opens(ray, token=token)]
     # The console's policy for a Service would only name it twice.
     others = {name: spec for name, spec in policies.items() if not (opened_by and name.startswith(f"{NAME}-service-"))}

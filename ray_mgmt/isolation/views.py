@@ -8,6 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.roles import Role
+from console.kube import kinds
 from console.mirror.freshness import freshness
 from console.operations.serializers import ACCEPTED, accepted
 from console.operations.views import follow
@@ -22,7 +23,7 @@ from ray_mgmt.isolation.serializers import Isolation, NetworkTest
 
 def isolation(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
-    context = {"isolation": Isolation.of(access, found), "freshness": freshness(found, "Namespace")}
+    context = {"isolation": Isolation.of(access, found), "freshness": freshness(found, kinds.NAMESPACE.name)}
     return render_page(request, "ray/isolation/cluster.html", context, found)
 
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, asking_cluster
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject

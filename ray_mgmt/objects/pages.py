@@ -3,8 +3,8 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.translation import gettext as _
 
+from console.core.messages import gettext as _
 from console.core.problems import Missing
 from console.web.pages.rendering import locate, render_page
 from ray_mgmt.core.workloads import RAY_JOBS, WORKLOADS

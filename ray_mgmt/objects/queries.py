@@ -7,12 +7,12 @@ from functools import cache, cached_property
 
 import django_filters
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Unavailable
 from console.kube.objects import Object
 from console.mirror.freshness import Freshness, freshness

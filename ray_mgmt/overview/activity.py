@@ -11,6 +11,7 @@ from django_stubs_ext import StrOrPromise
 from console.accounts.access import Access
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.kube import kinds
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.history.models import JobRun
@@ -67,7 +68,9 @@ def _objects(access: Access, cluster: Cluster) -> QuerySet[MirroredObject]:
     speaker = MirroredObject.objects.filter(
         cluster=cluster, uid=OuterRef("parent_uid"), namespace=OuterRef("namespace")
     )
-    spoken_for = Q(kind="RayCluster") & Exists(speaker.filter(kind__in=["RayJob", "RayService"]))
+    spoken_for = Q(kind=kinds.RAY_CLUSTER.name) & Exists(
+        speaker.filter(kind__in=[kinds.RAY_JOB.name, kinds.RAY_SERVICE.name])
+    )
     return visible.exclude(spoken_for).order_by("-created_at", "pk")
 
 

@@ -7,6 +7,7 @@ from asgiref.sync import sync_to_async
 from django.utils import timezone
 
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.kube.errors import KubeError
 from console.mirror.changes import Change
 from console.mirror.followers import Followed
@@ -41,18 +42,22 @@ async def ask_heads(followed: Followed) -> None:
         except (KubeError, TimeoutError):
             seen = Seen.UNKNOWN
         if seen != Seen.UNKNOWN and await sync_to_async(_record)(row, has_actors=seen == Seen.ACTORS):
-            followed.hint("RayCluster", {Change(row.namespace, (row.uid,))})
+            followed.hint(kinds.RAY_CLUSTER.name, {Change(row.namespace, (row.uid,))})
         await asyncio.sleep(_BETWEEN_HEADS_SECONDS)
 
 
 def _without_jobs(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:
     """Those that the overview would soon call idle. It also forgets the answers of those that are gone."""
-    standalone = rows(cluster, "RayCluster").filter(parent_uid="", status__in=["ready", "degraded"])
+    standalone = rows(cluster, kinds.RAY_CLUSTER.name).filter(parent_uid="", status__in=["ready", "degraded"])
     if (gone := ClusterWithActors.objects.filter(cluster=cluster).exclude(uid__in=standalone.values("uid"))).exists():
         gone.delete()
     busy = JobRun.objects.filter(cluster=cluster, ended_at=None).values("ray_cluster_uid")
     quiet = standalone.filter(created_at__lt=timezone.now() - IDLE_AFTER / 2).exclude(uid__in=busy)
-    return [(row, head) for row in quiet if (head := ray_api_of(row, rows(cluster, "Pod").filter(parent_uid=row.uid)))]
+    return [
+        (row, head)
+        for row in quiet
+        if (head := ray_api_of(row, rows(cluster, kinds.POD.name).filter(parent_uid=row.uid)))
+    ]
 
 
 def _record(row: MirroredObject, *, has_actors: bool) -> bool:

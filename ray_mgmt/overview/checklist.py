@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.translation import gettext as _
 
 from addons.catalog.kuberay import KUBERAY
 from addons.releases.status import AddonState
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.queries import visible_runs
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.mirror.freshness import Freshness, freshness
 from ray_mgmt.overview import usage
 from ray_mgmt.overview.activity import Group, activity
@@ -37,5 +38,5 @@ def overview_of(access: Access, cluster: Cluster) -> Overview:
         usage.by_namespace(pods),
         usage.capacity(cluster) if access.can(Role.VIEWER, cluster) else None,
         holdings(access, cluster, usage.by_owner(pods)) if pods else [],
-        freshness(cluster, "Pod"),
+        freshness(cluster, kinds.POD.name),
     )

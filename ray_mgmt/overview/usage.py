@@ -9,6 +9,7 @@ from django.db.models import Count, QuerySet, Sum
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.kube import kinds
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 
@@ -57,9 +58,11 @@ def _totals() -> dict[str, Sum]:
 def live_pods(access: Access, cluster: Cluster) -> list[Siblings]:
     """Heads, workers and submitters that have not ended."""
     owners = set(
-        MirroredObject.objects.filter(cluster=cluster, kind__in=["RayCluster", "Job"]).values_list("uid", flat=True)
+        MirroredObject.objects.filter(cluster=cluster, kind__in=[kinds.RAY_CLUSTER.name, kinds.JOB.name]).values_list(
+            "uid", flat=True
+        )
     )
-    grouped = _sized(cluster, "Pod").filter(access.visible(cluster.pk)).values_list("namespace", "parent_uid")
+    grouped = _sized(cluster, kinds.POD.name).filter(access.visible(cluster.pk)).values_list("namespace", "parent_uid")
     return [
         Siblings(namespace, owner, placed, Amount(count, round(cpu, 3), memory, gpu))
         for placed, pods in {True: grouped.exclude(node=""), False: grouped.filter(node="")}.items()
@@ -89,5 +92,5 @@ def by_owner(pods: Iterable[Siblings]) -> dict[str, Amount]:
 
 def capacity(cluster: Cluster) -> Amount:
     """What the nodes offer to pods of any kind."""
-    cpu, memory, gpu = _sized(cluster, "Node").aggregate(**_totals()).values()
+    cpu, memory, gpu = _sized(cluster, kinds.NODE.name).aggregate(**_totals()).values()
     return Amount(0, round(cpu, 3), memory, gpu)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
 from colocation.core import reclaimed
 from colocation.core.amounts import Amounts
@@ -17,7 +16,8 @@ from colocation.quotas.actions import RESOURCE_OF_FIELD, TITLES, Quota, quotas_o
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.core.findings import Finding
-from console.kube import pods
+from console.core.messages import gettext as _
+from console.kube import kinds, pods
 from console.kube.nested import items_at, mapping_at
 from console.mirror.queries import has_labels, rows
 from ray_mgmt.core.manifest_field import ManifestField
@@ -60,8 +60,10 @@ def _head_room(site: Installation, subject: RayManifest, namespace: str) -> Iter
     planned = planned_pods(subject, namespace)
     specs = [pod.obj["spec"] for pod in [planned[0], *planned[len(subject.groups) :]]]
     own = rows(site.cluster, subject.kind).filter(namespace=namespace, name=subject.manifest.name).values("uid")
-    clusters = rows(site.cluster, "RayCluster").filter(Q(uid__in=own) | Q(parent_uid__in=own), namespace=namespace)
-    present = rows(site.cluster, "Pod").filter(has_labels({"ray.io/node-type": "head"}), namespace=namespace)
+    clusters = rows(site.cluster, kinds.RAY_CLUSTER.name).filter(
+        Q(uid__in=own) | Q(parent_uid__in=own), namespace=namespace
+    )
+    present = rows(site.cluster, kinds.POD.name).filter(has_labels({"ray.io/node-type": "head"}), namespace=namespace)
     leaving = set(present.filter(parent_uid__in=clusters.values("uid")).values_list("namespace", "name"))
     if why := why_no_capacity(site, specs, leaving):
         fix = _("Make it smaller, or ask an operator for room. Until it runs, the workers do nothing.")

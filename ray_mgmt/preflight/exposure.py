@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from console.core.documents import Document
-from console.kube import pods
+from console.kube import kinds, pods
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
@@ -52,7 +52,7 @@ class OutsideService:
 
     def selects(self, ray: Object) -> bool:
         """Whether it leads to a pod that this RayCluster, RayJob or RayService has or will have."""
-        name, own_name = ray["metadata"]["name"], ray["kind"] == "RayCluster"
+        name, own_name = ray["metadata"]["name"], ray["kind"] == kinds.RAY_CLUSTER.name
         # The operator switches ray.io/serve as a pod comes and goes.
         wanted = {key: value for key, value in self.selector.items() if key != "ray.io/serve"}
 
@@ -75,7 +75,9 @@ def consent_on(obj: Object) -> str:
 def covers(consent: str, ray: Object) -> bool:
     """A job's reruns, a schedule's runs, and the Ray cluster of a job or a service have the name with a suffix."""
     name = ray["metadata"]["name"]
-    generated = ray["kind"] == "RayJob" or "ray.io/originated-from-cr-name" in _mapping(ray, "metadata", "labels")
+    generated = ray["kind"] == kinds.RAY_JOB.name or "ray.io/originated-from-cr-name" in _mapping(
+        ray, "metadata", "labels"
+    )
     return bool(consent) and (name == consent or (generated and name.startswith(f"{consent}-")))
 
 

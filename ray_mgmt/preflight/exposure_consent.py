@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.utils.translation import gettext as _
-
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig

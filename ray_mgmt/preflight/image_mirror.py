@@ -4,9 +4,8 @@ import copy
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube.objects import Object, dig
 from ray_mgmt.core.kuberay_version import KubeRay
 from ray_mgmt.core.manifest_field import ManifestField

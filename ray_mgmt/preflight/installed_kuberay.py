@@ -57,7 +57,7 @@ def version_of_crd(crd: Object) -> Version:
     served = next((item for item in crd["spec"]["versions"] if item["name"] == "v1"), None)
     spec = dig(served, "schema", "openAPIV3Schema", "properties", "spec", "properties", default={})
     parts = {
-        "RayCluster": spec,
+        kinds.RAY_CLUSTER.name: spec,
         "Head": dig(spec, "headGroupSpec", "properties", default={}),
         "Autoscaler": dig(spec, "autoscalerOptions", "properties", default={}),
     }

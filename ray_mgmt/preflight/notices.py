@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from console.core import messages
 from console.core.findings import Finding, Severity
 from console.kube.objects import Object, dig
 from console.operations.models import Operation
-from console.web.pages.retelling import retell
 from ray_mgmt.core.manifests import OPERATION_ANNOTATION
 from ray_mgmt.objects.queries import RayObject
 
@@ -17,7 +17,7 @@ SHOWN_FOR = timedelta(hours=1)
 def as_notices(findings: list[Finding]) -> list[Object]:
     """Without lines and patches, which belong to a text that is not kept."""
     keys = ("code", "severity", "field", "message", "fix", "object", "evidence")
-    return [{key: str(getattr(finding, key)) for key in keys} for finding in findings]
+    return [{key: messages.dump(str(getattr(finding, key))) for key in keys} for finding in findings]
 
 
 def notices_of(ray: RayObject) -> list[Finding]:
@@ -27,13 +27,13 @@ def notices_of(ray: RayObject) -> list[Finding]:
     operation = Operation.objects.filter(cluster=ray.cluster, target=f"{row.namespace}/{row}", memo__has_key="notices")
     latest = operation.only("memo").first()
     notices = latest.memo["notices"] if latest and str(latest.pk) == made_by else []
-    return [_finding_of(notice) for notice in notices]
+    return [finding_of(notice) for notice in notices]
 
 
-def _finding_of(notice: Object) -> Finding:
+def finding_of(notice: Object) -> Finding:
     read: Object = {
         "severity": Severity(notice["severity"]),
-        "message": retell(notice["message"]),
-        "fix": retell(notice["fix"]),
+        "message": messages.load(notice["message"]),
+        "fix": messages.load(notice["fix"]),
     }
     return Finding(**notice | read)

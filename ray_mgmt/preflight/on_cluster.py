@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import Document
 from console.core.findings import Finding, Severity, has_error
+from console.core.messages import gettext as _
 from console.core.names import SUBDOMAIN
 from console.kube import kinds
 from console.kube.client import Client

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import Document
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig

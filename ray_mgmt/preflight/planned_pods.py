@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
@@ -86,7 +85,7 @@ def pod_labels(subject: RayManifest, group: ManifestField) -> dict[str, str]:
     given = role_labels(group)
     written = [*group.at("template", "metadata", "labels").entries(), *group["labels"].entries()]
     fixed = {"ray.io/node-type": given["ray.io/node-type"], "ray.io/group": group["groupName"].text or "headgroup"}
-    if subject.kind == "RayCluster":
+    if subject.kind == kinds.RAY_CLUSTER.name:
         fixed["ray.io/cluster"] = subject.manifest.name[:_LONGEST_LABEL].rstrip("-.")
         given["ray.io/identifier"] = f"{subject.manifest.name}-{given['ray.io/node-type']}"[-_LONGEST_LABEL:].lstrip(
             "-."
@@ -112,7 +111,7 @@ def _pod(template: Object, namespace: str, labels: dict[str, str]) -> Object:
         "labels": dig(template, "metadata", "labels", default={}) | labels,
         "annotations": dig(template, "metadata", "annotations", default={}),
     }
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    return {"apiVersion": "v1", "kind": kinds.POD.name, "metadata": metadata, "spec": spec}
 
 
 def tried(client: Client, pod: PlannedPod) -> tuple[PlannedPod, list[Finding]]:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.utils.translation import gettext as _
-
 from colocation.core import reclaimed
 from colocation.core.qos_classes import BATCH, TIER_LABEL
 from colocation.priorities.actions import allowed_in
 from colocation.profiles.matching import Profiles, classes_given, matching, profiles_in
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube.client import Client
 from console.kube.objects import dig
 from ray_mgmt.core.kuberay_version import KubeRay

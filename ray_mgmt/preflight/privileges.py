@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.objects import Object, dig
 from ray_mgmt.core import specs
 from ray_mgmt.core.manifests import Manifest
@@ -37,9 +37,9 @@ def privileged_fields(manifests: list[Manifest]) -> list[Finding]:
 
 
 def _reaches(obj: Object) -> Iterator[Reach]:
-    if obj["kind"] == "Service":
+    if obj["kind"] == kinds.SERVICE.name:
         yield from _service("spec", obj.get("spec"))
-    if obj["kind"] == "Secret" and obj.get("type") == "kubernetes.io/service-account-token":
+    if obj["kind"] == kinds.SECRET.name and obj.get("type") == "kubernetes.io/service-account-token":
         yield "type", _("make a token for a ServiceAccount")
     yield from _service("spec.serveService.spec", dig(obj, "spec", "serveService", "spec"))
     if head := specs.head_group(obj):

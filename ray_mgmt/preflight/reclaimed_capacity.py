@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from addons.catalog.kuberay import KUBERAY
 from addons.releases.status import components_of
 from colocation.core import kinds
@@ -15,6 +13,7 @@ from colocation.core.nodes import Node, nodes_of
 from colocation.policy import known_settings
 from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster
+from console.core.messages import gettext as _
 from console.kube import pods
 from console.kube.kinds import DEPLOYMENT
 from console.kube.objects import Object, dig

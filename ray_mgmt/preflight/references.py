@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import Object
 from ray_mgmt.core.manifest_field import ManifestField, error_if
@@ -49,7 +48,7 @@ def _token_secret(subject: RayManifest, find: Find) -> Iterator[Finding]:
     """The operator makes one with the cluster's name, unless that name is taken."""
     auth = subject.cluster["authOptions"]
     made = auth["mode"].text == "token" and not (auth["secretName"] or auth["enableK8sTokenAuth"])
-    secret = find(kinds.SECRET, subject.manifest.name) if made and subject.kind == "RayCluster" else None
+    secret = find(kinds.SECRET, subject.manifest.name) if made and subject.kind == kinds.RAY_CLUSTER.name else None
     if secret and "auth_token" not in keys_of(secret):
         message = _("The operator would take the token from the Secret of this name, which has no key auth_token.")
         yield subject.root.at("metadata", "name").error("name-clash", message, _("Choose another name."))

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 
-from django.utils.translation import gettext as _
-
 from colocation.core.installation import Installation
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity, has_error
+from console.core.messages import gettext as _
 from console.core.names import LABEL, LABEL_RULE
 from console.core.problems import Refused, asking_cluster
 from ray_mgmt.core.manifests import Manifest, in_namespace

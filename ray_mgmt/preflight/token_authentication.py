@@ -4,10 +4,9 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import Document
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.kube.nested import put
 from console.kube.objects import Object, dig
 from ray_mgmt.core.kuberay_version import KubeRay, Version, spelt, version_in

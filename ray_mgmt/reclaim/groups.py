@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
 from colocation.core.installation import Installation
 from colocation.core.mirrored import trimmed_template
@@ -14,7 +13,9 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing
+from console.kube import kinds
 from console.kube.nested import made_at
 from console.kube.objects import Object
 from console.mirror.models import MirroredObject
@@ -28,7 +29,7 @@ from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.preflight.reclaimed_capacity import placement_on
 
-_KINDS = ("RayCluster", "RayService")
+_KINDS = (kinds.RAY_CLUSTER.name, kinds.RAY_SERVICE.name)
 _HEAD = "headgroup"
 
 
@@ -69,7 +70,7 @@ def _propose_edit(access: Access, cluster: Cluster, workload: Workload, edit: Ed
 
 
 def _workloads(cluster: Cluster, where: Q) -> Iterator[Workload]:
-    services = rows(cluster, "RayService").values("uid")
+    services = rows(cluster, kinds.RAY_SERVICE.name).values("uid")
     for row in MirroredObject.objects.filter(where, cluster=cluster, kind__in=_KINDS).exclude(parent_uid__in=services):
         for _path, group in specs.groups(row.body):
             name = str(group.get("groupName", _HEAD))
@@ -79,8 +80,12 @@ def _workloads(cluster: Cluster, where: Q) -> Iterator[Workload]:
 
 def _makers(cluster: Cluster) -> dict[tuple[str, str], str]:
     """A service's clusters come and go, and its groups stay."""
-    services = dict(rows(cluster, "RayService").values_list("uid", "name"))
-    made = rows(cluster, "RayCluster").filter(parent_uid__in=services).values_list("namespace", "name", "parent_uid")
+    services = dict(rows(cluster, kinds.RAY_SERVICE.name).values_list("uid", "name"))
+    made = (
+        rows(cluster, kinds.RAY_CLUSTER.name)
+        .filter(parent_uid__in=services)
+        .values_list("namespace", "name", "parent_uid")
+    )
     return {(namespace, f"RayCluster/{name}"): f"RayService/{services[uid]}" for namespace, name, uid in made}
 
 

@@ -8,8 +8,6 @@ from datetime import timedelta
 from typing import Any, NamedTuple, NoReturn
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from colocation.core import kinds
 from colocation.core.mirrored import KEY
@@ -18,6 +16,8 @@ from colocation.core.reclaimed import PROFILE_NAME, ensure_class, ensure_profile
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
+from console.core.messages import gettext_lazy
 from console.kube.kinds import POD, PRIORITY_CLASS, RAY_CLUSTER, RAY_JOB
 from console.kube.nested import mapping_at
 from console.kube.objects import Object, controller_uid, dig
@@ -85,7 +85,7 @@ def _out_of_date(cluster: Cluster, scope: ChangeSet) -> Iterator[MirroredObject]
         cluster=cluster, kind__in=[RAY_CLUSTER.name, RAY_JOB.name], **{f"summary__{_KEPT}": True}
     )
     for row in (row for part in scope.parts() for row in kept.filter(part).exclude(status="deleting")):
-        pods = rows(cluster, "Pod").filter(namespace=row.namespace, parent_uid=row.uid)
+        pods = rows(cluster, POD.name).filter(namespace=row.namespace, parent_uid=row.uid)
         members = [
             Member(name, size, bool(node))
             for gang, node in pods.values_list(f"summary__{KEY}__gang", "node")

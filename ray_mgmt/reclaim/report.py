@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.utils.translation import gettext as _
-
 from colocation.core.amounts import Amounts
 from colocation.core.installation import Installation
 from colocation.core.mirrored import KEY
@@ -16,6 +14,7 @@ from colocation.policy.effective import on_node
 from colocation.policy.prediction import best_effort_cores
 from colocation.usage.models import Eviction
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.reclaimed import has_head_priority, is_reclaimed, replaces_pods

@@ -9,7 +9,6 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from console.accounts.access import Access
@@ -17,6 +16,7 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, has_error
+from console.core.messages import gettext as _
 from console.core.names import SUBDOMAIN
 from console.core.problems import Conflict, Missing, Refused, Stale, asking_cluster
 from console.kube import kinds

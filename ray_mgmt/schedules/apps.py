@@ -1,6 +1,8 @@
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
+from console.kube import kinds
+
 
 class SchedulesConfig(AppConfig):
     name = "ray_mgmt.schedules"
@@ -16,7 +18,7 @@ class SchedulesConfig(AppConfig):
 
         navigation.register(navigation.Entry(_("Schedules"), "calendar-clock", "schedules", 23))
         page_sections.add(
-            "menu", page_sections.Section("ray/schedules/menu.html", 20, lambda ray: ray.row.kind == "RayJob")
+            "menu", page_sections.Section("ray/schedules/menu.html", 20, lambda ray: ray.row.kind == kinds.RAY_JOB.name)
         )
         page_sections.add("cards", page_sections.Section("ray/schedules/origin.html", 5, schedule_behind))
         idle_suspension.EXPECTED.append(runs_on)

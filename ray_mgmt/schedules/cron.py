@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 from django.utils.translation import get_language
-from django.utils.translation import gettext as _
+
+from console.core.messages import gettext as _
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",

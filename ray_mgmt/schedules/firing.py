@@ -10,12 +10,11 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.core.documents import storable
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Problem, Refused, Unavailable, asking_cluster
 from console.kube import kinds
 from console.mirror.freshness import freshness
@@ -182,7 +181,7 @@ def _still_waiting(tick: Tick) -> QuerySet[Tick]:
 
 def _settle(tick: Tick, state: Tick.State, message: str, detail: str = "") -> None:
     if (state, message, detail) != (tick.state, tick.message, tick.detail):
-        _still_waiting(tick).update(state=state, message=message, detail=storable(detail[:2000]))
+        _still_waiting(tick).update(state=state, message=message, detail=detail[:2000])
         announce(tick.schedule)
 
 
@@ -193,7 +192,7 @@ TIME_TO_SAVE_LOG = timedelta(minutes=2)
 def enforce_retention(schedule: Schedule, now: datetime) -> None:
     if oldest_kept := schedule.ticks.all()[TICKS_KEPT - 1 : TICKS_KEPT].first():
         schedule.ticks.filter(due_at__lt=oldest_kept.due_at).delete()
-    if freshness(schedule.cluster, "RayJob").state != "live":
+    if freshness(schedule.cluster, kinds.RAY_JOB.name).state != "live":
         return
     for job in jobs_of(schedule).filter(status__in=ENDED)[schedule.keep :]:
         ended = datetime.fromisoformat(job.summary["end_time"]) if job.summary["end_time"] else job.created_at

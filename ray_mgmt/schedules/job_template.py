@@ -4,11 +4,11 @@ import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import Document, write_documents
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Refused
+from console.kube import kinds
 from console.kube.objects import Object, dig, merged
 from ray_mgmt.core import specs
 from ray_mgmt.core.clean_manifest import clean_manifest
@@ -33,7 +33,11 @@ class JobTemplate:
         """Uploads are not part of the text, so those of `earlier` stay for as long as the job mounts them."""
         _namespace, manifests = in_namespace(read_manifests(text), namespace)
         *brought, job = manifests
-        odd = [job] if job.kind.name != "RayJob" else [item for item in brought if item.kind.name != "ConfigMap"]
+        odd = (
+            [job]
+            if job.kind.name != kinds.RAY_JOB.name
+            else [item for item in brought if item.kind.name != kinds.CONFIG_MAP.name]
+        )
         if odd:
             message = _("A schedule holds one RayJob, and its ConfigMaps.")
             fix = _("Create anything else once, by itself.")
@@ -88,7 +92,7 @@ class JobTemplate:
 
 def _is_upload(obj: Object) -> bool:
     """Too large to show or to copy for each run, so runs share it."""
-    return obj["kind"] == "ConfigMap" and bool(obj.get("binaryData"))
+    return obj["kind"] == kinds.CONFIG_MAP.name and bool(obj.get("binaryData"))
 
 
 def run_name(schedule: str, moment: datetime, *, requested: bool = False) -> str:

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.accounts.models import User
 from console.clusters.models import Cluster
+from console.core.messages import MessageField
 from console.operations.models import Operation
 from console.sealed import SealedField
 from ray_mgmt.schedules.cron import Cron
@@ -39,7 +40,7 @@ class Schedule(models.Model):
     owner = models.ForeignKey(User, models.SET_NULL, null=True)
     """Whose rights it runs with: the last to edit or resume it."""
     paused = models.BooleanField(default=False)
-    problem = models.TextField(blank=True)
+    problem = MessageField(blank=True)
     """Why it paused itself."""
     revision = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now)
@@ -82,7 +83,7 @@ class Tick(models.Model):
     requested_by = models.CharField(max_length=150, blank=True)
     """Empty unless someone asked for this run."""
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
-    message = models.TextField(blank=True)
+    message = MessageField(blank=True)
     detail = models.TextField(blank=True)
     """It may quote the job's spec, so viewers do not see it."""
     job = models.CharField(max_length=63, blank=True)

@@ -5,12 +5,13 @@ from datetime import datetime
 
 import django_filters
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
+from console.kube import kinds
 from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows
 from console.web.api import filters
@@ -49,12 +50,14 @@ def job_template_of(schedule: Schedule) -> JobTemplate:
 
 def jobs_of(schedule: Schedule) -> QuerySet[MirroredObject]:
     """Those that still exist, newest first."""
-    jobs = rows(schedule.cluster, "RayJob").filter(has_labels({LABEL: schedule.name}), namespace=schedule.namespace)
+    jobs = rows(schedule.cluster, kinds.RAY_JOB.name).filter(
+        has_labels({LABEL: schedule.name}), namespace=schedule.namespace
+    )
     return jobs.order_by("-created_at", "-name")
 
 
 def schedule_behind(family: RelatedObjects) -> Schedule | None:
-    name = family.row.labels.get(LABEL) if family.row.kind == "RayJob" else None
+    name = family.row.labels.get(LABEL) if family.row.kind == kinds.RAY_JOB.name else None
     here = Schedule.objects.filter(cluster=family.cluster, namespace=family.row.namespace).defer("template")
     return here.filter(name=name).first() if name else None
 
@@ -80,7 +83,7 @@ class Outcome:
 def outcomes(access: Access, cluster: Cluster, ticks: QuerySet[Tick]) -> dict[int, Outcome]:
     """By the tick's key, in the order of `ticks`."""
     found = list(ticks.select_related("operation", "schedule").defer("operation__params", "schedule__template"))
-    jobs = rows(cluster, "RayJob").filter(name__in=[tick.job for tick in found if tick.job])
+    jobs = rows(cluster, kinds.RAY_JOB.name).filter(name__in=[tick.job for tick in found if tick.job])
     statuses = {
         (namespace, name): status for namespace, name, status in jobs.values_list("namespace", "name", "status")
     }

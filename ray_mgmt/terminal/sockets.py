@@ -7,11 +7,11 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from channels.db import database_sync_to_async
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import connection_to
+from console.core.messages import gettext as _
 from console.core.problems import Problem, explain
 from console.kube.errors import KubeError, UnreachableError
 from console.kube.objects import dig

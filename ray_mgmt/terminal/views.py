@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 from csp.constants import NONCE, SELF, UNSAFE_INLINE
 from csp.decorators import csp_update
 from django.http import HttpRequest, HttpResponse
-from django.utils.translation import gettext as _
 
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing
 from console.logs.sources import pod_named
 from console.mirror.models import MirroredObject

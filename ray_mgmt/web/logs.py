@@ -1,10 +1,10 @@
 """Where a Ray object's log is."""
 
-from django.utils.translation import gettext as _
-
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
+from console.kube import kinds
 from console.logs.sources import ContainerLog, Source, container_log, pod_named
 from ray_mgmt.core.workloads import WORKLOADS
 from ray_mgmt.history import queries as history
@@ -29,7 +29,7 @@ def find_log(access: Access, cluster: Cluster, route: dict[str, str], pod: str, 
         return history.log_of(run, pod, container)
     if pod:
         return container_log(pod_named(ray.pods, pod), container)
-    return _job_log(ray, container) if ray.row.kind == "RayJob" else container_log(ray.head, container)
+    return _job_log(ray, container) if ray.row.kind == kinds.RAY_JOB.name else container_log(ray.head, container)
 
 
 def _job_log(ray: RayObject, container: str) -> Source | None:

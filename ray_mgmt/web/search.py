@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.db.models.functions import Length
-from django.utils.translation import gettext as _
 
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.mirror.models import MirroredObject
 from console.search.finders import OF_EACH_SORT, Finder, Query, SearchHit
 from ray_mgmt.core.workloads import WORKLOADS, Workload
@@ -34,7 +35,7 @@ def _objects(workload: Workload, query: Query) -> Iterator[SearchHit]:
 
 def _runs(query: Query) -> Iterator[SearchHit]:
     """Without those of a job that still exists, whose own page leads to them."""
-    job = MirroredObject.objects.filter(cluster=OuterRef("cluster"), uid=OuterRef("owner_uid"), kind="RayJob")
+    job = MirroredObject.objects.filter(cluster=OuterRef("cluster"), uid=OuterRef("owner_uid"), kind=kinds.RAY_JOB.name)
     for run in _best(query, JobRun.objects.exclude(Exists(job)), "-started_at", "status"):
         yield SearchHit("Run", _("Run"), run.name, run.get_absolute_url(), run.cluster.name, run.namespace, run.status)
 

@@ -26,14 +26,10 @@ def stored(**fields):
     return AuditRecord.objects.get(pk=AuditRecord.objects.create(**fields).pk)
 
 
-def as_stored(text):
-    return text.replace("\0", "\ufffd") if connection.vendor == "postgresql" else text
-
-
 def test_a_nul_can_be_stored_and_searched_for():
     record = stored(target="a\0b", after={"k\0": ["a\0b", "\\\0"]})
 
-    assert (record.target, record.after) == (as_stored("a\0b"), {as_stored("k\0"): [record.target, as_stored("\\\0")]})
+    assert (record.target, record.after) == ("a\ufffdb", {"k\ufffd": ["a\ufffdb", "\\\ufffd"]})
     assert AuditRecord.objects.filter(target="a\0b").count() == 1
     assert AuditRecord.objects.filter(target__in=["ab", "a", "\0"]).count() == 0
 
@@ -44,8 +40,10 @@ def test_text_that_only_looks_like_an_escape_is_left_alone():
     assert stored(after=texts).after == texts
 
 
-def test_half_a_surrogate_pair_can_be_stored_in_json():
-    assert stored(after="a\ud800b").after[::2] == "ab"
+def test_half_a_surrogate_pair_can_be_stored_in_text_and_json():
+    record = stored(target="a\ud800b", after="a\ud800b")
+
+    assert record.target == record.after == "a\ufffdb"
 
 
 def test_text_may_be_longer_than_its_form_would_allow():

@@ -5,14 +5,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
+from django.db.models import Field
 from django.utils import timezone
 
 from console.core import keys
 from console.core.command_errors import UpkeepError
+from console.core.messages import MessageField
 from console.core.paths import release
 from console.sealed import SealedField
 from console.upkeep.backups import tables
@@ -44,9 +46,14 @@ def save(file: IO[bytes], *, with_keys: bool = False) -> int:
             writer.table(label, list(columns))
             rows = models[label]._base_manager.order_by("pk").values_list(*columns)
             for row in rows.iterator(chunk_size=10 if bulky else 1000):
-                writer.row(row)
+                writer.row([_as_stored(field, value) for field, value in zip(columns.values(), row, strict=True)])
     writer.finish()
     return writer.rows
+
+
+def _as_stored(field: "Field[Any, Any]", value: object) -> object:
+    """A message keeps its code."""
+    return field.get_prep_value(value) if isinstance(field, MessageField) else value
 
 
 @contextmanager

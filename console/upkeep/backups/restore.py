@@ -15,11 +15,11 @@ from django.db import Error, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.core import keys
 from console.core.command_errors import UpkeepError, one_line
+from console.core.messages import gettext as _
 from console.operations.models import UNFINISHED, Operation, State, without_params
 from console.sealed import Sealed
 from console.upkeep import heartbeats

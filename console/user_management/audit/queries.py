@@ -8,12 +8,12 @@ import django_filters
 from django import forms
 from django.db.models import QuerySet
 from django.utils.dateparse import parse_datetime
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import AuditRecord
 from console.accounts.roles import Role
 from console.clusters.models import Cluster, called
+from console.core.messages import gettext as _
 from console.web.api import filters
 
 

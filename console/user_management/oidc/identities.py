@@ -8,13 +8,12 @@ from typing import Any, Self
 
 from django.conf import settings
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Team, User, digest
 from console.accounts.refused_credentials import record_refusal
 from console.accounts.sign_in_links import end_sessions
-from console.core.documents import storable
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden
 from console.kube.objects import dig
 from console.user_management.users.actions import PEOPLE, facts_of
@@ -32,7 +31,7 @@ class Identity:
 
     @classmethod
     def of(cls, claims: Mapping[str, Any]) -> Self:
-        claims = storable(dict(claims))
+        claims = dict(claims)
         groups, subject, email = _groups_in(claims), str(claims["sub"]), str(claims.get("email") or "")[:254]
         return cls(
             issuer=str(claims["iss"]),

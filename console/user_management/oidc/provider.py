@@ -11,9 +11,9 @@ from authlib.integrations.django_client import OAuth
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
-from django.utils.translation import gettext as _
 from joserfc.errors import JoseError
 
+from console.core.messages import gettext as _
 from console.core.problems import Unavailable
 from console.user_management.oidc.identities import Identity
 from console.web.pages.rendering import public_address

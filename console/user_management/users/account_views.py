@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -12,6 +11,7 @@ from console.accounts.access import Access
 from console.accounts.passwords import change_own_password, require_own_password
 from console.accounts.sign_in_links import LINK_USED_AT, has_just_used_a_link
 from console.accounts.tokens import revoke_token
+from console.core.messages import gettext as _
 from console.sealed import Sealed
 from console.user_management.users.account_serializers import NewToken, TypedPassword
 from console.user_management.users.actions import find_user

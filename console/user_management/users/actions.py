@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models import Count, Max, Model, QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Team, User
@@ -15,6 +14,7 @@ from console.accounts.passwords import give_password
 from console.accounts.roles import Role
 from console.accounts.sign_in_links import end_sessions, new_link_secret
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing, Refused
 from console.web.api.etags import editing, revision_of
 

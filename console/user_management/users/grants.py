@@ -5,13 +5,13 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Grant, Team, User
 from console.accounts.roles import Role
 from console.cluster_management import pod_security
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.core.problems import Missing
 from console.user_management.users.actions import PEOPLE, named, validating
 from console.web.api.etags import editing

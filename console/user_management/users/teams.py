@@ -5,12 +5,12 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from console.accounts.access import Access
 from console.accounts.models import Team, User
 from console.accounts.roles import Role
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
 from console.user_management.users.actions import PEOPLE, named, validating
 from console.web.api.etags import editing, revision_of

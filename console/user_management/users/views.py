@@ -6,12 +6,12 @@ from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.core.messages import gettext as _
 from console.user_management.users import actions as user_actions
 from console.user_management.users import grants as grant_actions
 from console.user_management.users import serializers

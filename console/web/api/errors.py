@@ -12,7 +12,6 @@ from django.http.multipartparser import MultiPartParserError
 from django.template.loader import render_to_string
 from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.translation import gettext as _
 from django.views import defaults
 from drf_standardized_errors.handler import ExceptionHandler
 from rest_framework import exceptions
@@ -22,6 +21,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Problem, Refused, Unavailable
 from console.web.forms.serializers import FindingSerializer, findings_of
 

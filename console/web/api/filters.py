@@ -8,13 +8,14 @@ import django_filters
 from django.core.exceptions import ValidationError as FormError
 from django.db.models import F, OrderBy, Q, QuerySet
 from django.utils.functional import lazy
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.contrib.django_filters import DjangoFilterExtension
 from rest_framework.exceptions import ValidationError
 from rest_framework.filters import BaseFilterBackend
 from rest_framework.request import Request
+
+from console.core.messages import gettext as _
 
 _CHOOSE = gettext_lazy("Choose one of %(allowed)s.")
 _ORDER = gettext_lazy("Choose from %(allowed)s. A leading - reverses the order.")

@@ -2,11 +2,11 @@ import json
 from collections.abc import Mapping
 from typing import IO, Any
 
-from django.utils.translation import gettext as _
 from rest_framework import parsers
 from rest_framework.exceptions import ParseError
 
 from console.core.documents import MAX_BYTES, MAX_DEPTH, decode
+from console.core.messages import gettext as _
 
 
 class JSONParser(parsers.JSONParser):

@@ -15,12 +15,12 @@ from urllib.parse import quote, unquote, urlencode
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import Resolver404, resolve
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from rest_framework.fields import CharField, Field
 
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
 from console.core.routes import collect
 from console.web.forms.form import Form, Refusable

@@ -8,11 +8,11 @@ from typing import Any, Generic, Self, TypeVar
 
 from django.http import HttpRequest
 from django.utils.datastructures import MultiValueDict
-from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.fields import empty
 
 from console.core.findings import Finding, has_error
+from console.core.messages import gettext as _
 from console.core.problems import Conflict, Forbidden, Refused, Stale, Unavailable
 from console.web.forms.serializers import FileTextField, NamesField, Schema, TypedAsText, findings_of, text_of
 

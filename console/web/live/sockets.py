@@ -14,13 +14,13 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.http.cookie import parse_cookie
 from django.utils import translation
-from django.utils.translation import gettext as _
 from redis import RedisError
 
 from console.accounts.access import Access
 from console.accounts.client_address import client_address
 from console.accounts.revocation import RECHECK_SECONDS, RIGHTS
 from console.accounts.tokens import check_token
+from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing, Problem
 from console.web.live.hints import CONSOLE_GROUP, Hint, Interest, cluster_group
 from console.web.live.subscription import listening

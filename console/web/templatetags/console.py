@@ -9,15 +9,14 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from lucide.templatetags.lucide import lucide
 
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.kube.quantities import parse_quantity
 from console.web.forms.form import Input
 from console.web.pages import panels, statuses
-from console.web.pages.retelling import retell
 
 register = template.Library()
 _UNITS = {
@@ -112,12 +111,6 @@ def span(length: timedelta) -> str:
 @register.filter
 def has_warning(findings: Iterable[Finding]) -> bool:
     return any(finding.severity is Severity.WARNING for finding in findings)
-
-
-@register.filter
-def retold(text: object) -> str:
-    """For a sentence that was stored, perhaps in another language than the reader's."""
-    return retell(str(text))
 
 
 @register.filter

@@ -2,8 +2,7 @@
 
 import re
 
-from django.utils.translation import gettext as _
-
+from console.core.messages import gettext as _
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object, dig
 from console.kube.quantities import minor_version

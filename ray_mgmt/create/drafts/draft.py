@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import Document, write_documents
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.nested import made_at, mapping_at, put, text_at
 from console.kube.objects import Object, merged
 from ray_mgmt.core.manifests import Manifest, manifests_of, read_manifests
@@ -28,13 +28,15 @@ class _Shape:
 
 
 _SHAPES = {
-    "RayCluster": _Shape(
+    kinds.RAY_CLUSTER.name: _Shape(
         new_cluster_spec,
         lambda obj, others: read_cluster(obj, mapping_at(obj, "spec")),
         lambda obj, others, edit, around: write_cluster(obj, made_at(obj, "spec"), edit, around),
     ),
-    "RayJob": _Shape(jobs.new_job, jobs.read_job, jobs.write_job, jobs.require_job),
-    "RayService": _Shape(services.new_service, services.read_service, services.write_service, services.require_service),
+    kinds.RAY_JOB.name: _Shape(jobs.new_job, jobs.read_job, jobs.write_job, jobs.require_job),
+    kinds.RAY_SERVICE.name: _Shape(
+        services.new_service, services.read_service, services.write_service, services.require_service
+    ),
 }
 
 

@@ -4,9 +4,8 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.nested import items_at, made_at, mapping_at, number_at, put, text_at
 from console.kube.objects import Object, pick

@@ -7,10 +7,10 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from django.utils.translation import gettext as _
 from rest_framework.exceptions import ValidationError
 
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.nested import mapping_at, text_at
 from console.kube.objects import Object

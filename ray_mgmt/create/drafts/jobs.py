@@ -4,9 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import write_documents
+from console.core.messages import gettext as _
 from console.kube.nested import made_at, mapping_at, number_at, put, text_at
 from console.kube.objects import Object
 from ray_mgmt.core.specs import DEFAULT_IMAGE

@@ -6,6 +6,7 @@ from itertools import count
 
 from django.utils.text import slugify
 
+from console.kube import kinds
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at, updated
 from console.kube.objects import Object, dig
 from ray_mgmt.core.serializer_fields import typable
@@ -22,11 +23,11 @@ SCRIPT_VOLUME = "raydeck-script"
 
 _GPU = re.compile(r".*gpu|nvidia\.com/mig-\d+g\.\d+gb")
 _VOLUME_KEYS = {
-    "ConfigMap": ("configMap", "name"),
-    "Secret": ("secret", "secretName"),
-    "PersistentVolumeClaim": ("persistentVolumeClaim", "claimName"),
+    kinds.CONFIG_MAP.name: ("configMap", "name"),
+    kinds.SECRET.name: ("secret", "secretName"),
+    kinds.VOLUME_CLAIM.name: ("persistentVolumeClaim", "claimName"),
 }
-_ENV_KEYS = {"ConfigMap": "configMapRef", "Secret": "secretRef"}
+_ENV_KEYS = {kinds.CONFIG_MAP.name: "configMapRef", kinds.SECRET.name: "secretRef"}
 
 
 def pod_of(group: Object) -> Object:
@@ -162,7 +163,7 @@ def _volume_for(pod: Object, source: str) -> str:
     kind, _slash, name = source.partition("/")
     same = [volume for volume in items_at(pod, "volumes") if _volume_source(volume) == source]
     # A pod that names one claim in two volumes never starts.
-    if same and kind == "PersistentVolumeClaim":
+    if same and kind == kinds.VOLUME_CLAIM.name:
         return text_at(same[0], "name")
     stem = slugify(name.replace(".", "-")[:55]) or "scratch"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))

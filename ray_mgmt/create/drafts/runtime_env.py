@@ -1,8 +1,7 @@
 """Ray's runtime environment, of a job or of a Serve application, to and from the form's values."""
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import read_documents
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.nested import mapping_at, put, text_at, updated
 from console.kube.objects import Object, dig

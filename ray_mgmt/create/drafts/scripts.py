@@ -1,5 +1,6 @@
 """A typed script, which travels in a ConfigMap of its own."""
 
+from console.kube import kinds
 from console.kube.nested import text_at
 from console.kube.objects import Object
 from ray_mgmt.create.drafts.edit import Edit
@@ -22,7 +23,7 @@ def store_script(pod: Object, others: list[Object], edit: Edit) -> str:
         # The ConfigMap is in the cluster and was not brought along.
         return _mounted(pod)
     if not holder:
-        others.append(holder := {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}, "data": {}})
+        others.append(holder := {"apiVersion": "v1", "kind": kinds.CONFIG_MAP.name, "metadata": {}, "data": {}})
     if edit.touches("name", "script"):
         holder["metadata"] |= {"name": f"{edit['name'] or 'unnamed'}-script"}
         holder["data"] = {**holder["data"], SCRIPT_NAME: edit["script"]}
@@ -42,5 +43,5 @@ def _mounted(pod: Object) -> str:
 
 
 def _holder(pod: Object, others: list[Object]) -> Object:
-    config_maps = (obj for obj in others if obj["kind"] == "ConfigMap" and text_at(obj, "data", SCRIPT_NAME))
+    config_maps = (obj for obj in others if obj["kind"] == kinds.CONFIG_MAP.name and text_at(obj, "data", SCRIPT_NAME))
     return next((obj for obj in config_maps if text_at(obj, "metadata", "name") == _mounted(pod)), {})

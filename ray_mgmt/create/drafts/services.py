@@ -1,8 +1,7 @@
 """A RayService, to and from the form's values. The single fields are about its first Serve application."""
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import write_documents
+from console.core.messages import gettext as _
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object
 from ray_mgmt.create.drafts import runtime_env

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from django.utils.translation import gettext as _
-
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from ray_mgmt.create.drafts.edit import refusal
 from ray_mgmt.create.uploads.ignore_files import Ignores, LeftOut, folders_of, is_generated, summary

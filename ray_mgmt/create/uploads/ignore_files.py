@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import IO, TypedDict
 
-from django.utils.translation import gettext as _
 from pathspec import PathSpec
 from pathspec.pattern import RegexMatchResult
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from console.core.documents import decode
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from ray_mgmt.create.drafts.edit import refusal
 from ray_mgmt.create.uploads.zip_names import printable

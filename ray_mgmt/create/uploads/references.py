@@ -3,9 +3,9 @@
 from typing import TypedDict
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from console.clusters.models import Cluster
+from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import Object
 from console.operations.run import Run, StepFailed

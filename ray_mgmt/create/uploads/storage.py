@@ -15,6 +15,7 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.documents import MAX_BYTES, Document
 from console.core.names import LABEL, LABEL_RULE
+from console.kube import kinds
 from console.kube.objects import Object
 from console.sealed import Sealed
 from ray_mgmt.core.manifests import Manifest
@@ -81,7 +82,7 @@ def parts_of(found: Upload, namespace: str) -> list[Object]:
     return [
         {
             "apiVersion": "v1",
-            "kind": "ConfigMap",
+            "kind": kinds.CONFIG_MAP.name,
             "metadata": {"name": part_name(found.digest, index), "namespace": namespace},
             "immutable": True,
             "binaryData": {f"part-{index:03}": base64.b64encode(content[start : start + PART_BYTES]).decode()},

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import plain_text, read_documents
 from console.core.findings import Finding
 from console.core.json_patch import patched_text
+from console.core.messages import gettext as _
 from console.core.problems import Refused
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 

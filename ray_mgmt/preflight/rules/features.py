@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.names import LABEL
+from console.kube import kinds
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container
 
@@ -145,7 +145,7 @@ def _authentication(subject: RayManifest) -> Iterator[Finding]:
     options = subject.cluster["authOptions"]
     token, by_kubernetes = options["mode"].text == "token", options["enableK8sTokenAuth"]
     if by_kubernetes and subject.kuberay.since(1, 6):
-        if not token or options["secretName"] or subject.kind != "RayCluster":
+        if not token or options["secretName"] or subject.kind != kinds.RAY_CLUSTER.name:
             message = _("This works only in a RayCluster, with the mode token and no secretName.")
             yield subject.refused((1, 6), by_kubernetes.error("auth", message, _("Remove it."), by_kubernetes.remove()))
         yield from subject.needs_ray((2, 55), "enableK8sTokenAuth", (1, 6))

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from colocation.core.qos_classes import GANG_NAME, GANG_SIZE
 from console.core.findings import Finding
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.objects import dig
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
@@ -87,7 +87,7 @@ def _ray_resources(subject: RayManifest) -> Iterator[Finding]:
 
 def _upgrade_strategy(subject: RayManifest) -> Iterator[Finding]:
     strategy = subject.cluster["upgradeStrategy"]
-    if subject.kind != "RayCluster" and strategy["type"] and subject.kuberay.since(1, 6):
+    if subject.kind != kinds.RAY_CLUSTER.name and strategy["type"] and subject.kuberay.since(1, 6):
         message = _("A job's or a service's cluster has no upgrade strategy of its own.")
         yield subject.refused((1, 6), strategy.error("upgrade-strategy", message, _("Remove it."), strategy.remove()))
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
-from django.utils.translation import gettext as _
 
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.rules.ray_resources import Capacity, numbers_in

@@ -4,14 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.names import LABEL, SUBDOMAIN
+from console.kube import kinds
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest, repeats
 
-LONGEST_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "Service": 63, "RayCronJob": 36}
+LONGEST_NAME = {
+    kinds.RAY_CLUSTER.name: 53,
+    kinds.RAY_JOB.name: 47,
+    kinds.RAY_SERVICE.name: 47,
+    kinds.SERVICE.name: 63,
+    "RayCronJob": 36,
+}
 _LABEL_VALUE = re.compile(r"\A([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?\Z", re.ASCII)
 
 
@@ -45,9 +51,9 @@ def _name(subject: RayManifest) -> Iterator[Finding]:
         finding = _renaming("name-invalid", name, problem, longest)
         since = (1, 7) if subject.kind == "RayCronJob" else (1, 4)
         # A dot harms only the name of the head's Service.
-        named_service = subject.kind == "RayCluster" and subject.head.at("headService", "metadata", "name")
+        named_service = subject.kind == kinds.RAY_CLUSTER.name and subject.head.at("headService", "metadata", "name")
         works = LABEL.match(name.text.replace(".", "-") if named_service else name.text)
-        tolerated = works and subject.kind != "Service" and not subject.kuberay.since(*since)
+        tolerated = works and subject.kind != kinds.SERVICE.name and not subject.kuberay.since(*since)
         yield subject.refused(since, finding) if tolerated else finding
     elif not SUBDOMAIN.match(name.text):
         message = _("Use lower-case letters, digits, hyphens and dots, and quote a name that looks like a number.")
@@ -89,7 +95,7 @@ def head_service_name(subject: RayManifest) -> str:
         or (subject.is_job and not subject.kuberay.since(1, 5))
     ):
         return ""
-    chosen = subject.head.at("headService", "metadata", "name").text if subject.kind == "RayCluster" else ""
+    chosen = subject.head.at("headService", "metadata", "name").text if subject.kind == kinds.RAY_CLUSTER.name else ""
     return chosen or f"{subject.manifest.name}-head-svc"
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
 from console.core.json_patch import Patch
+from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.objects import dig
 from ray_mgmt.core.manifest_field import ManifestField, error_if, warned
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeats
@@ -72,7 +72,7 @@ def _missing(subject: RayManifest, name: str, outcome: str) -> Finding:
 
 def _named_ports(subject: RayManifest) -> Iterator[Finding]:
     ports = head_ports(subject.head)
-    if "dashboard" not in ports and subject.kind == "RayCluster":
+    if "dashboard" not in ports and subject.kind == kinds.RAY_CLUSTER.name:
         yield warned(_missing(subject, "dashboard", _("No RayJob could be sent to this cluster.")))
     elif "dashboard" not in ports:
         yield _missing(subject, "dashboard", _("The operator would never reach Ray, and wait for ever."))
@@ -109,7 +109,7 @@ def _port_clashes(subject: RayManifest) -> Iterator[Finding]:
 
 def _dashboard(subject: RayManifest) -> Iterator[Finding]:
     head, params = subject.head, subject.head["rayStartParams"]
-    needed = subject.kind != "RayCluster"
+    needed = subject.kind != kinds.RAY_CLUSTER.name
     # A sidecar may be a proxy in front of it.
     alone = not head.at("template", "spec", "containers", 1)
     if needed and (switch := params["include-dashboard"]).spelling.lower() == "false":
@@ -163,7 +163,7 @@ def _second_head_service(subject: RayManifest) -> Iterator[Finding]:
     labels = subject.root.at("metadata", "labels")
     cluster, role = labels["ray.io/cluster"].text, labels["ray.io/node-type"]
     copied = role.text == "head" and labels["ray.io/identifier"].text == f"{cluster}-head"
-    if subject.kind == "Service" and copied and subject.manifest.name != f"{cluster}-head-svc":
+    if subject.kind == kinds.SERVICE.name and copied and subject.manifest.name != f"{cluster}-head-svc":
         message = _("With these labels the operator takes this for a second head Service, and stops its work.")
         yield labels.error("head-label", message, _("Keep them in the selector only."), role.remove())
 

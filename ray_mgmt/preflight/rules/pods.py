@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from console.core.names import LABEL
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest, containers, repeats

@@ -4,9 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
 from ray_mgmt.preflight.rules.start_params import as_ray_reads

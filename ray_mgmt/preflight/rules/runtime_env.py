@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.documents import NOT_TEXT_IN_GO
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from ray_mgmt.core.kuberay_version import spelt, version_in
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 from ray_mgmt.core.ray_manifest import RayManifest

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
 from console.core.json_patch import Patch
+from console.core.messages import gettext as _
+from console.kube import kinds
 from ray_mgmt.core.kuberay_version import Version, spelt
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest
@@ -126,7 +126,7 @@ def _unknown(entry: ManifestField, levels: list[Level], version: Version) -> Fin
     here = {name: field for name, field in TYPES[kind].items() if field.known_to(version)}
     if kind == "Head" and entry.key in ("replicas", "minReplicas", "maxReplicas", "groupName"):
         return entry.error(UNKNOWN, message, _("Remove it: there is always one head."), entry.remove())
-    if kind == "RayJob" and entry.key == "runtimeEnv" and (text := _decoded(entry.text)):
+    if kind == kinds.RAY_JOB.name and entry.key == "runtimeEnv" and (text := _decoded(entry.text)):
         fix = _("It is now runtimeEnvYAML, which is not encoded.")
         return entry.error(UNKNOWN, message, fix, parent["runtimeEnvYAML"].set(text) + entry.remove())
     meant = _INSTEAD[entry.key] if _INSTEAD.get(entry.key) in here else closest(entry.key, here)

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import warned
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.rules.schema import not_a_choice

@@ -7,9 +7,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from console.core.findings import Finding
+from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeats
 from ray_mgmt.core.shell_syntax import syntax_in, words_of

@@ -24,7 +24,7 @@ def test_a_cancelled_queued_operation_never_runs_and_lets_the_next_go(cluster, p
 
 
 def test_cancelling_a_waiting_operation_undoes_it_and_undoing_cannot_be_cancelled(cluster, procedure):
-    acts = {"make": lambda run: run.remember(made=1), "wait": waiting, "last": nothing}
+    acts = {"make": lambda run: run.remember({"made": 1}), "wait": waiting, "last": nothing}
     operation = turn(start(cluster, procedure(**acts, undo=waiting)))
 
     cancel(SYSTEM, operation)

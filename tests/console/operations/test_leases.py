@@ -52,7 +52,12 @@ def test_a_worker_that_lost_its_lease_cannot_write_to_the_row(cluster):
     let_lapse()
     assert Lease.take(operation.pk).taken_over
 
-    for write in (lambda: old.log("Late."), lambda: old.say("Late."), lambda: old.remember(late=1), old.lease.renew):
+    for write in (
+        lambda: old.log("Late."),
+        lambda: old.say("Late."),
+        lambda: old.remember({"late": 1}),
+        old.lease.renew,
+    ):
         with pytest.raises(LeaseLost):
             write()
 
@@ -108,7 +113,7 @@ def test_after_a_crash_another_worker_carries_on_at_the_same_step(cluster, proce
 
 
 def test_a_step_that_keeps_killing_workers_is_given_up_and_undone(cluster, procedure):
-    steps = procedure(first=lambda run: run.remember(made=1), second=raising(Crash()), undo=nothing)
+    steps = procedure(first=lambda run: run.remember({"made": 1}), second=raising(Crash()), undo=nothing)
     operation = start(cluster, steps)
     for _ in range(MAX_TAKEOVERS + 1):
         crash(operation)

@@ -14,7 +14,7 @@ from tests.console.operations.steps import log_of, nothing, raising, states, tur
 def test_steps_run_in_order_and_leave_a_log(cluster, procedure, sent, bearer, signed_in):
     def first(run):
         run.log("<b>One\0</b>")
-        run.remember(length=len(run.params["password"]))
+        run.remember({"length": len(run.params["password"])})
 
     steps = procedure(first=first, second=lambda run: run.say(f"Got {run.memo['length']}."))
     operation = start(cluster, steps, params={"password": "hunter2"})
@@ -24,7 +24,7 @@ def test_steps_run_in_order_and_leave_a_log(cluster, procedure, sent, bearer, si
     path = f"/operations/{operation.pk}/"
     assert bearer("viewer").get(f"/api/v1{path}").json()["message"] == "Got 7."
     lines = bearer("viewer").get(f"/api/v1{path}log/").json()["results"]
-    assert [line["text"] for line in lines] == ["<b>One</b>", "Got 7."]
+    assert [line["text"] for line in lines] == ["<b>One\ufffd</b>", "Got 7."]
     assert "&lt;b&gt;One" in signed_in("viewer").get(path).text
     assert "hunter2" not in Operation.objects.get().params.token
     assert audited(action="test") == [("[test]", "test", "thing")]
@@ -65,7 +65,7 @@ def test_a_failure_is_explained_and_skips_the_rest(cluster, procedure, act, mess
     [(nothing, "succeeded", "No."), (raising(StepFailed("Stuck.")), "failed", "No. Undoing it failed too: Stuck.")],
 )
 def test_what_was_done_is_undone_after_a_failure(cluster, procedure, undo, state, message):
-    steps = procedure(first=lambda run: run.remember(made=1), second=raising(StepFailed("No.")), undo=undo)
+    steps = procedure(first=lambda run: run.remember({"made": 1}), second=raising(StepFailed("No.")), undo=undo)
     ended = turn(start(cluster, steps))
     assert (states(ended), ended.message) == (["failed", "succeeded", "failed", state], message)
 
