@@ -1,6 +1,7 @@
-"""Ray's objects as the mirror keeps them, each with one honest status."""
+"""What the mirror stores of Ray's three kinds: a status, a summary and a trimmed body."""
 
 import re
+from dataclasses import replace
 
 from console.kube import kinds
 from console.kube.objects import Object, condition, dig, holds, pick
@@ -8,8 +9,8 @@ from console.mirror.registry import Projection, Watched, watch
 from ray_mgmt.core.head import token_source
 from ray_mgmt.core.manifests import LAST_APPLIED
 from ray_mgmt.core.specs import entries
+from ray_mgmt.core.summaries import DASHBOARD_PORT, RayClusterSummary, RayJobSummary, RayServiceSummary, RaySummary
 
-DASHBOARD_PORT = 8265
 SERVE_TROUBLE = {"DEPLOY_FAILED", "UNHEALTHY"}
 
 
@@ -51,9 +52,7 @@ def service_status(service: Object) -> str:
 
 def _cluster(cluster: Object) -> Projection:
     status = cluster.get("status") or {}
-    return _projection(
-        cluster,
-        cluster_status(cluster),
+    summary = RayClusterSummary(
         desired_workers=status.get("desiredWorkerReplicas", 0),
         available_workers=status.get("availableWorkerReplicas", 0),
         cpus=status.get("desiredCPU", ""),
@@ -63,6 +62,7 @@ def _cluster(cluster: Object) -> Projection:
         dashboard_port=_dashboard_port(dig(cluster, "spec", "headGroupSpec", default={})),
         **token_source(cluster),
     )
+    return _projection(cluster, cluster_status(cluster), summary)
 
 
 def _dashboard_port(head: Object) -> int:
@@ -74,9 +74,7 @@ def _dashboard_port(head: Object) -> int:
 
 def _job(job: Object) -> Projection:
     status = job.get("status") or {}
-    return _projection(
-        job,
-        job_status(job),
+    summary = RayJobSummary(
         job_status=status.get("jobStatus", ""),
         deployment_status=status.get("jobDeploymentStatus", ""),
         ray_cluster=status.get("rayClusterName") or dig(job, "spec", "clusterSelector", "ray.io/cluster", default=""),
@@ -84,32 +82,33 @@ def _job(job: Object) -> Projection:
         end_time=status.get("endTime"),
         job_id=status.get("jobId", ""),
     )
+    return _projection(job, job_status(job), summary)
 
 
 def _service(service: Object) -> Projection:
     status = service.get("status") or {}
     clusters = (dig(status, f"{which}ServiceStatus", "rayClusterName") for which in ("active", "pending"))
-    return _projection(
-        service,
-        service_status(service),
+    summary = RayServiceSummary(
         service_status=status.get("serviceStatus", ""),
         serve_endpoints=status.get("numServeEndpoints", 0),
         ray_cluster=next(filter(None, clusters), ""),
     )
+    return _projection(service, service_status(service), summary)
 
 
-def _projection(obj: Object, status: str, **summary: object) -> Projection:
+def _projection(obj: Object, status: str, summary: RaySummary) -> Projection:
     metadata = pick(obj["metadata"], "name", "namespace", "labels")
     annotations = dig(obj, "metadata", "annotations", default={})
     if kept := {key: value for key, value in annotations.items() if key != LAST_APPLIED}:
         metadata["annotations"] = kept
     body = {**pick(obj, "apiVersion", "kind"), "metadata": metadata, **pick(obj, "spec", "status")}
     writes = dig(obj, "metadata", "managedFields", default=[])
-    summary["edited_at"] = max((item.get("time", "") for item in writes if not item.get("subresource")), default="")
+    edited_at = max((item.get("time", "") for item in writes if not item.get("subresource")), default="")
+    summary = replace(summary, edited_at=edited_at)
     if deleted_at := obj["metadata"].get("deletionTimestamp"):
         status = "deleting"
-        summary |= {"deleted_at": deleted_at, "finalizers": obj["metadata"].get("finalizers") or []}
-    return Projection(status, summary, body)
+        summary = replace(summary, deleted_at=deleted_at, finalizers=obj["metadata"].get("finalizers") or [])
+    return Projection(status, summary.as_json(), body)
 
 
 def watch_kinds() -> None:

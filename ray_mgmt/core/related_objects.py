@@ -1,4 +1,4 @@
-"""A Ray object with what belongs to it, from the mirror. It checks no permission."""
+"""The clusters, pods and Services that belong to a Ray object, read from the mirror. It checks no permission."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from console.kube import kinds
 from console.kube.objects import selects
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.summaries import PodSummary, ServiceSummary
 from ray_mgmt.core.head import Head
+from ray_mgmt.core.summaries import RaySummary
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,8 @@ class RelatedObjects:
 
     @cached_property
     def ray_cluster(self) -> MirroredObject | None:
-        """The one it is, or runs on."""
-        return self._beside(kinds.RAY_CLUSTER.name).filter(name=self.row.summary.get("ray_cluster")).first()
+        """The RayCluster that it runs on, or itself if it is one."""
+        return self._in_namespace(kinds.RAY_CLUSTER.name).filter(name=RaySummary.of(self.row).ray_cluster).first()
 
     @cached_property
     def members(self) -> list[MirroredObject]:
@@ -30,14 +32,14 @@ class RelatedObjects:
         children = [
             row
             for kind in (kinds.RAY_CLUSTER.name, kinds.JOB.name)
-            for row in self._beside(kind).filter(parent_uid=self.row.uid)
+            for row in self._in_namespace(kind).filter(parent_uid=self.row.uid)
         ]
         return list({row.uid: row for row in [self.row, *children, *filter(None, [self.ray_cluster])]}.values())
 
     @cached_property
     def pods(self) -> list[MirroredObject]:
         parents = [row.uid for row in self.members]
-        return list(self._beside(kinds.POD.name).filter(parent_uid__in=parents).order_by("name"))
+        return list(self._in_namespace(kinds.POD.name).filter(parent_uid__in=parents).order_by("name"))
 
     @property
     def head(self) -> MirroredObject | None:
@@ -54,23 +56,25 @@ class RelatedObjects:
         parents = {row.uid for row in self.members}
         return [
             service
-            for service in self._beside(kinds.SERVICE.name).order_by("name")
-            if service.parent_uid in parents
-            or any(selects(service.summary["selector"], pod.labels) for pod in self.pods)
+            for service in self._in_namespace(kinds.SERVICE.name).order_by("name")
+            if service.parent_uid in parents or self._has_pod_matching(ServiceSummary.of(service).selector)
         ]
 
     @property
     def ray_api(self) -> Head | None:
         return ray_api_of(self.ray_cluster, self.pods) if self.ray_cluster else None
 
-    def _beside(self, kind: str) -> QuerySet[MirroredObject]:
+    def _has_pod_matching(self, selector: dict[str, str]) -> bool:
+        return any(selects(selector, pod.labels) for pod in self.pods)
+
+    def _in_namespace(self, kind: str) -> QuerySet[MirroredObject]:
         return rows(self.cluster, kind).filter(namespace=self.row.namespace)
 
 
 def ray_api_of(ray_cluster: MirroredObject, pods: Iterable[MirroredObject]) -> Head | None:
     """None while no head is running."""
     head = _head_of(ray_cluster, pods)
-    return Head.of(ray_cluster, head) if head and head.summary["phase"] == "Running" else None
+    return Head.of(ray_cluster, head) if head and PodSummary.of(head).phase == "Running" else None
 
 
 def _head_of(ray_cluster: MirroredObject, pods: Iterable[MirroredObject]) -> MirroredObject | None:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from console.kube.objects import Object
 from console.mirror.summaries import Summary
 
 DASHBOARD_PORT = 8265
+TOKEN_KEY = "auth_token"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,11 +14,17 @@ class RaySummary(Summary):
     """What the three kinds have in common."""
 
     ray_cluster: str = ""
-    """The name of the one that it is, or runs on."""
+    """The name of the RayCluster that it runs on. A RayCluster has its own name here."""
     edited_at: str = ""
     deleted_at: str = ""
     finalizers: list[str] = field(default_factory=list)
-    """Only while it is being deleted."""
+    """Like `deleted_at`, stored only while the object is being deleted."""
+
+    def as_json(self) -> Object:
+        stored = super().as_json()
+        if not self.deleted_at:
+            del stored["deleted_at"], stored["finalizers"]
+        return stored
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +36,7 @@ class RayClusterSummary(RaySummary):
     gpus: str = ""
     dashboard_port: int = DASHBOARD_PORT
     token_secret: str = ""
-    token_key: str = ""
+    token_key: str = TOKEN_KEY
 
 
 @dataclass(frozen=True, kw_only=True)
