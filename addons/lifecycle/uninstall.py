@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from typing import TypedDict
 
 from django.db import transaction
 from django.utils.translation import gettext_lazy, ngettext
@@ -21,7 +22,7 @@ from console.kube.client import Client
 from console.kube.objects import controller_uid, pick
 from console.mirror.queries import wait_for_mirror
 from console.operations.procedures import Procedure, Step
-from console.operations.run import Run, StepFailed
+from console.operations.run import Empty, Run, StepFailed
 
 _NAMES_SHOWN = 5
 _GONE_WITHIN = timedelta(minutes=3)
@@ -41,11 +42,17 @@ class Workload:
         return f"{self.kind.name} {self.namespace}/{self.name}"
 
 
+class HookMemo(TypedDict, total=False):
+    """The keys of an uninstall's memo that `UninstallHooks.before_deleting` may use."""
+
+    log_wait_began: str
+
+
 @dataclass(frozen=True)
 class UninstallHooks:
     """What the feature that runs an add-on's workloads does when an uninstall deletes them."""
 
-    before_deleting: Callable[[Run, Collection[str]], None] = lambda run, uids: None
+    before_deleting: Callable[[Run[Empty, HookMemo], Collection[str]], None] = lambda run, uids: None
     companions: Callable[[Client, list[Workload]], list[Workload]] = lambda client, workloads: []
     """The ConfigMaps and Services that only those workloads need."""
 

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from console.kube.quantities import parse_quantity
 
 RESOURCES = ("cpu", "memory")
 BATCH_RESOURCES = {"cpu": "kubernetes.io/batch-cpu", "memory": "kubernetes.io/batch-memory"}
+
+
+class StoredAmounts(TypedDict):
+    cpu: float
+    memory: float
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,13 @@ class Amounts:
         """Batch CPU is written in thousandths of a core."""
         cpu, memory = (number((quantities or {}).get(BATCH_RESOURCES[name])) for name in RESOURCES)
         return cls(cpu / 1000, memory)
+
+    @classmethod
+    def read(cls, stored: StoredAmounts | None) -> "Amounts":
+        return cls(stored["cpu"], stored["memory"]) if stored else cls()
+
+    def as_json(self) -> StoredAmounts:
+        return {"cpu": self.cpu, "memory": self.memory}
 
     def __getitem__(self, resource: str) -> float:
         return {"cpu": self.cpu, "memory": self.memory}[resource]
@@ -44,7 +56,7 @@ class Amounts:
         return bool(self.cpu or self.memory)
 
     def holds(self, each: "Amounts") -> int:
-        """How many times."""
+        """How many times `each` fits into this."""
         return min((math.floor(self[name] / each[name] + 1e-9) for name in RESOURCES if each[name]), default=0)
 
 
