@@ -7,6 +7,7 @@ from console.kube.objects import Object, dig, holds, pick, rollout
 from console.kube.quantities import parse_quantity
 from console.kube.releases import RELEASE_NAME, RELEASE_NAMESPACE
 from console.mirror.registry import Projection, Watched, watch
+from console.mirror.summaries import ControllerSummary, EventSummary, NodeSummary, PodSummary, ServiceSummary
 
 # Koordinator offers the same GPUs once more, in hundredths.
 _GPU_SHARES = {"koordinator.sh/gpu", "kubernetes.io/gpu"}
@@ -21,22 +22,23 @@ def _namespace(obj: Object) -> Projection:
 
 
 def _node(node: Object) -> Projection:
-    room = dig(node, "status", "allocatable", default={})
+    allocatable = dig(node, "status", "allocatable", default={})
     addresses = {item["type"]: item["address"] for item in dig(node, "status", "addresses", default=[])}
     status = "Ready" if holds(node, "Ready") else "NotReady"
-    gpus = sum(parse_quantity(room[name]) for name in room.keys() - _GPU_SHARES if name.endswith("gpu"))
+    gpus = sum(parse_quantity(allocatable[name]) for name in allocatable.keys() - _GPU_SHARES if name.endswith("gpu"))
     return Projection(
         f"{status},SchedulingDisabled" if dig(node, "spec", "unschedulable") else status,
-        {
-            "version": dig(node, "status", "nodeInfo", "kubeletVersion", default=""),
-            "internal_ip": addresses.get("InternalIP", ""),
-            "external_ip": addresses.get("ExternalIP", ""),
-            "cpu": room.get("cpu", "0"),
-            "memory": room.get("memory", "0"),
-            "taints": dig(node, "spec", "taints", default=[]),
-            "gpus": str(int(gpus)),
-        },
-        size={name: float(parse_quantity(room.get(name, 0))) for name in ("cpu", "memory")} | {"gpu": float(gpus)},
+        NodeSummary(
+            version=dig(node, "status", "nodeInfo", "kubeletVersion", default=""),
+            internal_ip=addresses.get("InternalIP", ""),
+            external_ip=addresses.get("ExternalIP", ""),
+            cpu=allocatable.get("cpu", "0"),
+            memory=allocatable.get("memory", "0"),
+            taints=dig(node, "spec", "taints", default=[]),
+            gpus=str(int(gpus)),
+        ).as_json(),
+        size={name: float(parse_quantity(allocatable.get(name, 0))) for name in ("cpu", "memory")}
+        | {"gpu": float(gpus)},
     )
 
 
@@ -48,35 +50,34 @@ def _pod(pod: Object) -> Projection:
     requests = pods.requests(pod.get("spec") or {}) | {"gpu": pods.gpus(pod.get("spec") or {})}
     return Projection(
         pods.display_status(pod),
-        {
-            "phase": phase,
-            "ready": holds(pod, "Ready"),
-            "ready_containers": f"{sum(bool(item.get('ready')) for item in statuses)}/{len(containers)}",
-            "restarts": sum(item.get("restartCount", 0) for item in statuses),
-            "ip": dig(pod, "status", "podIP", default=""),
-            "node": node,
-            "containers": [item["name"] for item in [*containers, *dig(pod, "spec", "initContainers", default=[])]],
-            "started": {
+        PodSummary(
+            phase=phase,
+            ready=holds(pod, "Ready"),
+            ready_containers=f"{sum(bool(item.get('ready')) for item in statuses)}/{len(containers)}",
+            restarts=sum(item.get("restartCount", 0) for item in statuses),
+            ip=dig(pod, "status", "podIP", default=""),
+            node=node,
+            containers=[item["name"] for item in [*containers, *dig(pod, "spec", "initContainers", default=[])]],
+            started={
                 item["name"]: item.get("restartCount", 0)
                 for item in pods.container_statuses(pod)
                 if "waiting" not in item.get("state", {}) or item.get("lastState")
             },
-            "finished": [
-                item["name"] for item in pods.container_statuses(pod) if "running" not in item.get("state", {})
-            ],
-            "requests": requests,
-            "trouble": vars(trouble) if trouble else None,
-        },
-        ({"containers": [_container(item) for item in containers]} if _is_rays(pod) else {}) | _course(pod),
+            finished=[item["name"] for item in pods.container_statuses(pod) if "running" not in item.get("state", {})],
+            requests=requests,
+            trouble={"reason": trouble.reason, "evidence": trouble.evidence} if trouble else None,
+        ).as_json(),
+        ({"containers": [_container(item) for item in containers]} if _is_ray_pod(pod) else {})
+        | _status_for_diagnosis(pod),
         node=node,
         size={} if phase in {"Succeeded", "Failed"} else requests,
     )
 
 
-def _course(pod: Object) -> Object:
-    """What a diagnosis reads. Of other pods than Ray's, it is kept only while they are not well."""
+def _status_for_diagnosis(pod: Object) -> Object:
+    """What a diagnosis reads. For a pod that is not Ray's, it is kept only while the pod is not ready."""
     status, spec = pod.get("status") or {}, pod.get("spec") or {}
-    if not _is_rays(pod) and (holds(pod, "Ready") or status.get("phase") == "Succeeded"):
+    if not _is_ray_pod(pod) and (holds(pod, "Ready") or status.get("phase") == "Succeeded"):
         return {}
     kept = pick(status, "phase", "reason", "message", "conditions")
     for key in status.keys() & {"initContainerStatuses", "containerStatuses"}:
@@ -86,7 +87,7 @@ def _course(pod: Object) -> Object:
     return {"status": kept, "scheduler": spec.get("schedulerName", ""), "head_address": address[1] if address else ""}
 
 
-def _is_rays(pod: Object) -> bool:
+def _is_ray_pod(pod: Object) -> bool:
     return "ray.io/node-type" in dig(pod, "metadata", "labels", default={})
 
 
@@ -103,16 +104,16 @@ def _service(service: Object) -> Projection:
     spec = service.get("spec") or {}
     ports = spec.get("ports", [])
     balancers = dig(service, "status", "loadBalancer", "ingress", default=[])
-    outside = [*(item.get("ip") or item.get("hostname") for item in balancers), *spec.get("externalIPs", [])]
+    external = [*(item.get("ip") or item.get("hostname") for item in balancers), *spec.get("externalIPs", [])]
     return Projection(
-        summary={
-            "type": spec.get("type", "ClusterIP"),
-            "cluster_ip": spec.get("clusterIP", ""),
-            "external_ips": [address for address in outside if address],
-            "ports": [_port(port) for port in ports],
-            "node_ports": {str(port.get("targetPort")): port["nodePort"] for port in ports if "nodePort" in port},
-            "selector": spec.get("selector") or {},
-        }
+        summary=ServiceSummary(
+            type=spec.get("type", "ClusterIP"),
+            cluster_ip=spec.get("clusterIP", ""),
+            external_ips=[address for address in external if address],
+            ports=[_port(port) for port in ports],
+            node_ports={str(port.get("targetPort")): port["nodePort"] for port in ports if "nodePort" in port},
+            selector=spec.get("selector") or {},
+        ).as_json()
     )
 
 
@@ -122,18 +123,18 @@ def _port(port: Object) -> str:
 
 
 def _event(event: Object) -> Projection:
-    about = event.get("involvedObject") or {}
+    involved = event.get("involvedObject") or {}
     seen = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
     return Projection(
         event.get("type") or "Normal",
-        {
-            "reason": event.get("reason", ""),
-            "message": (event.get("message") or "")[:2000],
-            "object": f"{about.get('kind')}/{about.get('name')}",
-            "count": dig(event, "series", "count") or event.get("count") or 1,
-            "last_seen": seen or event["metadata"]["creationTimestamp"],
-        },
-        parent_uid=about.get("uid", ""),
+        EventSummary(
+            reason=event.get("reason", ""),
+            message=(event.get("message") or "")[:2000],
+            object=f"{involved.get('kind')}/{involved.get('name')}",
+            count=dig(event, "series", "count") or event.get("count") or 1,
+            last_seen=seen or event["metadata"]["creationTimestamp"],
+        ).as_json(),
+        parent_uid=involved.get("uid", ""),
     )
 
 
@@ -142,14 +143,14 @@ def _controller(obj: Object) -> Projection:
     progress, annotations = rollout(obj), dig(obj, "metadata", "annotations", default={})
     return Projection(
         ("Ready" if progress.wanted else "Idle") if progress.done() else "NotReady",
-        {
-            "wanted": progress.wanted,
-            "ready": progress.ready,
-            "selector": dig(obj, "spec", "selector", "matchLabels", default={}),
-            "images": [item.get("image") for item in dig(obj, "spec", "template", "spec", "containers")],
-            "release": annotations.get(RELEASE_NAME, ""),
-            "release_namespace": annotations.get(RELEASE_NAMESPACE, ""),
-        },
+        ControllerSummary(
+            wanted=progress.wanted,
+            ready=progress.ready,
+            selector=dig(obj, "spec", "selector", "matchLabels", default={}),
+            images=[item.get("image") for item in dig(obj, "spec", "template", "spec", "containers")],
+            release=annotations.get(RELEASE_NAME, ""),
+            release_namespace=annotations.get(RELEASE_NAMESPACE, ""),
+        ).as_json(),
     )
 
 

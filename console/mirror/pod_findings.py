@@ -6,6 +6,7 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.kube.pods import IMAGE_TROUBLE, Trouble
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import PodSummary
 
 EXPLAINERS: list[Callable[[Sequence[MirroredObject]], list[Finding]]] = []
 """A higher layer may know more about these pods than their statuses say. It reads the database alone."""
@@ -15,7 +16,7 @@ def pod_findings(pods: Sequence[MirroredObject]) -> list[Finding]:
     """One for each kind of trouble, however many pods have it."""
     findings = [finding for explain in EXPLAINERS for finding in explain(pods)]
     explained = {finding.object for finding in findings}
-    troubled = ((pod.name, pod.summary.get("trouble")) for pod in pods if str(pod) not in explained)
+    troubled = ((pod.name, PodSummary.of(pod).trouble) for pod in pods if str(pod) not in explained)
     findings += [trouble_finding(name, Trouble(**trouble)) for name, trouble in troubled if trouble]
     return list({finding.code: finding for finding in reversed(findings)}.values())
 

@@ -1,5 +1,5 @@
 import uuid
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 from django.db import models
 from django.db.models import Q
@@ -23,6 +23,27 @@ class State(models.TextChoices):
 
 
 UNFINISHED = [State.QUEUED, State.RUNNING]
+
+StepState = Literal["pending", "running", "succeeded", "failed", "cancelled", "skipped"]
+
+
+class StepRecord(TypedDict):
+    """One entry of `Operation.steps`. Times are in ISO 8601."""
+
+    name: str
+    title: messages.Stored
+    state: StepState
+    started_at: str | None
+    finished_at: str | None
+    lost_before: NotRequired[int]
+    """The operation's `takeovers` when this step began."""
+    troubled_since: NotRequired[str | None]
+    """Since when the cluster has been unreachable or overloaded, while the step keeps trying."""
+
+
+class Ending(TypedDict):
+    state: Literal["failed", "cancelled"]
+    message: messages.Stored
 
 
 class Operation(models.Model):
@@ -52,10 +73,10 @@ class Operation(models.Model):
 
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.QUEUED)
     message = MessageField(_("message"), blank=True)
-    steps = models.JSONField(_("steps"), default=list)
+    steps: "models.JSONField[list[StepRecord], list[StepRecord]]" = models.JSONField(_("steps"), default=list)
     memo = models.JSONField(default=dict)
     """What a step leaves for later ones, and for itself after a crash."""
-    ending = models.JSONField(null=True)
+    ending: "models.JSONField[Ending | None, Ending | None]" = models.JSONField(null=True)
     """The state and message to end with, while what was done is being undone."""
     cancel_requested = models.BooleanField(default=False)
     started_at = models.DateTimeField(_("started"), null=True)
@@ -87,7 +108,7 @@ class Operation(models.Model):
         return reverse("operation", args=[self.pk])
 
     @property
-    def translated_steps(self) -> list[dict[str, Any]]:
+    def translated_steps(self) -> list[StepRecord]:
         return [step | {"title": messages.load(step["title"])} for step in self.steps]
 
     @property

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import datetime, timedelta
+from typing import Any, Literal
 
 from django.db import Error
 from django.utils import timezone, translation
@@ -11,7 +12,7 @@ from console.core.messages import gettext as _
 from console.core.problems import Problem, explain
 from console.kube.errors import ApiError, KubeError
 from console.operations.leases import Lease, LeaseLost, next_in_line
-from console.operations.models import State, without_params
+from console.operations.models import State, StepRecord, without_params
 from console.operations.procedures import PROCEDURES, Step
 from console.operations.queue import announce, dispatch
 from console.operations.run import Cancelled, NotYet, Run, StepFailed
@@ -25,7 +26,7 @@ REDELIVERY = timedelta(seconds=10)
 _PAUSE_SECONDS = 1
 
 
-def step_record(step: Step) -> dict[str, messages.Stored | None]:
+def step_record(step: Step[Any, Any]) -> StepRecord:
     return {
         "name": step.name,
         "title": messages.dump(str(step.title)),
@@ -60,25 +61,21 @@ def _advance(run: Run) -> bool:
         # What a step said as it paused is not true once the step has succeeded.
         paused_with = run.operation.message if record["state"] == "running" else None
         if record["state"] == "pending":
-            _mark(
-                run,
-                record["name"],
-                "running",
-                started_at=timezone.now().isoformat(),
-                lost_before=run.operation.takeovers,
-            )
+            now = timezone.now().isoformat()
+            _save_step(run, record | {"state": "running", "started_at": now, "lost_before": run.operation.takeovers})
         try:
             _attempt(run, record["name"])
         except NotYet:
             return False
         except Cancelled:
-            _turn_back(run, record["name"], State.CANCELLED, _("Cancelled."))
+            _abort(run, record["name"], "cancelled", _("Cancelled."))
         except StepFailed as failure:
-            _turn_back(run, record["name"], State.FAILED, str(failure))
+            _abort(run, record["name"], "failed", str(failure))
         else:
             if run.operation.message == paused_with:
                 run.lease.write(message="")
-            _mark(run, record["name"], "succeeded", finished_at=timezone.now().isoformat())
+            now = timezone.now().isoformat()
+            _save_step(run, _record(run, record["name"]) | {"state": "succeeded", "finished_at": now})
     return True
 
 
@@ -86,7 +83,7 @@ def _attempt(run: Run, name: str) -> None:
     """Runs a step. Whatever goes wrong comes out as NotYet, Cancelled or StepFailed."""
     run.check()
     # Counted for each step, since the point is to give up one that kills its workers.
-    if (lost := run.operation.takeovers - int(_record(run, name).get("lost_before", 0))) > MAX_TAKEOVERS:
+    if (lost := run.operation.takeovers - _record(run, name).get("lost_before", 0)) > MAX_TAKEOVERS:
         raise StepFailed(_("Its worker stopped %(count)d times.") % {"count": lost})
     procedure = PROCEDURES.get(run.operation.kind)
     step = procedure.step(name) if procedure else None
@@ -126,22 +123,21 @@ def _troubled_since(run: Run, name: str) -> datetime:
 
 
 def _note_trouble(run: Run, name: str, since: str | None) -> None:
-    if _record(run, name).get("troubled_since") != since:
-        _mark(run, name, "running", troubled_since=since)
+    if (record := _record(run, name)).get("troubled_since") != since:
+        _save_step(run, record | {"troubled_since": since})
 
 
-def _turn_back(run: Run, name: str, state: State, message: str) -> None:
+def _abort(run: Run, name: str, state: Literal["failed", "cancelled"], message: str) -> None:
     """Skips the remaining steps and adds the undo step, in one write."""
     now, ending = timezone.now().isoformat(), run.operation.ending
     steps = [
-        step | {"state": state.value, "finished_at": now} if step["name"] == name else step
-        for step in run.operation.steps
+        step | {"state": state, "finished_at": now} if step["name"] == name else step for step in run.operation.steps
     ]
     steps = [step | {"state": "skipped"} if step["state"] == "pending" else step for step in steps]
     procedure = PROCEDURES.get(run.operation.kind)
     if ending:
         both = messages.join(messages.load(ending["message"]), _("Undoing it failed too:"), message)
-        ending = {"state": State.FAILED, "message": messages.dump(both)}
+        ending = {"state": "failed", "message": messages.dump(both)}
     else:
         ending = {"state": state, "message": messages.dump(message)}
         steps += [step_record(procedure.undo)] if procedure and procedure.undo and run.memo else []
@@ -149,13 +145,12 @@ def _turn_back(run: Run, name: str, state: State, message: str) -> None:
     run.say(message)
 
 
-def _record(run: Run, name: str) -> dict[str, str]:
-    return dict(next(step for step in run.operation.steps if step["name"] == name))
+def _record(run: Run, name: str) -> StepRecord:
+    return next(step for step in run.operation.steps if step["name"] == name)
 
 
-def _mark(run: Run, name: str, state: str, **facts: str | int | None) -> None:
-    steps = [step | {"state": state} | facts if step["name"] == name else step for step in run.operation.steps]
-    run.lease.write(steps=steps)
+def _save_step(run: Run, record: StepRecord) -> None:
+    run.lease.write(steps=[record if step["name"] == record["name"] else step for step in run.operation.steps])
     announce(run.operation)
 
 

@@ -1,6 +1,7 @@
 """The one model field for anything secret."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ class Sealed:
     token: str = field(repr=False)
 
     @classmethod
-    def of(cls, content: dict[str, Any]) -> Self:
+    def of(cls, content: Mapping[str, object]) -> Self:
         return cls(encryption_keys()[0].fernet.encrypt(json.dumps(content).encode()).decode())
 
     def open(self) -> dict[str, Any]:
