@@ -1,9 +1,13 @@
 """Settings for tests that run inside the pytest process. Tests of the running console use the real ones."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+# As in the console's own processes. At the usual threshold, collecting takes a fifth of a run.
+gc.set_threshold(50_000)
 
 os.environ["RAYDECK_DATA_DIR"] = tempfile.mkdtemp(prefix="raydeck-tests-")
 atexit.register(shutil.rmtree, os.environ["RAYDECK_DATA_DIR"], ignore_errors=True)
@@ -16,6 +20,8 @@ from console.settings import DATA_DIR, DATABASES  # noqa: E402
 
 # A file, so that the threads of heartbeats and watches see the same database.
 DATABASES["default"]["TEST"] = {"NAME": DATA_DIR / "test.sqlite3"}
+# Nothing in it has to outlive a power cut, and on a busy disk one fsync can take seconds.
+DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 CELERY_BROKER_URL = "memory://"
