@@ -1,11 +1,17 @@
 """A value that cannot be used stops the start with one sentence, which names the variable and shows no secret."""
 
+import os
+import pkgutil
 import re
+import runpy
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
+from console import settings
+from console.cli import failing_plainly
 from console.core import environment
 from console.core.paths import PROJECT_DIR
 from tests.support.console import RunningConsole
@@ -34,19 +40,29 @@ BAD = [
 ]
 
 
+def read_settings_anew():
+    for part in pkgutil.iter_modules(settings.__path__):
+        runpy.run_path(f"{part.module_finder.path}/{part.name}.py")
+
+
 @pytest.mark.parametrize(("name", "value"), BAD)
-def test_a_bad_value_is_named(tmp_path, name, value):
+def test_a_bad_value_is_named(tmp_path, monkeypatch, name, value):
     console = RunningConsole(tmp_path, {f"RAYDECK_{name}": value})
-    result = console.run("serve", "worker", "--wait", 0)
+    monkeypatch.chdir(tmp_path)
 
-    [sentence] = result.stderr.splitlines()
+    with mock.patch.dict(os.environ, console.env, clear=True), pytest.raises(SystemExit) as stopped, failing_plainly():
+        read_settings_anew()
+
+    [sentence] = stopped.value.code.splitlines()
     assert sentence.startswith(f"raydeck: RAYDECK_{name} ")
-    assert (result.returncode, "hush" in sentence, console.data_dir.exists()) == (1, False, False)
+    assert ("hush" in sentence, console.data_dir.exists()) == (False, False)
 
 
-@pytest.mark.parametrize("command", [["up"], ["prepare"], ["doctor"], ["migrate"], ["backup", "file"]])
+@pytest.mark.parametrize("command", ["up", "serve worker --wait 0", "prepare", "doctor", "migrate", "backup file"])
 def test_every_command_stops_alike(tmp_path, command):
-    result = RunningConsole(tmp_path, {"RAYDECK_LOG_FORMAT": "xml"}).run(*command)
+    console = RunningConsole(tmp_path, {"RAYDECK_LOG_FORMAT": "xml"})
+    result = console.run(*command.split())
+    assert not console.data_dir.exists()
     assert (result.returncode, result.stderr) == (
         1,
         "raydeck: RAYDECK_LOG_FORMAT must be one of plain, json, not 'xml'.\n",

@@ -36,6 +36,7 @@ def test_the_launcher_fails_alike(console):
     assert complaint(console, "up", "--port", "http").startswith("raydeck: --port must be a number")
 
 
+@pytest.mark.slow
 def test_prepare_makes_the_data_folder_also_when_no_key_goes_there(console):
     console.env |= {"RAYDECK_SECRET_KEY": "s" * 32, "RAYDECK_ENCRYPTION_KEYS": Key.new().text}
 

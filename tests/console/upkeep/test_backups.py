@@ -144,6 +144,7 @@ def edited(old, new):
     return lambda content: gzip.compress(gzip.decompress(content).replace(old, new, 1))
 
 
+@pytest.mark.slow
 def test_a_damaged_or_foreign_file_is_refused_and_loses_nothing(backup, tmp_path):
     User.objects.create(username="newcomer")
     before, whole = contents(), backup.read_bytes()
@@ -165,6 +166,7 @@ def test_a_damaged_or_foreign_file_is_refused_and_loses_nothing(backup, tmp_path
         assert contents() == before
 
 
+@pytest.mark.slow
 def test_a_missing_key_is_explained(backup, monkeypatch):
     old, new = keys.encryption_keys()[0], keys.Key.new()
     monkeypatch.setenv("RAYDECK_ENCRYPTION_KEYS", new.text)
@@ -176,6 +178,7 @@ def test_a_missing_key_is_explained(backup, monkeypatch):
     assert Cluster.objects.get().name == "test"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["\ufeff{key}\r\n", "A=b\nexport RAYDECK_ENCRYPTION_KEYS='{key}'\n"])
 def test_keys_are_taken_from_a_key_file_or_a_file_of_variables(backup, monkeypatch, tmp_path, text):
     (tmp_path / "keys").write_text(text.format(key=keys.encryption_keys()[0].text), encoding="utf-8")
@@ -186,6 +189,7 @@ def test_keys_are_taken_from_a_key_file_or_a_file_of_variables(backup, monkeypat
     assert Cluster.objects.get().credentials.open()["token"] == TOKEN
 
 
+@pytest.mark.slow
 def test_a_backup_can_bring_its_keys_along(cluster, monkeypatch, tmp_path):
     run("backup", tmp_path / "backup", "--with-keys")
     monkeypatch.setenv("RAYDECK_ENCRYPTION_KEYS", keys.Key.new().text)

@@ -60,21 +60,21 @@ def test_rows_can_be_searched_and_filtered(panel, model):
     page = panel.get(url(model, "changelist"))
     offered = re.search('id="changelist-filter".*', page.text, re.S)
     links = set(re.findall(r'<a href="(\?[^"]+)"', offered[0]))
-    assert any(row in listed(panel, model, html.unescape(link)) for link in links if "_facets" not in link)
-    for link in links:
-        listed(panel, model, html.unescape(link))
+    found = {link: listed(panel, model, html.unescape(link)) for link in links}
+    assert any(row in rows for link, rows in found.items() if "_facets" not in link)
 
 
 @each(MODELS)
 def test_no_secret_is_shown_or_can_be_asked_about(panel, model):
     row = make_row(model)
-    for path in (url(model, "changelist"), *(url(model, view, row.pk) for view in ("change", "history", "delete"))):
-        page = panel.get(path)
+    paths = [url(model, "changelist"), *(url(model, view, row.pk) for view in ("change", "history", "delete"))]
+    pages = {path: panel.get(path) for path in paths}
+    for path, page in pages.items():
         assert page.status_code == 200 or (page.status_code, model in CHANGEABLE) == (403, False), path
         # Every sealed value begins with gAAAAA.
         assert not re.search(f"{SECRET}|gAAAAA", page.text), path
 
-    fields = panel.get(url(model, "change", row.pk)).text
+    fields = pages[url(model, "change", row.pk)].text
     assert listed(panel, model, f"?q={SECRET}") == []
     for column in hidden_columns(model):
         assert f'field-{column}"' not in fields

@@ -24,7 +24,7 @@ CONTRACT = {
 def test_the_description_is_valid_and_has_the_routes_of_the_contract(db, tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
 
-    paths = yaml.safe_load((tmp_path / "schema.yaml").read_text())["paths"]
+    paths = yaml.load((tmp_path / "schema.yaml").read_text(), yaml.CSafeLoader)["paths"]
     described = {(re.sub(r"{\w+}", "{}", path), verb) for path, verbs in paths.items() for verb in verbs}
     assert {(f"/api/v1/{path}", verb) for path, verbs in CONTRACT.items() for verb in verbs.split()} <= described
 
@@ -52,8 +52,9 @@ BODIES = [
 
 @pytest.mark.parametrize("path", ["tokens/", "clusters/"])
 def test_a_malformed_body_gets_400_with_findings(bearer, path):
+    client = bearer("admin")
     for body in BODIES:
-        reply = bearer("admin").post(f"/api/v1/{path}", body, JSON)
+        reply = client.post(f"/api/v1/{path}", body, JSON)
         assert reply.status_code == 400, body[:50]
         assert reply.json()["findings"], body[:50]
 

@@ -1,6 +1,9 @@
+import io
 import json
+from subprocess import CompletedProcess
 
 import pytest
+from django.core.management import get_commands, load_command_class
 
 from console.core.documents import write_documents
 from tests.ray_mgmt.samples import ray_cluster
@@ -9,11 +12,22 @@ from tests.support.programs import shared_case
 
 
 @pytest.fixture
-def check(tmp_path):
-    """The real program, with no console started."""
-    console = RunningConsole(tmp_path)
-    yield lambda *arguments, **options: console.run("check", *arguments, **options)
-    assert not console.data_dir.exists()
+def check(tmp_path, monkeypatch, capsys):
+    """`raydeck check ARGUMENTS...` inside this process, where it may not use the database."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RAYDECK_DATA_DIR", str(tmp_path / "data"))
+
+    def run(*arguments, input=""):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(input.encode())))
+        argv, status = ["raydeck", "check", *map(str, arguments)], 0
+        try:
+            load_command_class(get_commands()["check"], "check").run_from_argv(argv)
+        except SystemExit as stopped:
+            status = stopped.code
+        return CompletedProcess(argv, status, *capsys.readouterr())
+
+    yield run
+    assert not (tmp_path / "data").exists()
 
 
 def test_the_guides_files_pass(check):
@@ -44,9 +58,10 @@ def test_json_names_the_file_line_and_field_of_each_error(check, tmp_path):
     ]
 
 
-def test_standard_input_is_read_once(check):
-    done = check("-", "-", input=write_documents(ray_cluster("a" * 54)))
-    assert (done.returncode, done.stderr) == (1, "")
+def test_the_real_program_reads_standard_input_once_and_makes_no_data_folder(tmp_path):
+    console = RunningConsole(tmp_path)
+    done = console.run("check", "-", "-", input=write_documents(ray_cluster("a" * 54)))
+    assert (done.returncode, done.stderr, console.data_dir.exists()) == (1, "", False)
     assert done.stdout.count("-:4: error: metadata.name: The name has 54 characters; the limit is 53.") == 1
 
 

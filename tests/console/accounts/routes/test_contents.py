@@ -1,6 +1,7 @@
 """What every page and API route shows."""
 
 import re
+from itertools import islice
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -21,33 +22,42 @@ def text_of(reply):
     return (async_to_sync(read)() if reply.streaming else reply.content).decode()
 
 
-def everything_shown(caller, paths):
+def each_shown(caller, paths):
     """Logs are left out where they would be asked of the cluster."""
     asked = [path for path in paths if not re.search(r"/(schema|docs)/|^/api/.*/(demo|kuberay)/logs/", path)]
-    return {path: caller.request("GET", path, text_of) for path in asked}
+    return ((path, caller.request("GET", path, text_of)) for path in asked)
 
 
-@pytest.mark.parametrize("name", ["developer", "viewer"])
-def test_nothing_that_one_namespace_sees_depends_on_another(db, name):
+@pytest.mark.parametrize(
+    ("name", "query"),
+    [
+        ("developer", ""),
+        pytest.param("viewer", "", marks=pytest.mark.slow),
+        *(
+            pytest.param(name, query, marks=pytest.mark.slow)
+            for name in ("developer", "viewer")
+            for query in ("search=private", "namespace=team-b")
+        ),
+    ],
+)
+def test_nothing_that_one_namespace_sees_depends_on_another(db, name, query):
     world = FullWorld()
     caller, paths = Caller(name, world.tokens[name]), readable_paths(world)
-    searches = [
-        f"{path}?{query}" for path in paths for query in ("search=private", "namespace=team-b") if "demo" not in path
-    ]
-    before = everything_shown(caller, paths + searches)
+    asked = [f"{path}?{query}" for path in paths if "demo" not in path] if query else paths
+    before = dict(each_shown(caller, asked))
 
     world.fill("team-b", "private")
     stored_cluster("private")
 
-    for path, text in everything_shown(caller, paths + searches).items():
+    for path, text in each_shown(caller, asked):
         assert CHANGING.sub("", text).splitlines() == CHANGING.sub("", before[path]).splitlines(), path
-    seen_by_others = everything_shown(Caller("cluster-viewer", world.tokens["cluster-viewer"]), paths)
-    assert sum("private" in text for text in seen_by_others.values()) > 20
+    seen_by_others = each_shown(Caller("cluster-viewer", world.tokens["cluster-viewer"]), paths)
+    assert len(list(islice((path for path, text in seen_by_others if "private" in text), 21))) > 20
 
 
 def test_text_stays_text_and_credentials_stay_hidden(db):
     world = FullWorld(MARKUP)
-    shown = everything_shown(Caller("admin", world.tokens["admin"]), readable_paths(world))
+    shown = dict(each_shown(Caller("admin", world.tokens["admin"]), readable_paths(world)))
     pages = {path: text for path, text in shown.items() if not path.startswith("/api/")}
 
     assert [path for path, text in pages.items() if "<i onclick" in text] == []

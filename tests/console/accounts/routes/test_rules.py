@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from asgiref.sync import async_to_sync
+from drf_spectacular.generators import SchemaGenerator
 
 from console.accounts.models import AuditRecord, User
 from console.accounts.tokens import create_token
@@ -85,7 +86,9 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
 
 
 @pytest.mark.parametrize("name", EVERYONE)
-def test_pages_and_api_routes(db, name):
+def test_pages_and_api_routes(db, monkeypatch, name):
+    # Only who may read the API's description matters here, and writing it takes as long as a hundred requests.
+    monkeypatch.setattr(SchemaGenerator, "get_schema", lambda *_, **__: {})
     world, wrong = FullWorld(), []
     caller = Caller(name, world.tokens.get(name))
     for route in own_routes():
@@ -100,7 +103,10 @@ def test_pages_and_api_routes(db, name):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("name", EVERYONE[1:])
+# The panel pays no heed to roles, so in `make test` the highest stands for them all.
+@pytest.mark.parametrize(
+    "name", ["operator", None, *(pytest.param(name, marks=pytest.mark.slow) for name in EVERYONE[2:-1])]
+)
 def test_the_admin_panel(db, name):
     caller = Caller(name, FullWorld().tokens.get(name))
     patterns = {route.pattern for route in routes() if route.pattern.startswith("admin/")}

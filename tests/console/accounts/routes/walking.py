@@ -8,7 +8,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
-from console.accounts.models import ApiToken, User
+from console.accounts.models import User
 from console.core.routes import collect
 from tests.console.accounts.routes.world import id_in
 from tests.console.helpers import JSON
@@ -30,16 +30,15 @@ class Route:
         return "/" + text.replace("clusters/{cluster}/", "C/").removeprefix("api/v1/").removeprefix("ws/")
 
     def path(self, world, caller="admin", plural=KINDS[0]):
-        text, owner = self.pattern, User.objects.filter(username=caller).first()
-        token = ApiToken.objects.filter(user=owner).first()
+        text = self.pattern
         ids = {
             "operations/": world.operation.pk,
             "runs/": id_in("team-a"),
-            "users/": User.objects.get(username="viewer").pk,
+            "users/": world.user_ids["viewer"],
             "teams/": world.team.pk,
             "grants/": world.grant.pk,
             "removed-clusters/": world.removed.pk,
-            "tokens/": token.pk if token else 0,
+            "tokens/": world.token_ids.get(caller, 0),
         }
         names = {"addons/": "kuberay", "chart-sources/": "kuberay", "cluster>/templates/": "estimate-pi"}
         values = {

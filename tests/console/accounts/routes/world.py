@@ -9,7 +9,7 @@ from colocation.core.amounts import BATCH_RESOURCES
 from colocation.policy import history
 from colocation.profiling.models import ContainerProfile, Profiling
 from colocation.usage.models import Eviction
-from console.accounts.models import Grant, Team, User
+from console.accounts.models import ApiToken, Grant, Team, User
 from console.clusters.models import Cluster, Waiver
 from console.mirror.models import Sync
 from console.mirror.registry import WATCHED
@@ -42,6 +42,8 @@ class FullWorld(World):
         User.objects.create_superuser("admin")
         neighbour = User.objects.create(username="neighbour")
         self.tokens = make_cast("test")
+        self.user_ids = dict(User.objects.values_list("username", "pk"))
+        self.token_ids = dict(ApiToken.objects.values_list("user__username", "pk"))
         self.team = Team.objects.create(name="ml", oidc_group=text)
         self.team.members.add(neighbour)
         self.grant = Grant.objects.create(team=self.team, cluster=self.cluster, role="developer", namespace="next-door")
