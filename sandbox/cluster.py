@@ -6,13 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from console.core.paths import PROJECT_DIR, cache_dir, data_dir
+from console.kube.objects import Object
 from console.kube.subprocesses import end_with_parent
 from sandbox import cgroups, network
 from sandbox.control_plane import API_SERVICE_ADDRESS
@@ -41,11 +41,11 @@ def provide_programs() -> Programs:
 
 @contextmanager
 def claimed_machine() -> Iterator[None]:
-    """Be the machine's one sandbox, and clear away what a crashed one left."""
+    """Take the machine's sandbox lock, and remove the link and cgroups that a crashed sandbox left."""
     if obstacle := host.obstacle():
         raise SandboxError(obstacle)
     with host.sole_sandbox():
-        _remove_traces()
+        _remove_link_and_cgroups()
         yield
 
 
@@ -68,7 +68,7 @@ class Cluster:
         state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
         ensure_pki(self._plane.pki.folder, [FIRST_NODE.address, API_SERVICE_ADDRESS])
         write_private(self._plane.kubeconfig_path, self.kubeconfig)
-        self._undo.callback(_remove_traces)
+        self._undo.callback(_remove_link_and_cgroups)
         try:
             switch = self._start_in_new_network(["sleep", "infinity"], subprocess.DEVNULL)
             network.connect_host(switch.pid)
@@ -90,7 +90,7 @@ class Cluster:
                 raise SandboxError(f"{reason}." if reason else f"The sandbox's {node.name} was killed.")
 
     def wait_until_ready(self, pause: Callable[[], None]) -> None:
-        """`pause` is called between looks, and may raise to give up."""
+        """`pause` is called between polls, and may raise to give up."""
 
         def ready() -> bool:
             pause()
@@ -99,8 +99,8 @@ class Cluster:
             fresh = {node["metadata"]["name"] for node in nodes if is_ready_since(node, self._started)}
             return fresh >= {node.name for node in NODES}
 
-        complaint = f"The nodes are not ready after {_READY_SECONDS} seconds; see {FIRST_NODE.logs.parent}."
-        wait_until(ready, _READY_SECONDS, complaint, interval=0)
+        timeout_message = f"The nodes are not ready after {_READY_SECONDS} seconds; see {FIRST_NODE.logs.parent}."
+        wait_until(ready, _READY_SECONDS, timeout_message, interval=0)
 
     def _start_node(self, node: Node, switch_pid: int) -> None:
         found = self._programs
@@ -146,7 +146,7 @@ class Cluster:
         return process
 
 
-def is_ready_since(node: Mapping[str, Any], moment: datetime.datetime) -> bool:
+def is_ready_since(node: Object, moment: datetime.datetime) -> bool:
     """After a restart, etcd still calls the nodes Ready; only a newer heartbeat means that they are."""
     return any(
         condition["type"] == "Ready"
@@ -156,9 +156,9 @@ def is_ready_since(node: Mapping[str, Any], moment: datetime.datetime) -> bool:
     )
 
 
-def prepare_folders(node: Node, edition: str) -> None:
-    """Keep the node's unpacked images, unless they are of another edition. The kubelet always starts afresh."""
-    stamp = node.folder / f"edition-{edition}"
+def prepare_folders(node: Node, images_key: str) -> None:
+    """Keep the node's unpacked images while `images_key` stays the same. The kubelet always starts afresh."""
+    stamp = node.folder / f"edition-{images_key}"
     for stale in (node.folder / "kubelet" if stamp.exists() else node.folder, node.logs):
         shutil.rmtree(stale, ignore_errors=True)
     node.logs.mkdir(parents=True, exist_ok=True)
@@ -166,6 +166,6 @@ def prepare_folders(node: Node, edition: str) -> None:
     stamp.touch()
 
 
-def _remove_traces() -> None:
+def _remove_link_and_cgroups() -> None:
     network.disconnect_host()
     cgroups.remove_all(cgroups.detect())

@@ -18,11 +18,12 @@ from sandbox.models import Build, Sandbox
 
 logger = logging.getLogger(__name__)
 
-# An older failure was nobody's answer, so whoever asks now gets a new attempt.
-_FAILURE_IS_NEWS = timedelta(minutes=1)
+# A recent failure is reported to whoever waits for the build. After an older one, the build is tried again.
+_RETRY_AFTER = timedelta(minutes=1)
 
 
 def supply(cluster: Cluster, chart: str, version: str) -> BuildStatus | None:
+    """Ask for a chart's images to be built, and say how that stands. None for any cluster but the sandbox."""
     sandbox = Sandbox.current()
     if not sandbox.serves(cluster):
         return None
@@ -40,7 +41,7 @@ def supply(cluster: Cluster, chart: str, version: str) -> BuildStatus | None:
         return BuildStatus("ready", stand_in_chart=Path(build.stand_in_chart))
     if build and build.state != Build.State.BUILDING:
         build.delete()
-        if build.state == Build.State.FAILED and timezone.now() - build.changed_at < _FAILURE_IS_NEWS:
+        if build.state == Build.State.FAILED and timezone.now() - build.changed_at < _RETRY_AFTER:
             return BuildStatus("failed", build.message)
     build = Build.objects.get_or_create(chart=chart, version=version)[0]
     return BuildStatus("building", build.message or _("Waiting for the sandbox to start this build."))
@@ -56,10 +57,10 @@ def build_next(say: Callable[[str], None]) -> bool:
         Build.objects.filter(pk=build.pk).update(message=message, changed_at=timezone.now(), **changes)
 
     try:
-        wanted = image_catalog.images_for(build.chart, build.version)
-        for number, image in enumerate(wanted, start=1):
+        needed = image_catalog.images_for(build.chart, build.version)
+        for number, image in enumerate(needed, start=1):
             if not images.is_published(image):
-                names = {"image": image, "number": number, "count": len(wanted)}
+                names = {"image": image, "number": number, "count": len(needed)}
                 report(_("Building %(image)s (%(number)d of %(count)d); this can take minutes, once.") % names)
                 images.publish(image)
         chart = stand_in_chart(build.chart, build.version)

@@ -5,12 +5,11 @@ import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from console.provisioning.programs import provide_prefix
 from sandbox.core import golang, host, upstream
 from sandbox.core.commands import SandboxError, run
-from sandbox.core.images import Image, Layer
+from sandbox.core.images import Image, ImageConfig, Layer
 from sandbox.daemons import PAUSE_REPOSITORY, PAUSE_TAG
 
 _LOCALE = Path("/usr/lib/locale/C.utf8")
@@ -40,7 +39,7 @@ _GLIBC = (
 )
 _FROM_PREFIX = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
 # After its default of 30 seconds, which a busy machine can take, a head runs on without a dashboard and is never ready.
-_RAY_PATIENCE = "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT=300"
+_DASHBOARD_TIMEOUT = "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT=300"
 # The koordlet runs these to learn about its node.
 _KOORDLET_TOOLS = ("bash", "sh", "cat", "getconf", "lscpu", "lsblk", "findmnt", "nsenter")
 
@@ -49,18 +48,22 @@ def pause_image() -> Image:
     return Image(PAUSE_REPOSITORY, PAUSE_TAG, _fill_pause, (_PAUSE_SOURCE.read_text(),))
 
 
-def ray_image() -> Image:
-    ingredients = (_RAY_BASE, _RAY_PINS.read_text(), _RAY_PATIENCE, _LOCALE.exists())
-    return Image("rayproject/ray", upstream.RAY_VERSION, _fill_ray, ingredients)
+def ray_image(version: str) -> Image:
+    inputs = (_RAY_BASE, _RAY_PINS.read_text(), _DASHBOARD_TIMEOUT, _LOCALE.exists())
+    return Image("rayproject/ray", version, partial(_fill_ray, version), inputs)
+
+
+def ray_images() -> list[Image]:
+    return [ray_image(version) for version in upstream.RAY_VERSIONS]
 
 
 def images_for(chart: str, version: str) -> list[Image]:
-    """Everything that must be there for the chart to be of use."""
+    """The images that the chart's pods run, and for KubeRay also Ray's."""
     if chart == upstream.KUBERAY_CHART:
         operator = partial(
             _fill_program, upstream.kuberay_module(version), "", "ray-operator", "/manager", "65532:65532"
         )
-        return [pause_image(), Image("kuberay/operator", f"v{version}", operator), ray_image()]
+        return [pause_image(), Image("kuberay/operator", f"v{version}", operator), *ray_images()]
     module = upstream.koordinator_module(version)
     fills = {
         name: partial(_fill_program, module, f"cmd/{name}", name, f"/{name}", "0:0")
@@ -93,17 +96,17 @@ def add_system(layer: Layer, prefix: Path) -> None:
         layer.link(path, prefix / "bin" / program)
 
 
-def _fill_pause(layer: Layer) -> dict[str, Any]:
+def _fill_pause(layer: Layer) -> ImageConfig:
     layer.copy(golang.build_file(_PAUSE_SOURCE), "/pause")
     return {"Entrypoint": ["/pause"], "User": "65535:65535"}
 
 
-def _fill_program(module: golang.Module, package: str, name: str, path: str, user: str, layer: Layer) -> dict[str, Any]:
+def _fill_program(module: golang.Module, package: str, name: str, path: str, user: str, layer: Layer) -> ImageConfig:
     layer.copy(golang.build(module, package, name), path)
     return {"Entrypoint": [path], "User": user}
 
 
-def _fill_koordlet(module: golang.Module, layer: Layer) -> dict[str, Any]:
+def _fill_koordlet(module: golang.Module, layer: Layer) -> ImageConfig:
     if not shutil.which("gcc"):
         raise SandboxError("Building Koordinator's koordlet needs gcc; install it and try again.")
     cgo = {"CGO_ENABLED": "1", "CC": "gcc"}
@@ -122,20 +125,20 @@ def _fill_koordlet(module: golang.Module, layer: Layer) -> dict[str, Any]:
     return {"Entrypoint": ["/koordlet"], "Env": ["PATH=/usr/bin"]}
 
 
-def _fill_ray(layer: Layer) -> dict[str, Any]:
+def _fill_ray(version: str, layer: Layer) -> ImageConfig:
     # A conda prefix works only at the path it was made for, so it has the same one in the image.
     prefix = python_prefix()
     with tempfile.TemporaryDirectory() as staging:
         install = ["install", "--root", staging, "--ignore-installed", "--constraint", str(_RAY_PINS)]
-        wanted = f"ray[default,serve]=={upstream.RAY_VERSION}"
-        run(f"install {wanted}", ["nice", prefix / "bin/python", "-I", "-m", "pip", *install, wanted])
+        requirement = f"ray[default,serve]=={version}"
+        run(f"install {requirement}", ["nice", prefix / "bin/python", "-I", "-m", "pip", *install, requirement])
         layer.copy_tree(prefix, prefix)
         layer.copy_tree(Path(staging, *prefix.parts[1:]), prefix)
     add_system(layer, prefix)
     if _LOCALE.exists():
         layer.copy_tree(_LOCALE, _LOCALE)
     layer.folder("/home/ray", 0o1777)
-    environment = [f"PATH={prefix / 'bin'}:/usr/bin:/bin", "HOME=/home/ray", _RAY_PATIENCE]
+    environment = [f"PATH={prefix / 'bin'}:/usr/bin:/bin", "HOME=/home/ray", _DASHBOARD_TIMEOUT]
     return {"Cmd": ["/bin/bash"], "Env": environment, "WorkingDir": "/home/ray"}
 
 

@@ -13,9 +13,10 @@ from sandbox.models import Sandbox
 
 
 def join(choice: SandboxChoice, terminal: Terminal) -> Process | None:
+    """The sandbox's process for `raydeck up` to supervise, or None, with the reason recorded."""
     if choice == "yes" and (obstacle := host.obstacle()):
         raise LaunchError(obstacle)
-    if reason := _why_unwanted(choice) or host.obstacle() or _why_declined(terminal):
+    if reason := _why_skipped(choice) or host.obstacle() or _why_declined(terminal):
         Sandbox.record(state=Sandbox.State.NOT_STARTED, step="", message=reason)
         return None
     terminal.say("Starting the sandbox, a Kubernetes cluster on this machine; the Clusters page shows its progress.")
@@ -23,7 +24,7 @@ def join(choice: SandboxChoice, terminal: Terminal) -> Process | None:
     return Process("sandbox", raydeck_argv("sandbox", "--supervised"), stop_seconds=45)
 
 
-def _why_unwanted(choice: SandboxChoice) -> str | None:
+def _why_skipped(choice: SandboxChoice) -> str | None:
     if choice == "no":
         return gettext_noop("The console was started with --sandbox no.")
     if choice == "yes":

@@ -11,7 +11,7 @@ from console.web.live.hints import notify
 from sandbox.core.layout import API_URL
 
 HEARTBEAT = timedelta(seconds=10)
-_SILENCE_ALLOWED = 6 * HEARTBEAT
+_HEARTBEAT_TIMEOUT = 6 * HEARTBEAT
 
 
 class Sandbox(models.Model):
@@ -57,12 +57,12 @@ class Sandbox(models.Model):
 
     @property
     def is_running(self) -> bool:
-        return self.state in _LIVING and timezone.now() - self.heard_at <= _SILENCE_ALLOWED
+        return self.state in _RUNNING_STATES and timezone.now() - self.heard_at <= _HEARTBEAT_TIMEOUT
 
     @property
     def status(self) -> str:
         """The state, allowing for a process that was killed before it could say so."""
-        return self.State.STOPPED if self.state in _LIVING and not self.is_running else self.state
+        return self.State.STOPPED if self.state in _RUNNING_STATES and not self.is_running else self.state
 
     @property
     def own_cluster(self) -> Cluster | None:
@@ -70,7 +70,7 @@ class Sandbox(models.Model):
         return self.cluster if self.cluster and not self.cluster.removed_at and self.cluster.server == API_URL else None
 
     def serves(self, cluster: Cluster) -> bool:
-        """Also true of the same API server added under another name."""
+        """Whether the cluster is the sandbox, also if its API server was added under another name."""
         return cluster.server == API_URL and (self.own_cluster is not None or self.is_running)
 
     @property
@@ -87,7 +87,7 @@ class Sandbox(models.Model):
         ]
 
 
-_LIVING = (Sandbox.State.STARTING, Sandbox.State.READY, Sandbox.State.DEGRADED)
+_RUNNING_STATES = (Sandbox.State.STARTING, Sandbox.State.READY, Sandbox.State.DEGRADED)
 _STEP_STATE: dict[str, str] = {
     Sandbox.State.STARTING: "running",
     Sandbox.State.READY: "succeeded",

@@ -1,4 +1,4 @@
-"""Turns fresh namespaces into something a kubelet can take for a machine, without touching the real one."""
+"""Sets up a node's cgroups, mounts and sysctls in its new namespaces, so that its kubelet leaves the host alone."""
 
 import ctypes
 import os

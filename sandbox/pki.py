@@ -1,4 +1,4 @@
-"""A cluster's certificate authority, and the keys and kubeconfig it vouches for."""
+"""A cluster's certificate authority, the certificates that it signs, and an administrator's kubeconfig."""
 
 import base64
 import datetime

@@ -1,4 +1,4 @@
-"""The sandbox's place among the console's clusters."""
+"""Registering the sandbox as one of the console's clusters."""
 
 from console.accounts.access import Access
 from console.cluster_management import actions
@@ -12,7 +12,7 @@ from sandbox.models import Sandbox
 
 
 def earlier_registration() -> Cluster | None:
-    """Raises if the sandbox's name belongs to another cluster."""
+    """The sandbox's Cluster row from an earlier start, if any. Raises if its name belongs to another cluster."""
     cluster = Sandbox.current().own_cluster or Cluster.objects.filter(name=CLUSTER_NAME).first()
     if cluster and cluster.server != API_URL:
         raise SandboxError(_("Another cluster is already called “sandbox”; remove it to use the sandbox."))

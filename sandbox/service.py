@@ -1,4 +1,4 @@
-"""The life of the `raydeck sandbox` process, between claiming the machine and being stopped."""
+"""The main loop of `raydeck sandbox`: start the cluster, register it, and build images until stopped."""
 
 import logging
 import threading
@@ -44,7 +44,7 @@ def serve(say: Callable[[str], None], should_stop: Callable[[], bool]) -> NoRetu
     # The cache may have changed since these were built, and checking again costs nothing.
     Build.objects.all().delete()
     Build.objects.get_or_create(chart=KUBERAY_CHART, version=DEFAULT_KUBERAY_VERSION)
-    programs = _abandonable(provide_programs, pause)
+    programs = _run_interruptibly(provide_programs, pause)
     begin(Sandbox.Step.NODES)
     with Cluster(programs) as cluster:
         _repeat(lambda: image_builds.build_next(say), _POLL_SECONDS)
@@ -60,7 +60,7 @@ def serve(say: Callable[[str], None], should_stop: Callable[[], bool]) -> NoRetu
 
 
 def follow_first_build() -> None:
-    """The last step is a build like any other. If it fails, a later request can still mend it."""
+    """Set the sandbox's state from the build of the default KubeRay, its last step. A later request may retry it."""
     sandbox = Sandbox.current()
     if sandbox.state not in (Sandbox.State.STARTING, Sandbox.State.DEGRADED):
         return
@@ -77,7 +77,7 @@ def follow_first_build() -> None:
             notify("Sandbox")
 
 
-def _abandonable(work: Callable[[], T], pause: Callable[[], None]) -> T:
+def _run_interruptibly(work: Callable[[], T], pause: Callable[[], None]) -> T:
     """The result of long work, which is left behind in its thread if `pause` raises."""
     outcome: Future[T] = Future()
 
@@ -94,7 +94,7 @@ def _abandonable(work: Callable[[], T], pause: Callable[[], None]) -> T:
 
 
 def _repeat(work: Callable[[], object], seconds: float) -> None:
-    """In a thread that the process does not wait for; the programs it runs end with it."""
+    """Call `work` again and again in a daemon thread. The programs that it runs end with the process."""
 
     def loop() -> None:
         while True:

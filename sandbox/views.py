@@ -39,7 +39,7 @@ class SandboxDetail(APIView):
 
 
 def progress(request: HttpRequest, cluster: Cluster | None) -> str:
-    """On the Clusters page, while there is something to tell."""
+    """The panel on the Clusters page that shows the sandbox starting, failed or not started."""
     if not Access.of(request).is_administrator:
         return ""
     sandbox = Sandbox.current()
@@ -53,7 +53,8 @@ def progress(request: HttpRequest, cluster: Cluster | None) -> str:
 
 
 def notice(request: HttpRequest, cluster: Cluster | None) -> str:
-    """On every page of the sandbox's cluster."""
+    """The line that marks every page of the sandbox's cluster."""
     if cluster is None or cluster.server != API_URL or not (sandbox := Sandbox.current()).serves(cluster):
         return ""
-    return render_to_string("sandbox/notice.html", {"sandbox": sandbox, "image": str(image_catalog.ray_image())})
+    images = ", ".join(map(str, image_catalog.ray_images()))
+    return render_to_string("sandbox/notice.html", {"sandbox": sandbox, "image": images})

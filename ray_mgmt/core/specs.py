@@ -86,4 +86,4 @@ def masked_message(message: str) -> str:
     return before + complaint + MASK if complaint else message
 
 
-DEFAULT_IMAGE = "rayproject/ray:2.52.0"
+DEFAULT_IMAGE = "rayproject/ray:2.58.2"

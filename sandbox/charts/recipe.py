@@ -1,3 +1,5 @@
+"""What each stand-in chart has to provide."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path

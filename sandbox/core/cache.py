@@ -1,4 +1,4 @@
-"""Things that are built once and kept."""
+"""The sandbox's build cache: folders that are filled once, and named by a hash of their inputs."""
 
 import hashlib
 import shutil
@@ -13,9 +13,9 @@ def sandbox_cache() -> Path:
     return cache_dir() / "sandbox"
 
 
-def fingerprint(*ingredients: object) -> str:
-    """A short name that changes whenever an ingredient does."""
-    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:12]
+def fingerprint(*inputs: object) -> str:
+    """A short hash of the inputs."""
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
 
 
 def cached_folder(folder: Path, fill: Callable[[Path], object]) -> Path:

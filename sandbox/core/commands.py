@@ -1,4 +1,4 @@
-"""Running a program to its end, waiting for a condition, and the sandbox's errors."""
+"""The sandbox's errors, and helpers that raise them: running a program, and waiting for a condition."""
 
 import os
 import signal
@@ -9,6 +9,14 @@ from pathlib import Path
 
 from console.core.command_errors import ProvisionError
 from console.kube.subprocesses import end_with_parent
+
+
+class SandboxError(Exception):
+    """Something the sandbox could not do, said in one sentence."""
+
+
+# Failures of the machine or the network, as opposed to bugs: their text is fit to show.
+EXPECTED_FAILURES = (SandboxError, ProvisionError, OSError)
 
 
 def run(
@@ -45,20 +53,12 @@ def last_line(text: str) -> str:
     return lines[-1].strip().rstrip(".")[:400] if lines else ""
 
 
-def wait_until(condition: Callable[[], object], seconds: float, otherwise: str, *, interval: float = 0.1) -> None:
+def wait_until(condition: Callable[[], object], seconds: float, timeout_message: str, *, interval: float = 0.1) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
-            raise SandboxError(otherwise)
+            raise SandboxError(timeout_message)
         time.sleep(interval)
-
-
-class SandboxError(Exception):
-    """Something the sandbox could not do, said in one sentence."""
-
-
-# Failures of the machine or the network, as opposed to bugs: their text is fit to show.
-EXPECTED_FAILURES = (SandboxError, ProvisionError, OSError)
 
 
 def gettext_noop(message: str) -> str:

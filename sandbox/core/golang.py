@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from console.provisioning.programs import Program, provide
 from sandbox.core.cache import cached_folder, fingerprint, sandbox_cache
@@ -24,6 +24,24 @@ class Module:
 
     def __str__(self) -> str:
         return f"{self.path}@{self.version}"
+
+
+class _Reference(TypedDict):
+    Path: str
+    Version: NotRequired[str]
+
+
+class _Replacement(TypedDict):
+    Old: _Reference
+    New: _Reference
+
+
+class _GoMod(TypedDict):
+    """As `go mod edit -json` prints it."""
+
+    Go: str
+    Require: NotRequired[list[_Reference] | None]
+    Replace: NotRequired[list[_Replacement] | None]
 
 
 def download(module: Module) -> Path:
@@ -60,16 +78,16 @@ def build_file(source: Path) -> Path:
     return cached_folder(folder, lambda into: _compile(into, str(source), into / source.stem, {})) / source.stem
 
 
-def wrapper_manifest(module: Module, upstream: Mapping[str, Any]) -> str:
+def wrapper_manifest(module: Module, upstream: _GoMod) -> str:
     """A go.mod that requires the module and repeats its pins, which Go honours only in the main module."""
 
-    def spelled(reference: Mapping[str, str]) -> str:
+    def formatted(reference: _Reference) -> str:
         return f"{reference['Path']} {reference.get('Version', '')}".strip()
 
     lines = ["module raydeck.invalid/build", f"go {upstream['Go']}", f"require {module.path} {module.version}"]
-    lines += [f"require {spelled(needed)}" for needed in upstream.get("Require") or []]
+    lines += [f"require {formatted(needed)}" for needed in upstream.get("Require") or []]
     lines += [
-        f"replace {spelled(pin['Old'])} => {spelled(pin['New'])}"
+        f"replace {formatted(pin['Old'])} => {formatted(pin['New'])}"
         for pin in upstream.get("Replace") or []
         if "Version" in pin["New"]  # The others name folders, which a download lacks.
     ]

@@ -1,4 +1,4 @@
-"""What the sandbox asks of the machine."""
+"""The machine that runs the sandbox: its privileges, its system packages, and the lock for one sandbox at a time."""
 
 import fcntl
 import os
@@ -90,7 +90,7 @@ def containerd_folder() -> Path:
 
 @contextmanager
 def sole_sandbox() -> Iterator[None]:
-    """Hold the right to the sandbox's link, addresses and cgroups, of which a machine has one set."""
+    """Hold the machine-wide lock, since two sandboxes would share a network link, addresses and cgroups."""
     with LOCK_FILE.open("a+") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

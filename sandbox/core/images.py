@@ -10,15 +10,31 @@ import os
 import platform
 import tarfile
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Any
+from typing import TypedDict
 
 from sandbox.core.cache import cached_folder, fingerprint, sandbox_cache
 
 MANIFEST_FILE = "manifest.json"
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+
+
+class ImageConfig(TypedDict, total=False):
+    """How an image's containers start, under the OCI specification's names."""
+
+    Entrypoint: list[str]
+    Cmd: list[str]
+    Env: list[str]
+    User: str
+    WorkingDir: str
+
+
+class _Descriptor(TypedDict):
+    mediaType: str
+    digest: str
+    size: int
 
 
 def store_dir() -> Path:
@@ -80,16 +96,16 @@ class Image:
     repository: str
     tag: str
     # Adds the files, and returns the image's OCI `config`.
-    fill: Callable[[Layer], Mapping[str, Any]]
-    # Whatever else decides the contents. Only a change here, and none in `fill`, has the image packed again.
-    ingredients: tuple[object, ...] = ()
+    fill: Callable[[Layer], ImageConfig]
+    # Part of the cache key. The image is packed again when these change, but not when `fill` does.
+    inputs: tuple[object, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.repository}:{self.tag}"
 
     @property
     def key(self) -> str:
-        return fingerprint(self.repository, self.tag, self.ingredients)
+        return fingerprint(self.repository, self.tag, self.inputs)
 
     @property
     def folder(self) -> Path:
@@ -133,7 +149,7 @@ def _pack(image: Image, folder: Path) -> None:
     (folder / MANIFEST_FILE).symlink_to(_name_by_digest(blob, MANIFEST_TYPE)["digest"])
 
 
-def _name_by_digest(blob: Path, media_type: str) -> dict[str, Any]:
+def _name_by_digest(blob: Path, media_type: str) -> _Descriptor:
     with blob.open("rb") as content:
         digest = f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()}"
     return {"mediaType": media_type, "digest": digest, "size": blob.rename(blob.with_name(digest)).stat().st_size}

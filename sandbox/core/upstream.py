@@ -6,6 +6,13 @@ from console.provisioning.programs import provide_prefix
 from sandbox.core.golang import Module
 
 KUBERNETES_VERSION = "1.34.3"
+KUBERAY_CHART = "kuberay-operator"
+KUBERAY_VERSIONS = ("1.2.2", "1.5.1", "1.7.0")
+DEFAULT_KUBERAY_VERSION = KUBERAY_VERSIONS[-1]
+KOORDINATOR_CHART = "koordinator"
+KOORDINATOR_VERSIONS = ("1.8.0",)
+# The one that KubeRay's samples name, and that of the console's default image.
+RAY_VERSIONS = ("2.52.0", "2.58.2")
 
 
 def kubernetes_programs() -> Path:
@@ -17,14 +24,6 @@ def kubernetes_programs() -> Path:
 def node_prefix() -> Path:
     """The prefix of runc, CoreDNS and the CNI plugins, which only real nodes need."""
     return provide_prefix("kubernetes-node", ["runc==1.4.1", "coredns==1.8.4", "cni-plugins==1.3.0"])
-
-
-KUBERAY_CHART = "kuberay-operator"
-KUBERAY_VERSIONS = ("1.2.2", "1.5.1", "1.7.0")
-DEFAULT_KUBERAY_VERSION = KUBERAY_VERSIONS[-1]
-KOORDINATOR_CHART = "koordinator"
-KOORDINATOR_VERSIONS = ("1.8.0",)
-RAY_VERSION = "2.52.0"
 
 
 def kuberay_module(version: str) -> Module:

@@ -11,7 +11,8 @@ from contextlib import closing
 
 import pytest
 
-from sandbox import image_registry
+from ray_mgmt.core.specs import DEFAULT_IMAGE
+from sandbox import image_catalog, image_registry
 from sandbox.core import golang, images
 from sandbox.core.cache import cached_folder
 from sandbox.core.commands import SandboxError, run
@@ -59,7 +60,7 @@ def pulled_greeting(pull):
         return layer.extractfile("deep/down/greeting").read().decode()
 
 
-def test_an_image_is_packed_once_and_again_when_an_ingredient_changes(pull):
+def test_an_image_is_packed_once_and_again_when_an_input_changes(pull):
     packings = []
 
     images.publish(greeting("hello", packings))
@@ -85,6 +86,12 @@ def test_anything_else_is_not_found(pull, path):
     images.publish(greeting("hello"))
 
     assert pull(path)[0] == 404
+
+
+def test_kuberay_comes_with_the_default_ray_image_and_the_guides():
+    built = {str(image) for image in image_catalog.images_for("kuberay-operator", "1.7.0")}
+
+    assert {DEFAULT_IMAGE, "rayproject/ray:2.52.0"} <= built
 
 
 def test_an_interrupted_build_is_not_taken_for_a_finished_one(tmp_path):

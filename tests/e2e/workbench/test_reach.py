@@ -78,7 +78,7 @@ def ray_cluster(api, kube):
 def laptop(tmp_path_factory, api, ray_cluster):
     """Runs a shell command in a project's folder, with the Python and the Ray of the sandbox's image on its PATH."""
     root, project = tmp_path_factory.mktemp("ray"), tmp_path_factory.mktemp("project")
-    layer = max(image_catalog.ray_image().tag_link.iterdir(), key=lambda blob: blob.stat().st_size)
+    layer = max(image_catalog.ray_image("2.52.0").tag_link.iterdir(), key=lambda blob: blob.stat().st_size)
     with tarfile.open(layer) as archive:
         wanted = [item for item in archive if "/site-packages/" in item.name or item.name.endswith("/bin/ray")]
         archive.extractall(root, filter(tarfile.TarInfo.isfile, wanted), filter="data")

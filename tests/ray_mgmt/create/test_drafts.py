@@ -54,7 +54,7 @@ def test_a_cluster():
 
 def test_groups_have_what_is_shared_and_what_is_their_own():
     toleration = {"key": "gpu", "operator": "Exists"}
-    gpu = {"name": "gpu", "gpus": 2, "min_replicas": 2, "max_replicas": 5, "image": "ray:2.52.0-gpu"}
+    gpu = {"name": "gpu", "gpus": 2, "min_replicas": 2, "max_replicas": 5, "image": "ray:2.58.2-gpu"}
     gpu |= {"env": {"MODE": "gpu"}, "tolerations": [toleration], "node_selector": {"example.com/pool": "a"}}
     [cluster] = objects(
         RAY_CLUSTERS,

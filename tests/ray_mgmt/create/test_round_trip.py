@@ -13,7 +13,7 @@ WORDS = ["plain", "3.10", "no", "null", "~", "12:30", "a: b", "#x", "it's", '"q"
 def choices(chance, workload):
     def group(name):
         least = chance.randint(0, 3)
-        own = {"gpus": chance.randint(0, 2), "image": "ray:2.52.0-gpu", "env": {"OWN": chance.choice(WORDS)}}
+        own = {"gpus": chance.randint(0, 2), "image": "ray:2.58.2-gpu", "env": {"OWN": chance.choice(WORDS)}}
         own["tolerations"] = [{"key": "gpu", "operator": "Exists"}]
         own["node_selector"] = {"example.com/pool": chance.choice(["a", "true", "10"])}
         return {"name": name, "min_replicas": least, "max_replicas": least + 2, **dict(chance.some(own.items()))}
