@@ -1,3 +1,5 @@
+"""For each of Ray's forms, the API request that does the same."""
+
 from contextlib import suppress
 from functools import partial
 

@@ -1,0 +1,1 @@
+"""What every Ray feature builds on: the three kinds, their manifests and mirror rows, and the client of Ray's API."""

@@ -8,7 +8,7 @@ from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION
 from ray_mgmt.core.ttl import restore_ttls
 
 # Matched as prefixes, of labels and of annotations.
-_ADDED = (
+_ADDED_PREFIXES = (
     "kubectl.kubernetes.io/last-applied-configuration",
     "raydeck.io/",
     "ray.io/originated-from-",
@@ -28,26 +28,26 @@ def clean_manifest(obj: Object) -> Object:
     restore_ttls(clean)
     metadata = clean["metadata"] = pick(clean["metadata"], "name", "namespace", "labels", "annotations")
     for key in ("labels", "annotations"):
-        marks = metadata.pop(key, None) or {}
-        if not isinstance(marks, dict):
-            metadata[key] = marks
-        elif kept := {name: value for name, value in marks.items() if not _is_added(name)}:
+        entries = metadata.pop(key, None) or {}
+        if not isinstance(entries, dict):
+            metadata[key] = entries
+        elif kept := {name: value for name, value in entries.items() if not _is_added(name)}:
             metadata[key] = kept
     for _path, group in specs.groups(clean):
-        # The autoscaler's orders name pods, and the operator would delete any pod of such a name.
+        # The autoscaler lists pods to delete there, and the operator would delete any pod of such a name.
         group.pop("scaleStrategy", None)
     for mapping in specs.mappings_in(clean.get("spec")):
-        _drop_empty_marks(mapping)
+        _drop_empty_fields(mapping)
     return {**pick(clean, "apiVersion", "kind", "metadata"), **clean}
 
 
 def _is_added(name: str) -> bool:
     """A copy has the assumed version too, so it keeps the annotation that says so."""
-    return name.startswith(_ADDED) and name != ASSUMED_VERSION_ANNOTATION
+    return name.startswith(_ADDED_PREFIXES) and name != ASSUMED_VERSION_ANNOTATION
 
 
-def _drop_empty_marks(mapping: Object) -> None:
-    """Those that Go leaves when the operator writes an object back."""
+def _drop_empty_fields(mapping: Object) -> None:
+    """Drops the empty fields that Go's serializer adds when the operator writes an object back."""
     if isinstance(metadata := mapping.get("metadata"), dict):
         metadata.pop("creationTimestamp", None)
     for key in ("metadata", "resources"):

@@ -1,4 +1,4 @@
-"""Which ConfigMaps and Services go when a Ray object is deleted. Pure: `deletion.py` reads the cluster."""
+"""Which ConfigMaps and Services are deleted with a Ray object. Pure: `changes/deletion.py` reads the cluster."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,8 +11,14 @@ from ray_mgmt.core.specs import config_maps_used_by, mappings_in
 
 # One `kubectl create -f` makes its objects within a moment of each other.
 _SAME_COMMAND = timedelta(seconds=2)
-# An object with one of these as its controller says nothing that the controller's own spec does not.
-_SPOKEN_FOR = {kinds.RAY_JOB.name, kinds.RAY_SERVICE.name, kinds.RAY_CLUSTER.name, kinds.JOB.name, kinds.CRON_JOB.name}
+# An object that one of these owns is made from its owner's template, so checking the owner is enough.
+_TEMPLATE_OWNERS = {
+    kinds.RAY_JOB.name,
+    kinds.RAY_SERVICE.name,
+    kinds.RAY_CLUSTER.name,
+    kinds.JOB.name,
+    kinds.CRON_JOB.name,
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Dependent:
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """The rest of the namespace. Every object has its `kind`."""
+    """The objects of a namespace that matter to a deletion. Every one has its `kind`."""
 
     candidates: list[Object]
     """ConfigMaps and Services."""
@@ -40,18 +46,18 @@ class Neighbourhood:
     """Whatever can mount a ConfigMap, be selected by a Service, or route to one."""
 
 
-def dependents(workload: Object, ray_clusters: set[str], around: Neighbourhood) -> list[Dependent]:
-    """`ray_clusters` names those that go with the workload: itself, or the ones made for it."""
-    related = (item for item in around.candidates if _belongs(item, workload, ray_clusters))
-    return [_judge(item, workload, ray_clusters, around) for item in related]
+def dependents(workload: Object, ray_clusters: set[str], nearby: Neighbourhood) -> list[Dependent]:
+    """`ray_clusters` names the RayClusters that are deleted with the workload: itself, or those that it owns."""
+    related = (item for item in nearby.candidates if _belongs(item, workload, ray_clusters))
+    return [_dependent(item, workload, ray_clusters, nearby) for item in related]
 
 
-def user_of(item: Object, workload_uid: str, ray_clusters: set[str], around: Neighbourhood) -> str | None:
+def user_of(item: Object, workload_uid: str, ray_clusters: set[str], nearby: Neighbourhood) -> str | None:
     """Something else that uses the ConfigMap or Service, as `Kind/name`."""
-    for other in around.users:
+    for other in nearby.users:
         meta = other["metadata"]
-        leaving = meta["uid"] == workload_uid or "deletionTimestamp" in meta
-        if not leaving and dig(meta, "labels", "ray.io/cluster") not in ray_clusters and _uses(other, item):
+        is_deleted = meta["uid"] == workload_uid or "deletionTimestamp" in meta
+        if not is_deleted and dig(meta, "labels", "ray.io/cluster") not in ray_clusters and _uses(other, item):
             return f"{other['kind']}/{meta['name']}"
     return None
 
@@ -60,7 +66,7 @@ def _uses(other: Object, item: Object) -> bool:
     name = item["metadata"]["name"]
     if item["kind"] == kinds.CONFIG_MAP.name:
         owners = {owner["kind"] for owner in dig(other, "metadata", "ownerReferences", default=[])}
-        return not owners & _SPOKEN_FOR and name in config_maps_used_by(other)
+        return not owners & _TEMPLATE_OWNERS and name in config_maps_used_by(other)
     if other["kind"] == kinds.INGRESS.name:
         return any(dig(mapping, "service", "name") == name for mapping in mappings_in(other.get("spec")))
     labels = dig(other, "metadata", "labels", default={})
@@ -81,9 +87,9 @@ def _belongs(item: Object, workload: Object, ray_clusters: set[str]) -> bool:
     return selector.get("ray.io/cluster") in ray_clusters or selector.get("ray.io/identifier") in identifiers
 
 
-def _judge(item: Object, workload: Object, ray_clusters: set[str], around: Neighbourhood) -> Dependent:
+def _dependent(item: Object, workload: Object, ray_clusters: set[str], nearby: Neighbourhood) -> Dependent:
     meta = item["metadata"]
-    user = user_of(item, workload["metadata"]["uid"], ray_clusters, around)
+    user = user_of(item, workload["metadata"]["uid"], ray_clusters, nearby)
     if user:
         goes, reason = False, _("%(user)s uses it too.") % {"user": user}
     elif manager := dig(meta, "labels", "app.kubernetes.io/managed-by"):
@@ -102,7 +108,7 @@ def came_with(item: Object, workload: Object) -> bool:
 
 
 def _from_one_command(item: Object, workload: Object) -> bool:
-    """For things made with kubectl, which leaves no other trace of what belongs together."""
+    """Whether one kubectl command created both, judging by the time. It leaves no other trace of that."""
     if any(dig(obj, "metadata", "annotations", OPERATION_ANNOTATION) for obj in (item, workload)):
         return False
     first, second = (datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) for obj in (item, workload))

@@ -14,7 +14,7 @@ def changed_fields(before: Any, after: Any) -> list[str]:
 
 
 def for_the_record(before: Object, after: Object) -> tuple[Object, Object]:
-    """The changed fields' values before and after, masked as for a viewer. One that changed in secret is only named."""
+    """The changed fields before and after, for the audit log. They are masked as for a viewer."""
     shown = {path: pair for path, *pair in _differences(specs.masked(before), specs.masked(after), "")}
     paths = changed_fields(before, after)[:_MOST_AUDITED]
     old, new = ({path: shown.get(path, [specs.MASK] * 2)[side] for path in paths} for side in (0, 1))

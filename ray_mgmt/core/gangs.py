@@ -4,27 +4,31 @@ from colocation.core.qos_classes import GANG_NAME, GANG_SIZE, SCHEDULER
 from console.kube.nested import items_at, made_at, mapping_at, number_at, put, text_at
 from console.kube.objects import Object, dig
 
-_OWN_GANG = "raydeck.io/gang"
+_OWN_GANG_ANNOTATION = "raydeck.io/gang"
 
 
 def has_gang(spec: Object) -> bool:
-    """One that the console keeps."""
-    return bool(dig(spec, "headGroupSpec", "template", "metadata", "annotations", _OWN_GANG))
+    """Whether it has a gang that the console maintains."""
+    return bool(dig(spec, "headGroupSpec", "template", "metadata", "annotations", _OWN_GANG_ANNOTATION))
 
 
 def set_gang(obj: Object, spec: Object, *, on: bool) -> None:
-    put(made_at(spec, "headGroupSpec", "template"), ("metadata", "annotations", _OWN_GANG), "true" if on else None)
+    put(
+        made_at(spec, "headGroupSpec", "template"),
+        ("metadata", "annotations", _OWN_GANG_ANNOTATION),
+        "true" if on else None,
+    )
     name = f"{obj['kind'].lower()}-{text_at(obj, 'metadata', 'name')}"
     write(spec, name if on else "", str(size_for(spec)) if on else "")
 
 
 def name_and_size(group: Object) -> tuple[str, str]:
-    notes = mapping_at(group, "template", "metadata", "annotations")
-    return text_at(notes, GANG_NAME), text_at(notes, GANG_SIZE)
+    annotations = mapping_at(group, "template", "metadata", "annotations")
+    return text_at(annotations, GANG_NAME), text_at(annotations, GANG_SIZE)
 
 
 def size_for(spec: Object) -> int:
-    """The head and the fewest workers that it runs with."""
+    """The gang's size: the head, and the fewest workers that the cluster runs with."""
     return 1 + sum(_fewest_pods(group, spec) for group in items_at(spec, "workerGroupSpecs"))
 
 

@@ -1,4 +1,4 @@
-"""Where a RayJob stands, and what a fresh run of it looks like. Pure."""
+"""Whether a RayJob has ended, and the manifest and name for running it again. Pure."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from ray_mgmt.core.clean_manifest import clean_manifest
 
 LONGEST_NAME = 47
 ENDED = ("succeeded", "failed", "stopped")
-"""As the mirror puts it."""
+"""Values of a mirror row's `status`."""
 ENDED_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
 
 

@@ -1,4 +1,4 @@
-"""The KubeRay whose rules apply."""
+"""The version, feature gates and namespaces of the KubeRay operator that a manifest is checked against."""
 
 import re
 from collections.abc import Mapping
@@ -23,9 +23,9 @@ _ON_SINCE = {"RayJobDeletionPolicy": (1, 6), "RayServiceIncrementalUpgrade": (1,
 class KubeRay:
     version: Version = version_key(DEFAULT_VERSION)[0]
     gates: Mapping[str, bool] | None = None
-    """Those on the operator's command line. None if that cannot be seen."""
+    """The feature gates on the operator's command line. None if that cannot be seen."""
     namespaces: tuple[str, ...] = ()
-    """Those that it watches. Empty for all, or if that cannot be seen."""
+    """The namespaces that it watches. Empty for all, or if that cannot be seen."""
 
     def __str__(self) -> str:
         return spelt(self.version)
@@ -38,7 +38,7 @@ class KubeRay:
 
 
 def version_in(text: str) -> Version:
-    """Of `1.5`, `v1.5.1` or `2.52.0-py311`; empty if it begins with none."""
+    """Parses the start of `1.5`, `v1.5.1` or `2.52.0-py311`. Empty if the text begins with no version."""
     found = re.match(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?(?!\d)", text, re.ASCII)
     return tuple(int(part or 0) for part in found.groups()) if found else ()
 

@@ -1,4 +1,4 @@
-"""Walking a manifest of any shape, and making findings and patches where one stands."""
+"""Reading a manifest of any shape field by field, and making findings and patches for a field."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ _LONGEST_FACT = 200
 
 @dataclass(frozen=True)
 class ManifestField:
-    """A value and the way to it. What is missing, or of another type than was asked for, reads as empty."""
+    """A value and its path. What is missing, or of another type than was asked for, reads as empty."""
 
     value: Any
     document: Document
@@ -41,7 +41,7 @@ class ManifestField:
         return [self[key] for key in self.value] if isinstance(self.value, dict) else []
 
     def named(self, name: str) -> "ManifestField":
-        """The item of a list that has this name, as variables and ports have. If none has, a place with no value."""
+        """The item of a list that has this name, as variables and ports have. If none has, a field with no value."""
         return next((item for item in self if item["name"].value == name), replace(self, value=None))
 
     @property
@@ -116,7 +116,7 @@ class ManifestField:
         return [{"op": "remove", "path": pointer(self.path)}] if written else []
 
     def move(self, target: "ManifestField") -> Patch:
-        """Nothing, if that would overwrite something."""
+        """An empty patch if the move would overwrite something."""
         parent = dig(self.document.data, *target.path[:-1])
         if not isinstance(parent, dict) or parent.get(target.key) not in (None, {}):
             return []

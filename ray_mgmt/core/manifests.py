@@ -1,4 +1,4 @@
-"""From what a user brings to the objects that will be sent."""
+"""Parsing a user's YAML or JSON into the objects that will be sent to the cluster."""
 
 import copy
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ ALLOWED = {
 }
 # A file may be checked with these in it, too.
 KNOWN = ALLOWED | {"RayCronJob": kinds.Kind("ray.io/v1", "RayCronJob", "raycronjobs")}
-_BINDING_NOTES = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
+_BINDING_ANNOTATIONS = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
 _SERVER_METADATA = {
     "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
     "managedFields", "selfLink", "ownerReferences", "finalizers", "generateName",
@@ -46,6 +46,8 @@ _SERVER_METADATA = {
 
 @dataclass(frozen=True)
 class Manifest:
+    """An object ready to be sent, and the document that it was read from, which knows each field's line."""
+
     obj: Object
     document: Document
 
@@ -78,7 +80,7 @@ def read_for_checking(content: bytes | str) -> tuple[list[Manifest], list[Findin
     _check_count(documents)
     for document in documents:
         kind, version = dig(document.data, "kind"), dig(document.data, "apiVersion")
-        if _is_foreign(kind, version):
+        if _is_other_kind(kind, version):
             message = _("The kind %(kind)s is not checked. kubectl can create it; the console does not.") % {
                 "kind": kind[:80]
             }
@@ -93,8 +95,8 @@ def read_for_checking(content: bytes | str) -> tuple[list[Manifest], list[Findin
     return manifests, findings
 
 
-def _is_foreign(kind: object, version: object) -> bool:
-    """A misspelt kind of ours is not, nor one of ours under a wrong apiVersion. Knative's Service is."""
+def _is_other_kind(kind: object, version: object) -> bool:
+    """True for Knative's Service, but not for one of ours that is misspelt or has a wrong apiVersion."""
     if not isinstance(kind, str) or not isinstance(version, str) or version.startswith("ray.io"):
         return False
     ours = kind.lower() in map(str.lower, KNOWN)
@@ -102,7 +104,7 @@ def _is_foreign(kind: object, version: object) -> bool:
 
 
 def _objects_in(content: bytes | str) -> list[Document]:
-    items = (item for document in read_documents(content) for item in _unlisted(document))
+    items = (item for document in read_documents(content) for item in _list_items(document))
     return list(islice(items, MAX_OBJECTS + 1))
 
 
@@ -146,7 +148,7 @@ def same_content(obj: Object, existing: Object) -> bool:
     return bool(obj["kind"] == kinds.CONFIG_MAP.name) and pick(obj, *keys) == pick(existing, *keys)
 
 
-def _unlisted(document: Document) -> Iterator[Document]:
+def _list_items(document: Document) -> Iterator[Document]:
     items = dig(document.data, "items")
     if str(dig(document.data, "kind")).endswith("List") and isinstance(items, list):
         yield from (document.part(("items", index), item) for index, item in enumerate(items))
@@ -154,14 +156,14 @@ def _unlisted(document: Document) -> Iterator[Document]:
         yield document
 
 
-def _shape_findings(document: Document, taken: dict[str, kinds.Kind]) -> Iterator[Finding]:
+def _shape_findings(document: Document, accepted: dict[str, kinds.Kind]) -> Iterator[Finding]:
     def finding(code: str, field: str, message: str, fix: str = "") -> Finding:
         return Finding(code=code, field=field, message=message, fix=fix, line=document.line_of(field))
 
     obj = document.data
     if not isinstance(obj, dict) or "kind" not in obj:
         yield finding("not-a-manifest", "kind", _("This is not a Kubernetes manifest: it has no kind."))
-    elif (kind := taken.get(str(obj["kind"]))) is None:
+    elif (kind := accepted.get(str(obj["kind"]))) is None:
         message = _("The console does not create a %(kind)s.") % {"kind": str(obj["kind"])[:80]}
         yield finding("kind-not-allowed", "kind", message, _("It takes: %(kinds)s.") % {"kinds": ", ".join(ALLOWED)})
     elif obj.get("apiVersion") not in (kind.api_version, kind.api_version.replace("/v1", "/v1alpha1")):
@@ -174,7 +176,7 @@ def _shape_findings(document: Document, taken: dict[str, kinds.Kind]) -> Iterato
 
 
 def _prepared(data: Object) -> Object:
-    """Without what a cluster added, and with what older operators fail without."""
+    """A copy without the fields that a cluster adds, and with the defaults that older operators need."""
     obj = {key: value for key, value in copy.deepcopy(data).items() if key != "status"}
     obj["apiVersion"] = KNOWN[obj["kind"]].api_version
     metadata = obj["metadata"]
@@ -201,14 +203,14 @@ def _prepared(data: Object) -> Object:
 
 def _forget_allocations(exported: Object) -> None:
     """An address or a volume that the original was given cannot be given to its copy."""
-    spec, notes = exported.get("spec"), exported["metadata"].get("annotations") or {}
+    spec, annotations = exported.get("spec"), exported["metadata"].get("annotations") or {}
     if not isinstance(spec, dict):
         return
     if exported["kind"] == kinds.SERVICE.name and spec.get("clusterIP") != "None":
         for key in ("clusterIP", "clusterIPs"):
             spec.pop(key, None)
     if exported["kind"] == kinds.VOLUME_CLAIM.name:
-        if "pv.kubernetes.io/bound-by-controller" in notes:
+        if "pv.kubernetes.io/bound-by-controller" in annotations:
             spec.pop("volumeName", None)
-        for key in [key for key in notes if key.startswith(_BINDING_NOTES)]:
-            del notes[key]
+        for key in [key for key in annotations if key.startswith(_BINDING_ANNOTATIONS)]:
+            del annotations[key]

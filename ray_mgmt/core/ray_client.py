@@ -25,7 +25,7 @@ from ray_mgmt.core.head import Head
 
 LARGEST_REPLY = 32 * 2**20
 _TOKEN_SECONDS = 300
-_LONGEST_COMPLAINT = 4000
+_LONGEST_ERROR = 4000
 
 
 class TokenMissing(ApiError):
@@ -36,7 +36,7 @@ class TokenMissing(ApiError):
 class _Pool:
     pods: PodClient
     tokens: dict[Head, tuple[str, float]] = field(default_factory=dict)
-    """With when each is read again. A pod keeps the token that it started with."""
+    """Each with the time at which it is read again. A pod keeps the token that it started with."""
 
 
 _pools: dict[AsyncClient, _Pool] = {}
@@ -57,12 +57,12 @@ def job_path(job_id: str) -> str:
 
 
 def driver_log_path(job_id: str) -> str:
-    """At the agent beside the driver."""
+    """A path of the Dashboard agent on the driver's node."""
     return f"/logs/job-driver-{quote(job_id, safe='')}.log"
 
 
 def is_unknown_job(error: KubeError) -> bool:
-    """Ray's own word. A gateway on the way may answer 404 as well."""
+    """Whether Ray itself says that it has no such job. A gateway on the way may answer 404 as well."""
     return isinstance(error, ApiError) and error.status == 404 and bool(re.match("Job .* does not exist", str(error)))
 
 
@@ -105,7 +105,7 @@ class RayClient:
             if response.status == 416:
                 return
             if response.status != (206 if start else 200):
-                raise await _refusal(response)
+                raise await _error_of(response)
             async with aclosing(chunks(response)) as body:
                 async for chunk in body:
                     yield chunk
@@ -115,7 +115,7 @@ class RayClient:
     ) -> bytes:
         async with self.open(method, path, query) as response:
             if response.status != 200:
-                raise await _refusal(response)
+                raise await _error_of(response)
             if len(content := await read_at_most(response, limit + 1)) > limit:
                 message = _("Ray's reply is larger than %(size)d MiB") % {"size": limit // 2**20}
                 raise ApiError(413, {"message": message})
@@ -157,7 +157,7 @@ def decode(content: bytes) -> Any:
 
 
 def ask_in_step(run: Run, head: Head, method: str, path: str, query: Mapping[str, str] | None = None) -> Any:
-    """One JSON reply, for an operation."""
+    """One synchronous JSON request to Ray, from an operation's step."""
     connection = connection_to(run.cluster)
 
     async def once() -> Any:
@@ -168,9 +168,9 @@ def ask_in_step(run: Run, head: Head, method: str, path: str, query: Mapping[str
     return async_to_sync(once)()
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
-    """The API server complains in JSON, and Ray in plain text."""
-    body = await read_at_most(response, _LONGEST_COMPLAINT)
+async def _error_of(response: aiohttp.ClientResponse) -> ApiError:
+    """The API server's errors are JSON, and Ray's are plain text."""
+    body = await read_at_most(response, _LONGEST_ERROR)
     try:
         return ApiError(response.status, json.loads(body))
     except (ValueError, RecursionError):

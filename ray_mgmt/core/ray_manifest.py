@@ -1,4 +1,4 @@
-"""A manifest as the rules see it."""
+"""A Ray manifest with shortcuts to its head, worker groups and versions, as the pre-flight rules read it."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -102,7 +102,7 @@ class RayManifest:
 
     @cached_property
     def ray_version(self) -> Version:
-        """Empty if nothing says."""
+        """From the head's image, or else from `rayVersion`. Empty if neither gives it."""
         return version_in(ray_tag(ray_container(self.head)["image"]) or self.cluster["rayVersion"].text)
 
     @property
@@ -132,8 +132,8 @@ class RayManifest:
                 finding = item.error("managed", _("The operator sets this itself."), _("Remove it."), item.remove())
                 yield self.refused((1, 7), finding)
 
-    def gated(self, place: ManifestField, gate: str) -> Iterator[Finding]:
-        """A warning only, while the operator's own gates cannot be seen."""
+    def gated(self, field: ManifestField, gate: str) -> Iterator[Finding]:
+        """A finding if `field` needs a feature gate that is off. Only a warning if the gates cannot be seen."""
         if not self.kuberay.gate(gate):
             seen = self.kuberay.gates is not None
             message = (
@@ -142,14 +142,14 @@ class RayManifest:
                 else _("This needs the operator's feature gate %(gate)s, which is off by default.")
             )
             fix = _("Switch the gate on in KubeRay's settings, or do without this.")
-            yield error_if(seen, place.error("feature-gate", message, fix, gate=gate))
+            yield error_if(seen, field.error("feature-gate", message, fix, gate=gate))
 
 
 Rule = Callable[[RayManifest], Iterable[Finding]]
 
 
-def _only_if(wanted: bool, place: ManifestField) -> ManifestField:
-    return place if wanted else replace(place, value=None)
+def _only_if(condition: bool, field: ManifestField) -> ManifestField:
+    return field if condition else replace(field, value=None)
 
 
 def ray_container(group: ManifestField) -> ManifestField:
@@ -175,11 +175,11 @@ def starting_pods(group: ManifestField) -> int:
     return 0 if group["suspend"] else int(max(replicas, 0)) * int(max(group["numOfHosts"].number, 1))
 
 
-def repeats(places: Iterable[ManifestField]) -> Iterator[ManifestField]:
-    """Those whose value an earlier one had."""
+def repeats(fields: Iterable[ManifestField]) -> Iterator[ManifestField]:
+    """The fields whose value an earlier one had too."""
     seen = set()
-    for place in places:
-        if place.spelling in seen:
-            yield place
-        elif place.spelling:
-            seen.add(place.spelling)
+    for field in fields:
+        if field.spelling in seen:
+            yield field
+        elif field.spelling:
+            seen.add(field.spelling)

@@ -16,23 +16,23 @@ from ray_mgmt.core.gangs import has_gang, set_gang
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.worker_groups import cluster_spec
 
-_OWN_MARKS = "raydeck.io/marks"
-"""Names those that the console has added to a template, since only they are taken off again."""
+_MARKS_ANNOTATION = "raydeck.io/marks"
+"""Lists which of `_MARKS` the console has set on a pod template, since it only ever removes its own."""
 _MARKS = {
     "priority": ("spec", "priorityClassName"),
     "qos": ("metadata", "labels", QOS_LABEL),
     "scheduler": ("spec", "schedulerName"),
 }
-_STORE = "object-store-memory"
-_SMALLEST_STORE = 80 * 2**20
+_OBJECT_STORE_PARAM = "object-store-memory"
+_SMALLEST_OBJECT_STORE = 80 * 2**20
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Who can place a Ray cluster's pods."""
+    """Which schedulers can place a Ray cluster's pods."""
 
     scheduler: str = ""
-    """Koordinator's, if pods may name it."""
+    """The name of Koordinator's scheduler, if pods may use it."""
     by_volcano: bool = False
 
 
@@ -50,31 +50,31 @@ def switch(spec: Object, group: Object, *, on: bool) -> None:
     """The template keeps plain cpu and memory, from which KubeRay tells Ray its size. The profile rewrites the pod."""
     put(made_at(group, "template"), ("metadata", "labels", reclaimed.LABEL), reclaimed.VALUE if on else None)
     if on:
-        _guarantee(group)
+        _equalize_requests_and_limits(group)
         # Ray would size its store by the node's memory, since koordlet may set the limit only after it has started.
-        made_at(group, "rayStartParams").setdefault(_STORE, store_for(_memory_limit(group)))
-    elif dig(group, "rayStartParams", _STORE) == store_for(_memory_limit(group)):
-        del group["rayStartParams"][_STORE]
+        made_at(group, "rayStartParams").setdefault(_OBJECT_STORE_PARAM, store_for(_memory_limit(group)))
+    elif dig(group, "rayStartParams", _OBJECT_STORE_PARAM) == store_for(_memory_limit(group)):
+        del group["rayStartParams"][_OBJECT_STORE_PARAM]
     protect_head(spec)
 
 
 def resized(group: Object, old_memory: str) -> None:
     """After a reclaimed group's resources have changed. A store whose size someone chose stays."""
-    _guarantee(group)
-    if dig(group, "rayStartParams", _STORE) in (None, store_for(old_memory)):
-        made_at(group, "rayStartParams")[_STORE] = store_for(_memory_limit(group))
+    _equalize_requests_and_limits(group)
+    if dig(group, "rayStartParams", _OBJECT_STORE_PARAM) in (None, store_for(old_memory)):
+        made_at(group, "rayStartParams")[_OBJECT_STORE_PARAM] = store_for(_memory_limit(group))
 
 
 def protect_head(spec: Object) -> None:
     is_needed = any(map(is_reclaimed, items_at(spec, "workerGroupSpecs")))
     if is_needed:
-        _guarantee(made_at(spec, "headGroupSpec"))
+        _equalize_requests_and_limits(made_at(spec, "headGroupSpec"))
     _mark(made_at(spec, "headGroupSpec", "template"), "qos", "LS", on=is_needed)
     drop_head_priority(spec)
 
 
 def own_marks(template: Any) -> set[str]:
-    return set(text_at(template, "metadata", "annotations", _OWN_MARKS).split())
+    return set(text_at(template, "metadata", "annotations", _MARKS_ANNOTATION).split())
 
 
 def has_head_priority(spec: Object) -> bool:
@@ -91,15 +91,15 @@ def drop_head_priority(spec: Object) -> None:
 
 
 def _mark(template: Object, name: str, value: str, *, on: bool) -> None:
-    place = ("metadata", "annotations", _OWN_MARKS)
-    own, held = own_marks(template), dig(template, *_MARKS[name])
-    if on and not held:
+    annotation = ("metadata", "annotations", _MARKS_ANNOTATION)
+    own, current = own_marks(template), dig(template, *_MARKS[name])
+    if on and not current:
         put(template, _MARKS[name], value)
         own.add(name)
     elif not on and name in own:
-        put(template, _MARKS[name], None if held == value else held)
+        put(template, _MARKS[name], None if current == value else current)
         own.remove(name)
-    put(template, place, " ".join(sorted(own)))
+    put(template, annotation, " ".join(sorted(own)))
 
 
 def with_own_gang(manifest: Manifest) -> Manifest:
@@ -125,7 +125,7 @@ def bring_up_to_date(obj: Object) -> None:
 
 
 def follow_sizes(obj: Object) -> None:
-    """Where that would cost running pods, the watcher sees to the gang once it has to start again."""
+    """Updates the gang unless that would replace running pods. Then the watcher does it before the next start."""
     if not replaces_pods(obj):
         bring_up_to_date(obj)
 
@@ -136,7 +136,7 @@ def set_quota(spec: Object, name: str) -> None:
 
 
 def name_scheduler(spec: Object, placement: Placement) -> None:
-    """On the pods that need Koordinator's. A name that someone else has given is left alone."""
+    """Sets Koordinator's scheduler on the pods that need it. One that somebody else has named is left alone."""
     for group in _groups(spec):
         is_needed = is_reclaimed(group) or has_gang(spec) or quota_of(spec)
         is_pinned = dig(group, "template", "metadata", "labels", QOS_LABEL) in PINNED
@@ -145,8 +145,8 @@ def name_scheduler(spec: Object, placement: Placement) -> None:
 
 
 def store_for(memory: str) -> str:
-    """Ray's own share, 30 %."""
-    return str(max(int(number(memory) * 0.3), _SMALLEST_STORE))
+    """The object store's size in bytes: 30 % of the memory, which is Ray's default."""
+    return str(max(int(number(memory) * 0.3), _SMALLEST_OBJECT_STORE))
 
 
 def _groups(spec: Object) -> list[Object]:
@@ -157,7 +157,7 @@ def _memory_limit(group: Object) -> str:
     return text_at(group, "template", "spec", "containers", 0, "resources", "limits", "memory")
 
 
-def _guarantee(group: Object) -> None:
+def _equalize_requests_and_limits(group: Object) -> None:
     container = mapping_at(group, "template", "spec", "containers", 0)
     for name in RESOURCES:
         amount = dig(container, "resources", "limits", name) or dig(container, "resources", "requests", name)

@@ -28,7 +28,7 @@ class RelatedObjects:
 
     @cached_property
     def members(self) -> list[MirroredObject]:
-        """Itself, the clusters and the submitter Job made for it, and the cluster that it runs on."""
+        """Itself, the RayClusters and the submitter Job that it owns, and the RayCluster that it runs on."""
         children = [
             row
             for kind in (kinds.RAY_CLUSTER.name, kinds.JOB.name)

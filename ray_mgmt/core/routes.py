@@ -1,4 +1,4 @@
-"""The beginnings of the Ray routes, for each feature's `urls.py`."""
+"""The prefixes of the Ray routes, for each feature's `urls.py`."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

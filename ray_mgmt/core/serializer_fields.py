@@ -19,7 +19,7 @@ _LOCAL_OPTION = re.compile(r"(-[rc]|--requirement|--constraint)(?![\s=]*\w+://)|
 
 
 def typable(mapping: Mapping[str, Any]) -> dict[str, str]:
-    """The entries that survive being written as NAME=value. A form leaves the others as they are."""
+    """The entries that can be written as NAME=value and read back unchanged. A form leaves the others as they are."""
     return {
         name: value
         for name, value in mapping.items()

@@ -1,4 +1,4 @@
-"""Finding one's way in a Ray object's spec, which may be of any shape until the API server has checked it."""
+"""Finding the groups and pod specs in a Ray object, and masking its secrets. An unchecked spec may be of any shape."""
 
 import copy
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from console.kube import kinds
 from console.kube.objects import Object, dig
 
 Located = tuple[str, Object]
-"""A part of an object, after its field path."""
+"""A field's path, and the mapping at that path."""
 
 CLUSTER_SPEC_KEYS = {
     kinds.RAY_CLUSTER.name: [],

@@ -18,49 +18,50 @@ from ray_mgmt.core.ray_manifest import RayManifest
 LONGEST_WAIT = 300
 """Seconds. The cluster goes then even if no watcher is running."""
 _BETWEEN_ATTEMPTS = 10
-_TAKES_HEAD = ("DeleteCluster", "DeleteSelf")
+_POLICIES_DELETING_HEAD = ("DeleteCluster", "DeleteSelf")
 _ANNOTATION_PATH = ("metadata", "annotations", WRITTEN_TTL_ANNOTATION)
 
 
-def with_time_for_log(subject: RayManifest) -> tuple[Manifest, list[Finding]]:
-    obj = copy.deepcopy(subject.manifest.obj)
-    if (
-        subject.kind != kinds.RAY_JOB.name
-        or not subject.makes_cluster
-        or not isinstance(subject.annotations.value, dict | None)
-    ):
-        return subject.manifest, []
+def with_time_for_log(ray_manifest: RayManifest) -> tuple[Manifest, list[Finding]]:
+    obj = copy.deepcopy(ray_manifest.manifest.obj)
+    is_job_with_cluster = ray_manifest.kind == kinds.RAY_JOB.name and ray_manifest.makes_cluster
+    if not is_job_with_cluster or not isinstance(ray_manifest.annotations.value, dict | None):
+        return ray_manifest.manifest, []
     restore_ttls(obj)
-    _delay_heads_end(obj)
-    _give_deletion_a_ttl(obj["spec"], subject)
+    _delay_head_shutdown(obj)
+    _give_deletion_a_ttl(obj["spec"], ray_manifest)
     ttls = _ttls(obj)
     written = [holder.get(key) for holder, key in ttls]
     if not any(map(_is_short, written)):
-        return replace(subject.manifest, obj=obj), []
+        return replace(ray_manifest.manifest, obj=obj), []
     for holder, key in ttls:
         holder[key] = LONGEST_WAIT if _is_short(holder.get(key)) else holder[key]
     put(obj, _ANNOTATION_PATH, json.dumps(written))
     message = _("When the job ends, its Ray cluster stays until the log is saved, and %(seconds)d seconds at most.")
-    note = subject.job["ttlSecondsAfterFinished"].info("log-ttl", message, "", seconds=LONGEST_WAIT)
-    return replace(subject.manifest, obj=obj), [note]
+    finding = ray_manifest.job["ttlSecondsAfterFinished"].info("log-ttl", message, "", seconds=LONGEST_WAIT)
+    return replace(ray_manifest.manifest, obj=obj), [finding]
 
 
-def _delay_heads_end(job: Object) -> None:
+def _delay_head_shutdown(job: Object) -> None:
     """Before another attempt the operator deletes the cluster at once, whatever the TTL."""
     head = mapping_at(job, "spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "containers", 0)
     if (number_at(job, "spec", "backoffLimit") or 0) > 0 and head.get("lifecycle") is None:
         head["lifecycle"] = {"preStop": {"exec": {"command": ["bash", "-c", f"sleep {_BETWEEN_ATTEMPTS}"]}}}
 
 
-def _give_deletion_a_ttl(spec: Object, subject: RayManifest) -> None:
-    """The older deletion policies have none of their own. Each becomes what does the same and has one."""
-    if subject.job["shutdownAfterJobFinishes"] or subject.job["ttlSecondsAfterFinished"]:
+def _give_deletion_a_ttl(spec: Object, ray_manifest: RayManifest) -> None:
+    """The older deletion policies have no TTL, so each is rewritten as an equal setting that has one."""
+    if ray_manifest.job["shutdownAfterJobFinishes"] or ray_manifest.job["ttlSecondsAfterFinished"]:
         return
-    strategy = subject.job["deletionStrategy"]
+    strategy = ray_manifest.job["deletionStrategy"]
     policies = {"SUCCEEDED": strategy.at("onSuccess", "policy").text, "FAILED": strategy.at("onFailure", "policy").text}
-    if subject.job["deletionPolicy"].text in _TAKES_HEAD:
+    if ray_manifest.job["deletionPolicy"].text in _POLICIES_DELETING_HEAD:
         spec["shutdownAfterJobFinishes"] = True
-    elif all(policies.values()) and set(policies.values()) & set(_TAKES_HEAD) and not strategy["deletionRules"]:
+    elif (
+        all(policies.values())
+        and set(policies.values()) & set(_POLICIES_DELETING_HEAD)
+        and not strategy["deletionRules"]
+    ):
         rules = [{"policy": policy, "condition": {"jobStatus": status}} for status, policy in policies.items()]
         spec["deletionStrategy"] = {"deletionRules": [rule for rule in rules if rule["policy"] != "DeleteNone"]}
 
@@ -82,14 +83,14 @@ def restore_ttls(job: Object) -> None:
 
 
 def _ttls(job: Object) -> list[tuple[Object, str]]:
-    """Each mapping and key that says when the head goes."""
+    """The TTLs that decide when the head is deleted, each as a mapping and a key."""
     if dig(job, "spec", "shutdownAfterJobFinishes") is True:
         return [(job["spec"], "ttlSecondsAfterFinished")]
     rules = dig(job, "spec", "deletionStrategy", "deletionRules")
     return [
         (rule["condition"], "ttlSeconds")
         for rule in (rules if isinstance(rules, list) else [])
-        if dig(rule, "policy") in _TAKES_HEAD and isinstance(dig(rule, "condition"), dict)
+        if dig(rule, "policy") in _POLICIES_DELETING_HEAD and isinstance(dig(rule, "condition"), dict)
     ]
 
 

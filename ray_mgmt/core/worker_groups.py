@@ -8,6 +8,9 @@ from console.core.problems import Missing, Refused
 from console.kube.objects import Object, dig, pick
 from ray_mgmt.core import specs
 
+UNLIMITED = 2**31 - 1
+SIZE_KEYS = {"replicas": "replicas", "min_replicas": "minReplicas", "max_replicas": "maxReplicas"}
+
 
 def cluster_spec(obj: Object) -> Object:
     return (specs.cluster_spec(obj) or ("", {}))[1]
@@ -44,10 +47,6 @@ def is_orphan(obj: Object, pod_labels: Mapping[str, str]) -> bool:
     return pod_labels.get("ray.io/node-type") == "worker" and template_of(obj, pod_labels) is None
 
 
-UNLIMITED = 2**31 - 1
-SIZE_KEYS = {"replicas": "replicas", "min_replicas": "minReplicas", "max_replicas": "maxReplicas"}
-
-
 def size_of(group: Object) -> dict[str, int]:
     """With the CRD's defaults."""
     return {"replicas": 0, "minReplicas": 0, "maxReplicas": UNLIMITED} | pick(group, *SIZE_KEYS.values())
@@ -67,7 +66,7 @@ def resized(group: Object, asked: Mapping[str, int], *, autoscaled: bool) -> dic
             raise _refusal(bounds[0], _("This Ray cluster has no autoscaler. Give the number of replicas."))
         if not asked:
             raise _refusal("replicas", _("Give the number of replicas."))
-        # The operator holds replicas between the two without a word.
+        # The operator silently clamps replicas to the minimum and the maximum.
         count = asked["replicas"]
         return given | {"minReplicas": min(size["minReplicas"], count), "maxReplicas": max(size["maxReplicas"], count)}
     if "replicas" in asked or not asked:

@@ -13,6 +13,7 @@ from console.kube import kinds
 @dataclass(frozen=True)
 class Column:
     key: str
+    """A field of the kind's summary."""
     label: StrOrPromise
     is_time: bool = False
     hint: StrOrPromise = ""
@@ -25,7 +26,7 @@ class Workload:
     icon: str
     statuses: tuple[str, ...]
     columns: tuple[Column, ...]
-    """Those of `kubectl get`."""
+    """The same as `kubectl get` shows."""
 
     def list_url(self, cluster: Cluster) -> str:
         return reverse("ray-list", args=[cluster.name, self.kind.plural])

@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from console.kube.nested import items_at
 from console.kube.objects import dig
+from console.mirror.summaries import PodSummary
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import LARGEST_REPLY
 from ray_mgmt.dashboard.relay import Reply, relay
@@ -26,8 +27,9 @@ async def from_agent(ray: RayObject, head: Head, query: QueryDict) -> Reply | No
     if not (node.isalnum() and node.isascii() and name) or {"", ".", ".."} & set(name.replace("\\", "/").split("/")):
         return None
     address = await _address_of(ray, head, node)
-    # The address is Ray's word, so it only chooses among the cluster's own pods.
-    pod = next((pod for pod in await sync_to_async(lambda: ray.pods)() if pod.summary["ip"] == address), None)
+    # Ray's reply is not trusted, so the address only chooses among the cluster's own pods.
+    pods = await sync_to_async(lambda: ray.pods)()
+    pod = next((pod for pod in pods if PodSummary.of(pod).ip == address), None)
     if pod is None:
         return None
     end = {"Range": f"bytes=-{int(lines) * _BYTES_PER_LINE}"} if lines.isdecimal() and len(lines) < 10 else {}

@@ -8,6 +8,8 @@ from console.kube import kinds
 from console.kube.objects import selects
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.summaries import NodeSummary, ServiceSummary
+from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.preflight.exposure import asks_for_token
 
@@ -35,13 +37,10 @@ class NodePort:
 def best_address(nodes: Iterable[MirroredObject]) -> NodeAddress | None:
     """An outside address before an internal one, and then a node that is ready before one that is not."""
     ordered = sorted(nodes, key=lambda node: (not node.status.startswith("Ready"), node.name))
-    addresses = (
-        NodeAddress(node.summary[key], outside=key == "external_ip")
-        for key in ("external_ip", "internal_ip")
-        for node in ordered
-        if node.summary.get(key)
-    )
-    return next(addresses, None)
+    summaries = [NodeSummary.of(node) for node in ordered]
+    external = (NodeAddress(node.external_ip, outside=True) for node in summaries if node.external_ip)
+    internal = (NodeAddress(node.internal_ip, outside=False) for node in summaries if node.internal_ip)
+    return next(external, None) or next(internal, None)
 
 
 def head_selector(ray_cluster: str) -> dict[str, str]:
@@ -67,13 +66,11 @@ class Exposure:
 
     @cached_property
     def node_ports(self) -> list[NodePort]:
-        services = (
-            rows(self.ray.cluster, kinds.SERVICE.name).filter(namespace=self.ray_cluster.namespace).order_by("name")
-        )
+        services = rows(self.ray.cluster, kinds.SERVICE.name).filter(namespace=self.ray_cluster.namespace)
         return [
             # The operator would make its own head Service again.
             NodePort(row.name, row.uid, port, self._url(port), removable=LABEL in row.labels or not row.parent_uid)
-            for row in services.exclude(summary__type="ClusterIP")
+            for row in services.exclude(summary__type="ClusterIP").order_by("name")
             if (port := self._node_port(row))
         ]
 
@@ -81,17 +78,18 @@ class Exposure:
         name, head = self.ray_cluster.name, self.ray.head
         # While there is no head, these are the labels that the next one will have.
         labels = head.labels if head else head_selector(name) | {"ray.io/identifier": f"{name}-head"}
-        if not selects(service.summary["selector"], labels):
+        summary = ServiceSummary.of(service)
+        if not selects(summary.selector, labels):
             return None
-        by_target: dict[str, int] = service.summary.get("node_ports", {})
-        return by_target.get(str(self.ray_cluster.summary["dashboard_port"])) or by_target.get("dashboard")
+        dashboard_port = RayClusterSummary.of(self.ray_cluster).dashboard_port
+        return summary.node_ports.get(str(dashboard_port)) or summary.node_ports.get("dashboard")
 
     def _url(self, port: int) -> str | None:
-        """A viewer is not handed the way to run code."""
+        """None for viewers, since whoever has the address can run code."""
         return self.address.url(port) if self.ray.may_change and self.address else None
 
 
 def exposure_card(ray: RayObject) -> Exposure | None:
-    """Only once there is a port to show, which is all that those who cannot open one need to know."""
+    """The card's data. None while no node port is open."""
     exposure = Exposure(ray, ray.ray_cluster) if ray.ray_cluster else None
     return exposure if exposure and exposure.node_ports else None

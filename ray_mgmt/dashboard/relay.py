@@ -39,7 +39,7 @@ class Reply:
 
 
 def head_of(ray: RayObject) -> Head:
-    """Whoever reaches the head can run code on it, and read the environment of its jobs."""
+    """For developers only: whoever reaches the head can run code on it, and read its jobs' environment."""
     ray.access.require(Role.DEVELOPER, ray.cluster, ray.row.namespace)
     if (head := ray.ray_api) is None:
         raise Unavailable(_("Ray answers on the Ray cluster's head, and no head is running now."))

@@ -1,3 +1,5 @@
+"""The WebSocket of Ray's Jobs API, which follows a job's log."""
+
 import asyncio
 
 from channels.db import database_sync_to_async

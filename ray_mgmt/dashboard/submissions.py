@@ -13,7 +13,7 @@ _LONGEST_RECORDED = 2000
 
 
 def signed(submission: Any, username: str) -> Object:
-    """With its submitter, whoever it claimed, and with an id, so that it can be on the record before it runs."""
+    """Sets the submitter, whatever the caller sent, and an id, so that it can be audited before it runs."""
     if not isinstance(submission, dict):
         raise _refusal("", _("Send the job as a JSON object."))
     if not isinstance(submission.get("entrypoint"), str) or not submission["entrypoint"].strip():
@@ -30,7 +30,7 @@ def signed(submission: Any, username: str) -> Object:
 
 
 def recorded(submission: Object) -> dict[str, str]:
-    """Not its runtime environment, where people put secrets."""
+    """The fields for the audit log. Not the runtime environment, where people put secrets."""
     return {key: submission[key][:_LONGEST_RECORDED] for key in ("submission_id", "entrypoint")}
 
 

@@ -52,7 +52,7 @@ def host_id_of(host: str) -> str | None:
 def issue_ticket(request: HttpRequest, ray: RayObject) -> str:
     """A link that opens the Dashboard once, within a minute."""
     ray.access.require(Role.DEVELOPER, ray.cluster, ray.row.namespace)
-    if ray.ray_cluster is None or ray.head is None or ray.head.summary["phase"] != "Running":
+    if ray.ray_cluster is None or ray.ray_api is None:
         raise Conflict(_("The Dashboard runs on the Ray cluster's head, and no head is running now."))
     host, port = split_domain_port(request.get_host())
     domain = settings.DASHBOARD_DOMAIN or ("localhost" if host in _LOOPBACK else "")
@@ -66,28 +66,28 @@ def issue_ticket(request: HttpRequest, ray: RayObject) -> str:
     host_id = "ray-" + hashlib.sha256(f"{ray.cluster.pk}/{ray.ray_cluster.uid}".encode()).hexdigest()[:20]
     token = getattr(request, "auth", None)
     token_id = token.pk if isinstance(token, ApiToken) else None
-    held = DashboardSession(
+    session = DashboardSession(
         host_id, ray.cluster.pk, ray.ray_cluster.uid, None if token_id else request.session.session_key, token_id
     )
     ray.access.audit("dashboard.open", str(ray.ray_cluster), cluster=ray.cluster, namespace=ray.row.namespace)
     address = ":".join(filter(None, [f"{host_id}.{domain}", port]))
-    return f"{request.scheme}://{address}{TICKET_PATH}?ticket={_store('ticket', held, TICKET_SECONDS)}"
+    return f"{request.scheme}://{address}{TICKET_PATH}?ticket={_store('ticket', session, TICKET_SECONDS)}"
 
 
 def redeem_ticket(ticket: str, host_id: str) -> str | None:
     """The value for the cookie."""
-    held = _load("ticket", ticket, host_id)
+    session = _load("ticket", ticket, host_id)
     # Of two requests at once, only one deletes the key.
-    return _store("pass", held, SESSION_SECONDS) if held and cache.delete(_key("ticket", ticket)) else None
+    return _store("pass", session, SESSION_SECONDS) if session and cache.delete(_key("ticket", ticket)) else None
 
 
 def find_session(cookie: str, host_id: str) -> DashboardSession | None:
     return _load("pass", cookie, host_id)
 
 
-def _store(purpose: str, held: DashboardSession, seconds: int) -> str:
+def _store(purpose: str, session: DashboardSession, seconds: int) -> str:
     secret = secrets.token_urlsafe(32)
-    cache.set(_key(purpose, secret), vars(held), seconds)
+    cache.set(_key(purpose, secret), vars(session), seconds)
     return secret
 
 

@@ -7,30 +7,36 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from colocation.core.amounts import Amounts
-from colocation.core.mirrored import KEY
+from colocation.core.summaries import PodColocation
 from console.kube import kinds, pods
 from console.kube.objects import Object, condition, dig
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import EventSummary, PodSummary
 from ray_mgmt.core.head import Head
+from ray_mgmt.core.summaries import RaySummary
 from ray_mgmt.diagnosis.causes import Cause
-from ray_mgmt.diagnosis.operator_log import Complaint
+from ray_mgmt.diagnosis.operator_log import LoggedError
 from ray_mgmt.diagnosis.probes import Probe
 
 T = TypeVar("T")
 NEVER = datetime.min.replace(tzinfo=UTC)
 SUBMITTER = "ray-job-submitter"
 LINGER_SECONDS = 600
-"""For how long something that has mended itself, such as a killed worker, is still told of."""
+"""For how long a problem that is over, such as a killed worker, is still reported."""
 
 
-def moment(text: str | None) -> datetime:
+def parse_time(text: str | None) -> datetime:
     return datetime.fromisoformat(text) if text else NEVER
+
+
+def edited_at(row: MirroredObject) -> datetime:
+    return parse_time(RaySummary.of(row).edited_at)
 
 
 @dataclass(frozen=True)
 class Event:
     about: str
-    """A uid."""
+    """The uid of the object that it involves."""
     object: str
     reason: str
     message: str
@@ -39,9 +45,9 @@ class Event:
 
     @classmethod
     def of(cls, row: MirroredObject) -> "Event":
-        said = row.summary
-        when = moment(said["last_seen"])
-        return cls(row.parent_uid, said["object"], said["reason"], said["message"], when, row.status == "Warning")
+        summary = EventSummary.of(row)
+        at = parse_time(summary.last_seen)
+        return cls(row.parent_uid, summary.object, summary.reason, summary.message, at, row.status == "Warning")
 
     @property
     def evidence(self) -> str:
@@ -57,6 +63,10 @@ class Pod:
     def __str__(self) -> str:
         return str(self.row)
 
+    @cached_property
+    def summary(self) -> PodSummary:
+        return PodSummary.of(self.row)
+
     @property
     def role(self) -> str:
         """`head` or `worker`; empty for a submitter."""
@@ -68,20 +78,20 @@ class Pod:
 
     @property
     def phase(self) -> str:
-        return str(self.row.summary["phase"])
+        return self.summary.phase
 
     @property
-    def leaving(self) -> bool:
+    def is_terminating(self) -> bool:
         return self.row.status == "Terminating"
 
     @property
     def ready(self) -> bool:
-        return bool(self.row.summary["ready"]) and not self.leaving
+        return self.summary.ready and not self.is_terminating
 
-    @property
+    @cached_property
     def is_reclaimed(self) -> bool:
         """Whether it really has batch resources."""
-        return bool(dig(self.row.summary, KEY, "batch"))
+        return bool(PodColocation.of(self.row).batch)
 
     @property
     def containers(self) -> list[Object]:
@@ -90,8 +100,12 @@ class Pod:
 
     @property
     def main(self) -> Object:
-        """Statuses are sorted by name, and Ray's container is the first of the spec."""
-        return self.container(self.row.summary["containers"][0])
+        """The status of the spec's first container, which is Ray's. Kubernetes sorts the statuses by name."""
+        return self.container(self.main_name)
+
+    @property
+    def main_name(self) -> str:
+        return next(iter(self.summary.containers), "")
 
     def container(self, name: str) -> Object:
         return next((item for item in self.containers if item["name"] == name), {})
@@ -105,7 +119,7 @@ class Pod:
 
 @dataclass(frozen=True)
 class Operator:
-    """The one that answers for an object's namespace, or the reason why none does."""
+    """The state of the KubeRay operator that is responsible for an object's namespace."""
 
     state: str = "ready"
     """`ready`, `down`, `elsewhere` or `missing`."""
@@ -117,40 +131,44 @@ class Operator:
 
 
 @dataclass
-class Answers:
-    """Notes what the rules ask, so that only evidence that they need is fetched."""
+class ProbeAnswers:
+    """The probes' answers so far. It records which probes the rules ask for, so that only those are run."""
 
     known: Mapping[Probe[Any], Any] = field(default_factory=dict)
     asked: set[Probe[Any]] = field(default_factory=set)
 
-    def to(self, question: Probe[T]) -> T | None:
+    def to(self, probe: Probe[T]) -> T | None:
         """None until it has been answered, or if it cannot be."""
-        self.asked.add(question)
-        return self.known.get(question)
+        self.asked.add(probe)
+        return self.known.get(probe)
 
     @property
     def complete(self) -> bool:
-        return all(question in self.known for question in self.asked)
+        return all(probe in self.known for probe in self.asked)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     row: MirroredObject
     now: datetime
-    relatives: list[MirroredObject] = field(default_factory=list)
-    """The clusters and the submitter Job made for it, and the cluster that it runs on."""
+    related: list[MirroredObject] = field(default_factory=list)
+    """The RayClusters and the submitter Job that it owns, and the RayCluster that it runs on."""
     pods: list[Pod] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    """About it and its relatives, the newest first."""
-    complaints: list[Complaint] = field(default_factory=list)
+    """About it and the related objects, the newest first."""
+    operator_errors: list[LoggedError] = field(default_factory=list)
     operator: Operator = Operator()
     most_lent: Amounts = field(default_factory=Amounts)
     """The batch resources of the node that offers the most CPU. Known only while a pod has no node."""
-    answers: Answers = field(default_factory=Answers)
+    answers: ProbeAnswers = field(default_factory=ProbeAnswers)
     earlier: list[Cause] = field(default_factory=list)
     """Its last diagnosis, whose evidence may be gone by now."""
     edited: bool = False
-    """Since then."""
+    """Whether it has been edited since that diagnosis."""
+
+    @cached_property
+    def summary(self) -> RaySummary:
+        return RaySummary.of(self.row)
 
     @property
     def spec(self) -> Object:
@@ -162,22 +180,22 @@ class Facts:
 
     @property
     def members(self) -> list[MirroredObject]:
-        return [self.row, *self.relatives]
+        return [self.row, *self.related]
 
     @cached_property
     def clusters(self) -> list[MirroredObject]:
-        """Those that are in use. A service also has, for a minute, the one that it has left."""
+        """Its RayClusters in use. A RayService still owns its previous one for a minute after an upgrade."""
         pending = dig(self.status, "pendingServiceStatus", "rayClusterName")
-        names = {self.row.summary.get("ray_cluster"), pending} - {None, ""}
+        names = {self.summary.ray_cluster, pending} - {None, ""}
         return [row for row in self.members if row.kind == kinds.RAY_CLUSTER.name and (row.name in names or not names)]
 
     @property
     def target(self) -> str:
-        """The name of the cluster that it runs on without owning it."""
+        """The name of the existing RayCluster that a job selects, if it does."""
         return str(dig(self.spec, "clusterSelector", "ray.io/cluster", default=""))
 
     def age(self, when: datetime | str | None) -> float:
-        return (self.now - (when if isinstance(when, datetime) else moment(when))).total_seconds()
+        return (self.now - (when if isinstance(when, datetime) else parse_time(when))).total_seconds()
 
     def pods_of(self, owner: MirroredObject, role: str | None = None) -> list[Pod]:
         return [pod for pod in self.pods if pod.row.parent_uid == owner.uid and role in {None, pod.role}]
@@ -192,11 +210,11 @@ class Facts:
     @cached_property
     def submitters(self) -> list[Pod]:
         """The oldest first."""
-        found = (pod for row in self.relatives if row.kind == kinds.JOB.name for pod in self.pods_of(row))
+        found = (pod for row in self.related if row.kind == kinds.JOB.name for pod in self.pods_of(row))
         return sorted(found, key=lambda pod: pod.row.created_at)
 
     @cached_property
     def progressed_at(self) -> datetime:
         """When something was last made or edited. A failure from before then may be over."""
         made = [row.created_at for row in [*self.members, *(pod.row for pod in self.pods)]]
-        return max([*made, *(moment(row.summary.get("edited_at")) for row in self.members)])
+        return max([*made, *map(edited_at, self.members)])

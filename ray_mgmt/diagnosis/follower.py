@@ -22,10 +22,18 @@ from ray_mgmt.diagnosis.prober import Prober
 from ray_mgmt.diagnosis.rounds import Round, forget_deleted
 
 _EVIDENCE = "Evidence"
-_READ = {*BY_KIND, kinds.JOB.name, kinds.POD.name, kinds.EVENT.name, kinds.DEPLOYMENT.name, kinds.DAEMON_SET.name}
+"""The topic under which new probe answers and operator errors are noted, beside the kinds' own changes."""
+_INPUT_KINDS = {
+    *BY_KIND,
+    kinds.JOB.name,
+    kinds.POD.name,
+    kinds.EVENT.name,
+    kinds.DEPLOYMENT.name,
+    kinds.DAEMON_SET.name,
+}
 _TICK_SECONDS, _SLOWEST_TICK_SECONDS = 2, 10
 _SWEEP_SECONDS = 60
-_SHORTEST_REST, _LONGEST_REST = 0.3, 3
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.3, 3
 
 
 async def keep_diagnosing(followed: Followed) -> NoReturn:
@@ -33,9 +41,11 @@ async def keep_diagnosing(followed: Followed) -> NoReturn:
 
 
 class Diagnoser:
+    """Runs a round for what has changed, every few seconds for unsettled objects, and every minute for all."""
+
     def __init__(self, followed: Followed) -> None:
         self._followed = followed
-        self._asker = Prober(followed.client, self._answered)
+        self._prober = Prober(followed.client, self._on_answer)
         self._operators = Operators()
         self._logs: dict[OperatorLog, asyncio.Task[NoReturn]] = {}
         self._unsettled: set[ObjectKey] = set()
@@ -43,74 +53,74 @@ class Diagnoser:
     async def run(self) -> NoReturn:
         cluster = self._followed.cluster
         # Half a mirror would show heads as missing and operators as absent.
-        listed = Sync.objects.filter(cluster=cluster, kind__in=_READ).exclude(
-            kind=kinds.POD.name, state=Sync.State.FAILING
-        )
-        while await listed.acount() < len(_READ):
+        watches = Sync.objects.filter(cluster=cluster, kind__in=_INPUT_KINDS)
+        listed = watches.exclude(kind=kinds.POD.name, state=Sync.State.FAILING)
+        while await listed.acount() < len(_INPUT_KINDS):
             await self._followed.changes(patience=_TICK_SECONDS)
-            await asyncio.sleep(_SHORTEST_REST)
+            await asyncio.sleep(_SHORTEST_PAUSE)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._asker.run())
+            tasks.create_task(self._prober.run())
             next_tick = next_sweep = 0.0
             changes = defaultdict[str, ChangeSet](ChangeSet)
             while True:
-                started, scope = time.monotonic(), _scope_of(changes)
+                started, pending = time.monotonic(), _scope_of(changes)
                 if is_sweep := started >= next_sweep:
-                    scope = ChangeSet.everything()
+                    pending = ChangeSet.everything()
                     await sync_to_async(forget_deleted)(cluster)
                 if is_tick := started >= next_tick:
-                    scope.objects |= self._unsettled
-                homes = {None, *(item.deployment.namespace for item in self._operators.installed)}
-                if (scope.namespaces & homes or changes[kinds.DEPLOYMENT.name]) and await self._find_operators(tasks):
-                    scope = ChangeSet.everything()
-                busy = await self._round(scope) if scope else 0
+                    pending.objects |= self._unsettled
+                operator_namespaces = {None, *(item.deployment.namespace for item in self._operators.installed)}
+                may_concern_operators = pending.namespaces & operator_namespaces or changes[kinds.DEPLOYMENT.name]
+                if may_concern_operators and await self._find_operators(tasks):
+                    pending = ChangeSet.everything()
+                cpu_seconds = await self._round(pending) if pending else 0
                 if is_sweep:
-                    next_sweep = started + max(_SWEEP_SECONDS, 100 * busy)
+                    next_sweep = started + max(_SWEEP_SECONDS, 100 * cpu_seconds)
                 if is_tick:
-                    next_tick = started + min(max(_TICK_SECONDS, 20 * busy), _SLOWEST_TICK_SECONDS)
+                    next_tick = started + min(max(_TICK_SECONDS, 20 * cpu_seconds), _SLOWEST_TICK_SECONDS)
                 # The mirror's writes get most of the process's time.
-                await asyncio.sleep(min(max(_SHORTEST_REST, 10 * busy), _LONGEST_REST))
+                await asyncio.sleep(min(max(_SHORTEST_PAUSE, 10 * cpu_seconds), _LONGEST_PAUSE))
                 changes = await self._followed.changes(patience=max(next_tick - time.monotonic(), 0))
 
-    async def _round(self, scope: ChangeSet) -> float:
-        """The processor time that it took."""
-        look = Round(self._followed.cluster, scope, self._operators, dict(self._asker.answers), timezone.now())
-        outcome = await in_background_thread(look.run)
-        self._asker.want(look.scope, outcome.asked)
-        self._unsettled = outcome.unsettled | {
-            object_key for object_key in self._unsettled if not look.scope.covers(object_key)
-        }
-        for subject, changed in outcome.changed.items():
-            self._followed.hint(subject, changed)
+    async def _round(self, pending: ChangeSet) -> float:
+        """Runs one round, and returns the CPU seconds that it took."""
+        round_ = Round(self._followed.cluster, pending, self._operators, dict(self._prober.answers), timezone.now())
+        outcome = await in_background_thread(round_.run)
+        self._prober.want(round_.changes, outcome.asked)
+        self._unsettled = outcome.unsettled | {key for key in self._unsettled if not round_.changes.covers(key)}
+        for topic, changed in outcome.changed.items():
+            self._followed.hint(topic, changed)
         return outcome.seconds
 
     async def _find_operators(self, tasks: asyncio.TaskGroup) -> bool:
-        """Whether anything about them is new."""
+        """Follows the logs of the operators that are installed now. Returns whether any of them has changed."""
         before, installed = self._operators, await sync_to_async(installed_operators)(self._followed.cluster)
         self._operators = before.followed_by(installed, timezone.now())
-        wanted = {log: self._operators.heard[item.deployment.uid] for item in installed for log in item.logs}
-        for log in self._logs.keys() - wanted.keys():
+        logs = {log: self._operators.heard[item.deployment.uid] for item in installed for log in item.logs}
+        for log in self._logs.keys() - logs.keys():
             self._logs.pop(log).cancel()
-        for log in wanted.keys() - self._logs.keys():
-            self._logs[log] = tasks.create_task(log.follow(self._followed.client, partial(self._hear, wanted[log])))
+        for log in logs.keys() - self._logs.keys():
+            on_line = partial(self._on_log_line, logs[log])
+            self._logs[log] = tasks.create_task(log.follow(self._followed.client, on_line))
         return before.digests != self._operators.digests
 
-    def _hear(self, complaints: Complaints, line: str, at: datetime) -> None:
-        for namespace in complaints.hear(line, at):
+    def _on_log_line(self, errors: Complaints, line: str, at: datetime) -> None:
+        for namespace in errors.hear(line, at):
             self._followed.note(_EVIDENCE, {Change(namespace)} if namespace else None)
 
-    def _answered(self, object_keys: set[ObjectKey]) -> None:
-        self._followed.note(_EVIDENCE, {Change(object_key.namespace, (object_key.uid,)) for object_key in object_keys})
+    def _on_answer(self, keys: set[ObjectKey]) -> None:
+        self._followed.note(_EVIDENCE, {Change(key.namespace, (key.uid,)) for key in keys})
 
 
 def _scope_of(changes: defaultdict[str, ChangeSet]) -> ChangeSet:
-    scope = ChangeSet()
-    for subject in (*_READ, _EVIDENCE):
-        scope |= changes[subject]
+    """The changes of every input, as one set."""
+    pending = ChangeSet()
+    for topic in (*_INPUT_KINDS, _EVIDENCE):
+        pending |= changes[topic]
     # An add-on's pods belong to it by their labels, and a job names the Ray cluster that it waits for.
-    scope.whole |= (
+    pending.whole |= (
         changes[kinds.DEPLOYMENT.name].namespaces
         | changes[kinds.DAEMON_SET.name].namespaces
         | changes[kinds.RAY_CLUSTER.name].turnover
     )
-    return scope
+    return pending

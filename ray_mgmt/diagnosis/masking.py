@@ -1,4 +1,4 @@
-"""What viewers may read. An error can quote the very values that are masked for them in the manifest."""
+"""Masking secrets in messages for viewers. An error can quote the values that are masked in the manifest."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -43,7 +43,7 @@ class Mask:
 
 
 def _literals(obj: Object) -> Iterator[str]:
-    """Of a manifest, or of a job as Ray records it."""
+    """The values that may be secret, in a manifest or in a job as Ray records it."""
     if isinstance(variables := dig(obj, "runtime_env", "env_vars"), dict):
         yield from map(str, variables.values())
     for mapping in specs.mappings_in(obj.get("spec")):

@@ -1,4 +1,4 @@
-"""What each cause is called, and how it is mended."""
+"""The text of each cause, and of its fix."""
 
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise

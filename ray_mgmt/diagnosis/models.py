@@ -5,7 +5,7 @@ from console.clusters.models import Cluster
 
 
 class Diagnosis(models.Model):
-    """What is wrong with one mirrored object. One that is well has none. Only the watcher writes these."""
+    """What is wrong with one mirrored object. A healthy one has no row. Only the watcher writes these."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, verbose_name=_("cluster"))
     uid = models.CharField(max_length=64)
@@ -14,7 +14,7 @@ class Diagnosis(models.Model):
     masked_causes = models.JSONField(default=list)
     """For viewers. They are made along with the others, since a list does not load the specs that hold the secrets."""
     edited_at = models.CharField(max_length=40, blank=True)
-    """The object's, at the time."""
+    """When the object had last been edited, as of this diagnosis."""
     is_final = models.BooleanField(default=False)
     """A failed job is diagnosed once, and then never looked at again."""
 

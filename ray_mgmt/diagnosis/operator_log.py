@@ -13,15 +13,15 @@ from typing import Any
 
 from console.kube import kinds
 from console.kube.objects import Object
-from ray_mgmt.diagnosis.causes import Cause, recognise
+from ray_mgmt.diagnosis.causes import Cause, first_match
 
-Subject = tuple[str, str, str]
+ObjectRef = tuple[str, str, str]
 """A kind, a namespace and a name."""
 
 MOST_KEPT = 2000
 _LONGEST = 2000
 _KINDS = (kinds.RAY_CLUSTER.name, kinds.RAY_JOB.name, kinds.RAY_SERVICE.name)
-OF_A_WHOLE_PROGRAM = [
+PROGRAM_ERRORS = [
     ("crds-outdated", r'no matches for kind \\?"(?P<kind>Ray\w+)\\?" in version \\?"(?P<version>ray\.io/\w+)'),
     (
         "operator-forbidden",
@@ -31,33 +31,35 @@ OF_A_WHOLE_PROGRAM = [
 
 
 @dataclass(frozen=True)
-class Complaint:
-    subject: Subject
+class LoggedError:
+    """An error that the operator has logged about one object, once or repeatedly."""
+
+    ref: ObjectRef
     text: str
     first: datetime
     last: datetime
-    alike_since: datetime
+    same_since: datetime
     count: int = 1
-    """Of the errors since then, which were all like this one. Others may have come before."""
+    """How many like it have come in a row since `same_since`. Different ones may have come before."""
 
     def is_repeating(self, now: datetime) -> bool:
         """The operator doubles its pause after each failure, so the next is due within the time they have taken."""
         return (now - self.last).total_seconds() <= min((self.last - self.first).total_seconds(), 1000) + 15
 
 
-def read_line(line: str) -> tuple[Subject | None, str] | None:
+def read_line(line: str) -> tuple[ObjectRef | None, str] | None:
     """Which object an error is about, and what it says. None for any other line."""
     if line.startswith("{"):
         fields = _fields(line)
-        level, said = fields.get("level"), fields.get("msg")
+        level, message = fields.get("level"), fields.get("msg")
     else:
         _time, level, *columns = [*line.split("\t"), ""]
         columns = list(filter(None, columns))
         fields = _fields(columns.pop()) if columns and columns[-1].startswith("{") else {}
-        said = columns[-1] if columns else ""
+        message = columns[-1] if columns else ""
     if str(level).lower() != "error":
         return None
-    return _subject(fields), str(fields.get("error") or said)[:_LONGEST]
+    return _object_ref(fields), str(fields.get("error") or message)[:_LONGEST]
 
 
 def _fields(text: str) -> Object:
@@ -75,7 +77,7 @@ def _fields(text: str) -> Object:
         return {}
 
 
-def _subject(fields: Object) -> Subject | None:
+def _object_ref(fields: Object) -> ObjectRef | None:
     kind = next((key for key in fields if key in _KINDS), None)
     named = fields[kind] if kind else fields
     if isinstance(named, str):
@@ -86,43 +88,44 @@ def _subject(fields: Object) -> Subject | None:
     return None
 
 
-def _gist(text: str) -> str:
+def _fingerprint(text: str) -> str:
     """Its beginning, without the quoted names and the numbers that may differ each time."""
     return re.sub(r'"[^"]*"|\d+', "", text)[:30]
 
 
-def general_trouble(text: str) -> Cause | None:
-    """Its evidence is put together anew, because the line may name other namespaces."""
-    key, words = recognise(OF_A_WHOLE_PROGRAM, text)
+def _operator_wide_cause(text: str) -> Cause | None:
+    """An error of the whole operator. The evidence is rebuilt, because the line may name other namespaces."""
+    key, words = first_match(PROGRAM_ERRORS, text)
     if key == "crds-outdated":
         return Cause(key, words, 'no matches for kind "{kind}" in version "{version}"'.format(**words))
     return Cause(key, words, 'is forbidden: cannot {verb} resource "{resource}"'.format(**words)) if key else None
 
 
 class Complaints:
-    """The latest about each object, for the objects most lately complained about."""
+    """One operator's latest error about each object, for the MOST_KEPT objects with the most recent errors."""
 
     def __init__(self) -> None:
-        self.about: OrderedDict[Subject, Complaint] = OrderedDict()
+        self.about: OrderedDict[ObjectRef, LoggedError] = OrderedDict()
         self.general: tuple[Cause, datetime] | None = None
 
     def hear(self, line: str, at: datetime) -> set[str | None]:
-        """The namespaces that this is news for. None stands for all."""
-        subject, text = read_line(line) or (None, "")
-        if subject is None:
+        """Records a log line, and returns the namespaces to diagnose again. None stands for all."""
+        ref, text = read_line(line) or (None, "")
+        if ref is None:
             # A line about an object quotes what users wrote, and must not speak for the whole operator.
-            cause = None if "reconcileID" in line else general_trouble(text or line[:_LONGEST])
+            cause = None if "reconcileID" in line else _operator_wide_cause(text or line[:_LONGEST])
             self.general = (cause, at) if cause else self.general
             return {None} if cause else set()
-        known = self.about.pop(subject, None)
+        known = self.about.pop(ref, None)
         if known and at <= known.last:
-            self.about[subject] = known
+            self.about[ref] = known
             return set()
         if known and known.is_repeating(at):
-            since, count = (known.alike_since, known.count + 1) if _gist(text) == _gist(known.text) else (at, 1)
-            self.about[subject] = replace(known, text=text, last=at, alike_since=since, count=count)
+            is_same = _fingerprint(text) == _fingerprint(known.text)
+            since, count = (known.same_since, known.count + 1) if is_same else (at, 1)
+            self.about[ref] = replace(known, text=text, last=at, same_since=since, count=count)
         else:
-            self.about[subject] = Complaint(subject, text, at, at, at)
+            self.about[ref] = LoggedError(ref, text, at, at, at)
         if len(self.about) > MOST_KEPT:
             self.about.popitem(last=False)
-        return {subject[1]}
+        return {ref[1]}

@@ -9,9 +9,10 @@ from console.kube import kinds
 from console.kube.objects import condition, dig, holds
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
-from ray_mgmt.diagnosis.causes import Cause, ending, lines_of, recognise
-from ray_mgmt.diagnosis.facts import Answers, Event, Facts, Pod, moment
-from ray_mgmt.diagnosis.operator_log import OF_A_WHOLE_PROGRAM, Complaint
+from ray_mgmt.core.summaries import RayClusterSummary
+from ray_mgmt.diagnosis.causes import Cause, first_match, join_lines, last_lines
+from ray_mgmt.diagnosis.facts import Event, Facts, Pod, ProbeAnswers, edited_at
+from ray_mgmt.diagnosis.operator_log import PROGRAM_ERRORS, LoggedError
 from ray_mgmt.diagnosis.probes import LogEnd, RunningLogEnd
 
 _REFUSALS = [
@@ -39,30 +40,28 @@ _HARMLESS = re.compile(
 _NETWORK = re.compile(
     r"connection refused|no such host|[Tt]imeout|deadline exceeded|EOF|connection reset|no route|: 5\d\d"
 )
-_PATIENCE_SECONDS = 60
+_NETWORK_GRACE_SECONDS = 60
 _REMOVED = "operator-missing.removed"
 
 
 def refusal(text: str, about: str) -> Cause | None:
-    key, words = recognise(_REFUSALS, text)
-    return (
-        Cause(key, words | {"kind": kinds.SERVICE_ACCOUNT.name} if "kind" in words else words, text, about)
-        if key
-        else None
-    )
+    key, words = first_match(_REFUSALS, text)
+    if "kind" in words:
+        words["kind"] = kinds.SERVICE_ACCOUNT.name
+    return Cause(key, words, text, about) if key else None
 
 
 def refusals(facts: Facts) -> Iterator[Cause]:
     for cluster in facts.clusters:
         if holds(cluster.body, "ReplicaFailure"):
-            said = condition(cluster.body, "ReplicaFailure").get("message", "")
-            if not _HARMLESS.search(said) or refusal(said, ""):
-                yield refusal(said, str(cluster)) or Cause("creation-refused", {}, said, str(cluster))
+            message = condition(cluster.body, "ReplicaFailure").get("message", "")
+            if not _HARMLESS.search(message) or refusal(message, ""):
+                yield refusal(message, str(cluster)) or Cause("creation-refused", {}, message, str(cluster))
     members = {row.uid: row for row in facts.members if row.kind != kinds.RAY_CLUSTER.name or row in facts.clusters}
     for event in facts.events:
         if event.is_warning and event.about in members and _still_holds(event, members[event.about], facts):
             if cause := refusal(event.evidence, event.object):
-                yield _placed(cause, facts)
+                yield _with_field(cause, facts)
             elif not _HARMLESS.search(event.evidence) and not _NETWORK.search(event.message):
                 yield Cause(
                     "warning-event", {"reason": event.reason}, event.evidence, event.object, severity=Severity.WARNING
@@ -72,48 +71,48 @@ def refusals(facts: Facts) -> Iterator[Cause]:
         yield from (cause for cause in facts.earlier if cause.key == "invalid-spec")
 
 
-def _placed(cause: Cause, facts: Facts) -> Cause:
+def _with_field(cause: Cause, facts: Facts) -> Cause:
     head = specs.head_group({**facts.row.body, "kind": facts.row.kind})
     return replace(cause, field=f"{head[0]}.serviceType") if head and cause.key == "service-type" else cause
 
 
 def _still_holds(event: Event, about: MirroredObject, facts: Facts) -> bool:
-    """Nothing takes an event back, and Kubernetes stops counting one that keeps coming."""
+    """Whether a warning event still applies. Nothing retracts one, and Kubernetes stops counting its repeats."""
     match event.reason:
         case "FailedToCreateHeadPod" | "FailedCreate":
             return not any(pod.phase in {"Pending", "Running"} for pod in facts.pods_of(about))
         case "FailedToCreateWorkerPod":
-            desired = about.summary.get("desired_workers", 0)
+            desired = RayClusterSummary.of(about).desired_workers
             return len(facts.pods_of(about, "worker")) < desired or not dig(about.body, "status")
         case "FailedToUpdateServeApplications":
             mended = (other.at for other in facts.events if other.reason == "UpdatedServeApplications")
-            return event.at >= max([moment(about.summary.get("edited_at")), *mended])
+            return event.at >= max([edited_at(about), *mended])
         case reason if reason.startswith("Invalid"):
-            return event.at >= moment(about.summary.get("edited_at"))
+            return event.at >= edited_at(about)
         case _:
-            made = [row.created_at for row in [*facts.relatives, *(pod.row for pod in facts.pods)]]
+            made = [row.created_at for row in [*facts.related, *(pod.row for pod in facts.pods)]]
             return facts.row.status == "starting" and all(event.at >= when for when in made) and about.status != "ready"
 
 
 def logged(facts: Facts) -> Iterator[Cause]:
-    for complaint in facts.complaints:
-        if complaint.last >= facts.progressed_at and (cause := _complaint_cause(complaint, facts)):
-            yield _placed(cause, facts)
+    for error in facts.operator_errors:
+        if error.last >= facts.progressed_at and (cause := _logged_error_cause(error, facts)):
+            yield _with_field(cause, facts)
 
 
-def _complaint_cause(complaint: Complaint, facts: Facts) -> Cause | None:
-    about, repeating = "{0}/{2}".format(*complaint.subject), complaint.is_repeating(facts.now)
-    if cause := refusal(complaint.text, about):
+def _logged_error_cause(error: LoggedError, facts: Facts) -> Cause | None:
+    about, repeating = "{0}/{2}".format(*error.ref), error.is_repeating(facts.now)
+    if cause := refusal(error.text, about):
         return cause if repeating or facts.row.status in {"starting", "deleting"} else None
-    if not repeating or _HARMLESS.search(complaint.text):
+    if not repeating or _HARMLESS.search(error.text):
         return None
-    lasted = (complaint.last - max(complaint.first, facts.progressed_at)).total_seconds()
-    if _NETWORK.search(complaint.text):
+    lasted = (error.last - max(error.first, facts.progressed_at)).total_seconds()
+    if _NETWORK.search(error.text):
         heads_are_up = all(facts.ray_api(cluster) for cluster in facts.clusters)
-        is_lasting = heads_are_up and lasted > _PATIENCE_SECONDS
-        return Cause("operator-cannot-reach", {}, complaint.text, about) if is_lasting else None
-    insisted = (complaint.last - max(complaint.alike_since, facts.progressed_at)).total_seconds()
-    return Cause("operator-error", {}, complaint.text, about) if complaint.count >= 3 and insisted > 4 else None
+        is_lasting = heads_are_up and lasted > _NETWORK_GRACE_SECONDS
+        return Cause("operator-cannot-reach", {}, error.text, about) if is_lasting else None
+    repeated_for = (error.last - max(error.same_since, facts.progressed_at)).total_seconds()
+    return Cause("operator-error", {}, error.text, about) if error.count >= 3 and repeated_for > 4 else None
 
 
 def outdated_crds(facts: Facts) -> Iterator[Cause]:
@@ -126,12 +125,12 @@ def outdated_crds(facts: Facts) -> Iterator[Cause]:
 
 
 def deletion(facts: Facts) -> Iterator[Cause]:
-    said = [event.evidence for event in facts.events if event.reason == "FailedToCreateRedisCleanupJob"]
-    finalizers = ", ".join(facts.row.summary.get("finalizers", []))
-    if said and "already exists" not in said[0]:
-        yield Cause("redis-cleanup-refused", {}, said[0])
-    elif finalizers and facts.age(facts.row.summary.get("deleted_at")) > 60:
-        evidence = next((item.text for item in facts.complaints if item.is_repeating(facts.now)), "")
+    refused = [event.evidence for event in facts.events if event.reason == "FailedToCreateRedisCleanupJob"]
+    finalizers = ", ".join(facts.summary.finalizers)
+    if refused and "already exists" not in refused[0]:
+        yield Cause("redis-cleanup-refused", {}, refused[0])
+    elif finalizers and facts.age(facts.summary.deleted_at) > 60:
+        evidence = next((item.text for item in facts.operator_errors if item.is_repeating(facts.now)), "")
         yield Cause("deletion-held", {"finalizers": finalizers}, evidence, severity=Severity.WARNING)
 
 
@@ -142,9 +141,9 @@ def absence(facts: Facts, *, is_stale: bool) -> Iterator[Cause]:
         if not facts.status and facts.age(row.created_at) > 5:
             yield Cause("managed-elsewhere", {"manager": manager}, field="spec.managedBy", severity=Severity.INFO)
         return
-    neglected = _neglected_for(facts)
+    unreconciled = _unreconciled_for(facts)
     severity = Severity.WARNING if row.status == "ready" and not is_stale else Severity.ERROR
-    if operator.trouble and (operator.state == "down" or neglected > 5):
+    if operator.trouble and (operator.state == "down" or unreconciled > 5):
         yield replace(operator.trouble, severity=severity)
     elif operator.state == "down":
         yield Cause("operator-down", evidence=operator.evidence, severity=severity)
@@ -155,48 +154,48 @@ def absence(facts: Facts, *, is_stale: bool) -> Iterator[Cause]:
     ):
         yield Cause(_REMOVED, severity=severity)
     # Some providers run the operator out of sight, so not finding one proves nothing by itself.
-    elif operator.state == "missing" and neglected > 5:
+    elif operator.state == "missing" and unreconciled > 5:
         yield Cause("operator-missing")
-    elif operator.state == "ready" and min(neglected, facts.age(operator.since)) > 45 and row.status != "deleting":
+    elif operator.state == "ready" and min(unreconciled, facts.age(operator.since)) > 45 and row.status != "deleting":
         yield Cause("operator-silent", severity=Severity.WARNING)
 
 
-def _neglected_for(facts: Facts) -> float:
-    """The seconds for which a working operator would have had something to do."""
+def _unreconciled_for(facts: Facts) -> float:
+    """For how many seconds the object has needed something from the operator and not got it."""
     row = facts.row
     if row.status == "deleting":
-        is_ours = any(name.startswith("ray.io/") for name in row.summary.get("finalizers", []))
-        is_waiting = is_ours and not any(pod.leaving for pod in facts.pods)
-        return facts.age(row.summary.get("deleted_at")) if is_waiting else 0
-    is_untouched = not (facts.status or facts.events or facts.complaints)
-    if is_untouched and not any(
-        item.parent_uid == row.uid for item in [*facts.relatives, *(p.row for p in facts.pods)]
-    ):
+        is_ours = any(name.startswith("ray.io/") for name in facts.summary.finalizers)
+        is_waiting = is_ours and not any(pod.is_terminating for pod in facts.pods)
+        return facts.age(facts.summary.deleted_at) if is_waiting else 0
+    is_untouched = not (facts.status or facts.events or facts.operator_errors)
+    if is_untouched and not any(item.parent_uid == row.uid for item in [*facts.related, *(p.row for p in facts.pods)]):
         return facts.age(row.created_at)
     for cluster in facts.clusters:
         head = facts.head_of(cluster)
-        believed = condition(cluster.body, "HeadPodReady").get("status")
-        if head and believed and (believed == "True") != head.ready and not head.leaving:
+        reported = condition(cluster.body, "HeadPodReady").get("status")
+        if head and reported and (reported == "True") != head.ready and not head.is_terminating:
             return facts.age(head.condition("Ready").get("lastTransitionTime") or facts.now)
     return 0
 
 
-_SIGNS = [("cgroup-root", r"Unable to run the pleg.*no such file or directory"), *OF_A_WHOLE_PROGRAM]
+_ADDON_LOG_PATTERNS = [("cgroup-root", r"Unable to run the pleg.*no such file or directory"), *PROGRAM_ERRORS]
 
 
-def addon_causes(pod: Pod, architecture: str, answers: Answers) -> list[Cause]:
+def addon_causes(pod: Pod, architecture: str, answers: ProbeAnswers) -> list[Cause]:
     """Everyone with a role on the cluster sees these, so they quote only the words that were recognised."""
     main = pod.main
     state, last = main.get("state", {}), dig(main, "lastState", "terminated")
-    place = (pod.row.namespace, pod.row.name, main.get("name", ""), str(main.get("restartCount")))
+    container = (pod.row.namespace, pod.row.name, main.get("name", ""), str(main.get("restartCount")))
     if "running" in state and not last:
-        log = answers.to(RunningLogEnd(*place))
+        log = answers.to(RunningLogEnd(*container))
     else:
-        log = answers.to(LogEnd(*place, previous="terminated" not in state)) if last or "terminated" in state else ""
-    key, words = recognise(_SIGNS, log or "")
+        log = (
+            answers.to(LogEnd(*container, previous="terminated" not in state)) if last or "terminated" in state else ""
+        )
+    key, words = first_match(_ADDON_LOG_PATTERNS, log or "")
     lines = (log or "").splitlines()
     if key == "cgroup-root":
-        evidence = ending(lines_of(*(line for line in lines if "Unable to run the pleg" in line)), 1)
+        evidence = last_lines(join_lines(*(line for line in lines if "Unable to run the pleg" in line)), 1)
     elif key:
         evidence = " ".join(f"{name}={word}" for name, word in words.items())
     elif main.get("name") == "koordlet" and architecture == "arm64" and "panic: " in (log or ""):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import NoReturn
 
 import yaml
@@ -20,9 +21,10 @@ from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.mirror.backoff import Backoff
 from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows
+from console.mirror.summaries import ControllerSummary
 from ray_mgmt.diagnosis.causes import Cause
-from ray_mgmt.diagnosis.facts import NEVER, Answers, Operator
-from ray_mgmt.diagnosis.operator_log import Complaint, Complaints
+from ray_mgmt.diagnosis.facts import NEVER, Operator, Pod, ProbeAnswers
+from ray_mgmt.diagnosis.operator_log import Complaints, LoggedError
 from ray_mgmt.diagnosis.probes import Probe
 
 _IMAGE = r"kuberay[/-]operator[:@]"
@@ -69,7 +71,7 @@ class OperatorLog:
     container: str
     restarts: int
 
-    async def follow(self, client: AsyncClient, heard: Callable[[str, datetime], None]) -> NoReturn:
+    async def follow(self, client: AsyncClient, on_line: Callable[[str, datetime], None]) -> NoReturn:
         backoff, since = Backoff(), ""
         while True:
             query = {"container": self.container, "follow": "true", "timestamps": "true"}
@@ -87,87 +89,93 @@ class OperatorLog:
                             for line in filter(_WORTH_READING.search, lines):
                                 stamp, _space, text = line.decode(errors="replace").partition(" ")
                                 with suppress(ValueError):
-                                    heard(text, datetime.fromisoformat(stamp))
+                                    on_line(text, datetime.fromisoformat(stamp))
                                     since = stamp
                                     backoff.reset()
             await asyncio.sleep(backoff.next_delay() if backoff.failures < 4 else 5)
 
 
 @dataclass(frozen=True)
-class Installed:
-    deployment: MirroredObject
-    pods: list[MirroredObject] = field(default_factory=list)
+class InstalledOperator:
+    """One operator's Deployment, and its newest pods."""
 
-    @property
-    def container(self) -> int:
-        """Its place among the pod's, where a service mesh may have put its own first."""
-        names = self.pods[0].summary["containers"]
-        return next((index for index, name in enumerate(names) if "operator" in name or name == "manager"), 0)
+    deployment: MirroredObject
+    pods: list[Pod] = field(default_factory=list)
+
+    @cached_property
+    def summary(self) -> ControllerSummary:
+        return ControllerSummary.of(self.deployment)
 
     @property
     def logs(self) -> list[OperatorLog]:
-        named = ((pod, pod.summary["containers"][self.container]) for pod in self.pods)
         return [
-            OperatorLog(pod.namespace, pod.name, name, pod.summary["started"][name])
-            for pod, name in named
-            if name in pod.summary["started"]
+            OperatorLog(pod.row.namespace, pod.row.name, name, pod.summary.started[name])
+            for pod in self.pods
+            if (name := _operator_container(pod)) in pod.summary.started
         ]
 
-    def scope(self, answers: Answers) -> list[str]:
+    def watched_namespaces(self, answers: ProbeAnswers) -> list[str]:
+        """Empty for all, and while that is not known."""
         if not self.pods:
             return []
         pod = self.pods[0]
-        return answers.to(WatchedNamespaces(pod.namespace, pod.name, pod.summary["containers"][self.container])) or []
+        return answers.to(WatchedNamespaces(pod.row.namespace, pod.row.name, _operator_container(pod))) or []
 
 
-def installed_operators(cluster: Cluster) -> list[Installed]:
+def _operator_container(pod: Pod) -> str:
+    """A service mesh may have put its own container first."""
+    return next((name for name in pod.summary.containers if "operator" in name or name == "manager"), pod.main_name)
+
+
+def installed_operators(cluster: Cluster) -> list[InstalledOperator]:
     by_image = rows(cluster, kinds.DEPLOYMENT.name).filter(summary__images__iregex=_IMAGE)
     deployments = {row.uid: row for row in [*components_of(KUBERAY, cluster), *by_image]}.values()
-    every = (
-        rows(cluster, kinds.POD.name)
-        .exclude(status__in=["Terminating", "Evicted", "Completed"])
-        .order_by("-created_at")
-    )
-    return [
-        Installed(row, list(every.filter(has_labels(selector), namespace=row.namespace)[:5]) if selector else [])
-        for row in deployments
-        for selector in [row.summary["selector"]]
-    ]
+    return [InstalledOperator(row, _newest_pods(cluster, row)) for row in deployments]
+
+
+def _newest_pods(cluster: Cluster, deployment: MirroredObject) -> list[Pod]:
+    if not (selector := ControllerSummary.of(deployment).selector):
+        return []
+    pods = rows(cluster, kinds.POD.name).filter(has_labels(selector), namespace=deployment.namespace)
+    live = pods.exclude(status__in=["Terminating", "Evicted", "Completed"])
+    return [Pod(row) for row in live.order_by("-created_at")[:5]]
 
 
 @dataclass(frozen=True)
 class Operators:
-    installed: list[Installed] = field(default_factory=list)
+    installed: list[InstalledOperator] = field(default_factory=list)
     heard: dict[str, Complaints] = field(default_factory=dict)
-    """By the uid of each Deployment."""
+    """The errors in each one's log, by the uid of its Deployment."""
     last_seen: datetime = NEVER
 
-    def followed_by(self, installed: list[Installed], now: datetime) -> "Operators":
+    def followed_by(self, installed: list[InstalledOperator], now: datetime) -> "Operators":
+        """The state after a fresh listing. Operators that are still there keep their logged errors."""
         heard = {uid: self.heard.get(uid) or Complaints() for uid in (item.deployment.uid for item in installed)}
         return Operators(installed, heard, now if self.installed else self.last_seen)
 
     @property
     def digests(self) -> set[str]:
-        return {row.uid + row.digest for item in self.installed for row in [item.deployment, *item.pods]}
+        found = (row for item in self.installed for row in [item.deployment, *(pod.row for pod in item.pods)])
+        return {row.uid + row.digest for row in found}
 
-    def complaints_about(self, members: list[MirroredObject]) -> list[Complaint]:
+    def errors_about(self, members: list[MirroredObject]) -> list[LoggedError]:
         found = (log.about.get((row.kind, row.namespace, row.name)) for log in self.heard.values() for row in members)
         return list(filter(None, found))
 
-    def of(self, namespace: str, answers: Answers, now: datetime) -> Operator:
+    def of(self, namespace: str, answers: ProbeAnswers, now: datetime) -> Operator:
         if not self.installed:
             return Operator("missing", self.last_seen)
-        watching = [item for item in self.installed if namespace in (item.scope(answers) or [namespace])]
+        watching = [item for item in self.installed if namespace in (item.watched_namespaces(answers) or [namespace])]
         if not watching:
             return Operator("elsewhere")
-        chosen = max(watching, key=lambda item: item.deployment.summary["ready"])
-        is_ready = chosen.deployment.summary["ready"] > 0
+        chosen = max(watching, key=lambda item: item.summary.ready)
+        is_ready = chosen.summary.ready > 0
         trouble: Cause | None = None
-        if (complaints := self.heard.get(chosen.deployment.uid)) and complaints.general:
-            cause, at = complaints.general
+        if (errors := self.heard.get(chosen.deployment.uid)) and errors.general:
+            cause, at = errors.general
             is_current = (now - at).total_seconds() < _TROUBLE_SECONDS or not is_ready
-            trouble = cause if is_current and chosen.pods and at >= chosen.pods[0].created_at else None
-        since = chosen.pods[0].created_at if chosen.pods else chosen.deployment.created_at
-        evidence = "Deployment: {ready}/{wanted}".format(**chosen.deployment.summary)
-        evidence += f", Pod: {chosen.pods[0].status}" if chosen.pods else ""
+            trouble = cause if is_current and chosen.pods and at >= chosen.pods[0].row.created_at else None
+        since = chosen.pods[0].row.created_at if chosen.pods else chosen.deployment.created_at
+        evidence = f"Deployment: {chosen.summary.ready}/{chosen.summary.wanted}"
+        evidence += f", Pod: {chosen.pods[0].row.status}" if chosen.pods else ""
         return Operator("ready" if is_ready else "down", since, evidence, trouble)

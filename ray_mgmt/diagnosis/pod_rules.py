@@ -11,8 +11,8 @@ from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.kube.pods import IMAGE_TROUBLE
 from ray_mgmt.core import specs
-from ray_mgmt.diagnosis.causes import Cause, ending, lines_of, recognise
-from ray_mgmt.diagnosis.facts import LINGER_SECONDS, SUBMITTER, Facts, Pod, moment
+from ray_mgmt.diagnosis.causes import Cause, first_match, join_lines, last_lines
+from ray_mgmt.diagnosis.facts import LINGER_SECONDS, SUBMITTER, Facts, Pod, parse_time
 from ray_mgmt.diagnosis.probes import DnsDomains, LogEnd, RayStarted, RunningLogEnd
 from ray_mgmt.diagnosis.ray_jobs import COMMAND_NOT_FOUND, program_cause
 
@@ -66,7 +66,7 @@ _KINDS = {
 
 
 def pod_causes(facts: Facts) -> Iterator[Cause]:
-    """The pods of a group fail alike, so the oldest in each state speaks for the others."""
+    """The pods of a group fail alike, so only the oldest in each state is examined."""
     in_use = {row.uid for row in facts.clusters}
     ray_pods = [pod for pod in facts.pods if pod.row.parent_uid in in_use]
     examples: dict[tuple[str, str, str, bool], Pod] = {}
@@ -89,27 +89,27 @@ def _cause(pod: Pod, facts: Facts) -> Cause | None:
     status, disruption = dig(pod.row.body, "status", default={}), pod.condition("DisruptionTarget")
     if status.get("reason") == "Evicted" or disruption.get("status") == "True":
         return Cause("evicted", evidence=status.get("message") or disruption.get("message", ""))
-    if pod.leaving:
+    if pod.is_terminating:
         return None
     if pod.phase == "Failed" and status.get("reason"):
         return Cause("unknown-failure", evidence=f"{status['reason']}: {status.get('message', '')}")
-    if not pod.row.summary["node"] and not pod.containers:
+    if not pod.summary.node and not pod.containers:
         return _unscheduled(pod, facts)
     if silent := _node_silent(pod, facts):
         return silent
     lost = pod.event("NodeNotReady")
-    if lost and not pod.ready and lost.at >= moment(pod.condition("Ready").get("lastTransitionTime")):
+    if lost and not pod.ready and lost.at >= parse_time(pod.condition("Ready").get("lastTransitionTime")):
         return Cause("node-lost", evidence=lost.evidence)
-    troubles = (_container_cause(pod, item, facts) for item in pod.containers)
-    found = sorted(filter(None, troubles), key=lambda cause: cause.severity is not Severity.ERROR)
+    causes = (_container_cause(pod, item, facts) for item in pod.containers)
+    found = sorted(filter(None, causes), key=lambda cause: cause.severity is not Severity.ERROR)
     return next(iter(found), None) or _stuck_in_init(pod, facts) or _not_ready(pod, facts) or _warned(pod)
 
 
 def _unscheduled(pod: Pod, facts: Facts) -> Cause | None:
     scheduled, refusal = pod.condition("PodScheduled"), pod.event("FailedScheduling")
-    said, waited = scheduled.get("message") or (refusal.message if refusal else ""), facts.age(pod.row.created_at)
+    message, waited = scheduled.get("message") or (refusal.message if refusal else ""), facts.age(pod.row.created_at)
     if scheduled.get("reason") == "SchedulingGated":
-        return Cause("scheduling-gated", evidence=said, severity=Severity.INFO)
+        return Cause("scheduling-gated", evidence=message, severity=Severity.INFO)
     if scheduled.get("status") != "False" and not refusal:
         scheduler = pod.row.body.get("scheduler", "")
         is_silent = scheduler not in {"", "default-scheduler"} and waited > 30
@@ -121,15 +121,15 @@ def _unscheduled(pod: Pod, facts: Facts) -> Cause | None:
         )
     coming = pod.event("TriggeredScaleUp", "Nominated", "NotTriggerScaleUp")
     if coming and coming.reason != "NotTriggerScaleUp" and facts.age(coming.at) < 900:
-        return Cause("node-coming", evidence=lines_of(coming.evidence, said), severity=Severity.INFO)
-    key, words = recognise(_UNSCHEDULABLE, said.partition("preemption:")[0], "unschedulable")
+        return Cause("node-coming", evidence=join_lines(coming.evidence, message), severity=Severity.INFO)
+    key, words = first_match(_UNSCHEDULABLE, message.partition("preemption:")[0], "unschedulable")
     # A new volume is being made, or the rest of a gang is still being created.
     if key in {"unschedulable.volume", "unschedulable.gang"} and waited < 60:
         return None
     resource = words.get("resource")
     if key == "unschedulable.room" and pod.role == "worker" and resource in RESOURCES:
-        key = "unschedulable.requested" if facts.most_lent.holds(Amounts.of(pod.row.summary["requests"])) else key
-    return Cause(key, words, said)
+        key = "unschedulable.requested" if facts.most_lent.holds(Amounts.of(pod.summary.requests)) else key
+    return Cause(key, words, message)
 
 
 def _not_reclaimed(pods: list[Pod]) -> Iterator[Cause]:
@@ -141,7 +141,7 @@ def _not_reclaimed(pods: list[Pod]) -> Iterator[Cause]:
 
 def _node_silent(pod: Pod, facts: Facts) -> Cause | None:
     """A kubelet reports on a new pod within seconds. Such pods are soon replaced, so the finding is passed on."""
-    node = pod.row.summary["node"]
+    node = pod.summary.node
     if pod.containers or any(event.reason != "Scheduled" for event in pod.events):
         return None
     known = any(cause.key == "node-silent" and cause.words.get("node") == node for cause in facts.earlier)
@@ -151,17 +151,17 @@ def _node_silent(pod: Pod, facts: Facts) -> Cause | None:
 
 def _container_cause(pod: Pod, container: Object, facts: Facts) -> Cause | None:
     waiting, named = dig(container, "state", "waiting", default={}), {"container": container["name"]}
-    said = f"{waiting.get('reason')}: {waiting.get('message', '')}"
+    message = f"{waiting.get('reason')}: {waiting.get('message', '')}"
     if waiting.get("reason") in IMAGE_TROUBLE:
         # While it backs off, an older kubelet keeps the registry's answer only in an event.
         answer = next((event.message for event in pod.events if event.message.startswith("Failed to pull")), "")
-        evidence = answer if answer and len(answer) > len(said) else said
+        evidence = answer if answer and len(answer) > len(message) else message
         image = container.get("image", "")
-        key, _words = recognise(_PULL, f"{said} {answer}".replace(image, ""), "image-pull")
+        key, _words = first_match(_PULL, f"{message} {answer}".replace(image, ""), "image-pull")
         return Cause(key, {"image": image}, evidence)
-    if waiting.get("reason") in _CREATION_TROUBLE and "failed to sync" not in said:
-        key, words = recognise(_NOT_CREATED, said, "container-not-created")
-        return Cause(key, named | words, said)
+    if waiting.get("reason") in _CREATION_TROUBLE and "failed to sync" not in message:
+        key, words = first_match(_NOT_CREATED, message, "container-not-created")
+        return Cause(key, named | words, message)
     return _exited(pod, container, facts)
 
 
@@ -176,7 +176,9 @@ def _exited(pod: Pod, container: Object, facts: Facts) -> Cause | None:
         return None
     name, severity = container["name"], Severity.WARNING if recovered else Severity.ERROR
     words = {"container": name, "exit": str(ended.get("exitCode"))}
-    said = f"{name}: {ended.get('reason', '')}, exit code {words['exit']}, restarts {container.get('restartCount', 0)}"
+    message = (
+        f"{name}: {ended.get('reason', '')}, exit code {words['exit']}, restarts {container.get('restartCount', 0)}"
+    )
     if ended.get("reason") == "OOMKilled":
         limits = (
             dig(item, "resources", "limits", BATCH_RESOURCES["memory"] if pod.is_reclaimed else "memory")
@@ -184,40 +186,40 @@ def _exited(pod: Pod, container: Object, facts: Facts) -> Cause | None:
             if item["name"] == name
         )
         limit = next(limits, None)
-        return Cause("out-of-memory", words, said + (f", memory limit {limit}" if limit else ""), severity=severity)
+        return Cause("out-of-memory", words, message + (f", memory limit {limit}" if limit else ""), severity=severity)
     if (name == SUBMITTER or not pod.role) and ended.get("reason") != "StartError":
         # A submitter's exit is about the job.
         return None
     if killed := _killed_by_probe(pod, name, ended):
         return replace(killed, severity=severity)
     if pod.is_reclaimed and ended.get("exitCode") == 137:
-        return Cause("evicted.reclaimed", words, said, severity=severity)
-    question = LogEnd(pod.row.namespace, pod.row.name, name, str(ended.get("finishedAt")), previous=not now_ended)
-    log = facts.answers.to(question)
+        return Cause("evicted.reclaimed", words, message, severity=severity)
+    log_end = LogEnd(pod.row.namespace, pod.row.name, name, str(ended.get("finishedAt")), previous=not now_ended)
+    log = facts.answers.to(log_end)
     if log is None and (
         known := [item for item in facts.earlier if item.object == str(pod) and item.words.get("container") == name]
     ):
         # The next run's log is on its way.
         return replace(known[0], severity=severity)
-    text = lines_of(ended.get("message", ""), log or "")
-    return replace(exit_cause(words, said, text, "restarted" if recovered else "crash-loop"), severity=severity)
+    text = join_lines(ended.get("message", ""), log or "")
+    return replace(exit_cause(words, message, text, "restarted" if recovered else "crash-loop"), severity=severity)
 
 
-def exit_cause(words: dict[str, str], said: str, log: str, otherwise: str) -> Cause:
-    key, found = recognise([*_EXITS, *[COMMAND_NOT_FOUND] * (words["exit"] == "127")], ending(log))
+def exit_cause(words: dict[str, str], message: str, log: str, otherwise: str) -> Cause:
+    key, found = first_match([*_EXITS, *[COMMAND_NOT_FOUND] * (words["exit"] == "127")], last_lines(log))
     if not key and (raised := program_cause(log, within=10)) and raised.key == "missing-module":
         key, found = raised.key, raised.words
-    return Cause(key or otherwise, words | found, lines_of(said, ending(log, 20)))
+    return Cause(key or otherwise, words | found, join_lines(message, last_lines(log, 20)))
 
 
 def _killed_by_probe(pod: Pod, name: str, ended: Object) -> Cause | None:
     for event in pod.events:
         probe = re.match(rf"Container {re.escape(name)} failed (\w+) probe", event.message)
         # Kubernetes stops recording an event that keeps coming, so an exit by signal also counts.
-        if probe and (event.at >= moment(ended.get("startedAt")) or ended.get("exitCode") in {137, 143}):
+        if probe and (event.at >= parse_time(ended.get("startedAt")) or ended.get("exitCode") in {137, 143}):
             failures = (item.message for item in pod.events if item.message.lower().startswith(f"{probe[1]} probe"))
-            evidence = lines_of(next(failures, ""), event.message)
-            key, words = recognise(_PROBE_TOOL, evidence, "probe-failed.killed")
+            evidence = join_lines(next(failures, ""), event.message)
+            key, words = first_match(_PROBE_TOOL, evidence, "probe-failed.killed")
             return Cause(key, {"container": name, "probe": probe[1]} | words, evidence)
     return None
 
@@ -238,8 +240,8 @@ def _stuck_in_init(pod: Pod, facts: Facts) -> Cause | None:
     if facts.age(started) < 120 or facts.age(head.condition("Ready").get("lastTransitionTime")) < 60:
         return None
     log = facts.answers.to(RunningLogEnd(pod.row.namespace, pod.row.name, "wait-gcs-ready", started)) or ""
-    key, _words = recognise([("version-mismatch", "Version mismatch")], log, "head-unreachable")
-    return Cause(key, {"address": address}, ending(log, 8))
+    key, _words = first_match([("version-mismatch", "Version mismatch")], log, "head-unreachable")
+    return Cause(key, {"address": address}, last_lines(log, 8))
 
 
 def _not_ready(pod: Pod, facts: Facts) -> Cause | None:
@@ -248,30 +250,34 @@ def _not_ready(pod: Pod, facts: Facts) -> Cause | None:
     if not pod.role or not started or pod.main.get("ready"):
         return None
     name = pod.main["name"]
-    failures = [event.message for event in pod.events if event.reason == "Unhealthy" and event.at >= moment(started)]
-    said = min(failures, key=lambda message: message.startswith("Liveness"), default="")
-    key, words = recognise(_PROBE_TOOL, said)
+    failures = [
+        event.message for event in pod.events if event.reason == "Unhealthy" and event.at >= parse_time(started)
+    ]
+    message = min(failures, key=lambda text: text.startswith("Liveness"), default="")
+    key, words = first_match(_PROBE_TOOL, message)
     if key:
-        return Cause(key, words, said)
+        return Cause(key, words, message)
     if killed := _killed_by_probe(pod, name, {"startedAt": started}):
         return killed
     # A service's worker is ready only while it has a Serve replica.
     if pod.role == "worker" and "ray.io/serve" in pod.row.labels:
         return None
-    failing = Cause("probe-failed", {"container": name}, said)
+    failing = Cause("probe-failed", {"container": name}, message)
     was_ready = facts.age(pod.condition("Ready").get("lastTransitionTime")) < facts.age(started) - 5
     if was_ready:
         return failing
     # KubeRay's own probe suits Ray. On a starved node it can still fail for minutes before it first passes.
-    patience = 30 if _has_own_probe(pod, facts) else _SLOWEST_START
-    if facts.age(started) < patience:
+    grace_seconds = 30 if _has_own_probe(pod, facts) else _SLOWEST_START
+    if facts.age(started) < grace_seconds:
         return None
     if ray_started := facts.answers.to(RayStarted(pod.row.namespace, pod.row.name, name)):
-        return failing if facts.age(ray_started) > patience else None
+        return failing if facts.age(ray_started) > grace_seconds else None
     if facts.age(started) < _SLOWEST_START:
         return None
     log = facts.answers.to(RunningLogEnd(pod.row.namespace, pod.row.name, name, started)) or ""
-    return Cause("ray-not-started", {"container": name}, lines_of(said, ending(log, 10)), severity=Severity.WARNING)
+    return Cause(
+        "ray-not-started", {"container": name}, join_lines(message, last_lines(log, 10)), severity=Severity.WARNING
+    )
 
 
 def _has_own_probe(pod: Pod, facts: Facts) -> bool:
@@ -285,13 +291,13 @@ def _has_own_probe(pod: Pod, facts: Facts) -> bool:
 
 def _warned(pod: Pod) -> Cause | None:
     """A warning about a pod that has got no further since."""
-    if pod.phase != "Pending" or pod.row.summary["started"]:
+    if pod.phase != "Pending" or pod.summary.started:
         return None
     for event in pod.events:
         if event.reason in {"Pulling", "Pulled", "Created"}:
             break
         if event.is_warning and not _UNREMARKABLE.search(event.evidence):
-            key, words = recognise(_NOT_CREATED, event.message)
+            key, words = first_match(_NOT_CREATED, event.message)
             if key:
                 return Cause(key, words, event.evidence)
             return Cause("warning-event", {"reason": event.reason}, event.evidence, severity=Severity.WARNING)

@@ -1,4 +1,4 @@
-"""Asks the cluster what the rules want to know, again and again while they want it, and within bounds."""
+"""Runs the probes that the rules ask for, repeats them while they are asked for, and limits their rate."""
 
 import asyncio
 import heapq
@@ -22,38 +22,38 @@ AT_ONCE = 16
 PER_SECOND = 25
 _RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 15
-_MISSES_FORGIVEN = 2
+_FAILURES_TOLERATED = 2
 
 
 class Prober:
-    """`answered` hears of the objects for which an answer is news."""
+    """`answered` is called with the objects whose probe has a new answer."""
 
     def __init__(self, client: AsyncClient, answered: Callable[[set[ObjectKey]], None]) -> None:
         self.answers: dict[Probe[Any], Any] = {}
         self._client = client
         self._answered = answered
-        self._wanted: dict[ObjectKey, set[Probe[Any]]] = {}
-        self._wanters: dict[Probe[Any], set[ObjectKey]] = {}
+        self._probes_by_object: dict[ObjectKey, set[Probe[Any]]] = {}
+        self._objects_by_probe: dict[Probe[Any], set[ObjectKey]] = {}
         self._due: dict[Probe[Any], float] = {}
-        self._misses: dict[Probe[Any], int] = {}
-        self._asking: set[Probe[Any]] = set()
+        self._failures: dict[Probe[Any], int] = {}
+        self._running: set[Probe[Any]] = set()
         self._woken = asyncio.Event()
 
-    def want(self, scope: ChangeSet, asked: Mapping[ObjectKey, set[Probe[Any]]]) -> None:
-        """Replaces what was wanted within the scope. An answer that nobody wants any more is forgotten."""
-        before = self._wanted
-        self._wanted = {
-            object_key: wants for object_key, wants in before.items() if not scope.covers(object_key)
-        } | dict(asked)
-        if self._wanted == before:
+    def want(self, changes: ChangeSet, asked: Mapping[ObjectKey, set[Probe[Any]]]) -> None:
+        """Replaces the probes of the objects in `changes`. An answer that no object needs any more is dropped."""
+        before = self._probes_by_object
+        self._probes_by_object = {key: probes for key, probes in before.items() if not changes.covers(key)} | dict(
+            asked
+        )
+        if self._probes_by_object == before:
             return
-        self._wanters = {}
-        for object_key, wants in self._wanted.items():
-            for question in wants:
-                self._wanters.setdefault(question, set()).add(object_key)
-        self._due = {question: self._due.get(question, 0) for question in self._wanters}
-        self.answers = {question: answer for question, answer in self.answers.items() if question in self._due}
-        self._misses = {question: count for question, count in self._misses.items() if question in self._due}
+        self._objects_by_probe = {}
+        for key, probes in self._probes_by_object.items():
+            for probe in probes:
+                self._objects_by_probe.setdefault(probe, set()).add(key)
+        self._due = {probe: self._due.get(probe, 0) for probe in self._objects_by_probe}
+        self.answers = {probe: answer for probe, answer in self.answers.items() if probe in self._due}
+        self._failures = {probe: count for probe, count in self._failures.items() if probe in self._due}
         self._woken.set()
 
     async def run(self) -> NoReturn:
@@ -61,43 +61,43 @@ class Prober:
             while True:
                 self._woken.clear()
                 soonest = heapq.nsmallest(AT_ONCE + 1, self._due.items(), key=itemgetter(1))
-                question, due = next((pair for pair in soonest if pair[0] not in self._asking), (None, math.inf))
+                probe, due = next((pair for pair in soonest if pair[0] not in self._running), (None, math.inf))
                 wait = due - time.monotonic()
-                if question and wait <= 0 and len(self._asking) < AT_ONCE:
-                    self._asking.add(question)
-                    tasks.create_task(self._ask(question))
+                if probe and wait <= 0 and len(self._running) < AT_ONCE:
+                    self._running.add(probe)
+                    tasks.create_task(self._run_probe(probe))
                     await asyncio.sleep(1 / PER_SECOND)
                 else:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(wait if 0 < wait < math.inf else None):
                             await self._woken.wait()
 
-    async def _ask(self, question: Probe[Any]) -> None:
-        pause, misses = question.every or math.inf, 0
+    async def _run_probe(self, probe: Probe[Any]) -> None:
+        pause, failures = probe.every or math.inf, 0
         try:
-            async with asyncio.timeout(question.patience):
-                answer = await question.ask(self._client)
+            async with asyncio.timeout(probe.timeout):
+                answer = await probe.ask(self._client)
         except Exception as error:
             # Pods come and go, and Ray's replies come from the user's image: anything can go wrong, and none is a bug.
-            logger.debug("No answer to %s: %r", question, error)
-            misses = self._misses.get(question, 0) + 1
-            answer = self.answers.get(question) if misses <= _MISSES_FORGIVEN else None
-            pause = min(_RETRY_SECONDS * misses / 2, _LONGEST_RETRY_SECONDS)
-            if misses > _MISSES_FORGIVEN:
+            logger.debug("No answer to %s: %r", probe, error)
+            failures = self._failures.get(probe, 0) + 1
+            answer = self.answers.get(probe) if failures <= _FAILURES_TOLERATED else None
+            pause = min(_RETRY_SECONDS * failures / 2, _LONGEST_RETRY_SECONDS)
+            if failures > _FAILURES_TOLERATED:
                 # Where the API server cannot reach pods, all of them fail, and they then share a small budget.
-                share = sum(map(bool, self._misses.values())) / FAILURES_PER_SECOND
+                share = sum(map(bool, self._failures.values())) / FAILURES_PER_SECOND
                 pause = max(pause, random.uniform(0, 2 * share))
-        if not misses and self._misses.get(question, 0) > _MISSES_FORGIVEN:
-            self._hasten()
-        self._asking.discard(question)
+        if not failures and self._failures.get(probe, 0) > _FAILURES_TOLERATED:
+            self._retry_failed_soon()
+        self._running.discard(probe)
         self._woken.set()
-        if question in self._due:
-            self._due[question], self._misses[question] = time.monotonic() + pause, misses
-            if question not in self.answers or self.answers[question] != answer:
-                self.answers[question] = answer
-                self._answered(self._wanters[question])
+        if probe in self._due:
+            self._due[probe], self._failures[probe] = time.monotonic() + pause, failures
+            if probe not in self.answers or self.answers[probe] != answer:
+                self.answers[probe] = answer
+                self._answered(self._objects_by_probe[probe])
 
-    def _hasten(self) -> None:
-        """What has mended one question may have mended all."""
+    def _retry_failed_soon(self) -> None:
+        """Whatever let one failing probe succeed may have mended the others too."""
         latest = time.monotonic() + _LONGEST_RETRY_SECONDS
-        self._due |= {question: min(self._due[question], latest) for question, misses in self._misses.items() if misses}
+        self._due |= {probe: min(self._due[probe], latest) for probe, failures in self._failures.items() if failures}

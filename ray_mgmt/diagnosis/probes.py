@@ -1,4 +1,4 @@
-"""What a rule may want to know that the mirror does not hold. Equal questions are asked once."""
+"""Requests to Kubernetes and Ray for evidence that the mirror does not hold. Equal probes run only once."""
 
 import asyncio
 import re
@@ -27,14 +27,14 @@ _LONGEST_LOG = 32_000
 
 class Probe(Generic[T]):
     every: ClassVar[float | None] = None
-    """Seconds after which the answer may be another; None if it never is."""
-    patience: ClassVar[float] = 15
+    """Seconds between two runs. None if the answer never changes."""
+    timeout: ClassVar[float] = 15
 
     async def ask(self, client: AsyncClient) -> T:
         raise NotImplementedError
 
 
-async def read(client: AsyncClient, path: str, query: Mapping[str, str], silence: float = 10) -> str:
+async def _read_pod_log(client: AsyncClient, path: str, query: Mapping[str, str], silence: float = 10) -> str:
     """At most LONGEST_REPLY bytes of a pod's log."""
     data = bytearray()
     async with client.open("GET", path, query, silence=silence) as response:
@@ -50,18 +50,18 @@ async def read(client: AsyncClient, path: str, query: Mapping[str, str], silence
 
 @dataclass(frozen=True)
 class LogEnd(Probe[str]):
-    """Of a container that has ended, or of its run before this one."""
+    """The end of the log of a container that has ended, or of its previous run."""
 
     namespace: str
     pod: str
     container: str
     run: str
-    """Tells one run from the next."""
+    """Differs from one run of the container to the next, so that each run's log is read."""
     previous: bool = False
 
     async def ask(self, client: AsyncClient) -> str:
         query = {"container": self.container, "tailLines": _LOG_LINES, "previous": str(self.previous).lower()}
-        log = await read(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
+        log = await _read_pod_log(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
         if log.startswith(_NO_LOG):
             raise UnreachableError(log[:200])
         return log[-_LONGEST_LOG:]
@@ -75,7 +75,7 @@ class RunningLogEnd(LogEnd):
 class NextExit(Probe[str]):
     """The end of the log of a cluster's newest head or worker, read while it runs, since it goes with the pod."""
 
-    patience = 45
+    timeout = 45
     namespace: str
     cluster: str
     role: str
@@ -90,7 +90,7 @@ class NextExit(Probe[str]):
                 path = kinds.POD.path(self.namespace, pod["metadata"]["name"], "log")
                 follow = {"container": pod["spec"]["containers"][0]["name"], "follow": "true", "tailLines": _LOG_LINES}
                 with suppress(ApiError):
-                    if (log := await read(client, path, follow, silence=self.patience)) and _NO_LOG not in log:
+                    if (log := await _read_pod_log(client, path, follow, silence=self.timeout)) and _NO_LOG not in log:
                         return log[-_LONGEST_LOG:]
             await asyncio.sleep(1)
 
@@ -106,9 +106,9 @@ class RayStarted(Probe[datetime | None]):
 
     async def ask(self, client: AsyncClient) -> datetime | None:
         query = {"container": self.container, "tailLines": _LOG_LINES, "timestamps": "true"}
-        log = await read(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
-        said = (line.partition(" ")[0] for line in log.split("\n") if "Ray runtime started" in line)
-        return next(map(datetime.fromisoformat, said), None)
+        log = await _read_pod_log(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
+        stamps = (line.partition(" ")[0] for line in log.split("\n") if "Ray runtime started" in line)
+        return next(map(datetime.fromisoformat, stamps), None)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class DnsDomains(Probe[list[str]]):
 
 
 @dataclass(frozen=True)
-class _ToRay(Probe[T]):
+class _RayProbe(Probe[T]):
     every: ClassVar[float | None] = 4
     head: Head
 
@@ -146,7 +146,7 @@ class Load:
     busy: bool
 
 
-class RayLoad(_ToRay[Load]):
+class RayLoad(_RayProbe[Load]):
     """The text of `ray status`, which is the one form that both of Ray's autoscalers report in."""
 
     every = 3
@@ -158,8 +158,8 @@ class RayLoad(_ToRay[Load]):
         return Load(demands_in(report), busy=any(map(float, used)))
 
 
-class RayNodes(_ToRay[dict[str, Shape]]):
-    """Each one's resources, by its address."""
+class RayNodes(_RayProbe[dict[str, Shape]]):
+    """Each Ray node's resources, by its address."""
 
     every = 10
 
@@ -175,22 +175,24 @@ class KilledTask:
     evidence: str
 
 
-class KilledTasks(_ToRay[list[KilledTask]]):
+class KilledTasks(_RayProbe[list[KilledTask]]):
     every = 6
 
     async def ask(self, client: AsyncClient) -> list[KilledTask]:
         tasks = await self._listed(client, "tasks", 20, state="FAILED", error_type="OUT_OF_MEMORY")
-        return [KilledTask(str(task["job_id"]), (task["end_time_ms"] or 0) / 1000, _killing(task)) for task in tasks]
+        return [
+            KilledTask(str(task["job_id"]), (task["end_time_ms"] or 0) / 1000, _kill_evidence(task)) for task in tasks
+        ]
 
 
-def _killing(task: Object) -> str:
-    said = "\n".join(str(task.get("error_message") or "").splitlines()[:2])
-    return f"{task['name']}: {said}"[:1000]
+def _kill_evidence(task: Object) -> str:
+    message = "\n".join(str(task.get("error_message") or "").splitlines()[:2])
+    return f"{task['name']}: {message}"[:1000]
 
 
 @dataclass(frozen=True)
-class DriverId(_ToRay[str]):
-    """What Ray's tasks call the job with this submission id. Empty until its script has connected to Ray."""
+class DriverId(_RayProbe[str]):
+    """Ray's own job id for a submission id, as tasks carry it. Empty until the script has connected to Ray."""
 
     submission: str
 
@@ -199,7 +201,7 @@ class DriverId(_ToRay[str]):
 
 
 @dataclass(frozen=True)
-class DemandsOfJob(_ToRay[list[Demand]]):
+class DemandsOfJob(_RayProbe[list[Demand]]):
     job: str
 
     async def ask(self, client: AsyncClient) -> list[Demand]:
@@ -216,7 +218,7 @@ class DemandsOfJob(_ToRay[list[Demand]]):
 
 
 @dataclass(frozen=True)
-class DriverLogEnd(_ToRay[str]):
+class DriverLogEnd(_RayProbe[str]):
     """For a job with no submitter. `/api/jobs/<id>/logs` would send the whole log."""
 
     every = None

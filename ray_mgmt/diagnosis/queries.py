@@ -12,20 +12,20 @@ from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.facts import Facts
 from ray_mgmt.diagnosis.masking import Mask
 from ray_mgmt.diagnosis.models import Diagnosis
-from ray_mgmt.diagnosis.rules import QUIET, failure
+from ray_mgmt.diagnosis.rules import NOT_DIAGNOSED, failure
 
 
-def findings_of(family: RelatedObjects, *, masked: bool = False) -> list[Finding]:
+def findings_of(related: RelatedObjects, *, masked: bool = False) -> list[Finding]:
     """In the active language. `masked` is for viewers."""
-    return [cause.finding() for cause in causes_of(family, masked=masked)]
+    return [cause.finding() for cause in causes_of(related, masked=masked)]
 
 
-def causes_of(family: RelatedObjects, *, masked: bool = False) -> list[Cause]:
-    """For keeping, by `Cause.stored()`. The hint "Diagnosis" says when to read them again."""
-    row = family.row
-    if row.status in QUIET:
+def causes_of(related: RelatedObjects, *, masked: bool = False) -> list[Cause]:
+    """For callers that store them. The hint "Diagnosis" says when to read them again."""
+    row = related.row
+    if row.status in NOT_DIAGNOSED:
         return []
-    stored = Diagnosis.objects.filter(cluster=family.cluster, uid=row.uid).first()
+    stored = Diagnosis.objects.filter(cluster=related.cluster, uid=row.uid).first()
     causes = [Cause.load(item) for item in (stored.masked_causes if masked else stored.causes)] if stored else []
     if row.kind == kinds.RAY_JOB.name and row.status == "failed" and not (stored and stored.is_final):
         # The watcher is a moment behind, and a failed job is never shown without a reason.
@@ -36,9 +36,9 @@ def causes_of(family: RelatedObjects, *, masked: bool = False) -> list[Cause]:
 
 def findings_by_uid(rows: Iterable[MirroredObject], is_masked: Callable[[str], bool]) -> dict[str, list[Finding]]:
     """For rows of one cluster, in one query. `is_masked` is asked about a namespace only where it matters."""
-    wanted = {row.uid: row.cluster_id for row in rows if row.status not in QUIET}
+    clusters_by_uid = {row.uid: row.cluster_id for row in rows if row.status not in NOT_DIAGNOSED}
     found = {}
-    for item in Diagnosis.objects.filter(cluster__in=set(wanted.values()), uid__in=wanted):
+    for item in Diagnosis.objects.filter(cluster__in=set(clusters_by_uid.values()), uid__in=clusters_by_uid):
         causes = item.masked_causes if item.masked_causes == item.causes or is_masked(item.namespace) else item.causes
         found[item.uid] = [Cause.load(cause).finding() for cause in causes]
     return found

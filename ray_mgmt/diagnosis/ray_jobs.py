@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ray_mgmt.diagnosis.causes import Cause, ending, plain, recognise
+from ray_mgmt.diagnosis.causes import Cause, first_match, last_lines, plain
 
-_READ = 64 * 1024
+_LONGEST_READ = 64 * 1024
 _TRACEBACK = "Traceback (most recent call last):"
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w*(?:\(\w+\))?(?:: .*|:)?")
 _FRAME = re.compile(r' +File "(?P<file>.*)", line (?P<line>\d+)')
@@ -28,7 +28,7 @@ _RAISED = [
     ("version-mismatch", r"Version mismatch: The cluster was started with"),
     ("job-not-scheduled", r"^Job supervisor actor (could not be scheduled|failed to start within)"),
 ]
-_LAST_WORDS = [
+_LAST_LINES = [
     ("missing-module", r"No module named '?(?P<module>[\w.]+)"),
     ("script-missing", r"can't open file '(?P<file>[^']+)'"),
     ("worker-died", r"WorkerCrashedError|NodeDiedError|^Job supervisor actor died"),
@@ -40,48 +40,50 @@ def ray_job_causes(details: dict[str, Any], log_tail: str) -> list[Cause]:
     """`details` are as Ray's `/api/jobs/<id>` gives them. Only a failed job has causes; nothing is masked."""
     if details.get("status") != "FAILED":
         return []
-    message = plain(str(details.get("message") or "")[-_READ:])
-    log = _CLI_TRAILER.split(plain(log_tail[-_READ:]))[0]
+    message = plain(str(details.get("message") or "")[-_LONGEST_READ:])
+    log = _CLI_TRAILER.split(plain(log_tail[-_LONGEST_READ:]))[0]
     log = re.split(r"Tailing logs until the job exits.*\n", log)[-1]
     exited = re.match(r"Job (?:entrypoint command )?failed with exit code (-?\d+).*\n?", message)
     if not exited:
         cause = program_cause(message or log)
-        return [cause or Cause("job-failed", {"reason": str(details.get("error_type") or "FAILED")}, ending(message))]
+        return [
+            cause or Cause("job-failed", {"reason": str(details.get("error_type") or "FAILED")}, last_lines(message))
+        ]
     # The message has only the last ten lines.
     quoted, code = message[exited.end() :], exited[1]
     if code in _KILLED:
-        return [Cause("job-killed", evidence=ending(f"{exited[0]}{quoted}"))]
-    key, words = recognise([COMMAND_NOT_FOUND] * (code == "127"), ending(quoted or log, 3))
+        return [Cause("job-killed", evidence=last_lines(f"{exited[0]}{quoted}"))]
+    key, words = first_match([COMMAND_NOT_FOUND] * (code == "127"), last_lines(quoted or log, 3))
     if key:
-        return [Cause(key, words, ending(quoted or log))]
+        return [Cause(key, words, last_lines(quoted or log))]
     # A traceback further up, with other output after it, was caught and is not why the job ended.
     whole = program_cause(log, within=60)
-    return [whole or program_cause(quoted) or Cause("job-failed.exit", {"exit": code}, ending(log or message))]
+    return [whole or program_cause(quoted) or Cause("job-failed.exit", {"exit": code}, last_lines(log or message))]
 
 
 def program_cause(text: str, within: int = 200) -> Cause | None:
     """By the last traceback, if it ends within so many lines of the end."""
-    lines = plain(text[-_READ:]).splitlines()
+    lines = plain(text[-_LONGEST_READ:]).splitlines()
     start = max((index for index, line in enumerate(lines) if line.endswith(_TRACEBACK)), default=0)
     last = "\n".join(lines[start:])
     if re.search(r"runtime_env setup failed|RuntimeEnvSetupError|Failed to set up runtime env", "\n".join(lines)):
         return _setup_cause(lines)
-    key, words = recognise(_RAISED, last)
+    key, words = first_match(_RAISED, last)
     if key:
         # What Ray says first matters most: the rest is a table of processes, and advice.
-        at = next(index for index in range(start, len(lines)) if recognise(_RAISED, lines[index])[0])
-        return Cause(key, words, ending("\n".join(lines[max(start, at - 6) : at + 4])))
+        at = next(index for index in range(start, len(lines)) if first_match(_RAISED, lines[index])[0])
+        return Cause(key, words, last_lines("\n".join(lines[max(start, at - 6) : at + 4])))
     end = _exception_line(lines, start)
     if end is None or end < len(lines) - within:
-        key, words = recognise(_LAST_WORDS, "\n".join(lines[-3:]))
-        return Cause(key, words, ending(last)) if key else None
-    key, words = recognise(_LAST_WORDS, lines[end], "exception")
+        key, words = first_match(_LAST_LINES, "\n".join(lines[-3:]))
+        return Cause(key, words, last_lines(last)) if key else None
+    key, words = first_match(_LAST_LINES, lines[end], "exception")
     traceback = lines[start : end + 1]
     own = [frame for frame in map(_FRAME.match, traceback) if frame and not _LIBRARY.search(frame["file"])]
     if own and key == "exception":
         key, words = "exception.placed", {"file": own[-1]["file"].rpartition("/")[2], "line": own[-1]["line"]}
     shown = _without_rays_frames(traceback) if own else traceback
-    return Cause(key, words | {"exception": lines[end]}, ending("\n".join(shown)))
+    return Cause(key, words | {"exception": lines[end]}, last_lines("\n".join(shown)))
 
 
 def _without_rays_frames(traceback: list[str]) -> Iterator[str]:
@@ -96,9 +98,13 @@ def _without_rays_frames(traceback: list[str]) -> Iterator[str]:
 
 
 def _setup_cause(lines: list[str]) -> Cause:
-    key, words = recognise(_SETUP, "\n".join(lines), "runtime-env")
-    said = [line.strip() for line in lines if re.match(r"\s*(ERROR|error|WARNING: Retrying)\b", line)]
-    return Cause(key, words, ending("\n".join(said), 8) if said and key != "runtime-env" else ending("\n".join(lines)))
+    key, words = first_match(_SETUP, "\n".join(lines), "runtime-env")
+    errors = [line.strip() for line in lines if re.match(r"\s*(ERROR|error|WARNING: Retrying)\b", line)]
+    return Cause(
+        key,
+        words,
+        last_lines("\n".join(errors), 8) if errors and key != "runtime-env" else last_lines("\n".join(lines)),
+    )
 
 
 def _exception_line(lines: list[str], start: int) -> int | None:

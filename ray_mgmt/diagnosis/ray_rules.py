@@ -10,8 +10,8 @@ from console.mirror.models import MirroredObject
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.mirrored import SERVE_TROUBLE
 from ray_mgmt.diagnosis import probes
-from ray_mgmt.diagnosis.causes import Cause, ending, lines_of
-from ray_mgmt.diagnosis.facts import LINGER_SECONDS, NEVER, SUBMITTER, Facts, moment
+from ray_mgmt.diagnosis.causes import Cause, join_lines, last_lines
+from ray_mgmt.diagnosis.facts import LINGER_SECONDS, NEVER, SUBMITTER, Facts, parse_time
 from ray_mgmt.diagnosis.ray_jobs import program_cause, ray_job_causes
 from ray_mgmt.diagnosis.resource_demands import entrypoint_demand, never_met, offers_of
 
@@ -22,16 +22,16 @@ def work_causes(facts: Facts) -> Iterator[Cause]:
     for cluster in facts.clusters:
         head = facts.ray_api(cluster)
         if head and (load := facts.answers.to(probes.RayLoad(head))):
-            yield from _waiting_for_ever(facts, cluster, head, load)
+            yield from _unsatisfiable_demands(facts, cluster, head, load)
             if facts.row.kind == kinds.RAY_JOB.name or (facts.row.kind == kinds.RAY_CLUSTER.name and load.busy):
                 yield from _killed_tasks(facts, head)
 
 
-def _waiting_for_ever(facts: Facts, cluster: MirroredObject, head: Head, load: probes.Load) -> Iterator[Cause]:
+def _unsatisfiable_demands(facts: Facts, cluster: MirroredObject, head: Head, load: probes.Load) -> Iterator[Cause]:
     nodes = facts.answers.to(probes.RayNodes(head)) if load.demands else None
-    if nodes is None:
+    if nodes is None or "spec" not in cluster.body:
         return
-    addresses = {pod.row.summary["ip"]: pod.group for pod in facts.pods_of(cluster)}
+    addresses = {pod.summary.ip: pod.group for pod in facts.pods_of(cluster)}
     offers = offers_of(cluster.body["spec"], {addresses[ip]: shape for ip, shape in nodes.items() if ip in addresses})
     offers += [(shape, 1) for ip, shape in nodes.items() if ip not in addresses]
     causes = [cause for demand in load.demands if (cause := never_met(demand, offers))]
@@ -65,13 +65,13 @@ def serve_causes(facts: Facts) -> Iterator[Cause]:
         for name, application in dig(facts.status, f"{which}ServiceStatus", "applicationStatuses", default={}).items():
             if application.get("status") in SERVE_TROUBLE:
                 deployments = (application.get("serveDeploymentStatuses") or {}).values()
-                said = lines_of(application.get("message", ""), *(item.get("message", "") for item in deployments))
+                message = join_lines(application.get("message", ""), *(item.get("message", "") for item in deployments))
                 words = {"application": name, "status": application["status"]}
-                yield program_cause(said) or Cause("serve-failed", words, ending(said))
+                yield program_cause(message) or Cause("serve-failed", words, last_lines(message))
 
 
 def driver_causes(facts: Facts) -> list[Cause]:
-    """Once Ray has called the job failed."""
+    """Why the job's program failed. Empty until Ray reports it as failed."""
     if facts.status.get("jobStatus") != "FAILED":
         return []
     message = facts.status.get("message", "")
@@ -80,9 +80,9 @@ def driver_causes(facts: Facts) -> list[Cause]:
 
 def driver_log(facts: Facts) -> str:
     heads = filter(None, map(facts.head_of, facts.clusters))
-    holders = [(pod, pod.row.summary["containers"][0]) for pod in facts.submitters[-1:]]
-    for pod, name in holders or [(head, SUBMITTER) for head in heads if head.container(SUBMITTER)]:
-        run = "ended" if name in pod.row.summary["finished"] else "running"
+    containers = [(pod, pod.main_name) for pod in facts.submitters[-1:]]
+    for pod, name in containers or [(head, SUBMITTER) for head in heads if head.container(SUBMITTER)]:
+        run = "ended" if name in pod.summary.finished else "running"
         return facts.answers.to(probes.LogEnd(pod.row.namespace, pod.row.name, name, run)) or ""
     for head in filter(None, map(facts.ray_api, facts.clusters)):
         return facts.answers.to(probes.DriverLogEnd(head, facts.status.get("jobId", ""))) or ""
@@ -93,7 +93,10 @@ def head_lost(facts: Facts) -> Iterator[Cause]:
     """Ray keeps its jobs in the head's memory. A submitter that tries again starts the job anew."""
     if facts.row.kind != kinds.RAY_JOB.name or facts.status.get("jobStatus") != "RUNNING":
         return
-    starts = [moment(dig(facts.status, "rayJobInfo", "startTime")), *(pod.row.created_at for pod in facts.submitters)]
+    starts = [
+        parse_time(dig(facts.status, "rayJobInfo", "startTime")),
+        *(pod.row.created_at for pod in facts.submitters),
+    ]
     submitted = max(starts)
     for cluster in facts.clusters:
         head = facts.head_of(cluster)
@@ -101,7 +104,7 @@ def head_lost(facts: Facts) -> Iterator[Cause]:
             yield Cause("head-lost", evidence="HeadPodNotFound", object=str(cluster))
             continue
         ended = dig(head.main, "state", "terminated") or dig(head.main, "lastState", "terminated") or {}
-        stopped = max(moment(ended.get("finishedAt")), head.row.created_at)
+        stopped = max(parse_time(ended.get("finishedAt")), head.row.created_at)
         if NEVER < submitted < stopped:
             how = f"{ended.get('reason')}, exit code {ended.get('exitCode')}" if ended else "created"
             yield Cause("head-lost", evidence=f"{head.row.name}: {how}, {stopped.isoformat()}", object=str(head))

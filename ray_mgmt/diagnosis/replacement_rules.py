@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from console.core.findings import Severity
 from console.mirror.models import MirroredObject
+from ray_mgmt.core.summaries import RaySummary
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.facts import LINGER_SECONDS, Facts
 from ray_mgmt.diagnosis.pod_rules import exit_cause
@@ -19,23 +20,22 @@ _MANY = "(combined from similar events)"
 
 def replacements(facts: Facts) -> Iterator[Cause]:
     for cluster in facts.clusters:
-        is_struggling = cluster.status != "ready"
-        if cluster.status == "suspended" or not (words := _last_exit(cluster, facts, is_struggling=is_struggling)):
+        is_unready = cluster.status != "ready"
+        if cluster.status == "suspended" or not (words := _last_exit(cluster, facts, is_unready=is_unready)):
             continue
-        said = "{role}: {reason}, exit code {exit}".format(**words)
+        evidence = "{role}: {reason}, exit code {exit}".format(**words)
         if words["reason"] == "OOMKilled":
-            cause = Cause("out-of-memory.replaced", words, said)
-        elif is_struggling:
-            log = facts.answers.to(
-                NextExit(cluster.namespace, cluster.name, words["role"], cluster.summary.get("edited_at", ""))
-            )
-            cause = exit_cause(words | {"container": words["role"]}, said, log or "", "crash-loop.replaced")
+            cause = Cause("out-of-memory.replaced", words, evidence)
+        elif is_unready:
+            edited_at = RaySummary.of(cluster).edited_at
+            log = facts.answers.to(NextExit(cluster.namespace, cluster.name, words["role"], edited_at))
+            cause = exit_cause(words | {"container": words["role"]}, evidence, log or "", "crash-loop.replaced")
         else:
-            cause = Cause("restarted.replaced", words, said)
-        yield replace(cause, object=str(cluster), severity=Severity.ERROR if is_struggling else Severity.WARNING)
+            cause = Cause("restarted.replaced", words, evidence)
+        yield replace(cause, object=str(cluster), severity=Severity.ERROR if is_unready else Severity.WARNING)
 
 
-def _last_exit(cluster: MirroredObject, facts: Facts, *, is_struggling: bool) -> dict[str, str] | None:
+def _last_exit(cluster: MirroredObject, facts: Facts, *, is_unready: bool) -> dict[str, str] | None:
     recent = (
         _DELETED.search(event.message)
         for event in facts.events
@@ -50,4 +50,4 @@ def _last_exit(cluster: MirroredObject, facts: Facts, *, is_struggling: bool) ->
             return words
     # Kubernetes stops recording events that keep coming.
     known = (cause.words for cause in facts.earlier if cause.object == str(cluster) and "role" in cause.words)
-    return next(known, None) if is_struggling and not facts.edited else None
+    return next(known, None) if is_unready and not facts.edited else None

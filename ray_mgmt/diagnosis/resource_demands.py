@@ -13,6 +13,7 @@ from console.kube.quantities import parse_quantity
 from ray_mgmt.diagnosis.causes import Cause
 
 Shape = dict[str, float]
+"""Amounts by the name of a Ray resource."""
 Offer = tuple[Shape, int]
 """A kind of node, and how many of it there can be."""
 
@@ -25,7 +26,7 @@ _ANY_ACCELERATOR = "accelerator"
 
 @dataclass(frozen=True)
 class Demand:
-    said: str
+    evidence: str
     bundles: list[Offer]
     strategy: str = ""
 
@@ -69,17 +70,17 @@ def entrypoint_demand(spec: Object) -> Demand:
 def offers_of(spec: Object, running: dict[str, Shape]) -> list[Offer]:
     """`running` has, by group, what a node of it really reports. For the other groups the spec is read generously."""
     head = spec.get("headGroupSpec") or {}
-    offers = [(running.get("headgroup") or _promised(head), 1)]
+    offers = [(running.get("headgroup") or _resources_in_spec(head), 1)]
     for group in spec.get("workerGroupSpecs") or []:
         most = group.get("maxReplicas", 2**31)
-        wanted = min(max(group.get("replicas", 0), group.get("minReplicas", 0)), most)
-        count = (most if spec.get("enableInTreeAutoscaling") else wanted) * group.get("numOfHosts", 1)
+        desired = min(max(group.get("replicas", 0), group.get("minReplicas", 0)), most)
+        count = (most if spec.get("enableInTreeAutoscaling") else desired) * group.get("numOfHosts", 1)
         if count > 0 and not group.get("suspend"):
-            offers.append((running.get(group.get("groupName")) or _promised(group), count))
+            offers.append((running.get(group.get("groupName")) or _resources_in_spec(group), count))
     return offers
 
 
-def _promised(group: Object) -> Shape:
+def _resources_in_spec(group: Object) -> Shape:
     container = dig(group, "template", "spec", "containers", 0, "resources", default={})
     limits, params = container.get("limits") or {}, group.get("rayStartParams") or {}
     shape = {
@@ -124,17 +125,17 @@ def never_met(demand: Demand, offers: list[Offer]) -> Cause | None:
         total.update({name: amount * count for name, amount in bundle.items()})
     for name in total:
         if not any(_has(shape, name) for shape, _count in offers):
-            return Cause("resource-missing", {"resource": name}, demand.said)
+            return Cause("resource-missing", {"resource": name}, demand.evidence)
     for bundle in [shape_of(total)] if demand.strategy == "STRICT_PACK" else [shape for shape, _n in demand.bundles]:
         if not any(all(_has(shape, name) >= amount for name, amount in bundle.items()) for shape, _count in offers):
-            return Cause("resource-missing.size", {"demand": _written(bundle)}, demand.said)
+            return Cause("resource-missing.size", {"demand": _as_text(bundle)}, demand.evidence)
     # The allowance is for sums of fractions.
     if any(amount > sum(_has(shape, name) * count for shape, count in offers) + 1e-6 for name, amount in total.items()):
-        return Cause("resource-missing.total", {"demand": _written(shape_of(total))}, demand.said)
+        return Cause("resource-missing.total", {"demand": _as_text(shape_of(total))}, demand.evidence)
     return None
 
 
-def _written(shape: Shape) -> str:
+def _as_text(shape: Shape) -> str:
     return ", ".join(
         f"{amount / 2**30:.3g} GiB {name}" if name.endswith("memory") else f"{amount:g} {name}"
         for name, amount in shape.items()

@@ -8,68 +8,67 @@ from console.kube import kinds
 from console.kube.objects import condition, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.mirrored import cluster_status, service_status
+from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.diagnosis import operator_rules, ray_rules
-from ray_mgmt.diagnosis.causes import Cause, ending, lines_of, recognise
+from ray_mgmt.diagnosis.causes import Cause, first_match, join_lines, last_lines
 from ray_mgmt.diagnosis.facts import Facts
 from ray_mgmt.diagnosis.pod_rules import pod_causes
 from ray_mgmt.diagnosis.ray_jobs import COMMAND_NOT_FOUND, program_cause
 from ray_mgmt.diagnosis.replacement_rules import replacements
 
 MOST_CAUSES = 5
-QUIET = ("succeeded", "stopped", "suspended")
+NOT_DIAGNOSED = ("succeeded", "stopped", "suspended")
 # These can be why a program failed. Anything else that was wrong only held it up.
 _LOSSES = {"out-of-memory", "task-out-of-memory", "evicted", "node-lost", "head-lost"}
 # These say nothing about a job that has ended.
-_MOOT = {"operator-down", "operator-missing", "operator-silent", "head-missing", "deletion-held"}
+_IRRELEVANT_ONCE_ENDED = {"operator-down", "operator-missing", "operator-silent", "head-missing", "deletion-held"}
 _SUBMISSION = [("version-mismatch", "Version mismatch"), COMMAND_NOT_FOUND]
 
 
-def honest_status(facts: Facts) -> str:
-    """What the object says of itself, unless its pods say otherwise. Only an operator keeps the former current."""
+def observed_status(facts: Facts) -> str:
+    """The status that the object reports, corrected by its pods. Without an operator the report goes stale."""
     row = facts.row
     if row.kind == kinds.RAY_JOB.name or row.status not in {"ready", "degraded"}:
         return row.status
-    claimed = _claimed_status(row)
-    cluster = next((item for item in facts.clusters if item.name == row.summary["ray_cluster"]), None)
-    if claimed != "ready" or cluster is None or not dig(cluster.body, "status", "head"):
-        return claimed
+    reported = _reported_status(row)
+    cluster = next((item for item in facts.clusters if item.name == facts.summary.ray_cluster), None)
+    if reported != "ready" or cluster is None or not dig(cluster.body, "status", "head"):
+        return reported
     head, workers = facts.head_of(cluster), [pod for pod in facts.pods_of(cluster, "worker") if pod.ready]
-    has_workers = row.kind == kinds.RAY_SERVICE.name or len(workers) >= cluster.summary["desired_workers"]
+    has_workers = row.kind == kinds.RAY_SERVICE.name or len(workers) >= RayClusterSummary.of(cluster).desired_workers
     return "ready" if head and head.ready and has_workers else "degraded"
 
 
-def _claimed_status(row: MirroredObject) -> str:
+def _reported_status(row: MirroredObject) -> str:
     return cluster_status(row.body) if row.kind == kinds.RAY_CLUSTER.name else service_status(row.body)
 
 
 def diagnose(facts: Facts) -> list[Cause]:
     """The gravest first, and one of each kind."""
     status = facts.row.status
-    if status in QUIET:
+    if status in NOT_DIAGNOSED:
         return []
     if status == "failed":
         # What is wrong with a shared cluster today is not why a job failed on it last week.
         ended = facts.status.get("endTime")
-        return failure(facts, [] if facts.target and ended and facts.age(ended) > 120 else _troubles(facts))
+        return failure(facts, [] if facts.target and ended and facts.age(ended) > 120 else _current_problems(facts))
     if status == "deleting":
         held = list(operator_rules.deletion(facts))
         gone = [] if held and held[0].severity is Severity.ERROR else operator_rules.absence(facts, is_stale=False)
         # A failed job's history is still being written.
         has_failed = "Failed" in facts.status.get("jobDeploymentStatus", "")
-        return _distinct([*(list(gone) or held), *(c for c in facts.earlier if has_failed and c.code not in _MOOT)])
-    causes = [*ray_rules.driver_causes(facts), *_troubles(facts)]
-    if (
-        facts.row.kind == kinds.RAY_JOB.name
-        and facts.status.get("rayClusterName")
-        and not facts.clusters
-        and not facts.target
-    ):
+        return _distinct(
+            [*(list(gone) or held), *(c for c in facts.earlier if has_failed and c.code not in _IRRELEVANT_ONCE_ENDED)]
+        )
+    causes = [*ray_rules.driver_causes(facts), *_current_problems(facts)]
+    is_job = facts.row.kind == kinds.RAY_JOB.name
+    if is_job and facts.status.get("rayClusterName") and not facts.clusters and not facts.target:
         # The mirror may hear that a job's cluster is gone before it hears that the job has failed.
         causes += (cause for cause in facts.earlier if cause.object.startswith("Pod/"))
     if not any(cause.severity is Severity.ERROR for cause in causes):
         causes += operator_rules.logged(facts)
-    is_stale = facts.row.kind != kinds.RAY_JOB.name and status in {"ready", "degraded"}
-    is_stale = is_stale and honest_status(facts) != _claimed_status(facts.row)
+    is_stale = not is_job and status in {"ready", "degraded"}
+    is_stale = is_stale and observed_status(facts) != _reported_status(facts.row)
     absent = [
         cause
         for cause in operator_rules.absence(facts, is_stale=is_stale)
@@ -78,18 +77,18 @@ def diagnose(facts: Facts) -> list[Cause]:
     return _distinct([*absent, *causes])
 
 
-def _troubles(facts: Facts) -> list[Cause]:
+def _current_problems(facts: Facts) -> list[Cause]:
     replaced = list(replacements(facts))
     # A pod that is about to be replaced too has no log to add.
     is_explained = any(cause.severity is Severity.ERROR for cause in replaced)
-    around = [
+    infrastructure = [
         *(cause for cause in pod_causes(facts) if not (is_explained and cause.key == "crash-loop")),
         *replaced,
         *operator_rules.refusals(facts),
     ]
     return [
         *_waiting(facts),
-        *_as_a_guest(facts, around),
+        *_on_shared_cluster(facts, infrastructure),
         *operator_rules.outdated_crds(facts),
         *ray_rules.head_lost(facts),
         *_head_missing(facts),
@@ -98,12 +97,12 @@ def _troubles(facts: Facts) -> list[Cause]:
     ]
 
 
-def _as_a_guest(facts: Facts, causes: list[Cause]) -> Iterator[Cause]:
+def _on_shared_cluster(facts: Facts, causes: list[Cause]) -> Iterator[Cause]:
     """Once a job is being submitted to a shared cluster, that cluster's workers may be no concern of its own."""
-    is_guest = facts.target and facts.status.get("jobDeploymentStatus") == "Running"
+    is_shared = facts.target and facts.status.get("jobDeploymentStatus") == "Running"
     others = {*map(str, facts.clusters), *(str(pod) for pod in facts.pods if pod.role == "worker")}
     for cause in causes:
-        if not is_guest or cause.object not in others or cause.severity is Severity.INFO:
+        if not is_shared or cause.object not in others or cause.severity is Severity.INFO:
             yield cause
         elif facts.status.get("jobStatus"):
             yield replace(cause, severity=Severity.WARNING)
@@ -113,8 +112,8 @@ def _waiting(facts: Facts) -> Iterator[Cause]:
     named = {"name": facts.target}
     # A job and its cluster often come in one file.
     if facts.target and not facts.clusters and facts.age(facts.row.created_at) > 2:
-        said = next((event.evidence for event in facts.events if event.reason == "RayClusterNotFound"), "")
-        yield Cause("cluster-missing", named, said, field="spec.clusterSelector")
+        message = next((event.evidence for event in facts.events if event.reason == "RayClusterNotFound"), "")
+        yield Cause("cluster-missing", named, message, field="spec.clusterSelector")
     elif facts.target and facts.clusters and facts.clusters[0].status == "suspended":
         yield Cause("cluster-suspended", named, field="spec.clusterSelector")
     elif facts.status.get("jobDeploymentStatus") == "Waiting":
@@ -128,17 +127,19 @@ def _head_missing(facts: Facts) -> Iterator[Cause]:
             yield Cause("head-missing", object=str(cluster))
 
 
-def failure(facts: Facts, troubles: list[Cause]) -> list[Cause]:
-    """The verdict, with what led to it. That is remembered from before, since the cluster may be gone by now."""
-    seen = [*facts.earlier, *troubles]
-    return _distinct(_verdict(facts, [c for c in seen if c.code not in _MOOT and c.severity is not Severity.INFO]))
+def failure(facts: Facts, problems: list[Cause]) -> list[Cause]:
+    """Why it failed, and what led to that. Earlier causes count too, since the cluster may be gone by now."""
+    seen = [*facts.earlier, *problems]
+    return _distinct(
+        _verdict(facts, [c for c in seen if c.code not in _IRRELEVANT_ONCE_ENDED and c.severity is not Severity.INFO])
+    )
 
 
 def _verdict(facts: Facts, before: list[Cause]) -> list[Cause]:
     status = facts.status if facts.row.kind == kinds.RAY_JOB.name else condition(facts.row.body, "Ready")
-    reason, said = status.get("reason", ""), status.get("message", "")
+    reason, message = status.get("reason", ""), status.get("message", "")
     if "ValidationFailed" in {reason, status.get("jobDeploymentStatus")}:
-        return [Cause("invalid-spec", evidence=said)]
+        return [Cause("invalid-spec", evidence=message)]
     if verdict := ray_rules.driver_causes(facts):
         return [*verdict, *(cause for cause in before if cause.code in _LOSSES)]
     before = [cause for cause in before if cause.code not in {"job-failed", "submission-failed"}]
@@ -147,26 +148,26 @@ def _verdict(facts: Facts, before: list[Cause]) -> list[Cause]:
         before = [cause for cause in before if cause.code != "deadline-exceeded"]
         return [
             *before,
-            Cause("deadline-exceeded", {"seconds": str(facts.spec.get(field))}, said, field=f"spec.{field}"),
+            Cause("deadline-exceeded", {"seconds": str(facts.spec.get(field))}, message, field=f"spec.{field}"),
         ]
     if reason == "InitializingTimeout":
-        return [*before, Cause("service-timeout", evidence=said)]
-    if "Ray job not found" in said or "head pod not found" in said:
-        return [*before, Cause("head-lost", evidence=said)]
+        return [*before, Cause("service-timeout", evidence=message)]
+    if "Ray job not found" in message or "head pod not found" in message:
+        return [*before, Cause("head-lost", evidence=message)]
     if any(cause.code == "head-lost" for cause in before):
         return before
     if reason == "SubmissionFailed":
-        return [*before, _submission(ray_rules.driver_log(facts), said)]
-    return [*before, Cause("job-failed", {"reason": reason or status.get("jobStatus", "")}, said)]
+        return [*before, _submission(ray_rules.driver_log(facts), message)]
+    return [*before, Cause("job-failed", {"reason": reason or status.get("jobStatus", "")}, message)]
 
 
-def _submission(log: str, said: str) -> Cause:
-    key, words = recognise(_SUBMISSION, ending(log, 10))
+def _submission(log: str, message: str) -> Cause:
+    key, words = first_match(_SUBMISSION, last_lines(log, 10))
     raised = program_cause(log)
     if not key and raised and raised.key != "exception":
         return raised
     # An exception here is as likely the CLI's own as the user's.
-    return Cause(key or "submission-failed", words, lines_of(said, ending(log, 20)))
+    return Cause(key or "submission-failed", words, join_lines(message, last_lines(log, 20)))
 
 
 def _distinct(causes: Iterable[Cause]) -> list[Cause]:

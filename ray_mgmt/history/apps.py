@@ -14,10 +14,10 @@ class HistoryConfig(AppConfig):
         from console.web.pages import navigation
         from ray_mgmt.history import before_shutdown
         from ray_mgmt.history.direct_jobs import record_direct_jobs
-        from ray_mgmt.history.follower import keep_runs, record_ray_jobs
+        from ray_mgmt.history.follower import archive_runs, record_ray_jobs
 
         procedures.register(before_shutdown.RESTORE_TTL)
-        for follower in (record_ray_jobs, record_direct_jobs, keep_runs):
+        for follower in (record_ray_jobs, record_direct_jobs, archive_runs):
             follow(follower, after=[kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.JOB, kinds.POD])
         spread = {
             "cluster_id": 3,

@@ -30,7 +30,7 @@ class ArchivedLog:
     async def open(self, cluster: Cluster, *, follow: bool, tail: int | None) -> AsyncGenerator[bytes, None]:
         yield b""
         if not follow:
-            await self._let_it_close()
+            await self._wait_until_closed()
         position = await sync_to_async(tail_start)(self.archive_id, tail) if tail else 0
         while True:
             # The state first, so that the chunks read after it are all there are if it is closed.
@@ -42,7 +42,7 @@ class ArchivedLog:
                 return
             await asyncio.sleep(_FOLLOW_SECONDS)
 
-    async def _let_it_close(self) -> None:
+    async def _wait_until_closed(self) -> None:
         """Whoever has just seen the job end expects its last lines."""
         closing = Archive.objects.filter(pk=self.archive_id, state=Archive.State.CAPTURING, run__ended_at__isnull=False)
         deadline = time.monotonic() + _CLOSING_SECONDS

@@ -40,7 +40,7 @@ class Writer:
         return self.archive.state != Archive.State.CAPTURING
 
     def rewind(self, position: int = 0) -> None:
-        """The log is about to be read from there again; what is here already will be passed over."""
+        """The next `feed` starts at this position in the log. Text that is saved already is skipped."""
         self._position = position
 
     async def feed(self, text: bytes) -> None:
@@ -70,12 +70,12 @@ class Writer:
                 self._growing = text if len(text) < _GROWING_BYTES else b""
 
     async def note(self, reason: str, detail: str = "") -> None:
-        """Says what holds the capture up, for as long as it does."""
-        if (reason, detail) != (self.archive.reason, self.archive.detail):
+        """Records why the capture is held up. An empty reason clears that."""
+        if (reason, detail[:1000]) != (self.archive.reason, self.archive.detail):
             await self._set(reason=reason, detail=detail[:1000])
 
     async def close(self, reason: str = "", detail: str = "") -> None:
-        """With a reason, the log is not whole."""
+        """A reason marks the log as incomplete."""
         if self.closed:
             return
         await self.flush()

@@ -1,4 +1,4 @@
-"""Saving everything about one run that its cluster will forget."""
+"""Saving one run's logs, events and diagnosis before its cluster loses them."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
@@ -14,13 +14,13 @@ from ray_mgmt.history.archive_writer import Writer, reopen_unfinished
 from ray_mgmt.history.before_shutdown import allow_shutdown
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.models import DRIVER, SUBMITTER, Archive, JobRun
-from ray_mgmt.history.saved_diagnosis import keep_diagnosis
+from ray_mgmt.history.saved_diagnosis import save_diagnosis
 
 _SUBMITTER_PAUSE_SECONDS = 5
 
 
 class RunArchiver:
-    """`retries` is by the name of the log, and shared by a cluster's keepers."""
+    """`retries` is by the name of the log, and shared by a cluster's archivers."""
 
     def __init__(
         self, client: AsyncClient, retries: Mapping[str, Retries], run: JobRun, changed: Callable[[], None]
@@ -28,33 +28,33 @@ class RunArchiver:
         self._client = client
         self._retries = retries
         self._changed = changed
-        self._over = asyncio.Event()
+        self._ended = asyncio.Event()
         self._ended_at: datetime | None = None
         self.update(run)
 
     def update(self, run: JobRun) -> None:
         self.run = run
-        if run.ended_at and not self._over.is_set():
+        if run.ended_at and not self._ended.is_set():
             self._ended_at = run.ended_at
-            self._over.set()
+            self._ended.set()
 
     async def keep(self) -> None:
         """Safe to cancel, and to start again."""
         await reopen_unfinished(self.run)
         writer = await Writer.open(self.run, DRIVER)
-        driver = DriverLog(self._client, writer, lambda: self.run, self._rest)
+        driver = DriverLog(self._client, writer, lambda: self.run, self._wait_to_retry)
         async with asyncio.TaskGroup() as tasks:
             saving = tasks.create_task(self._save_driver(driver, writer))
             tasks.create_task(self._save_submitter(writer, saving))
             tasks.create_task(self._save_ending(driver))
         await sync_to_async(self._settle)(writer.archive)
 
-    async def _rest(self, failures: int, seconds: float) -> None:
-        """A run that has ended waits for no turn, since its pods are about to go."""
-        if self._over.is_set():
+    async def _wait_to_retry(self, failures: int, seconds: float) -> None:
+        """A run that has ended skips the shared retry queue, since its pods are about to go."""
+        if self._ended.is_set():
             await asyncio.sleep(seconds)
         else:
-            await _first_of(self._retries[DRIVER].after(failures, seconds), self._over.wait())
+            await _first_of(self._retries[DRIVER].after(failures, seconds), self._ended.wait())
 
     async def _save_driver(self, driver: DriverLog, writer: Writer) -> None:
         if self.run.origin == JobRun.Origin.SCRIPT:
@@ -66,10 +66,10 @@ class RunArchiver:
         self._changed()
 
     async def _save_submitter(self, driver: Writer, saving: asyncio.Task[None]) -> None:
-        """Only when Ray's own log cannot be had, as where the API server has no route to pods."""
+        """Saves the submitter pod's log if Ray's own cannot be read, as where the API server has no route to pods."""
         copy, copied, failures = None, None, 0
         while True:
-            last_time = saving.done() and self._over.is_set()
+            last_time = saving.done() and self._ended.is_set()
             needed = driver.archive.reason not in {"", Archive.Reason.TOO_LONG}
             failures = failures + 1 if needed else 0
             if needed and (log := await sync_to_async(mirrored_objects.submitter_log)(self.run)):
@@ -85,19 +85,19 @@ class RunArchiver:
             if last_time:
                 break
             await _first_of(
-                self._over.wait() if saving.done() else asyncio.wait([saving]),
+                self._ended.wait() if saving.done() else asyncio.wait([saving]),
                 self._retries[SUBMITTER].after(failures, _SUBMITTER_PAUSE_SECONDS),
             )
         if await self.run.archives.filter(name=SUBMITTER).aexists():
             await (copy or await Writer.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
 
     async def _save_ending(self, driver: DriverLog) -> None:
-        """Pods may be deleted the moment the operator hears of a failure, so Ray's earlier word is acted on."""
-        await _first_of(self._over.wait(), driver.has_outcome.wait())
-        if driver.outcome == "FAILED" and not self._over.is_set():
+        """Saves events and pods' logs. Ray's own status is watched too, since the operator may delete pods at once."""
+        await _first_of(self._ended.wait(), driver.has_outcome.wait())
+        if driver.outcome == "FAILED" and not self._ended.is_set():
             await self._save_tails(submitters=False)
-        await self._over.wait()
-        await sync_to_async(self._keep_events)()
+        await self._ended.wait()
+        await sync_to_async(self._save_events)()
         if self.run.status in {JobRun.Status.FAILED, JobRun.Status.LOST}:
             await self._save_tails(submitters=True)
 
@@ -106,21 +106,23 @@ class RunArchiver:
         chosen = [pod for pod in pods if submitters or "ray.io/node-type" in pod.labels]
         await pod_logs.save_tails(self._client, self.run, chosen)
 
-    def _keep_events(self) -> None:
+    def _save_events(self) -> None:
         if events := mirrored_objects.events(self.run):
             JobRun.objects.filter(pk=self.run.pk).update(events=events)
 
     def _settle(self, driver: Archive) -> None:
         run = self.run
-        keep_diagnosis(run, driver)
+        save_diagnosis(run, driver)
         if run.origin == JobRun.Origin.RAY_JOB and driver.state == Archive.State.COMPLETE:
             # In InteractiveMode a job is submitted first, and only then claimed by its RayJob.
             same_job = {"cluster": run.cluster_id, "ray_cluster_uid": run.ray_cluster_uid, "job_id": run.job_id}
-            twins = JobRun.objects.filter(**same_job, origin=JobRun.Origin.SUBMITTED, started_at__gte=run.started_at)
-            twins.delete()
+            duplicates = JobRun.objects.filter(
+                **same_job, origin=JobRun.Origin.SUBMITTED, started_at__gte=run.started_at
+            )
+            duplicates.delete()
         if job := mirrored_objects.ray_job(run):
             allow_shutdown(run.cluster, job)
-        # A run that has come back since the end that this keeper acted on is left for the next keeper.
+        # A run that has come back since the end that this archiver acted on is left for the next one.
         JobRun.objects.filter(pk=run.pk, ended_at=self._ended_at).update(settled=True)
 
 

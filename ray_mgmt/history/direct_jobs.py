@@ -25,6 +25,7 @@ from console.mirror.threads import in_background_thread
 from console.sealed import Sealed
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import RayClient, decode
+from ray_mgmt.core.summaries import RayJobSummary
 from ray_mgmt.history import run_status
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.retention import oldest_kept
@@ -39,12 +40,12 @@ _RESOURCE_KEYS = tuple(f"entrypoint_{name}" for name in ("num_cpus", "num_gpus",
 
 
 async def record_direct_jobs(followed: Followed) -> NoReturn:
-    asking: dict[tuple[str, Head], asyncio.Task[None]] = {}
+    polls: dict[tuple[str, Head], asyncio.Task[None]] = {}
     retries = Retries()
 
     async def until_it_answers(ray_cluster: MirroredObject, head: Head) -> None:
         for failures in itertools.count(1):
-            if await _ask(followed, ray_cluster, head):
+            if await _poll(followed, ray_cluster, head):
                 return
             await retries.after(failures, _PAUSE_SECONDS)
 
@@ -52,14 +53,16 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
         while True:
             began = time.monotonic()
             heads = await in_background_thread(_running_heads, followed.cluster)
-            asking = {key: task for key, task in asking.items() if not task.done()}
-            for gone in asking.keys() - {(row.uid, head) for row, head in heads}:
-                asking.pop(gone).cancel()
-            if lost := await sync_to_async(_lose_headless)(followed.cluster, {row.uid for row, _head in heads}):
+            polls = {key: task for key, task in polls.items() if not task.done()}
+            for gone in polls.keys() - {(row.uid, head) for row, head in heads}:
+                polls.pop(gone).cancel()
+            if lost := await sync_to_async(_mark_lost_without_head)(
+                followed.cluster, {row.uid for row, _head in heads}
+            ):
                 followed.hint("JobRun", set(map(Change, lost)))
             for ray_cluster, head in heads:
-                if (ray_cluster.uid, head) not in asking:
-                    asking[ray_cluster.uid, head] = tasks.create_task(until_it_answers(ray_cluster, head))
+                if (ray_cluster.uid, head) not in polls:
+                    polls[ray_cluster.uid, head] = tasks.create_task(until_it_answers(ray_cluster, head))
                     await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
             await asyncio.sleep(began + max(_PAUSE_SECONDS, len(heads) / _REQUESTS_PER_SECOND) - time.monotonic())
             if not heads:
@@ -67,8 +70,8 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
                 await followed.changes(patience=60)
 
 
-async def _ask(followed: Followed, ray_cluster: MirroredObject, head: Head) -> bool:
-    """Whether it answered."""
+async def _poll(followed: Followed, ray_cluster: MirroredObject, head: Head) -> bool:
+    """Records the jobs that a head lists. Returns whether it answered."""
     try:
         reply = await RayClient(followed.client, head).read("GET", "/api/jobs/")
         listed = decode(reply)
@@ -87,30 +90,32 @@ def _running_heads(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:
     return [(row, Head.of(row, newest[row.uid])) for row in rows(cluster, kinds.RAY_CLUSTER.name) if row.uid in newest]
 
 
-def _lose_headless(cluster: Cluster, with_head: set[str]) -> set[str]:
+def _mark_lost_without_head(cluster: Cluster, with_head: set[str]) -> set[str]:
     unfinished = JobRun.objects.filter(cluster=cluster, ended_at=None).exclude(origin=JobRun.Origin.RAY_JOB)
     lost = [run for run in unfinished if run.owner_uid not in with_head]
     for run in lost:
-        _lose(run)
+        _mark_lost(run)
     return {run.namespace for run in lost}
 
 
-def _lose(run: JobRun) -> None:
+def _mark_lost(run: JobRun) -> None:
     run_status.end(run, JobRun.Status.LOST, timezone.now())
     run.digest = ""
     run.save()
 
 
 def record_listed(cluster: Cluster, ray_cluster: MirroredObject, listed: list[Any]) -> bool:
-    """Whether anything has changed."""
+    """Brings the runs in line with Ray's list of jobs. Returns whether anything has changed."""
     on_it = JobRun.objects.filter(cluster=cluster, ray_cluster_uid=ray_cluster.uid)
     direct = on_it.exclude(origin=JobRun.Origin.RAY_JOB)
     known = {key: (digest, ended) for key, digest, ended in direct.values_list("key", "digest", "ended_at")}
     jobs = {_key(details): details for details in listed if _is_a_job(details)}
     changed = {key: details for key, details in jobs.items() if _digest(details) != known.get(key, ("",))[0]}
     if changed.keys() - known.keys():
-        taken = _ids_of_ray_jobs(cluster, ray_cluster)
-        changed = {key: details for key, details in changed.items() if key in known or _is_wanted(details, taken)}
+        ray_job_ids = _ids_of_ray_jobs(cluster, ray_cluster)
+        changed = {
+            key: details for key, details in changed.items() if key in known or _should_record(details, ray_job_ids)
+        }
     forgotten = [key for key, (_, ended) in known.items() if ended is None and key not in jobs]
     if not changed and not forgotten:
         return False
@@ -118,19 +123,18 @@ def record_listed(cluster: Cluster, ray_cluster: MirroredObject, listed: list[An
         for key, details in changed.items():
             _record(direct.filter(key=key).first() or _new_run(cluster, ray_cluster, details), details)
         for key in forgotten:
-            _lose(direct.get(key=key))
+            _mark_lost(direct.get(key=key))
     return True
 
 
 def _ids_of_ray_jobs(cluster: Cluster, ray_cluster: MirroredObject) -> set[str]:
     """From the mirror too, since their runs may be recorded a moment later."""
     runs = JobRun.objects.filter(cluster=cluster, namespace=ray_cluster.namespace, ray_cluster=ray_cluster.name)
-    jobs = rows(cluster, kinds.RAY_JOB.name).filter(
-        namespace=ray_cluster.namespace, summary__ray_cluster=ray_cluster.name
-    )
+    jobs = rows(cluster, kinds.RAY_JOB.name).filter(namespace=ray_cluster.namespace)
+    summaries = jobs.filter(summary__ray_cluster=ray_cluster.name).values_list("summary", flat=True)
     return {
         *runs.filter(origin=JobRun.Origin.RAY_JOB).values_list("job_id", flat=True),
-        *(summary["job_id"] for summary in jobs.values_list("summary", flat=True)),
+        *(RayJobSummary.read(summary).job_id for summary in summaries),
     }
 
 
@@ -140,9 +144,9 @@ def _is_a_job(details: Any) -> bool:
     return bool(_id(details) and text_in(details, "entrypoint")) and not (own and details.get("type") == "DRIVER")
 
 
-def _is_wanted(details: Object, taken: set[str]) -> bool:
-    ended_at = run_status.sighting_in_ray(details).ended_at
-    return _id(details) not in taken and not (ended_at and ended_at < oldest_kept())
+def _should_record(details: Object, ray_job_ids: set[str]) -> bool:
+    ended_at = run_status.observation_of_direct_job(details).ended_at
+    return _id(details) not in ray_job_ids and not (ended_at and ended_at < oldest_kept())
 
 
 def _id(details: Any) -> str:
@@ -163,7 +167,7 @@ def _hash(value: Any) -> str:
 
 
 def _new_run(cluster: Cluster, ray_cluster: MirroredObject, details: Object) -> JobRun:
-    started_at: datetime = run_status.sighting_in_ray(details).started_at or timezone.now()
+    started_at: datetime = run_status.observation_of_direct_job(details).started_at or timezone.now()
     return JobRun(
         cluster=cluster,
         namespace=ray_cluster.namespace,
@@ -182,7 +186,7 @@ def _new_run(cluster: Cluster, ray_cluster: MirroredObject, details: Object) -> 
 
 
 def _record(run: JobRun, details: Object) -> None:
-    run_status.advance(run, run_status.sighting_in_ray(details), timezone.now())
+    run_status.advance(run, run_status.observation_of_direct_job(details), timezone.now())
     if run.status == JobRun.Status.FAILED:
         exit_code = details.get("driver_exit_code")
         run.diagnosis["error_type"] = text_in(details, "error_type")[:100]

@@ -32,18 +32,18 @@ _TRIES_AFTER_END = 5
 
 
 class DriverLog:
-    """`run` gives the run as last recorded. `rest` takes the failures in a row, and the seconds until the next try."""
+    """`run` gives the run as last recorded. `wait_to_retry` takes the failures in a row, and the seconds to wait."""
 
     def __init__(
         self,
         client: AsyncClient,
         writer: Writer,
         run: Callable[[], JobRun],
-        rest: Callable[[int, float], Awaitable[None]],
+        wait_to_retry: Callable[[int, float], Awaitable[None]],
     ) -> None:
-        self._client, self._writer, self._run, self._rest = client, writer, run, rest
+        self._client, self._writer, self._run, self._wait_to_retry = client, writer, run, wait_to_retry
         self.outcome = ""
-        """As Ray gave it, which is sooner than the operator."""
+        """The job's final status in Ray, which is known before the operator reports it."""
         self.has_outcome = asyncio.Event()
         self._started = False
         self._has_raw_bytes = True
@@ -55,7 +55,7 @@ class DriverLog:
             await self._writer.close(*await self._read_to_the_end())
 
     async def _read_to_the_end(self) -> tuple[str, str]:
-        """Why the log is not whole, if it is not, and what the cluster said."""
+        """Returns why the log is incomplete, if it is, and the cluster's error."""
         head, failures, last_tries, began = None, 0, _TRIES_AFTER_END, time.monotonic()
         while True:
             over, running = self._run().ended_at is not None, await self._find_head()
@@ -64,20 +64,20 @@ class DriverLog:
             try:
                 if head and await self._read(head):
                     return ("" if self._started or self._writer.received else Reason.NEVER_RAN), ""
-                failures, trouble = 0, ""
+                failures, detail = 0, ""
             except KubeError as error:
                 await self._writer.flush()
                 if is_unknown_job(error) and (over or self._known_to_ray):
                     return self._why_gone(), ""
-                trouble = "" if is_unknown_job(error) else explain(error)
-                failures = failures + 1 if trouble else 0
+                detail = "" if is_unknown_job(error) else explain(error)
+                failures = failures + 1 if detail else 0
             if over and not running:
                 return self._why_gone(), ""
             if over and not (last_tries := last_tries - 1):
-                return Reason.UNREADABLE, trouble
-            await self._writer.note(*((Reason.UNREADABLE, trouble) if failures > 2 else ("", "")))
+                return Reason.UNREADABLE, detail
+            await self._writer.note(*((Reason.UNREADABLE, detail) if failures > 2 else ("", "")))
             waited = 0 if over else time.monotonic() - began
-            await self._rest(failures, min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
+            await self._wait_to_retry(failures, min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
 
     async def _find_head(self) -> Head | None:
         return await sync_to_async(mirrored_objects.head)(self._run())
@@ -159,8 +159,10 @@ class DriverLog:
                 # Through the proxy nothing shows that a stream has been dropped. A long log costs more to pass over.
                 if start is None and quiet > _REOPEN_SECONDS + self._writer.received / _REREAD_BYTES_PER_SECOND:
                     return
-                if not self.outcome and time.monotonic() - asked_at > (0 if self._run().ended_at else _pause(quiet)):
-                    await self._look_again(head)
+                if not self.outcome and time.monotonic() - asked_at > (
+                    0 if self._run().ended_at else _poll_interval(quiet)
+                ):
+                    await self._poll_status(head)
                     asked_at = time.monotonic()
             copying.result()
             await self._details(head)
@@ -168,8 +170,8 @@ class DriverLog:
             copying.cancel()
             await asyncio.gather(copying, return_exceptions=True)
 
-    async def _look_again(self, head: Head) -> None:
-        """A busy head may miss a question while its stream is fine."""
+    async def _poll_status(self, head: Head) -> None:
+        """A busy head may fail this request while its stream is fine."""
         try:
             await self._details(head)
         except KubeError:
@@ -190,6 +192,6 @@ class DriverLog:
         await self._writer.flush()
 
 
-def _pause(quiet: float) -> float:
-    """Between two questions to Ray. A job most often ends just after its last words."""
+def _poll_interval(quiet: float) -> float:
+    """Seconds between two requests for the job's status. A job most often ends just after its last output."""
     return 2 if quiet < 0.5 else min(max(quiet / 4, 0.5), 10)

@@ -1,4 +1,4 @@
-"""History's work in the watcher: record each run, and keep a Keeper on it until all is saved."""
+"""History's work in the watcher: record each run, and run a RunArchiver for it until all is saved."""
 
 import asyncio
 import logging
@@ -37,43 +37,45 @@ async def record_ray_jobs(followed: Followed) -> NoReturn:
             await sync_to_async(refresh_diagnoses)(followed.cluster, changes["Diagnosis"].namespaces)
         if not changes or kinds.RAY_JOB.name in changes:
             for batch in await sync_to_async(recorder.changed)(changes[kinds.RAY_JOB.name].namespaces or {None}):
-                if touched := await sync_to_async(recorder.record)(batch):
-                    followed.hint("JobRun", touched)
+                if changed := await sync_to_async(recorder.record)(batch):
+                    followed.hint("JobRun", changed)
         await asyncio.sleep(_PAUSE_SECONDS)
         changes = await followed.changes(patience=60)
 
 
-async def keep_runs(followed: Followed) -> NoReturn:
-    keepers: dict[UUID, tuple[RunArchiver, asyncio.Task[None]]] = {}
+async def archive_runs(followed: Followed) -> NoReturn:
+    archivers: dict[UUID, tuple[RunArchiver, asyncio.Task[None]]] = {}
     namespaces: set[str | None] = {None}
     retries = defaultdict[str, Retries](Retries)
     async with asyncio.TaskGroup() as tasks:
         while True:
-            keepers = {key: pair for key, pair in keepers.items() if not pair[1].done()}
-            here = [key for key, (keeper, _task) in keepers.items() if namespaces & {None, keeper.run.namespace}]
-            due = await sync_to_async(_due)(followed.cluster, namespaces, here)
-            for key in set(here) - due.keys():
-                keepers[key][1].cancel()
+            archivers = {key: pair for key, pair in archivers.items() if not pair[1].done()}
+            active = [
+                key for key, (archiver, _task) in archivers.items() if namespaces & {None, archiver.run.namespace}
+            ]
+            due = await sync_to_async(_due)(followed.cluster, namespaces, active)
+            for key in set(active) - due.keys():
+                archivers[key][1].cancel()
             for key, run in due.items():
-                if key in keepers:
-                    keepers[key][0].update(run)
+                if key in archivers:
+                    archivers[key][0].update(run)
                 else:
-                    keepers[key] = _start(followed, tasks, retries, run)
+                    archivers[key] = _start(followed, tasks, retries, run)
             while (changes := await followed.changes(patience=60)) and "JobRun" not in changes:
                 pass
             namespaces = changes["JobRun"].namespaces or {None}
 
 
-def _due(cluster: Cluster, namespaces: set[str | None], kept: list[UUID]) -> dict[UUID, JobRun]:
-    """A cluster that is new to the console may bring thousands of finished jobs, which take their turns."""
+def _due(cluster: Cluster, namespaces: set[str | None], archiving: list[UUID]) -> dict[UUID, JobRun]:
+    """Finished runs are taken a few at a time, since a newly added cluster may bring thousands."""
     # A plain False would become `NOT settled`, which SQLite cannot look up in an index.
     unsettled = JobRun.objects.filter(cluster=cluster, settled=Value(False)).select_related("cluster").defer("spec")
     in_ray = unsettled.filter(ended_at=None, handed_over=True).exclude(job_id="")
-    here = list(in_ray if None in namespaces else in_ray.filter(namespace__in=namespaces))
-    others = set(kept) - {run.pk for run in here}
-    going_on = JobRun.objects.filter(pk__in=others, settled=False).select_related("cluster").defer("spec")
+    running = list(in_ray if None in namespaces else in_ray.filter(namespace__in=namespaces))
+    others = set(archiving) - {run.pk for run in running}
+    continuing = JobRun.objects.filter(pk__in=others, settled=False).select_related("cluster").defer("spec")
     finished = unsettled.exclude(ended_at=None).order_by("-ended_at")[:_FINISHED_AT_ONCE]
-    return {run.pk: run for run in [*here, *going_on, *finished]}
+    return {run.pk: run for run in [*running, *continuing, *finished]}
 
 
 def _start(
@@ -82,19 +84,19 @@ def _start(
     def announce(*_done: object) -> None:
         followed.hint("JobRun", {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
 
-    keeper = RunArchiver(followed.client, retries, run, announce)
-    task = tasks.create_task(_keep(keeper))
+    archiver = RunArchiver(followed.client, retries, run, announce)
+    task = tasks.create_task(_keep(archiver))
     task.add_done_callback(announce)
-    return keeper, task
+    return archiver, task
 
 
-async def _keep(keeper: RunArchiver) -> None:
+async def _keep(archiver: RunArchiver) -> None:
     try:
-        await keeper.keep()
+        await archiver.keep()
     except* Superseded:
         await asyncio.sleep(1)
     except* Exception:
-        # A run goes with its cluster, with its twin or with age, and any write for it then fails.
-        if not await is_removed(keeper.run.pk, JobRun):
-            logger.exception("Saving the run %s failed and starts again", keeper.run)
+        # A run is deleted with its cluster, as a duplicate or with age, and any write for it then fails.
+        if not await is_removed(archiver.run.pk, JobRun):
+            logger.exception("Saving the run %s failed and starts again", archiver.run)
         await asyncio.sleep(_RETRY_SECONDS)

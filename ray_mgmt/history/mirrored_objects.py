@@ -10,12 +10,12 @@ from console.kube.objects import Object
 from console.logs.sources import ContainerLog, container_log
 from console.mirror.models import MirroredObject
 from console.mirror.queries import events_about
+from console.mirror.summaries import EventSummary, PodSummary
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.related_objects import ray_api_of
 from ray_mgmt.history.models import JobRun
 
 SUBMITTER_CONTAINER = "ray-job-submitter"
-_EVENT_KEYS = ("reason", "object", "message")
 
 
 def _rows(run: JobRun, kind: str) -> QuerySet[MirroredObject]:
@@ -23,7 +23,7 @@ def _rows(run: JobRun, kind: str) -> QuerySet[MirroredObject]:
 
 
 def ray_job(run: JobRun) -> MirroredObject | None:
-    """Only while it is on this attempt. With its body, which may be gone a moment later."""
+    """The run's RayJob, unless it has gone on to a later attempt. The body is loaded now, as it may go."""
     later = JobRun.objects.filter(cluster=run.cluster_id, owner_uid=run.owner_uid, attempt__gt=run.attempt)
     return None if later.exists() else _rows(run, kinds.RAY_JOB.name).defer(None).filter(uid=run.owner_uid).first()
 
@@ -39,9 +39,9 @@ def head(run: JobRun) -> Head | None:
 
 
 def agent(run: JobRun, head: Head, address: str) -> Head | None:
-    """The address is Ray's word, so it only chooses among the cluster's own pods."""
+    """The Dashboard agent at an address. Ray's reply is not trusted, so it only chooses among the cluster's pods."""
     found = re.fullmatch(r"https?://\[?(.+?)\]?:([0-9]{1,5})", address)
-    pod = next((pod for pod in pods(run) if pod.summary["ip"] == found[1]), None) if found else None
+    pod = next((pod for pod in pods(run) if PodSummary.of(pod).ip == found[1]), None) if found else None
     return replace(head, pod=pod.name, port=int(found[2])) if found and pod else None
 
 
@@ -55,11 +55,7 @@ def _pods(run: JobRun, its_cluster: MirroredObject | None) -> list[MirroredObjec
     if parents and not ray_job(run):
         parents = []
     parents += filter(None, [its_cluster.uid if its_cluster else run.ray_cluster_uid])
-    return (
-        list(_rows(run, kinds.POD.name).filter(parent_uid__in=parents).order_by("created_at", "name"))
-        if parents
-        else []
-    )
+    return list(_rows(run, kinds.POD.name).filter(parent_uid__in=parents).order_by("created_at", "name"))
 
 
 def submitter_log(run: JobRun) -> ContainerLog | None:
@@ -69,7 +65,7 @@ def submitter_log(run: JobRun) -> ContainerLog | None:
     for pod in reversed(pods(run)):
         if "ray.io/node-type" not in pod.labels:
             return container_log(pod, "")
-        if SUBMITTER_CONTAINER in pod.summary["containers"]:
+        if SUBMITTER_CONTAINER in PodSummary.of(pod).containers:
             return container_log(pod, SUBMITTER_CONTAINER, ended=run.ended_at is not None)
     return None
 
@@ -82,8 +78,9 @@ def events(run: JobRun) -> list[Object]:
     shared = row.uid if row and row.parent_uid != run.owner_uid else None
     own = [member for member in filter(None, [row, *_pods(run, row)]) if shared not in {member.uid, member.parent_uid}]
     about = [MirroredObject(namespace=run.namespace, uid=run.owner_uid), *own]
+    found = ((event.status, EventSummary.of(event)) for event in events_about(run.cluster, about))
     return [
-        {"at": event.summary["last_seen"], "type": event.status, **{key: event.summary[key] for key in _EVENT_KEYS}}
-        for event in events_about(run.cluster, about)
-        if event.summary["last_seen"][:19] >= run.started_at.isoformat()[:19]
+        {"at": event.last_seen, "type": type_, "reason": event.reason, "object": event.object, "message": event.message}
+        for type_, event in found
+        if event.last_seen[:19] >= run.started_at.isoformat()[:19]
     ]

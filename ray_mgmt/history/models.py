@@ -1,5 +1,6 @@
 import uuid
 from datetime import timedelta
+from typing import TypedDict
 
 from django.db import models
 from django.urls import reverse
@@ -7,10 +8,20 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.clusters.models import Cluster
+from console.kube.objects import Object
 from console.sealed import SealedField
 
 DRIVER = "driver"
 SUBMITTER = "submitter"
+
+
+class SavedDiagnosis(TypedDict, total=False):
+    causes: list[Object]
+    """A RayJob's, as `Cause.stored()` gives them."""
+    log_tail: str
+    error_type: str
+    """Like the exit code, from Ray's record of a job that was submitted straight to it."""
+    driver_exit_code: int | None
 
 
 class JobRun(models.Model):
@@ -60,7 +71,7 @@ class JobRun(models.Model):
     message = models.TextField(_("message"), blank=True)
     timeline = models.JSONField(default=list)
     events = models.JSONField(default=list)
-    diagnosis = models.JSONField(default=dict)
+    diagnosis: "models.JSONField[SavedDiagnosis, SavedDiagnosis]" = models.JSONField(default=dict)
     started_at = models.DateTimeField(_("started"))
     ended_at = models.DateTimeField(_("ended"), null=True)
     settled = models.BooleanField(default=False)

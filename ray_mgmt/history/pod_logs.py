@@ -8,6 +8,7 @@ from console.kube.errors import KubeError
 from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.logs.sources import ContainerLog
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import PodSummary
 from ray_mgmt.history.archive_writer import Writer
 from ray_mgmt.history.models import Archive, JobRun
 
@@ -16,20 +17,21 @@ MOST_PODS, TAIL_LINES, TAIL_BYTES = 50, 500, 2**18
 
 async def save_tails(client: AsyncClient, run: JobRun, pods: list[MirroredObject]) -> None:
     """All at once, since the pods may be on their way out. In a large cluster, those in trouble come first."""
-    chosen = sorted(pods, key=lambda pod: (_is_plain_worker(pod), pod.name))[:MOST_PODS]
+    chosen = sorted(pods, key=lambda pod: (_is_healthy_worker(pod), pod.name))[:MOST_PODS]
     async with asyncio.TaskGroup() as tasks:
         for pod in chosen:
-            for container, restarts in pod.summary["started"].items():
+            for container, restarts in PodSummary.of(pod).started.items():
                 tasks.create_task(_save_tail(client, run, pod, container, restarted=restarts > 0))
 
 
-def _is_plain_worker(pod: MirroredObject) -> bool:
-    return pod.labels.get("ray.io/node-type") == "worker" and pod.summary["ready"] and not pod.summary["restarts"]
+def _is_healthy_worker(pod: MirroredObject) -> bool:
+    summary = PodSummary.of(pod)
+    return pod.labels.get("ray.io/node-type") == "worker" and summary.ready and not summary.restarts
 
 
 async def _save_tail(client: AsyncClient, run: JobRun, pod: MirroredObject, container: str, *, restarted: bool) -> None:
-    lives = [await _tail(client, pod, container, previous=previous) for previous in [True, False][not restarted :]]
-    if text := b"".join(dict.fromkeys(lives)):
+    tails = [await _tail(client, pod, container, previous=previous) for previous in [True, False][not restarted :]]
+    if text := b"".join(dict.fromkeys(tails)):
         writer = await Writer.open(run, f"{pod.name}/{container}")
         if not writer.closed:
             await writer.feed(text)

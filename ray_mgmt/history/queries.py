@@ -53,16 +53,16 @@ def find_run(access: Access, cluster: Cluster, namespace: str, id: UUID | str) -
     return run
 
 
-def runs_of(family: RelatedObjects) -> QuerySet[JobRun]:
+def runs_of(related: RelatedObjects) -> QuerySet[JobRun]:
     """A job's attempts, or what has run on a cluster; newest first."""
-    runs, row = _runs(family.cluster), family.row
-    return (
-        runs.filter(ray_cluster_uid=row.uid) if row.kind == kinds.RAY_CLUSTER.name else runs.filter(owner_uid=row.uid)
-    )
+    runs, row = _runs(related.cluster), related.row
+    if row.kind == kinds.RAY_CLUSTER.name:
+        return runs.filter(ray_cluster_uid=row.uid)
+    return runs.filter(owner_uid=row.uid)
 
 
-def recent_runs(family: RelatedObjects) -> dict[str, Any]:
-    runs = list(listed(runs_of(family))[:_SHOWN_ON_A_PAGE])
+def recent_runs(related: RelatedObjects) -> dict[str, Any]:
+    runs = list(listed(runs_of(related))[:_SHOWN_ON_A_PAGE])
     return {"runs": runs} if runs else {}
 
 
@@ -70,7 +70,7 @@ def is_recent(job: MirroredObject) -> bool:
     return job.created_at >= oldest_kept()
 
 
-def has_sound_log(run: JobRun) -> bool:
+def has_usable_log(run: JobRun) -> bool:
     """Whether Ray's own log is saved, or is being saved without trouble."""
     driver = run.archives.filter(name=DRIVER).first()
     return (

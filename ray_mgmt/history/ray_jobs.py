@@ -17,6 +17,7 @@ from console.mirror.queries import rows
 from console.operations.models import Operation
 from console.sealed import Sealed
 from ray_mgmt.core.manifests import OPERATION_ANNOTATION
+from ray_mgmt.core.summaries import RayJobSummary
 from ray_mgmt.history import run_status
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.retention import oldest_kept
@@ -82,13 +83,13 @@ class RayJobRecorder:
         return self._runs().filter(owner_uid__in=uids)
 
     def _ray_clusters(self, jobs: Iterable[MirroredObject], runs: Iterable[JobRun]) -> _Uids:
-        names = {*(job.summary["ray_cluster"][:253] for job in jobs), *(run.ray_cluster for run in runs)}
+        names = {*(RayJobSummary.of(job).ray_cluster[:253] for job in jobs), *(run.ray_cluster for run in runs)}
         found = rows(self._cluster, kinds.RAY_CLUSTER.name).filter(name__in=names)
         return {(namespace, name): uid for namespace, name, uid in found.values_list("namespace", "name", "uid")}
 
     def _advance(self, job: MirroredObject, run: JobRun | None, ray_clusters: _Uids, now: datetime) -> Iterator[JobRun]:
         """The runs to save."""
-        seen = run_status.sighting_of_ray_job(job.body)
+        seen = run_status.observation_of_ray_job(job.body)
         if run:
             run_status.revive(run)
         if run_status.begins_attempt(run, seen):
@@ -106,7 +107,7 @@ class RayJobRecorder:
             yield run
             return
         if run.ended_at is None:
-            _describe(run, job, ray_clusters)
+            _copy_job_fields(run, job, ray_clusters)
         run_status.advance(run, seen, now)
         run.digest = job.digest
         yield run
@@ -136,9 +137,10 @@ class RayJobRecorder:
         return made_it.values_list("requested_by", flat=True).first() or ""
 
 
-def _describe(run: JobRun, job: MirroredObject, ray_clusters: _Uids) -> None:
+def _copy_job_fields(run: JobRun, job: MirroredObject, ray_clusters: _Uids) -> None:
     run.spec = Sealed.of(pick(job.body, "apiVersion", "kind", "metadata", "spec"))
     run.entrypoint = dig(job.body, "spec", "entrypoint", default="")
-    run.job_id = job.summary["job_id"][:253] or run.job_id
-    run.ray_cluster = job.summary["ray_cluster"][:253] or run.ray_cluster
+    summary = RayJobSummary.of(job)
+    run.job_id = summary.job_id[:253] or run.job_id
+    run.ray_cluster = summary.ray_cluster[:253] or run.ray_cluster
     run.ray_cluster_uid = ray_clusters.get((job.namespace, run.ray_cluster), run.ray_cluster_uid)

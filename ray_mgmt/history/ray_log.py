@@ -1,4 +1,4 @@
-"""Ray's ways of giving a driver's log."""
+"""The routes by which Ray serves a driver's log. Which of them work depends on its version and authentication."""
 
 import asyncio
 import re

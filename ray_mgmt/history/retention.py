@@ -27,7 +27,7 @@ def stored_bytes() -> int:
     return int(Archive.objects.aggregate(total=Sum("stored", default=0))["total"])
 
 
-def make_room() -> None:
+def enforce_total_size() -> None:
     """The oldest finished logs go first. Only if those still being written are too large by themselves are they cut."""
     excess = stored_bytes() - settings.LOGS_TOTAL_BYTES
     finished = Archive.objects.filter(stored__gt=0).exclude(state=Archive.State.CAPTURING).order_by("changed_at")

@@ -1,4 +1,4 @@
-"""What a RayJob's status, or Ray's own word on a job, says about a run. Nothing here reads or writes."""
+"""How a RayJob's status, or Ray's record of a job, moves a run from one status to the next. Pure."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,7 +16,9 @@ _LONGEST_TIMELINE = 100
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
+    """What one reading of a job says about its run."""
+
     status: JobRun.Status
     ray_status: str = ""
     message: str = ""
@@ -27,7 +29,7 @@ class Sighting:
     ended_at: datetime | None = None
 
 
-def sighting_of_ray_job(job: Object) -> Sighting:
+def observation_of_ray_job(job: Object) -> Observation:
     status = job.get("status") or {}
     phase, ray_status = status.get("jobDeploymentStatus", ""), status.get("jobStatus", "")
     outcomes = {
@@ -38,26 +40,26 @@ def sighting_of_ray_job(job: Object) -> Sighting:
     }
     # Between two attempts the status still holds the earlier one's times.
     mark = "" if phase in {"", "Suspended"} else status.get("startTime") or ""
-    return Sighting(
+    return Observation(
         outcomes.get(phase, Status.STARTING),
         ray_status,
         ": ".join(filter(None, [status.get("reason"), status.get("message")])),
         mark,
         handed_over=phase == "Running" or bool(ray_status),
-        started_at=_moment(mark),
-        ran_at=_moment(dig(status, "rayJobInfo", "startTime")),
-        ended_at=_moment(status.get("endTime")) if phase in {"Complete", "Failed"} else None,
+        started_at=_parse_time(mark),
+        ran_at=_parse_time(dig(status, "rayJobInfo", "startTime")),
+        ended_at=_parse_time(status.get("endTime")) if phase in {"Complete", "Failed"} else None,
     )
 
 
-def sighting_in_ray(details: Object) -> Sighting:
+def observation_of_direct_job(details: Object) -> Observation:
     """The details come from the user's own image, so any of them may be of any shape."""
     ray_status = text_in(details, "status")[:20]
     status = RAY_OUTCOMES.get(ray_status, Status.RUNNING if ray_status == "RUNNING" else Status.STARTING)
     if details.get("type") == "DRIVER":
         # Ray calls every script that has exited a success.
         status, ray_status = (status if status in OPEN else Status.ENDED), ""
-    return Sighting(
+    return Observation(
         status,
         ray_status,
         text_in(details, "message"),
@@ -66,13 +68,13 @@ def sighting_in_ray(details: Object) -> Sighting:
     )
 
 
-def begins_attempt(latest: JobRun | None, seen: Sighting) -> bool:
+def begins_attempt(latest: JobRun | None, seen: Observation) -> bool:
     if latest is None:
         return seen.status != Status.SUSPENDED
     return bool(seen.mark and seen.mark != latest.mark and (latest.mark or latest.ended_at))
 
 
-def is_between_attempts(latest: JobRun, seen: Sighting) -> bool:
+def is_between_attempts(latest: JobRun, seen: Observation) -> bool:
     return bool(latest.mark or latest.ended_at) and not seen.mark and seen.status in {*OPEN, Status.SUSPENDED}
 
 
@@ -86,7 +88,7 @@ def revive(run: JobRun) -> None:
         run.status, run.ended_at = run.timeline[-1]["status"] if run.timeline else Status.STARTING, None
 
 
-def advance(run: JobRun, seen: Sighting, now: datetime) -> None:
+def advance(run: JobRun, seen: Observation, now: datetime) -> None:
     revive(run)
     run.mark, run.ray_status = seen.mark or run.mark, seen.ray_status or run.ray_status
     run.handed_over = run.handed_over or seen.handed_over
@@ -117,10 +119,10 @@ def _step(status: str, at: datetime) -> Object:
 
 def text_in(details: Any, *path: str) -> str:
     value = dig(details, *path)
-    return str(value.encode(errors="replace").decode()) if isinstance(value, str) else ""
+    return value if isinstance(value, str) else ""
 
 
-def _moment(text: str | None) -> datetime | None:
+def _parse_time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 

@@ -12,18 +12,18 @@ from ray_mgmt.diagnosis.queries import causes_of
 from ray_mgmt.diagnosis.ray_jobs import ray_job_causes
 from ray_mgmt.history import mirrored_objects
 from ray_mgmt.history.archive_reader import last_text
-from ray_mgmt.history.models import Archive, JobRun
+from ray_mgmt.history.models import Archive, JobRun, SavedDiagnosis
 
 _LOG_TAIL_BYTES = 16_384
 _EVIDENCE_MAY_LAG = timedelta(minutes=2)
 
 
-def keep_diagnosis(run: JobRun, driver: Archive) -> None:
+def save_diagnosis(run: JobRun, driver: Archive) -> None:
     if run.origin == JobRun.Origin.RAY_JOB and run.status != JobRun.Status.SUCCEEDED:
-        _copy_findings(run)
+        _copy_causes(run)
     if run.status == JobRun.Status.FAILED:
         run.refresh_from_db(fields=["diagnosis"])
-        _store(run, log_tail=last_text(driver, _LOG_TAIL_BYTES))
+        _store(run, {"log_tail": last_text(driver, _LOG_TAIL_BYTES)})
 
 
 def refresh_diagnoses(cluster: Cluster, namespaces: set[str | None]) -> None:
@@ -31,18 +31,18 @@ def refresh_diagnoses(cluster: Cluster, namespaces: set[str | None]) -> None:
     failed_lately = Q(status=JobRun.Status.FAILED, ended_at__gt=timezone.now() - _EVIDENCE_MAY_LAG)
     runs = JobRun.objects.filter(Q(ended_at=None) | failed_lately, cluster=cluster, origin=JobRun.Origin.RAY_JOB)
     for run in (runs if None in namespaces else runs.filter(namespace__in=namespaces)).select_related("cluster"):
-        _copy_findings(run)
+        _copy_causes(run)
 
 
-def _copy_findings(run: JobRun) -> None:
+def _copy_causes(run: JobRun) -> None:
     if job := mirrored_objects.ray_job(run):
         causes = [cause.stored() for cause in causes_of(RelatedObjects(run.cluster, job))]
         if causes or run.ended_at is None:
-            _store(run, causes=causes)
+            _store(run, {"causes": causes})
 
 
-def _store(run: JobRun, **parts: object) -> None:
-    if (diagnosis := run.diagnosis | parts) != run.diagnosis:
+def _store(run: JobRun, entries: SavedDiagnosis) -> None:
+    if (diagnosis := run.diagnosis | entries) != run.diagnosis:
         run.diagnosis = diagnosis
         JobRun.objects.filter(pk=run.pk).update(diagnosis=diagnosis)
 
@@ -54,12 +54,12 @@ def causes_of_run(run: JobRun) -> list[Cause]:
     if copied := run.diagnosis.get("causes"):
         return [Cause.load(stored) for stored in copied]
     if run.status != JobRun.Status.FAILED:
-        return _what_it_waits_for(run) if run.ended_at is None and run.origin != JobRun.Origin.RAY_JOB else []
-    details = run.diagnosis | {"status": "FAILED", "message": run.message, "entrypoint": run.entrypoint}
+        return _missing_resources(run) if run.ended_at is None and run.origin != JobRun.Origin.RAY_JOB else []
+    details = {**run.diagnosis, "status": "FAILED", "message": run.message, "entrypoint": run.entrypoint}
     return ray_job_causes(details, run.diagnosis.get("log_tail", ""))
 
 
-def _what_it_waits_for(run: JobRun) -> list[Cause]:
+def _missing_resources(run: JobRun) -> list[Cause]:
     """Only its cluster is diagnosed. What is missing there is put down to this job if no other could be the reason."""
     ray_cluster = mirrored_objects.ray_cluster(run)
     causes = causes_of(RelatedObjects(run.cluster, ray_cluster), masked=True) if ray_cluster else []

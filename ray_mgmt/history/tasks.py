@@ -5,4 +5,4 @@ from ray_mgmt.history import retention
 @app.task
 def enforce_retention() -> None:
     retention.forget_old_runs()
-    retention.make_room()
+    retention.enforce_total_size()

@@ -1,6 +1,7 @@
 """The jobs that would end with a Ray cluster, from the database alone."""
 
 from collections.abc import Collection
+from typing import NotRequired, TypedDict, cast
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
@@ -9,14 +10,23 @@ from console.kube import kinds
 from console.mirror.queries import rows
 from console.operations.models import Operation
 from ray_mgmt.core.job_status import ENDED
+from ray_mgmt.core.summaries import RayJobSummary
 from ray_mgmt.history.models import JobRun
+
+
+class _RetriedParams(TypedDict):
+    """What `jobs_begun_since` reads of the parameters of the procedures that use it."""
+
+    kind: str
+    name: str
+    ray_clusters: NotRequired[list[str]]
 
 
 def unfinished_ray_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[str]) -> list[str]:
     """Those that run on one of these Ray clusters, or wait for it."""
     jobs = rows(cluster, kinds.RAY_JOB.name).filter(namespace=namespace).exclude(status__in=ENDED)
-    # A job that the mirror could not read has an empty summary.
-    return [name for name, summary in jobs.values_list("name", "summary") if summary.get("ray_cluster") in ray_clusters]
+    summaries = jobs.values_list("name", "summary")
+    return [name for name, summary in summaries if RayJobSummary.read(summary).ray_cluster in ray_clusters]
 
 
 def unfinished_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[str]) -> list[str]:
@@ -27,14 +37,13 @@ def unfinished_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[s
 
 
 def jobs_begun_since(access: Access, cluster: Cluster, operation: Operation) -> str:
-    """An objection to trying again what takes pods away: whoever asked for it did not know of these jobs."""
-    params, since = operation.params.open(), operation.created_at
-    on = params.get("ray_clusters") or ([params["name"]] if params["kind"] == kinds.RAY_CLUSTER.name else [])
-    names = unfinished_jobs(cluster, operation.namespace, on)
+    """Refuses the retry of an operation that removes pods, if jobs have begun on them since it was requested."""
+    params, since = cast(_RetriedParams, operation.params.open()), operation.created_at
+    ray_clusters = params.get("ray_clusters") or ([params["name"]] if params["kind"] == kinds.RAY_CLUSTER.name else [])
+    names = unfinished_jobs(cluster, operation.namespace, ray_clusters)
     # Kubernetes gives times in whole seconds.
-    older = rows(cluster, kinds.RAY_JOB.name).filter(
-        namespace=operation.namespace, created_at__lt=since.replace(microsecond=0)
-    )
+    jobs = rows(cluster, kinds.RAY_JOB.name).filter(namespace=operation.namespace)
+    older = jobs.filter(created_at__lt=since.replace(microsecond=0))
     runs = JobRun.objects.filter(cluster=cluster, namespace=operation.namespace, ended_at=None, started_at__lt=since)
     known = {*older.values_list("name", flat=True), *runs.values_list("name", flat=True), params["name"]}
     message = _("These jobs have begun on it since: %(names)s. Make the change afresh.")

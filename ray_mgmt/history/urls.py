@@ -1,13 +1,13 @@
 from django.urls import path
 
+from console.core.routes import CLUSTER
 from console.logs.api import LogView
 from console.logs.sockets import LogSocket
-from ray_mgmt.core import routes  # noqa: F401
 from ray_mgmt.history import api, views
 from ray_mgmt.history.queries import find_log
 
-RUNS = "clusters/<slug:cluster>/runs/"
-RUN = "clusters/<slug:cluster>/namespaces/<name:namespace>/runs/<uuid:id>/"
+RUNS = f"{CLUSTER}runs/"
+RUN = f"{CLUSTER}namespaces/<name:namespace>/runs/<uuid:id>/"
 
 urlpatterns = [
     path(RUNS, views.run_list, name="runs"),

@@ -1,4 +1,4 @@
-"""Places on a Ray object's pages that each feature may fill."""
+"""The tabs, buttons and cards that features add to a Ray object's pages."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class Section:
     """It gets the page's context, and as `part` what `data` returns."""
     order: int
     data: Callable[[RayObject], Any] = lambda ray: True
-    """From the database alone. If it returns None or anything empty, the part is left out."""
+    """From the database alone. If it returns None or anything empty, the section is left out."""
 
 
 _tabs = [Tab("", _("Overview"), 0), Tab("logs", _("Logs"), 10), Tab("yaml", "YAML", 90)]
@@ -41,8 +41,8 @@ def add_tab(tab: Tab) -> None:
     _tabs.sort(key=lambda item: item.order)
 
 
-def add(slot: Slot, part: Section) -> None:
-    _sections[slot].append(part)
+def add(slot: Slot, section: Section) -> None:
+    _sections[slot].append(section)
     _sections[slot].sort(key=lambda item: item.order)
 
 
@@ -51,4 +51,4 @@ def tabs_of(ray: RayObject) -> list[Tab]:
 
 
 def sections_of(ray: RayObject, slot: Slot) -> list[tuple[str, Any]]:
-    return [(part.template, data) for part in _sections[slot] if (data := part.data(ray))]
+    return [(section.template, data) for section in _sections[slot] if (data := section.data(ray))]

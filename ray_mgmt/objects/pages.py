@@ -1,4 +1,4 @@
-"""What every page and route of one Ray object starts and ends with."""
+"""Finding the Ray object that a route names, and rendering one of its tabs."""
 
 from typing import Any
 

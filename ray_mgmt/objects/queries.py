@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import django_filters
@@ -18,6 +18,7 @@ from console.kube.objects import Object
 from console.mirror.freshness import Freshness, freshness
 from console.mirror.models import MirroredObject
 from console.mirror.queries import events_about, rows
+from console.mirror.summaries import EventSummary
 from console.web.api import filters
 from ray_mgmt.core import specs
 from ray_mgmt.core.related_objects import RelatedObjects
@@ -100,7 +101,8 @@ class RayObject(RelatedObjects):
         if events and not self.may_change:
             mask = Mask([self.row.body, *([self.ray_cluster.body] if self.ray_cluster else [])])
             for event in events:
-                event.summary["message"] = mask.text(event.summary["message"])
+                summary = EventSummary.of(event)
+                event.summary = replace(summary, message=mask.text(summary.message)).as_json()
         return events
 
     @cached_property

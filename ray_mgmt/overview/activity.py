@@ -51,27 +51,23 @@ class Group:
 
 def activity(access: Access, cluster: Cluster) -> dict[str, Group]:
     objects, runs = _objects(access, cluster), _submitted(access, cluster)
-    newest = {state: list(objects.filter(status__in=wanted)[:SHOWN]) for state, (_label, wanted) in STATES.items()}
+    newest = {state: list(objects.filter(status__in=statuses)[:SHOWN]) for state, (_label, statuses) in STATES.items()}
     findings = findings_in_list(access, cluster, [row for found in newest.values() for row in found])
     groups = {}
-    for state, (label, wanted) in STATES.items():
+    for state, (label, statuses) in STATES.items():
         items = [_of_object(cluster, row, findings.get(row.uid, [])) for row in newest[state]]
-        items += map(_of_run, runs.filter(status__in=wanted)[:SHOWN])
-        count = objects.filter(status__in=wanted).count() + runs.filter(status__in=wanted).count() if items else 0
+        items += map(_of_run, runs.filter(status__in=statuses)[:SHOWN])
+        count = objects.filter(status__in=statuses).count() + runs.filter(status__in=statuses).count() if items else 0
         groups[state] = Group(label, count, sorted(items, key=lambda item: item.since, reverse=True)[:SHOWN])
     return groups
 
 
 def _objects(access: Access, cluster: Cluster) -> QuerySet[MirroredObject]:
-    """A job or a service speaks for the Ray cluster that was made for it."""
+    """Without the RayClusters of jobs and services, which are listed themselves."""
     visible = MirroredObject.objects.filter(access.visible(cluster.pk), kind__in=BY_KIND).defer("body")
-    speaker = MirroredObject.objects.filter(
-        cluster=cluster, uid=OuterRef("parent_uid"), namespace=OuterRef("namespace")
-    )
-    spoken_for = Q(kind=kinds.RAY_CLUSTER.name) & Exists(
-        speaker.filter(kind__in=[kinds.RAY_JOB.name, kinds.RAY_SERVICE.name])
-    )
-    return visible.exclude(spoken_for).order_by("-created_at", "pk")
+    owners = MirroredObject.objects.filter(cluster=cluster, kind__in=[kinds.RAY_JOB.name, kinds.RAY_SERVICE.name])
+    has_owner = Exists(owners.filter(uid=OuterRef("parent_uid"), namespace=OuterRef("namespace")))
+    return visible.exclude(Q(kind=kinds.RAY_CLUSTER.name) & has_owner).order_by("-created_at", "pk")
 
 
 def _submitted(access: Access, cluster: Cluster) -> QuerySet[JobRun]:

@@ -53,15 +53,12 @@ def _without_jobs(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:
         gone.delete()
     busy = JobRun.objects.filter(cluster=cluster, ended_at=None).values("ray_cluster_uid")
     quiet = standalone.filter(created_at__lt=timezone.now() - IDLE_AFTER / 2).exclude(uid__in=busy)
-    return [
-        (row, head)
-        for row in quiet
-        if (head := ray_api_of(row, rows(cluster, kinds.POD.name).filter(parent_uid=row.uid)))
-    ]
+    pods = rows(cluster, kinds.POD.name)
+    return [(row, head) for row in quiet if (head := ray_api_of(row, pods.filter(parent_uid=row.uid)))]
 
 
 def _record(row: MirroredObject, *, has_actors: bool) -> bool:
-    """Whether this is news."""
+    """Returns whether the stored answer has changed."""
     known = ClusterWithActors.objects.filter(cluster=row.cluster_id, uid=row.uid)
     if known.exists() == has_actors:
         return False

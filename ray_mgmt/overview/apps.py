@@ -18,5 +18,5 @@ class OverviewConfig(AppConfig):
         metrics.watch_kinds()
         follow(actors.watch_for_actors, after=[kinds.RAY_CLUSTER, kinds.POD])
         panels.register("clusters", checklist.card)
-        panels.register("addon", checklist.beside_kuberay)
+        panels.register("addon", checklist.card_on_kuberay_page)
         panels.register("overview", panel)

@@ -1,4 +1,4 @@
-"""The way from no cluster to a finished job, and how far a user has come."""
+"""The getting-started checklist: the steps from no cluster to a finished job, and which are done."""
 
 from dataclasses import dataclass
 
@@ -87,16 +87,16 @@ def card(request: HttpRequest, cluster: Cluster | None) -> str:
     """For those who can run a job, until one has succeeded or they hide it."""
     access = Access.of(request)
     if cluster:
-        wanted = access.can_somewhere(Role.DEVELOPER, cluster)
-        wanted = wanted and not visible_runs(access, cluster).filter(status=JobRun.Status.SUCCEEDED).exists()
+        is_shown = access.can_somewhere(Role.DEVELOPER, cluster)
+        is_shown = is_shown and not visible_runs(access, cluster).filter(status=JobRun.Status.SUCCEEDED).exists()
     else:
-        wanted = access.is_administrator and not access.clusters().exists()
-    if not wanted or "hide-checklist" in request.COOKIES:
+        is_shown = access.is_administrator and not access.clusters().exists()
+    if not is_shown or "hide-checklist" in request.COOKIES:
         return ""
     return render_to_string("ray/overview/checklist.html", {"checklist": checklist_of(access, cluster)}, request)
 
 
-def beside_kuberay(request: HttpRequest, cluster: Cluster | None) -> str:
-    """Its install ends on its page, from where the way should go on."""
+def card_on_kuberay_page(request: HttpRequest, cluster: Cluster | None) -> str:
+    """KubeRay's install ends on its page, so the next step is offered there."""
     is_kuberay = request.resolver_match and request.resolver_match.kwargs.get("name") == KUBERAY.name
     return card(request, cluster) if is_kuberay else ""

@@ -1,4 +1,4 @@
-"""Ray clusters that reserve room and do no work: those of finished jobs, and idle ones."""
+"""Ray clusters that reserve resources and do no work: those of finished jobs, and idle ones."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from console.clusters.models import Cluster
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from ray_mgmt.changes.models import IdleRule
+from ray_mgmt.core.job_status import ENDED
+from ray_mgmt.core.summaries import RayJobSummary
 from ray_mgmt.core.workloads import BY_KIND, RAY_CLUSTERS, RAY_JOBS, Workload
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.objects.queries import visible_workloads
@@ -21,13 +23,15 @@ from ray_mgmt.overview.models import ClusterWithActors
 from ray_mgmt.overview.usage import Amount
 
 IDLE_AFTER = timedelta(minutes=10)
-_FINISHED, _UNFINISHED = ("succeeded", "failed", "stopped"), ("starting", "running")
+_UNFINISHED = ("starting", "running")
 # With these, the rule has not found anything at work.
 _QUIET = (IdleRule.Seen.IDLE, IdleRule.Seen.NOTHING_YET, IdleRule.Seen.UNKNOWN)
 
 
 @dataclass(frozen=True)
 class Holding:
+    """Resources that a Ray cluster reserves while it does no work."""
+
     why: Literal["finished", "idle"]
     row: MirroredObject
     """The finished job, or the idle Ray cluster."""
@@ -42,7 +46,7 @@ class Holding:
 
 
 @dataclass(frozen=True)
-class Use:
+class ClusterActivity:
     """What is known of the work on one Ray cluster."""
 
     busy: bool = False
@@ -50,24 +54,24 @@ class Use:
     rule: IdleRule | None = None
 
 
-def idle_holding(row: MirroredObject, reserved: Amount, use: Use, now: datetime) -> Holding | None:
-    if use.busy or row.status not in {"ready", "degraded"} or (use.rule and use.rule.seen not in _QUIET):
+def idle_holding(row: MirroredObject, reserved: Amount, activity: ClusterActivity, now: datetime) -> Holding | None:
+    if activity.busy or row.status not in {"ready", "degraded"} or (activity.rule and activity.rule.seen not in _QUIET):
         return None
-    due = use.rule.due_at if use.rule else None
-    since = max(row.created_at, use.last_ended or row.created_at)
+    due = activity.rule.due_at if activity.rule else None
+    since = max(row.created_at, activity.last_ended or row.created_at)
     return Holding("idle", row, since, reserved, due) if now - since >= IDLE_AFTER else None
 
 
 def finished_holding(job: MirroredObject, reserved: Amount, shuts_down: object, seconds: int | None) -> Holding:
-    ended = datetime.fromisoformat(end) if (end := job.summary.get("end_time")) else job.created_at
+    ended = datetime.fromisoformat(end) if (end := RayJobSummary.of(job).end_time) else job.created_at
     return Holding("finished", job, ended, reserved, ended + timedelta(seconds=seconds or 0) if shuts_down else None)
 
 
 def holdings(access: Access, cluster: Cluster, reserved: Mapping[str, Amount]) -> list[Holding]:
-    """The dearest first. `reserved` is by Ray cluster's UID."""
+    """The largest first. `reserved` is by Ray cluster's UID."""
     ray_clusters, jobs = (visible_workloads(access, cluster, workload) for workload in (RAY_CLUSTERS, RAY_JOBS))
     found = [*_of_finished_jobs(cluster, ray_clusters, reserved), *_idle(cluster, ray_clusters, jobs, reserved)]
-    return sorted(found, key=lambda holding: (holding.reserved.dearest_first, holding.since))
+    return sorted(found, key=lambda holding: (holding.reserved.largest_first, holding.since))
 
 
 def _of_finished_jobs(
@@ -76,7 +80,7 @@ def _of_finished_jobs(
     held = {job: reserved[uid] for uid, job in ray_clusters.values_list("uid", "parent_uid") if uid in reserved}
     finished = (
         rows(cluster, RAY_JOBS.kind.name)
-        .filter(uid__in=held, status__in=_FINISHED)
+        .filter(uid__in=held, status__in=ENDED)
         .annotate(
             shuts_down=F("body__spec__shutdownAfterJobFinishes"), seconds=F("body__spec__ttlSecondsAfterFinished")
         )
@@ -92,13 +96,13 @@ def _idle(
 ) -> Iterator[Holding]:
     with_actors = ClusterWithActors.objects.filter(cluster=cluster).values("uid")
     standalone = ray_clusters.filter(parent_uid="").exclude(uid__in=with_actors)
-    wanted = set(jobs.filter(status__in=_UNFINISHED).values_list("namespace", KT("summary__ray_cluster")))
+    targeted = set(jobs.filter(status__in=_UNFINISHED).values_list("namespace", KT("summary__ray_cluster")))
     runs = JobRun.objects.filter(cluster=cluster, ray_cluster_uid__in=standalone.values("uid")).order_by()
     work = runs.values_list("ray_cluster_uid").annotate(open=Count("pk", filter=Q(ended_at=None)), last=Max("ended_at"))
     ran = {uid: (unfinished, last) for uid, unfinished, last in work}
     rules, now = {rule.uid: rule for rule in IdleRule.objects.filter(cluster=cluster)}, timezone.now()
     for row in standalone.defer("labels", "summary"):
         unfinished, last = ran.get(row.uid, (0, None))
-        use = Use(bool(unfinished) or (row.namespace, row.name) in wanted, last, rules.get(row.uid))
-        if row.uid in reserved and (holding := idle_holding(row, reserved[row.uid], use, now)):
+        activity = ClusterActivity(bool(unfinished) or (row.namespace, row.name) in targeted, last, rules.get(row.uid))
+        if row.uid in reserved and (holding := idle_holding(row, reserved[row.uid], activity, now)):
             yield holding

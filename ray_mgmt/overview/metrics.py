@@ -1,6 +1,7 @@
 """The switch that has Prometheus collect the metrics of every Ray pod."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -21,8 +22,12 @@ from console.web.api.etags import require_unchanged, revision_of
 from ray_mgmt.overview.monitors import MARK, place, pod_monitors
 
 _KIND = kinds.POD_MONITOR
-_OURS = ",".join(f"{key}={value}" for key, value in MARK.items())
+_SELECTOR = ",".join(f"{key}={value}" for key, value in MARK.items())
 _FALLBACK_NAMESPACE = "kube-system"
+
+
+class SwitchParams(TypedDict):
+    enabled: bool
 
 
 @dataclass(frozen=True)
@@ -58,17 +63,17 @@ def switch_metrics(access: Access, cluster: Cluster, *, enabled: bool, revision:
         role=Role.OPERATOR,
         target="ray-metrics",
         title=_("Create the monitors for Ray's metrics") if enabled else _("Remove the monitors for Ray's metrics"),
-        params={"enabled": enabled},
+        params=SwitchParams(enabled=enabled),
         link=cluster.get_absolute_url(),
         before={"enabled": before.enabled},
         after={"enabled": enabled},
     )
 
 
-def _switch(run: Run) -> None:
+def _switch(run: Run[SwitchParams]) -> None:
     made, outcome = _create(run) if run.params["enabled"] else ([], _("The monitors are removed."))
     kept = {monitor["metadata"]["uid"] for monitor in made}
-    for meta in [monitor["metadata"] for monitor in run.client.list(_KIND, selector=_OURS)]:
+    for meta in [monitor["metadata"] for monitor in run.client.list(_KIND, selector=_SELECTOR)]:
         if meta["uid"] not in kept:
             run.client.delete(_KIND, meta["namespace"], meta["name"], uid=meta["uid"])
             run.log(_("%(name)s: deleted.") % {"name": f"{_KIND.name} {meta['namespace']}/{meta['name']}"})
@@ -91,8 +96,8 @@ def _create(run: Run) -> tuple[list[Object], str]:
     return made, outcome % {"namespace": placement.namespace, "names": ", ".join(placement.readers)}
 
 
-SWITCH = Procedure("ray.metrics", steps=(Step("monitors", gettext_lazy("Change the monitors"), _switch),))
+SWITCH = Procedure[SwitchParams]("ray.metrics", steps=(Step("monitors", gettext_lazy("Change the monitors"), _switch),))
 
 
 def watch_kinds() -> None:
-    watch(Watched(_KIND, lambda monitor: Projection(), selector=_OURS, metadata_only=True), Feature.METRICS)
+    watch(Watched(_KIND, lambda monitor: Projection(), selector=_SELECTOR, metadata_only=True), Feature.METRICS)

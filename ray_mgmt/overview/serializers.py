@@ -7,13 +7,13 @@ from console.mirror.serializers import FreshnessSerializer
 from console.web.forms.serializers import Schema
 
 
-class RoomSerializer(serializers.Serializer[Any]):
+class AllocatableSerializer(serializers.Serializer[Any]):
     cpu = serializers.FloatField(help_text="Cores.")
     memory = serializers.IntegerField(help_text="Bytes.")
     gpu = serializers.FloatField()
 
 
-class AmountSerializer(RoomSerializer):
+class AmountSerializer(AllocatableSerializer):
     pods = serializers.IntegerField()
 
 
@@ -52,7 +52,7 @@ class OverviewSerializer(serializers.Serializer[Any]):
     waiting = ActivitySerializer(source="activity.waiting")
     running = ActivitySerializer(source="activity.running")
     namespaces = NamespaceUsageSerializer(many=True)
-    capacity = RoomSerializer(allow_null=True, help_text="The nodes'. Null without a role on the whole cluster.")
+    capacity = AllocatableSerializer(allow_null=True, help_text="The nodes'. Null without a role on the whole cluster.")
     holdings = HoldingSerializer(many=True)
     freshness = FreshnessSerializer()
 

@@ -26,7 +26,7 @@ class Amount:
         return Amount(self.pods + other.pods, cpu, self.memory + other.memory, self.gpu + other.gpu)
 
     @property
-    def dearest_first(self) -> tuple[float, float, float]:
+    def largest_first(self) -> tuple[float, float, float]:
         return -self.gpu, -self.cpu, -self.memory
 
 
@@ -38,8 +38,8 @@ class NamespaceUsage:
     """Asked for by pods that are on no node yet."""
 
 
-class Siblings(NamedTuple):
-    """One owner's pods that are on nodes, or those that are not."""
+class PodTotals(NamedTuple):
+    """The summed requests of one owner's pods that are on nodes, or of those that are not."""
 
     namespace: str
     parent_uid: str
@@ -55,38 +55,35 @@ def _totals() -> dict[str, Sum]:
     return {f"all_{name}": Sum(name, default=0.0) for name in ("cpu", "memory", "gpu")}
 
 
-def live_pods(access: Access, cluster: Cluster) -> list[Siblings]:
+def live_pods(access: Access, cluster: Cluster) -> list[PodTotals]:
     """Heads, workers and submitters that have not ended."""
-    owners = set(
-        MirroredObject.objects.filter(cluster=cluster, kind__in=[kinds.RAY_CLUSTER.name, kinds.JOB.name]).values_list(
-            "uid", flat=True
-        )
-    )
+    owner_rows = MirroredObject.objects.filter(cluster=cluster, kind__in=[kinds.RAY_CLUSTER.name, kinds.JOB.name])
+    owners = set(owner_rows.values_list("uid", flat=True))
     grouped = _sized(cluster, kinds.POD.name).filter(access.visible(cluster.pk)).values_list("namespace", "parent_uid")
     return [
-        Siblings(namespace, owner, placed, Amount(count, round(cpu, 3), memory, gpu))
+        PodTotals(namespace, owner, placed, Amount(count, round(cpu, 3), memory, gpu))
         for placed, pods in {True: grouped.exclude(node=""), False: grouped.filter(node="")}.items()
         for namespace, owner, count, cpu, memory, gpu in pods.annotate(count=Count("*"), **_totals())
         if owner in owners
     ]
 
 
-def by_namespace(pods: Iterable[Siblings]) -> list[NamespaceUsage]:
+def by_namespace(pods: Iterable[PodTotals]) -> list[NamespaceUsage]:
     found: dict[str, NamespaceUsage] = {}
-    for siblings in pods:
-        usage = found.setdefault(siblings.namespace, NamespaceUsage(siblings.namespace))
-        if siblings.placed:
-            usage.reserved += siblings.amount
+    for totals in pods:
+        usage = found.setdefault(totals.namespace, NamespaceUsage(totals.namespace))
+        if totals.placed:
+            usage.reserved += totals.amount
         else:
-            usage.waiting += siblings.amount
-    return sorted(found.values(), key=lambda usage: (usage.reserved.dearest_first, usage.namespace))
+            usage.waiting += totals.amount
+    return sorted(found.values(), key=lambda usage: (usage.reserved.largest_first, usage.namespace))
 
 
-def by_owner(pods: Iterable[Siblings]) -> dict[str, Amount]:
+def by_owner(pods: Iterable[PodTotals]) -> dict[str, Amount]:
     reserved: defaultdict[str, Amount] = defaultdict(Amount)
-    for siblings in pods:
-        if siblings.placed:
-            reserved[siblings.parent_uid] += siblings.amount
+    for totals in pods:
+        if totals.placed:
+            reserved[totals.parent_uid] += totals.amount
     return dict(reserved)
 
 

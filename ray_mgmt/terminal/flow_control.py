@@ -30,12 +30,12 @@ class Backlog:
                 del self._waiting[: -WINDOW // 2]
                 self._skipping_until = time.monotonic() + _SKIP_SECONDS
             else:
-                await self._change()
+                await self._wait_for_change()
 
     async def take(self) -> bytes:
         """Empty once all has been taken."""
-        while not self._ended and not (self._waiting and self._has_room):
-            await self._change()
+        while not self._ended and not (self._waiting and self._is_window_open):
+            await self._wait_for_change()
         chunk, self._waiting = bytes(self._waiting), bytearray()
         self._sent += len(chunk)
         self._changed.set()
@@ -55,9 +55,9 @@ class Backlog:
         self._changed.set()
 
     @property
-    def _has_room(self) -> bool:
+    def _is_window_open(self) -> bool:
         return self._drawn is None or self._sent - self._drawn < WINDOW
 
-    async def _change(self) -> None:
+    async def _wait_for_change(self) -> None:
         self._changed.clear()
         await self._changed.wait()

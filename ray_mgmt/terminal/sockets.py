@@ -96,7 +96,7 @@ class TerminalSocket(GuardedSocket):
             await self.send(bytes_data=chunk)
 
     def _begin(self) -> Container:
-        """On the record before anything runs."""
+        """Chooses the container, and writes the audit record before anything runs."""
         route, query = self.route, self.query
         ray = RayObject.find(self.access, self.cluster, WORKLOADS[route["plural"]], route["namespace"], route["name"])
         container = choose_container(ray, query.get("pod", ""), query.get("container", ""))

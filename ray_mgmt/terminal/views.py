@@ -1,4 +1,4 @@
-"""Which container of a Ray object a terminal opens in."""
+"""The terminal's page, and which container of a Ray object it opens in."""
 
 from urllib.parse import urlencode
 
@@ -11,6 +11,7 @@ from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing
 from console.logs.sources import pod_named
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import PodSummary
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.objects.pages import find_ray_object, render_tab
 from ray_mgmt.terminal.shell import Container
@@ -24,33 +25,33 @@ def terminal(request: HttpRequest, **route: str) -> HttpResponse:
     asked, container = request.GET.get("pod", ""), request.GET.get("container", "")
     pod = next((pod for pod in ray.pods if pod.name == asked), None) if asked else default_pod(ray)
     # The container chosen for the previous pod may not be in this one.
-    if not pod or container not in pod.summary["containers"]:
+    if not pod or container not in PodSummary.of(pod).containers:
         container = default_container(pod) if pod else ""
     query = urlencode({"pod": asked, "container": container})
     return render_tab(request, ray, "terminal", "ray/terminal/page.html", pod=pod, container=container, query=query)
 
 
-def default_pod(family: RelatedObjects) -> MirroredObject | None:
-    return family.head or next(iter(family.pods), None)
+def default_pod(related: RelatedObjects) -> MirroredObject | None:
+    return related.head or next(iter(related.pods), None)
 
 
 def running_containers(pod: MirroredObject) -> list[str]:
-    started, finished = pod.summary["started"], pod.summary["finished"]
-    return [name for name in pod.summary["containers"] if name in started and name not in finished]
+    summary = PodSummary.of(pod)
+    return [name for name in summary.containers if name in summary.started and name not in summary.finished]
 
 
 def default_container(pod: MirroredObject) -> str:
     """Ray's own, unless only an init container runs so far."""
-    return str((running_containers(pod) or pod.summary["containers"])[0])
+    return next(iter(running_containers(pod) or PodSummary.of(pod).containers), "")
 
 
-def choose_container(family: RelatedObjects, pod_name: str, name: str) -> Container:
+def choose_container(related: RelatedObjects, pod_name: str, name: str) -> Container:
     """Only ever one of the object's own pods."""
-    pod = pod_named(family.pods, pod_name) if pod_name else default_pod(family)
+    pod = pod_named(related.pods, pod_name) if pod_name else default_pod(related)
     if pod is None:
         raise Conflict(_("It has no pods now."))
     name = name or default_container(pod)
-    if name not in pod.summary["containers"]:
+    if name not in PodSummary.of(pod).containers:
         raise Missing(_("The pod has no container called “%(name)s”.") % {"name": name})
     if name not in running_containers(pod):
         message = _("The container %(name)s is not running. Its pod's status is %(status)s.")

@@ -1,0 +1,1 @@
+"""The lists, detail pages, logs, API routes and search of Ray objects."""

@@ -1,4 +1,4 @@
-"""Where a Ray object's log is."""
+"""Which log a Ray object's log page shows: a pod's, or the one saved in the history."""
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
@@ -6,13 +6,13 @@ from console.core.messages import gettext as _
 from console.core.problems import Missing
 from console.kube import kinds
 from console.logs.sources import ContainerLog, Source, container_log, pod_named
+from console.mirror.summaries import PodSummary
+from ray_mgmt.core.job_status import ENDED
 from ray_mgmt.core.workloads import WORKLOADS
 from ray_mgmt.history import queries as history
 from ray_mgmt.history.mirrored_objects import SUBMITTER_CONTAINER
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.objects.queries import RayObject
-
-_OVER = {"succeeded", "failed", "stopped"}
 
 
 def find_log(access: Access, cluster: Cluster, route: dict[str, str], pod: str, container: str) -> Source | None:
@@ -36,14 +36,14 @@ def _job_log(ray: RayObject, container: str) -> Source | None:
     """The console's own copy, unless the submitter has more."""
     run = history.runs_of(ray).first()
     watched = run if ray.freshness.current and not container else None
-    if watched and history.has_sound_log(watched):
+    if watched and history.has_usable_log(watched):
         return history.log_of(watched)
-    if ray.submitter or (ray.head and SUBMITTER_CONTAINER in ray.head.summary["containers"]):
+    if ray.submitter or (ray.head and SUBMITTER_CONTAINER in PodSummary.of(ray.head).containers):
         log = _submitters_log(ray, container)
         # Whoever began to follow it would stay with it, and Kubernetes keeps only its end.
         is_early = watched and log and not (log.ended or log.restarts) and history.awaits_log(watched)
         return None if is_early else log
-    if run is None and ray.row.status in _OVER and not history.is_recent(ray.row):
+    if run is None and ray.row.status in ENDED and not history.is_recent(ray.row):
         raise Missing(_("There is no log: the job is older than the history reaches, and its pods are gone."))
     return history.log_of(run) if run else None
 
@@ -51,4 +51,4 @@ def _job_log(ray: RayObject, container: str) -> Source | None:
 def _submitters_log(ray: RayObject, container: str) -> ContainerLog | None:
     if ray.submitter:
         return container_log(ray.submitter, container)
-    return container_log(ray.head, SUBMITTER_CONTAINER, ended=ray.row.status in _OVER)
+    return container_log(ray.head, SUBMITTER_CONTAINER, ended=ray.row.status in ENDED)

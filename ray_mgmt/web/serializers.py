@@ -1,4 +1,4 @@
-"""The shapes of the Ray routes' replies."""
+"""The API's representations of a Ray object and of its deletion."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The pages that show and delete Ray objects. `create_views.py` has the forms."""
+"""The pages that list, show and delete Ray objects."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
