@@ -242,7 +242,7 @@ class SearchableJSON(DjangoJSONEncoder):
 
     def encode(self, o: object) -> str:
         self.ensure_ascii = False
-        return super().encode(o).encode(errors="backslashreplace").decode()
+        return super().encode(o)
 
 
 class AuditRecord(models.Model):

@@ -6,7 +6,7 @@ stop the watcher. Both backends do it, so that they hold the same and a backup f
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 _REPLACEMENT = "\ufffd"
@@ -15,21 +15,35 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _JSON_ESCAPES = re.compile(r"\\\\|(\\u0000|\\ud[89a-f][0-9a-f]{2})")
 
 
-def _text(value: Any) -> Any:
-    return _UNSTORABLE.sub(_REPLACEMENT, value) if isinstance(value, str) else value
+def _scrubbed(text: str) -> str:
+    # Nearly all text is ASCII, for which this test is far quicker than the pattern.
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub(_REPLACEMENT, text)
+
+
+def may_need_scrubbing(json_text: str) -> bool:
+    return "\\u0000" in json_text or "\\ud" in json_text
 
 
 def scrubbed_json(value: Any, encoder: type[json.JSONEncoder] | None) -> str:
-    text: str = _text(json.dumps(value, cls=encoder, ensure_ascii=False))
-    if "\\u" not in text:
+    text = _scrubbed(json.dumps(value, cls=encoder, ensure_ascii=False))
+    if not may_need_scrubbing(text):
         return text
     # A whole pair was written as its letter, so a surrogate that an encoder has escaped stands alone.
     return _JSON_ESCAPES.sub(lambda escape: _REPLACEMENT if escape[1] else escape[0], text)
 
 
-def _storable(params: Any) -> Any:
-    return [_text(value) for value in params] if isinstance(params, Sequence) else params
+def _scrubbed_values(values: Iterable[object]) -> list[object]:
+    # On PostgreSQL, bulk_create passes each column as one list.
+    return [
+        _scrubbed(value) if isinstance(value, str) else _scrubbed_values(value) if type(value) is list else value
+        for value in values
+    ]
+
+
+def _scrubbed_params(params: object) -> object:
+    """Only raw SQL has named parameters, and ours passes none."""
+    return _scrubbed_values(params) if isinstance(params, Sequence) else params
 
 
 def scrub_params(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
-    return execute(sql, [_storable(row) for row in params] if many else _storable(params), many, context)
+    return execute(sql, [_scrubbed_params(row) for row in params] if many else _scrubbed_params(params), many, context)

@@ -32,7 +32,7 @@ class BaseAdmin(admin.ModelAdmin[M]):
         """Django would filter by any column, which tells a hidden one letter by letter."""
         offered = [name for name in self.list_filter if isinstance(name, str)]
         suffixes = ("", "__exact", "__id__exact", "__isnull", "__gte", "__lt")
-        return "\0" not in "".join(value) and lookup in {name + suffix for name in offered for suffix in suffixes}
+        return lookup in {name + suffix for name in offered for suffix in suffixes}
 
 
 class ReadOnlyAdmin(BaseAdmin[M]):
