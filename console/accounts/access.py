@@ -17,6 +17,7 @@ from console.accounts.models import ApiToken, AuditRecord, Grant, User
 from console.accounts.reserved_namespaces import why_closed
 from console.accounts.roles import Role
 from console.clusters.models import Cluster, called
+from console.core import messages
 from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing
 
@@ -127,7 +128,7 @@ class Access:
         elif not namespace:
             message = _("This needs the %(role)s role on the whole cluster %(cluster)s.") % names
         elif namespace in (self.namespaces(cluster.pk, role) or ()):
-            message = " ".join([why_closed(cluster, namespace) or "", _("Only an operator may work there.")])
+            message = messages.join(why_closed(cluster, namespace) or "", _("Only an operator may work there."))
         else:
             message = _("This needs the %(role)s role in the namespace %(namespace)s.") % names
         self.audit(f"needs.{role}", self.request_line, cluster=cluster, namespace=namespace, refused=True)

@@ -1,15 +1,23 @@
 """Translated messages that remember their code and arguments, so that a stored one is shown in its reader's language.
 
-A message's code is its entry in the catalogue: the English text with its placeholders.
+A message's code is its msgid in the catalogue: the English text with its placeholders. Slicing a message, adding to it
+or putting it in an f-string gives plain text, which is stored as it is. `%` with a mapping and `join` keep the code.
 """
 
 import json
 from collections.abc import Mapping
-from typing import Any, NotRequired, TypedDict
+from numbers import Number
+from typing import Any, NotRequired, SupportsFloat, TypedDict
 
 from django.db import models
+from django.db.models.functions import StrIndex, Substr
+from django.db.models.lookups import IContains
 from django.utils import translation
 from django.utils.functional import lazy
+from yaml.representer import SafeRepresenter
+
+# A column holds _CODED, the message as JSON, _TEXT, and the text as it was written. JSON escapes both separators.
+_CODED, _TEXT = "\x1e", "\x1f"
 
 
 class Coded(TypedDict):
@@ -21,29 +29,39 @@ class Coded(TypedDict):
 
 Stored = Coded | str
 
-# No text that a release stored before begins with this, the record separator.
-_CODED = "\x1e"
-
 
 class Message(str):
-    code: str
-    args: Mapping[str, Any] | None = None
+    # Not `code`, which Django REST framework would take for the code of an API error.
+    msgid: str
+    arguments: Mapping[str, str | float] | None = None
 
     def __mod__(self, args: Any) -> str:
         text = super().__mod__(args)
-        if self.args is not None or not isinstance(args, Mapping):
+        if self.arguments is not None or not isinstance(args, Mapping):
             return text
-        # Callers pass whole objects and parameters, of which nothing else may be stored.
-        return _message(text, self.code, {name: args[name] for name in args if f"%({name})" in self.code})
+        # Callers pass whole objects and parameters, of which only what the text shows may be stored.
+        shown = {name: self._as_shown(name, args[name]) for name in args if f"%({name})" in self.msgid}
+        return _message(text, self.msgid, shown)
 
     def __str__(self) -> str:
         """So that it survives `str(error)`."""
         return self
 
+    def _as_shown(self, name: str, value: object) -> str | float:
+        if isinstance(value, int | float) and type(value) in {bool, int, float}:
+            return value
+        if isinstance(value, Number) and isinstance(value, SupportsFloat) and f"%({name})s" not in self.msgid:
+            return float(value)
+        return str(value)
 
-def _message(text: str, code: str, args: Mapping[str, object] | None = None) -> Message:
+
+# PyYAML's safe dumpers, such as that of the OpenAPI description, refuse a subclass of str that they do not know.
+SafeRepresenter.add_multi_representer(Message, lambda dumper, message: dumper.represent_data(str.__str__(message)))
+
+
+def _message(text: str, msgid: str, arguments: Mapping[str, str | float] | None = None) -> Message:
     message = Message(text)
-    message.code, message.args = code, args
+    message.msgid, message.arguments = msgid, arguments
     return message
 
 
@@ -55,19 +73,18 @@ gettext_lazy = lazy(gettext, str)
 
 
 def join(*sentences: str) -> str:
-    parts = {str(number): sentence for number, sentence in enumerate(filter(None, sentences))}
-    return gettext(" ".join(f"%({number})s" for number in parts)) % parts if parts else ""
+    """Like `" ".join`, without the empty ones, and each sentence keeps its code."""
+    parts = {str(number): str(sentence) for number, sentence in enumerate(filter(None, sentences))}
+    return _message(" ".join(parts.values()), " ".join(f"%({number})s" for number in parts), parts) if parts else ""
 
 
 def dump(text: str) -> Stored:
     """For a JSON field."""
     if not isinstance(text, Message):
         return text
-    coded = Coded(code=text.code)
-    if text.args is not None:
-        coded["args"] = {
-            name: dump(str(value)) if f"%({name})s" in text.code else float(value) for name, value in text.args.items()
-        }
+    coded = Coded(code=text.msgid)
+    if text.arguments is not None:
+        coded["args"] = {name: dump(item) if isinstance(item, str) else item for name, item in text.arguments.items()}
     return coded
 
 
@@ -82,17 +99,31 @@ def load(stored: Stored) -> str:
     return message % args
 
 
+def retranslate(text: str) -> str:
+    """In the active language, for a message that was made or read under another."""
+    return load(dump(text))
+
+
 class MessageField(models.TextField[str, str]):
     """Text that is read in the active language, if it was written as a `Message`."""
 
     def get_prep_value(self, value: object) -> str | None:
         text = None if value is None else str(value)
-        if isinstance(text, Message) or (text and text.startswith(_CODED)):
-            return _CODED + json.dumps(dump(text), ensure_ascii=False)
+        if text and (isinstance(text, Message) or text.startswith(_CODED) or _TEXT in text):
+            return f"{_CODED}{json.dumps(dump(text), ensure_ascii=False)}{_TEXT}{text}"
         return text
 
     def to_python(self, value: str | None) -> str | None:
-        return load(json.loads(value[1:])) if value and value.startswith(_CODED) else value
+        return load(json.loads(value[1:].partition(_TEXT)[0])) if value and value.startswith(_CODED) else value
 
     def from_db_value(self, value: str | None, *_args: object) -> str | None:
         return self.to_python(value)
+
+
+@MessageField.register_lookup
+class _TextIContains(IContains):
+    """Searches the text as it was written, and not the JSON before it."""
+
+    def process_lhs(self, compiler: Any, connection: Any, lhs: Any = None) -> Any:
+        text = Substr(self.lhs, StrIndex(self.lhs, models.Value(_TEXT)) + 1, output_field=models.TextField())
+        return super().process_lhs(compiler, connection, text)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
+from console.core import messages
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
 from console.kube.errors import ApiError, CredentialsError, HelmError, KubeError, UnreachableError
@@ -23,7 +24,7 @@ class Refused(Problem):
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = list(findings)
-        super().__init__(" ".join(item.message for item in self.findings if item.severity is Severity.ERROR))
+        super().__init__(messages.join(*(item.message for item in self.findings if item.severity is Severity.ERROR)))
 
 
 class Forbidden(Problem):
@@ -59,7 +60,9 @@ class Unavailable(Problem):
 
 def explain(error: KubeError) -> str:
     """One sentence for the user."""
-    cause = {"cause": str(error).rstrip(".")}
+    text = str(error)
+    # rstrip would drop the code of a cause that is a message itself.
+    cause = {"cause": text.rstrip(".") if text.endswith(".") else text}
     match error:
         case UnreachableError(untrusted=True):
             message = _("The API server's certificate is not trusted: %(cause)s. Check the authority and the address.")

@@ -99,7 +99,8 @@ class Run(Generic[Params_co, Memo_co]):
 
     def say(self, message: str) -> None:
         """Sets the sentence that tells how things stand, and logs it if it is new."""
-        if message != self.operation.message:
+        # The row was read before the operation's language was activated.
+        if message != messages.retranslate(self.operation.message):
             self.lease.write(message=message)
             self.log(message)
 

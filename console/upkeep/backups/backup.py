@@ -9,7 +9,8 @@ from typing import IO, Any
 
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
-from django.db.models import Field
+from django.db.models import Field, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from console.core import keys
@@ -44,16 +45,16 @@ def save(file: IO[bytes], *, with_keys: bool = False) -> int:
                 for field in columns.values()
             )
             writer.table(label, list(columns))
-            rows = models[label]._base_manager.order_by("pk").values_list(*columns)
+            rows = models[label]._base_manager.order_by("pk").values_list(*map(_as_stored, columns.values()))
             for row in rows.iterator(chunk_size=10 if bulky else 1000):
-                writer.row([_as_stored(field, value) for field, value in zip(columns.values(), row, strict=True)])
+                writer.row(row)
     writer.finish()
     return writer.rows
 
 
-def _as_stored(field: "Field[Any, Any]", value: object) -> object:
-    """A message keeps its code."""
-    return field.get_prep_value(value) if isinstance(field, MessageField) else value
+def _as_stored(field: "Field[Any, Any]") -> Cast | str:
+    """A message is copied with its code, and not translated."""
+    return Cast(field.attname, TextField()) if isinstance(field, MessageField) else field.attname
 
 
 @contextmanager

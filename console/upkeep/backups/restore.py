@@ -19,6 +19,7 @@ from django.utils import timezone
 from console.accounts.access import Access
 from console.core import keys
 from console.core.command_errors import UpkeepError, one_line
+from console.core.messages import MessageField
 from console.core.messages import gettext as _
 from console.operations.models import UNFINISHED, Operation, State, without_params
 from console.sealed import Sealed
@@ -118,8 +119,8 @@ def _fill(known: dict[str, type[models.Model]], reader: Reader, reseal: "_Reseal
 
 
 def _prepared(field: "models.Field[Any, Any]", plain: Any, reseal: "_Resealer") -> Any:
-    if plain is None and field.null:
-        return None
+    if (plain is None and field.null) or isinstance(field, MessageField):
+        return plain
     value = value_of(field, plain)
     return field.get_db_prep_value(reseal(value) if isinstance(value, Sealed) else value, connection)
 
