@@ -27,7 +27,7 @@ _TARGET_NAMESPACE = re.compile(r"(?:Namespace/|[A-Z]+ \S*?/clusters/[^/]+/namesp
 
 @dataclass(frozen=True)
 class Access:
-    """Reads the grants once: make a new one for each request."""
+    """A caller and their permissions. It reads their grants once, so make a new one for each request."""
 
     name: str
     user: User | None
@@ -64,7 +64,7 @@ class Access:
 
     @classmethod
     def of_token(cls, token_id: int) -> Self | None:
-        """Likewise, None once the token has stopped working."""
+        """For connections that outlive a request: None once the token has stopped working."""
         token = ApiToken.objects.select_related("user").filter(pk=token_id).first()
         return cls.of_user(token.user, token=token) if token and not token.refusal else None
 
@@ -97,7 +97,7 @@ class Access:
         return cluster
 
     def namespaces(self, cluster_id: int, role: Role = Role.VIEWER) -> set[str] | None:
-        """Where the role is held. None means on the whole cluster."""
+        """The namespaces in which the caller holds the role. None means the whole cluster."""
         held = {
             grant.namespace
             for grant in self.grants
@@ -140,7 +140,7 @@ class Access:
             self.require(role, cluster)
 
     def note_trespass(self, route: Mapping[str, str]) -> None:
-        """For a request that was told there is no such object: a refusal, if the namespace is not the caller's."""
+        """Audits a request that was answered with 404, if its namespace is not the caller's."""
         cluster = self.clusters().filter(called(route.get("cluster", ""))).first() if "namespace" in route else None
         if cluster and not self.can(Role.VIEWER, cluster, route["namespace"]):
             self.audit(

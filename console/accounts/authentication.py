@@ -1,3 +1,5 @@
+"""Authenticating API requests by bearer token."""
+
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension

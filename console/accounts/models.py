@@ -101,7 +101,7 @@ class User(AbstractUser):
 
     @classmethod
     def administrators(cls) -> "models.QuerySet[User]":
-        """Those who can sign in."""
+        """The administrators who can sign in."""
         return cls.objects.filter(is_superuser=True, is_active=True, is_service_account=False)
 
     @property
@@ -210,7 +210,7 @@ class ApiToken(models.Model):
 
 
 class RefreshToken(models.Model):
-    """From a user's last sign-in at the identity provider."""
+    """The refresh token from a user's last sign-in at the identity provider."""
 
     user = models.OneToOneField(User, models.CASCADE, verbose_name=_("user"))
     credentials = SealedField()

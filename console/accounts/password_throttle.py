@@ -18,7 +18,7 @@ FROM_ONE_ADDRESS = 100
 
 
 class Attempt:
-    """Counted as a failure before the password is looked at, so that requests sent at once gain nothing."""
+    """One attempt at a password. It counts as failed until it succeeds, so parallel requests gain nothing."""
 
     def __init__(self, name: str, address: str) -> None:
         # Whoever has one IPv6 address usually has its whole /64.

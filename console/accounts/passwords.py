@@ -36,7 +36,7 @@ def give_password(user: User, password: str) -> None:
 
 
 def change_own_password(access: Access, password: str, current_password: str = "", *, by_link: bool = False) -> None:
-    """One who has just come by a sign-in link may have forgotten the current one."""
+    """With `by_link`, the current password is not asked for: who came by a sign-in link may have forgotten it."""
     user = access.user
     assert user
     require_person(user)

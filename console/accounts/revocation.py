@@ -31,26 +31,26 @@ async def while_allowed(
 
     due = time.monotonic() + RECHECK_SECONDS
     async with aclosing(chunks):
-        coming = asyncio.ensure_future(anext(chunks, None))
+        next_chunk = asyncio.ensure_future(anext(chunks, None))
         try:
             while True:
-                await asyncio.wait([coming], timeout=max(due - time.monotonic(), 0))
+                await asyncio.wait([next_chunk], timeout=max(due - time.monotonic(), 0))
                 if time.monotonic() >= due:
                     if not await sync_to_async(allowed)():
                         raise Forbidden(_("You may no longer read this."))
                     due = time.monotonic() + RECHECK_SECONDS
-                if coming.done():
-                    if (chunk := coming.result()) is None:
+                if next_chunk.done():
+                    if (chunk := next_chunk.result()) is None:
                         return
                     yield chunk
-                    coming = asyncio.ensure_future(anext(chunks, None))
+                    next_chunk = asyncio.ensure_future(anext(chunks, None))
         finally:
-            coming.cancel()
-            await asyncio.gather(coming, return_exceptions=True)
+            next_chunk.cancel()
+            await asyncio.gather(next_chunk, return_exceptions=True)
 
 
 def _read() -> int:
-    """Of all that `Access.of_session`, `Access.grants` and `Access.cluster` depend on."""
+    """A hash of all that `Access.of_session`, `Access.grants` and `Access.cluster` depend on."""
     tables = [
         Session.objects.filter(expire_date__gt=timezone.now()).values_list("pk"),
         User.objects.values_list("pk", "is_active", "is_superuser", "password"),
@@ -63,12 +63,14 @@ def _read() -> int:
 
 
 class Fingerprint:
+    """A hash of everyone's permissions, so that open pages check theirs again only when it changes."""
+
     def __init__(self) -> None:
         self._reading: asyncio.Future[int] | None = None
         self._begun_at = 0.0
 
     async def no_older_than(self, seconds: float) -> int:
-        """Those who ask during a reading share it."""
+        """The hash, read again if it is older than that. Callers who ask during a read share it."""
         now, last = time.monotonic(), self._reading
         if last is None or last.cancelled() or now - self._begun_at > seconds:
             self._begun_at = now

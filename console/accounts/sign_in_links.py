@@ -71,7 +71,7 @@ def end_sessions(user: User) -> None:
 
 
 def limit_session(user: User, request: HttpRequest, **_: Any) -> None:
-    """However a provider's user came in, since a removal there may never be heard of."""
+    """Shortens the session of a provider's user, however they signed in: the console may never hear of a removal."""
     if user.oidc_subject:
         request.session.set_expiry(timezone.now() + min(PROVIDER_SESSION_LIFETIME, settings.OIDC_MAX_AGE))
 

@@ -1,3 +1,5 @@
+"""Adding, changing, removing and erasing clusters. Pages and the API both call these."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -41,11 +43,11 @@ def add_cluster(
     access.require(Role.ADMINISTRATOR)
     if Cluster.objects.filter(name=name).exists():
         raise _name_taken()
-    facts = _try(credentials) | {key: value for key, value in details.items() if value}
-    cluster = Cluster(name=name, **facts)
+    fields = _test_credentials(credentials) | {key: value for key, value in details.items() if value}
+    cluster = Cluster(name=name, **fields)
     with _refusing_a_taken_name(), transaction.atomic():
         old = removal.earlier_registration(cluster) if restore is None else Cluster.removed.filter(pk=restore).first()
-        if old and Cluster.removed.filter(pk=old.pk).update(name=name, removed_at=None, **facts):
+        if old and Cluster.removed.filter(pk=old.pk).update(name=name, removed_at=None, **fields):
             cluster = Cluster.objects.get(pk=old.pk)
             removal.reattach(cluster)
             _follow_rename(cluster, old.name)
@@ -71,7 +73,7 @@ def update_cluster(
 ) -> Cluster:
     """The row stays, and with it grants, settings and history. A `name` among the details renames it."""
     access.require(Role.ADMINISTRATOR)
-    changes = (_try(credentials) if credentials else {}) | details
+    changes = (_test_credentials(credentials) if credentials else {}) | details
     if same_cluster_only and credentials and changes["uid"] and removal.known_uid(cluster) not in {"", changes["uid"]}:
         message = _("These credentials are for another cluster, which would get this one's grants and schedules.")
         fix = _("Check the context. If the cluster was rebuilt, say so with “rebuilt”.")
@@ -166,13 +168,14 @@ def _follow_rename(cluster: Cluster, old_name: str) -> None:
     operations.filter(link__startswith=old_path).update(link=moved)
 
 
-def _try(credentials: Credentials) -> dict[str, Any]:
+def _test_credentials(credentials: Credentials) -> dict[str, Any]:
     try:
         connection = credentials.connect()
         with Client(connection, timeout=TRIAL_SECONDS) as client:
             version, lacking, uid = client.version(), missing(client, required_permissions()), _uid(client)
     except KubeError as error:
-        raise Refused([Finding(code="no-connection", field=credentials.source, message=_why(error))]) from error
+        message = _explain_failure(error)
+        raise Refused([Finding(code="no-connection", field=credentials.source, message=message)]) from error
     return {
         "source": credentials.source,
         "credentials": Sealed.of(credentials.content),
@@ -195,7 +198,7 @@ def _uid(client: Client) -> str:
         return ""
 
 
-def _why(error: KubeError) -> str:
+def _explain_failure(error: KubeError) -> str:
     # A gateway in front of a real API server may refuse or fail in words of its own, too.
     if isinstance(error, GatewayError) or (
         isinstance(error, ApiError) and not (error.from_kubernetes or error.passing or error.status in {401, 403})

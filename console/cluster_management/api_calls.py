@@ -1,3 +1,5 @@
+"""The API call that each of this app's forms stands for."""
+
 from console.cluster_management import namespace_views, views
 from console.cluster_management.namespaces import NewNamespace
 from console.cluster_management.serializers import ClusterChange, NewCluster, NewWaiver

@@ -1,6 +1,6 @@
 """Creating a namespace, with a quota."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from rest_framework import serializers
 
@@ -24,13 +24,20 @@ from console.web.forms.serializers import CpuField, LabelField, MemoryField, Sch
 
 QUOTA_NAME = "raydeck"
 _OPTIONAL: dict[str, Any] = {"required": False, "style": {"placeholder": gettext_lazy("No limit")}}
-_LIMITED = {
+_QUOTA_KEYS = {
     "cpu": "requests.cpu",
     "memory": "requests.memory",
     "gpus": "requests.nvidia.com/gpu",
     "storage": "requests.storage",
     "pods": "pods",
 }
+_CHART_LABELS = {"app.kubernetes.io/name": "raydeck"}
+
+
+class NamespaceParams(TypedDict):
+    name: str
+    hard: dict[str, str]
+    """The ResourceQuota's limits."""
 
 
 class NewNamespace(Schema):
@@ -50,20 +57,20 @@ def create_namespace(access: Access, cluster: Cluster, name: str, **quota: Any) 
         if client.find(kinds.NAMESPACE, "", name):
             message = _("There is already a namespace called “%(name)s”.") % {"name": name}
             raise Refused([Finding(code="name-taken", field="name", message=message)])
-    hard = {_LIMITED[key]: str(amount) for key, amount in quota.items()}
+    hard = {_QUOTA_KEYS[key]: str(amount) for key, amount in quota.items()}
     return start(
         access,
         CREATE_NAMESPACE,
         cluster,
         role=Role.OPERATOR,
-        target=f"Namespace/{name}",
+        target=f"{kinds.NAMESPACE.name}/{name}",
         title=_("Create the namespace %(name)s") % {"name": name},
-        params={"name": name, "hard": hard},
+        params=NamespaceParams(name=name, hard=hard),
         after={"quota": hard},
     )
 
 
-def _create(run: Run) -> None:
+def _create(run: Run[NamespaceParams]) -> None:
     name = run.params["name"]
     try:
         run.client.create(
@@ -74,20 +81,21 @@ def _create(run: Run) -> None:
             raise
 
 
-def _set_quota(run: Run) -> None:
+def _set_quota(run: Run[NamespaceParams]) -> None:
     name, hard = run.params["name"], run.params["hard"]
     if hard:
-        head = {
+        quota = {
             "apiVersion": "v1",
             "kind": kinds.RESOURCE_QUOTA.name,
             "metadata": {"name": QUOTA_NAME, "namespace": name},
+            "spec": {"hard": hard},
         }
-        run.client.apply(kinds.RESOURCE_QUOTA, head | {"spec": {"hard": hard}})
+        run.client.apply(kinds.RESOURCE_QUOTA, quota)
     wait_for_mirror(rows(run.cluster, kinds.NAMESPACE.name).filter(name=name).exists)
     run.say(_("Created the namespace %(name)s.") % {"name": name})
 
 
-CREATE_NAMESPACE = Procedure(
+CREATE_NAMESPACE = Procedure[NamespaceParams](
     "namespace.create",
     steps=(
         Step("create", gettext_lazy("Create the namespace"), _create),
@@ -96,12 +104,10 @@ CREATE_NAMESPACE = Procedure(
 )
 
 
-_CHARTS_LABELS = {"app.kubernetes.io/name": "raydeck"}
-
-
 def holds_console(cluster: Cluster, namespace: str) -> str | None:
+    """Why the namespace is reserved, if the console itself runs there."""
     # The cluster that it runs in may also have been added by a kubeconfig.
-    deployed = rows(cluster, kinds.DEPLOYMENT.name).filter(has_labels(_CHARTS_LABELS), namespace=namespace)
+    deployed = rows(cluster, kinds.DEPLOYMENT.name).filter(has_labels(_CHART_LABELS), namespace=namespace)
     if (cluster.source == Cluster.Source.IN_CLUSTER and namespace == own_namespace()) or deployed.exists():
         return _("The console itself runs in %(namespace)s.") % {"namespace": namespace}
     return None

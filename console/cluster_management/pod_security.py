@@ -6,6 +6,7 @@ Checking manifests is not enough: Ray's autoscaler may patch pods, and a job's c
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypedDict
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -30,15 +31,19 @@ from console.operations.run import Run
 from console.web.api.etags import editing
 
 LABEL = "pod-security.kubernetes.io/enforce"
-OURS = "raydeck.io/pod-security"
-"""An annotation that marks the label as the console's own."""
+MANAGED_ANNOTATION = "raydeck.io/pod-security"
+"""Holds the level that the console set, to tell its label from someone else's."""
 STRICT_ENOUGH = ("baseline", "restricted")
 RETRY_AFTER = timedelta(minutes=10)
 
 
+class PodSecurityParams(TypedDict):
+    name: str
+
+
 @dataclass(frozen=True)
 class PodSecurity:
-    """How one namespace stands."""
+    """Whether Pod Security is enforced in one namespace."""
 
     namespace: str
     state: str
@@ -52,10 +57,11 @@ class PodSecurity:
 
 
 def survey(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSecurity]:
-    shared, waivers = _shared(cluster), {waiver.namespace: waiver for waiver in cluster.waivers.all()}
-    standings = []
+    with_developers = _developer_namespaces(cluster)
+    waivers = {waiver.namespace: waiver for waiver in cluster.waivers.all()}
+    statuses = []
     for row in namespaces:
-        waiver, needed = waivers.get(row.name), row.name in shared
+        waiver, needed = waivers.get(row.name), row.name in with_developers
         lacking = needed and not waiver and not _is_strict(row.labels)
         problem = _problem(cluster, row.name) if lacking else ""
         state = (
@@ -63,16 +69,14 @@ def survey(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSe
         )
         reason, waived_by = (waiver.reason, waiver.waived_by) if waiver else ("", "")
         level = row.labels.get(LABEL, "")
-        standings.append(
-            PodSecurity(row.name, "waived" if waiver else state, level, needed, reason, waived_by, problem)
-        )
-    return standings
+        statuses.append(PodSecurity(row.name, "waived" if waiver else state, level, needed, reason, waived_by, problem))
+    return statuses
 
 
 def standing_of(access: Access, cluster: Cluster, namespace: str) -> PodSecurity:
     access.require(Role.VIEWER, cluster, namespace)
-    for standing in survey(cluster, rows(cluster, kinds.NAMESPACE.name).filter(name=namespace)):
-        return standing
+    for status in survey(cluster, rows(cluster, kinds.NAMESPACE.name).filter(name=namespace)):
+        return status
     raise Missing(_("There is no namespace called “%(name)s”.") % {"name": namespace})
 
 
@@ -80,8 +84,8 @@ def waive(access: Access, cluster: Cluster, namespace: str, reason: str) -> Oper
     access.require(Role.OPERATOR, cluster)
     before = {"reason": standing_of(access, cluster, namespace).waiver_reason}
     with transaction.atomic():
-        facts = {"reason": reason, "waived_by": access.name}
-        Waiver.objects.update_or_create(cluster=cluster, namespace=namespace, defaults=facts)
+        fields = {"reason": reason, "waived_by": access.name}
+        Waiver.objects.update_or_create(cluster=cluster, namespace=namespace, defaults=fields)
         _audit(access, "pod-security.waive", cluster, namespace, before, {"reason": reason})
         return _start(access, cluster, namespace, _("Waive Pod Security in %(name)s"))
 
@@ -101,7 +105,7 @@ def end_waiver(access: Access, cluster: Cluster, namespace: str) -> Operation:
 def secure_soon(access: Access, cluster: Cluster, namespace: str) -> None:
     """Starts an operation, unless the namespace needs none or one has just been tried."""
     with editing(f"pod-security/{cluster.pk}/{namespace}", "", str):
-        if not (_lacks_it(cluster, namespace) and _is_wanted(cluster, namespace)):
+        if not (_is_unenforced(cluster, namespace) and _is_required(cluster, namespace)):
             return
         last = _attempts(cluster, namespace).first()
         # After a success, the mirror may still be behind.
@@ -111,29 +115,29 @@ def secure_soon(access: Access, cluster: Cluster, namespace: str) -> None:
 
 
 def secure_all() -> None:
-    """For a label that was removed, and a namespace that was made after its grant."""
+    """Runs periodically, to catch a label that was removed and a namespace that was made after its grant."""
     for cluster in Cluster.objects.filter(grants__role=Role.DEVELOPER).distinct():
         present = (
-            rows(cluster, kinds.NAMESPACE.name).filter(name__in=_shared(cluster))
+            rows(cluster, kinds.NAMESPACE.name).filter(name__in=_developer_namespaces(cluster))
             if cluster.status == "connected"
             else []
         )
-        for standing in survey(cluster, present):
-            if standing.state in {"pending", "failed"}:
-                secure_soon(Access.system("pod security"), cluster, standing.namespace)
+        for status in survey(cluster, present):
+            if status.state in {"pending", "failed"}:
+                secure_soon(Access.system("pod security"), cluster, status.namespace)
 
 
 def ensure(run: Run, namespace: str) -> None:
-    """For a step that is about to make pods there. It goes by the cluster itself, not the mirror."""
-    live = run.client.find(kinds.NAMESPACE, "", namespace) if _is_wanted(run.cluster, namespace) else None
+    """Turns Pod Security on if it is required. For a step that is about to make pods, so it asks the cluster itself."""
+    live = run.client.find(kinds.NAMESPACE, "", namespace) if _is_required(run.cluster, namespace) else None
     if live and not _is_strict(dig(live, "metadata", "labels", default={})):
-        marks = {"labels": {LABEL: "baseline"}, "annotations": {OURS: "baseline"}}
-        run.client.patch(kinds.NAMESPACE, "", namespace, {"metadata": marks})
+        metadata = {"labels": {LABEL: "baseline"}, "annotations": {MANAGED_ANNOTATION: "baseline"}}
+        run.client.patch(kinds.NAMESPACE, "", namespace, {"metadata": metadata})
         run.log(_("%(name)s now enforces Pod Security's baseline level, as it has developers.") % {"name": namespace})
 
 
 def lacks_pod_security(cluster: Cluster, namespace: str) -> str | None:
-    if _problem(cluster, namespace) and _lacks_it(cluster, namespace) and _is_wanted(cluster, namespace):
+    if _problem(cluster, namespace) and _is_unenforced(cluster, namespace) and _is_required(cluster, namespace):
         return _("Pod Security could not be turned on in %(name)s, and has not been waived.") % {"name": namespace}
     return None
 
@@ -142,26 +146,30 @@ def _is_strict(labels: Mapping[str, str]) -> bool:
     return labels.get(LABEL) in STRICT_ENOUGH
 
 
-def _shared(cluster: Cluster) -> set[str]:
+def _developer_namespaces(cluster: Cluster) -> set[str]:
     return set(cluster.grants.filter(role=Role.DEVELOPER).values_list("namespace", flat=True))
 
 
-def _is_wanted(cluster: Cluster, namespace: str) -> bool:
-    """Not where an add-on has moved in: its pods may need more, and developers can only look there."""
+def _is_required(cluster: Cluster, namespace: str) -> bool:
+    """Not where an add-on is installed: its pods may need more, and developers can only look there."""
     waived = cluster.waivers.filter(namespace=namespace)
     return (
-        namespace in _shared(cluster)
+        namespace in _developer_namespaces(cluster)
         and not waived.exists()
         and not reserved_namespaces.why_reserved(cluster, namespace)
     )
 
 
-def _lacks_it(cluster: Cluster, namespace: str) -> bool:
+def _is_unenforced(cluster: Cluster, namespace: str) -> bool:
     return any(not _is_strict(row.labels) for row in rows(cluster, kinds.NAMESPACE.name).filter(name=namespace))
 
 
+def _target(namespace: str) -> str:
+    return f"{kinds.NAMESPACE.name}/{namespace}"
+
+
 def _attempts(cluster: Cluster, namespace: str) -> QuerySet[Operation]:
-    attempts = Operation.objects.filter(cluster=cluster, target=f"Namespace/{namespace}", kind=BRING_IN_LINE.kind)
+    attempts = Operation.objects.filter(cluster=cluster, target=_target(namespace), kind=BRING_IN_LINE.kind)
     return attempts.only("state", "message", "finished_at")
 
 
@@ -171,7 +179,7 @@ def _problem(cluster: Cluster, namespace: str) -> str:
 
 
 def _audit(access: Access, action: str, cluster: Cluster, namespace: str, before: object, after: object) -> None:
-    access.audit(action, f"Namespace/{namespace}", cluster=cluster, namespace=namespace, before=before, after=after)
+    access.audit(action, _target(namespace), cluster=cluster, namespace=namespace, before=before, after=after)
 
 
 def _start(access: Access, cluster: Cluster, namespace: str, title: str) -> Operation:
@@ -180,22 +188,23 @@ def _start(access: Access, cluster: Cluster, namespace: str, title: str) -> Oper
         BRING_IN_LINE,
         cluster,
         role=Role.OPERATOR,
-        target=f"Namespace/{namespace}",
+        target=_target(namespace),
         title=title % {"name": namespace},
-        params={"name": namespace},
+        params=PodSecurityParams(name=namespace),
         link=reverse("namespaces", args=[cluster.name]),
     )
 
 
-def _bring_in_line(run: Run) -> None:
+def _reconcile(run: Run[PodSecurityParams]) -> None:
     """It follows the grants and the waiver as they are when it runs, so an old one that is tried again does no harm."""
     name = run.params["name"]
     live = run.client.find(kinds.NAMESPACE, "", name)
-    ours = dig(live, "metadata", "annotations", OURS)
-    if run.cluster.waivers.filter(namespace=name).exists() and ours:
+    our_level = dig(live, "metadata", "annotations", MANAGED_ANNOTATION)
+    if run.cluster.waivers.filter(namespace=name).exists() and our_level:
         # A level that someone else has set since is theirs to remove.
-        labels = {LABEL: None} if dig(live, "metadata", "labels", LABEL) == ours else {}
-        run.client.patch(kinds.NAMESPACE, "", name, {"metadata": {"labels": labels, "annotations": {OURS: None}}})
+        labels = {LABEL: None} if dig(live, "metadata", "labels", LABEL) == our_level else {}
+        metadata = {"labels": labels, "annotations": {MANAGED_ANNOTATION: None}}
+        run.client.patch(kinds.NAMESPACE, "", name, {"metadata": metadata})
     ensure(run, name)
     level = dig(run.client.find(kinds.NAMESPACE, "", name), "metadata", "labels", LABEL)
     wait_for_mirror(
@@ -205,6 +214,6 @@ def _bring_in_line(run: Run) -> None:
     run.say(message % {"name": name, "level": level})
 
 
-BRING_IN_LINE = Procedure(
-    "namespace.pod-security", steps=(Step("label", gettext_lazy("Label the namespace"), _bring_in_line),)
+BRING_IN_LINE = Procedure[PodSecurityParams](
+    "namespace.pod-security", steps=(Step("label", gettext_lazy("Label the namespace"), _reconcile),)
 )

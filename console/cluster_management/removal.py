@@ -20,7 +20,7 @@ cluster_removed = Signal()
 
 
 def known_uid(cluster: Cluster) -> str:
-    """The mirror knows better if the cluster was rebuilt behind the same credentials."""
+    """The UID of its kube-system. The mirror's is preferred, in case it was rebuilt behind the same credentials."""
     seen = rows(cluster, kinds.NAMESPACE.name).filter(name=IDENTIFYING_NAMESPACE).values_list("uid", flat=True).first()
     return seen or cluster.uid
 
@@ -40,7 +40,7 @@ def detach(cluster: Cluster) -> None:
 
 
 def earlier_registration(cluster: Cluster) -> Cluster | None:
-    """The removed cluster that a new one is. Of several, the one with its name, or else the last removed."""
+    """The removed cluster that is the same as a new one. Of several, the one with its name, or the last removed."""
     same = [old for old in Cluster.removed.all() if _is_same(old, cluster)]
     return next((old for old in same if old.name == cluster.name), same[0] if same else None)
 

@@ -1,0 +1,1 @@
+"""The `Cluster` model, its credentials, and the Kubernetes permissions that they need."""

@@ -22,10 +22,10 @@ ImageBuilder = Callable[[Cluster, str, str], BuildStatus | None]
 _builders: list[ImageBuilder] = []
 
 
-def register(supplier: ImageBuilder) -> ImageBuilder:
-    _builders.append(supplier)
-    return supplier
+def register(builder: ImageBuilder) -> ImageBuilder:
+    _builders.append(builder)
+    return builder
 
 
 def request(cluster: Cluster, chart: str, version: str) -> BuildStatus:
-    return next(filter(None, (supplier(cluster, chart, version) for supplier in _builders)), BuildStatus("ready"))
+    return next(filter(None, (builder(cluster, chart, version) for builder in _builders)), BuildStatus("ready"))

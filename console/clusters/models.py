@@ -32,7 +32,7 @@ class Cluster(models.Model):
 
     name = models.CharField(_("name"), max_length=63, validators=[validate_label])
     uid = models.CharField(max_length=64, blank=True, default="")
-    """Of its namespace kube-system, since Kubernetes gives a cluster no ID. Empty if that could not be read."""
+    """The UID of its namespace kube-system, since Kubernetes gives a cluster no ID. Empty if that could not be read."""
     description = models.CharField(_("description"), max_length=200, blank=True)
     image_mirror = models.CharField(_("image mirror"), max_length=200, blank=True)
     source = models.CharField(_("credentials"), max_length=20, choices=Source)
@@ -46,7 +46,7 @@ class Cluster(models.Model):
     problem = MessageField(_("problem"), blank=True)
     removed_at = models.DateTimeField(null=True, blank=True)
     detached_operations = models.ManyToManyField("operations.Operation", blank=True, related_name="+")
-    """While it is removed. They have no cluster meanwhile, so that none is tried again or links to it."""
+    """Its operations while it is removed. They have no cluster meanwhile, so that none is retried or links to it."""
 
     objects = RegisteredClusters()
     removed = RemovedClusters()
@@ -66,7 +66,7 @@ class Cluster(models.Model):
         return reverse("cluster", args=[self.name])
 
     def lock(self) -> None:
-        """Until this transaction ends, no other can commit a new row of this cluster. SQLite sees to that unasked."""
+        """Locks the row, so that no other transaction can commit a new row of this cluster. SQLite does so anyway."""
         list(Cluster._base_manager.select_for_update().filter(pk=self.pk).values("pk"))
 
     @property
@@ -83,7 +83,7 @@ class Cluster(models.Model):
 
 
 class FormerName(models.Model):
-    """It leads to the renamed cluster, for bookmarks and scripts, until another cluster takes it."""
+    """A renamed cluster's old name, which keeps working for bookmarks and scripts until another cluster takes it."""
 
     name = models.CharField(_("name"), max_length=63, unique=True)
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="former_names", verbose_name=_("cluster"))

@@ -46,12 +46,12 @@ def required_permissions(features: Iterable[Feature] = Feature) -> set[Permissio
 
 def by_feature(lacking: Collection[str], features: Iterable[Feature] = Feature) -> dict[Feature, list[str]]:
     """The features that cannot work without these permissions."""
-    held_up = {
+    missing = {
         feature: sorted(set(map(str, required_permissions([feature]))).intersection(lacking))
         for feature in features
         if lacking
     }
-    return {feature: names for feature, names in held_up.items() if names}
+    return {feature: names for feature, names in missing.items() if names}
 
 
 def cluster_role(size: str) -> Object:

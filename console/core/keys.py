@@ -31,7 +31,7 @@ class Key:
 
 @cache
 def secret_key() -> str:
-    """Signs sessions and cookies."""
+    """Django's SECRET_KEY, which signs sessions and cookies."""
     if given_key := environment.secret("SECRET_KEY"):
         return given_key
     path = data_dir() / "secret.key"
@@ -40,7 +40,7 @@ def secret_key() -> str:
 
 
 def encryption_keys() -> list[Key]:
-    """Encrypt credentials. The first one writes; any of them reads. A console with none makes one."""
+    """The keys for `Sealed` values. The first one encrypts; any of them decrypts. If there is none, one is made."""
     if held := existing_keys():
         return held
     _create(key_file(), lambda: Key.new().text)
@@ -60,7 +60,7 @@ def existing_keys() -> list[Key]:
 
 
 def given() -> list[Key]:
-    """Those of the environment."""
+    """The encryption keys that the environment gives, if any."""
     try:
         return parse(text) if (text := environment.secret("ENCRYPTION_KEYS")) else []
     except ValueError:

@@ -1,4 +1,4 @@
-"""Why an action did not happen. Pages and the API each turn these into their own kind of reply."""
+"""The exceptions by which an action is refused or fails. Pages and the API each turn them into a response."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ class Problem(Exception):
     status: ClassVar[int]
     code: ClassVar[str]
     way_on: tuple[str, str] | None = None
-    """For a page: the label and the address of what the reader may want instead."""
+    """The label and the URL of a link that the error page offers."""
 
 
 class Refused(Problem):

@@ -24,5 +24,6 @@ register_converter(UsernameConverter, "username")
 
 
 def collect(name: str, file: str = "urls") -> list[Any]:
+    """Joins the lists called `name` in the module `file` of every app of ours."""
     modules = (import_module(f"{app}.{file}") for app in settings.OWN_APPS if find_spec(f"{app}.{file}"))
     return [route for module in modules for route in getattr(module, name, [])]

@@ -11,13 +11,13 @@ LIFETIME = timedelta(hours=24)
 
 
 class UsedKey(models.Model):
-    """It exists if and only if a request with this key has changed something."""
+    """A row exists if and only if a request with this key has changed something."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False, verbose_name=_("user"))
     key = models.CharField(_("key"), max_length=255)
     path = models.TextField(_("path"))
     fingerprint = models.CharField(max_length=64)
-    """Keyed, since a plain hash of a body would let a password in it be guessed."""
+    """An HMAC of the request, since a plain hash of a body would let a password in it be guessed."""
     attempt = models.UUIDField()
     operation_id = models.UUIDField(_("operation"), null=True)
     status = models.PositiveSmallIntegerField(_("status"), null=True)

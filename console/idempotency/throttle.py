@@ -1,4 +1,4 @@
-"""DRF loads this while it defines its views, so it imports none."""
+"""Checking a request's idempotency key. DRF loads this while it defines its views, so it imports none."""
 
 import hashlib
 import json

@@ -16,7 +16,7 @@ class Process:
     """Something to supervise. It runs in a session of its own, with no standard input.
 
     SIGTERM asks it to stop; it also gets that when the launcher dies. After `stop_seconds` its process group is
-    killed. A companion that exits with 0 is left alone, and after any other exit it is started again.
+    killed. An extra process that exits with 0 is left alone, and after any other exit it is restarted.
     """
 
     name: str
@@ -41,9 +41,9 @@ ExtraProcess = Callable[[SandboxChoice, Terminal], Process | None]
 _extra_processes: list[ExtraProcess] = []
 
 
-def register(companion: ExtraProcess) -> None:
-    if companion not in _extra_processes:
-        _extra_processes.append(companion)
+def register(extra: ExtraProcess) -> None:
+    if extra not in _extra_processes:
+        _extra_processes.append(extra)
 
 
 def registered() -> list[ExtraProcess]:

@@ -68,7 +68,7 @@ class Launch:
         with self._terminal.step("Preparing the keys and the database"):
             data_folder.prepare()
             administrator = sign_in_links.ensure_first_user()
-        joining = [companion(self._sandbox, self._terminal) for companion in extra_processes.registered()]
+        extras = [extra(self._sandbox, self._terminal) for extra in extra_processes.registered()]
         with self._terminal.step("Starting web, worker, beat and watcher"):
             started_at = timezone.now()
             self._supervisor.start(processes.web(listener.fileno()), Tier.CONSOLE, [listener.fileno()])
@@ -79,7 +79,7 @@ class Launch:
             # Or the first page would warn that they are missing.
             for role in liveness.ROLES:
                 self._wait_for(role, partial(_why_silent, role, started_at))
-        for process in filter(None, joining):
+        for process in filter(None, extras):
             self._supervisor.start(process, Tier.COMPANION)
         self._announce(listener, link_path)
         connections.close_all()

@@ -13,12 +13,12 @@ from console.launcher.extra_processes import Process
 _LONGEST_SOCKET_PATH = 100
 
 
-def place_socket(wanted: Path) -> Path:
-    """`wanted`, or a path in a short private folder if it is too long for a socket or would not survive in a URL."""
-    if len(os.fsencode(wanted)) <= _LONGEST_SOCKET_PATH and quote(os.fsencode(wanted)) == str(wanted):
-        return wanted
+def place_socket(preferred: Path) -> Path:
+    """`preferred`, or a path in a short private folder if it is too long for a socket or would not survive in a URL."""
+    if len(os.fsencode(preferred)) <= _LONGEST_SOCKET_PATH and quote(os.fsencode(preferred)) == str(preferred):
+        return preferred
     # Not TMPDIR, which may be as long. The name is fixed so that a crash leaves no more than one folder behind.
-    folder = Path("/tmp") / f"raydeck-{os.getuid()}-{hashlib.sha256(os.fsencode(wanted)).hexdigest()[:12]}"
+    folder = Path("/tmp") / f"raydeck-{os.getuid()}-{hashlib.sha256(os.fsencode(preferred)).hexdigest()[:12]}"
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
@@ -26,7 +26,7 @@ def place_socket(wanted: Path) -> Path:
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
         raise LaunchError(f"{folder} is not private to you, so Redis's socket cannot go there; remove it.")
-    return folder / wanted.name
+    return folder / preferred.name
 
 
 def process(executable: Path, socket: Path) -> Process:

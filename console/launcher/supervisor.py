@@ -20,10 +20,11 @@ _STEADY_SECONDS = 60
 
 
 class Tier(IntEnum):
-    """In the order of stopping: nothing loses what it stands on while it still runs."""
+    """In the order of stopping, so that each process stops before those that it depends on."""
 
     CONSOLE = 1
     COMPANION = 2
+    """The extra processes of higher layers, such as the sandbox."""
     REDIS = 3
 
 
@@ -76,21 +77,21 @@ class Supervisor:
                 for slot in slots:
                     overdue = self._hurried or time.monotonic() - asked_at > slot.process.stop_seconds
                     if slot.child and (overdue or slot.child.exit_status() is not None):
-                        self._clear_away(slot, slot.child)
+                        self._reap(slot, slot.child)
 
     def hurry(self) -> None:
         """Have `stop` wait for nothing. Safe in a signal handler."""
         self._hurried = True
 
     def _spawn(self, slot: _Slot) -> None:
-        # If the launcher is killed, only a companion has anything to tidy. The others must clear the way for the
+        # If the launcher is killed, only an extra process has anything to tidy. The others must clear the way for the
         # next start at once, and a worker that was merely asked would wait for its task.
         slot.child = Child(slot.process, slot.inherited_fds, tidies_up=slot.tier is Tier.COMPANION)
         slot.restart_at = None
         pid_file(self._data_dir, slot.process.name).write_text(f"{slot.child.pid}\n")
 
     def _plan_restart(self, slot: _Slot, child: Child, status: int) -> None:
-        self._clear_away(slot, child)
+        self._reap(slot, child)
         if status == 0 and slot.tier is Tier.COMPANION:
             return
         was_steady = time.monotonic() - child.started_at > _STEADY_SECONDS
@@ -99,7 +100,7 @@ class Supervisor:
         slot.restart_at = time.monotonic() + delay
         self._terminal.say(f"{slot.process.name} {describe_exit(status)}; restarting it in {delay} s.", "yellow")
 
-    def _clear_away(self, slot: _Slot, child: Child) -> None:
+    def _reap(self, slot: _Slot, child: Child) -> None:
         child.kill()
         for line in [*child.read_lines(), *child.read_lines()]:  # what is in the pipe, then an unfinished last line
             self._terminal.relay(slot.process.name, line)

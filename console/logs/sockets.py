@@ -1,3 +1,5 @@
+"""A log as a WebSocket, for pages."""
+
 import asyncio
 from contextlib import aclosing
 

@@ -16,13 +16,14 @@ from console.kube.errors import ApiError, KubeError
 from console.kube.streams import AsyncClient, Socket, chunks, pinged_frames, raise_for_status
 from console.logs.search import matching_lines
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import PodSummary
 
 # With no pings, a quiet log cannot be told from a dropped connection. After this long, its reader starts again.
 _UNPINGED_SECONDS = 300
 
 
 class Source(Protocol):
-    """Two that are equal stand for the same log."""
+    """A log that can be read, such as a container's. Two sources that are equal stand for the same log."""
 
     @property
     def ended(self) -> bool: ...
@@ -51,7 +52,7 @@ class ContainerLog:
         query = {"container": self.container, "follow": str(follow).lower(), "tailLines": str(tail or "")}
         path = kinds.POD.path(self.namespace, self.pod, "log")
         async with AsyncExitStack() as stack:
-            socket = await _followed(stack, client, path, query) if follow else None
+            socket = await _open_socket(stack, client, path, query) if follow else None
             if socket is None:
                 opened = client.open("GET", path, query, silence=_UNPINGED_SECONDS if follow else 60)
                 await raise_for_status(response := await stack.enter_async_context(opened))
@@ -60,7 +61,7 @@ class ContainerLog:
                 yield chunk
 
 
-async def _followed(stack: AsyncExitStack, client: AsyncClient, path: str, query: dict[str, str]) -> Socket | None:
+async def _open_socket(stack: AsyncExitStack, client: AsyncClient, path: str, query: dict[str, str]) -> Socket | None:
     """As a WebSocket, whose pings keep a quiet log's connection open. None if a gateway does not pass one."""
     address = f"{path}?{urlencode({key: value for key, value in query.items() if value})}"
     try:
@@ -79,14 +80,14 @@ def pod_named(pods: Iterable[MirroredObject], name: str) -> MirroredObject:
 
 
 def container_log(pod: MirroredObject | None, container: str, *, ended: bool = False) -> ContainerLog | None:
-    """The first container's, unless one is named. None until it has started."""
-    if pod is None:
+    """The log of the named container, or else of the first. None until it has started."""
+    if pod is None or not (summary := PodSummary.of(pod)).containers:
         return None
-    container = container or pod.summary["containers"][0]
-    if container not in pod.summary["containers"]:
+    container = container or summary.containers[0]
+    if container not in summary.containers:
         raise Missing(_("The pod has no container called “%(name)s”.") % {"name": container})
-    restarts = pod.summary["started"].get(container)
-    ended = ended or pod.summary["phase"] in {"Succeeded", "Failed"} or container in pod.summary["finished"]
+    restarts = summary.started.get(container)
+    ended = ended or summary.phase in {"Succeeded", "Failed"} or container in summary.finished
     return None if restarts is None else ContainerLog(pod.namespace, pod.name, container, restarts, ended)
 
 

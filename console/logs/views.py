@@ -1,3 +1,5 @@
+"""The template context of the log panel, which pages of pods and jobs include."""
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -7,11 +9,12 @@ from django.http import HttpRequest
 from console.logs.search import LONGEST_SEARCH
 from console.logs.sockets import LINES_SHOWN
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import PodSummary
 
 
 def log_panel(request: HttpRequest, pods: list[MirroredObject]) -> dict[str, Any]:
     """The context for `parts/log.html`."""
-    return log_panel_of(request, {pod.name: pod.summary["containers"] for pod in pods})
+    return log_panel_of(request, {pod.name: PodSummary.of(pod).containers for pod in pods})
 
 
 def log_panel_of(request: HttpRequest, containers_by_pod: Mapping[str, Sequence[str]]) -> dict[str, Any]:

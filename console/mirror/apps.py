@@ -11,5 +11,5 @@ class MirrorConfig(AppConfig):
         from console.mirror import core_kinds
 
         core_kinds.watch_kinds()
-        spread = {"cluster_id": 3, "kind": 4, "namespace": 40, "status": 10, "node": 400, "parent_uid": 5000}
-        statistics.expect(self.get_model("MirroredObject"), **spread)
+        distinct_values = {"cluster_id": 3, "kind": 4, "namespace": 40, "status": 10, "node": 400, "parent_uid": 5000}
+        statistics.expect(self.get_model("MirroredObject"), **distinct_values)

@@ -1,3 +1,5 @@
+"""Delays between retries: exponential back-off, and a rate limit that one cluster's log readers share."""
+
 import asyncio
 import random
 import time
@@ -28,10 +30,10 @@ class Backoff:
 
 
 class Retries:
-    """Turns for the many readers of one cluster that keep failing, as all do where the API server cannot reach pods.
+    """Rate-limits the retries of one cluster's readers, which all fail if the API server cannot reach pods.
 
-    Only failures use the budget up, so once the cause is mended the queue empties quickly. Those that have failed for
-    long join it one at a time, so that they do not hold up a reader whose head was only slow to start.
+    Only failures use the budget up, so once the cause is mended the queue empties quickly. Readers that have failed for
+    long join it one at a time, so that they do not hold up one whose head was only slow to start.
     """
 
     def __init__(self) -> None:
@@ -39,7 +41,7 @@ class Retries:
         self._next_at = 0.0
 
     async def after(self, failures: int, seconds: float) -> None:
-        """The pause after a try: `seconds` long, and then until its turn if several have failed in a row."""
+        """Sleeps for `seconds`, and after several failures in a row also waits for a turn in the queue."""
         if failures > _FREE_TRIES:
             now = time.monotonic()
             self._next_at = min(max(self._next_at, now) + 1 / FAILURES_PER_SECOND, now + _LONGEST_PAUSE_SECONDS)

@@ -1,4 +1,11 @@
-"""What has changed in a cluster: one `Change`, and the `ChangeSet` that a follower collects them in."""
+"""What has changed in the mirror.
+
+The store returns a `Change` for each row that it writes or deletes. The watcher passes each on in two directions:
+
+- to followers, in its own process. Each collects them in a `ChangeSet` for each kind, until it next asks. The set
+  names single objects by `ObjectKey`.
+- to open pages, over Redis, as a `console.web.live.hints.Hint`, which is a `Change` with its kind and its cluster.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,30 +15,34 @@ from django.db.models import Q
 
 from console.web.live.hints import Effect
 
-
-class Change(NamedTuple):
-    """A change to the objects that it is `about`, or with none named, to any in the namespace."""
-
-    namespace: str
-    about: tuple[str, ...] = ()
-    effect: Effect = "content"
-
-
 _MOST_OBJECTS = 2000
 
 
+class Change(NamedTuple):
+    """One row that was written or deleted, or with no UIDs, any rows of the namespace."""
+
+    namespace: str
+    about: tuple[str, ...] = ()
+    """The UIDs of the object and of its parent."""
+    effect: Effect = "content"
+
+
 class ObjectKey(NamedTuple):
+    """Identifies one object in a `ChangeSet`."""
+
     namespace: str
     uid: str
 
 
 @dataclass
 class ChangeSet:
+    """Changes to one kind, merged. When the objects become too many, only their namespaces are kept."""
+
     whole: set[str | None] = field(default_factory=set)
-    """Namespaces. None stands for all."""
+    """The namespaces in which any object may have changed. None stands for all namespaces."""
     objects: set[ObjectKey] = field(default_factory=set)
     turnover: set[str] = field(default_factory=set)
-    """The namespaces in which one of `objects` has come or gone."""
+    """The namespaces in which one of `objects` was created or deleted."""
 
     @classmethod
     def everything(cls) -> "ChangeSet":
@@ -54,17 +65,17 @@ class ChangeSet:
         if len(self.objects) > _MOST_OBJECTS:
             self.whole, self.objects = self.namespaces, set()
 
-    def covers(self, object_key: ObjectKey) -> bool:
-        return None in self.whole or object_key.namespace in self.whole or object_key in self.objects
+    def covers(self, key: ObjectKey) -> bool:
+        return None in self.whole or key.namespace in self.whole or key in self.objects
 
     @property
     def namespaces(self) -> set[str | None]:
-        """All that it reaches into."""
-        return self.whole | {object_key.namespace for object_key in self.objects}
+        """Every namespace that has a change."""
+        return self.whole | {key.namespace for key in self.objects}
 
     def parts(self) -> list[Q]:
-        """Filters to apply one at a time: joined by OR, they would use no index."""
+        """Filters for the changed rows. Apply them one at a time: joined by OR, they would use no index."""
         if None in self.whole:
             return [Q()]
-        uids = [object_key.uid for object_key in self.objects if object_key.namespace not in self.whole]
+        uids = [key.uid for key in self.objects if key.namespace not in self.whole]
         return [Q(namespace__in=self.whole), Q(uid__in=uids)]

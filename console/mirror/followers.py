@@ -1,4 +1,4 @@
-"""Work that a higher layer does in the watcher, for each cluster, for as long as that cluster answers."""
+"""Followers: background tasks of higher layers that run in the watcher and react to the mirror's changes."""
 
 import asyncio
 import logging
@@ -23,26 +23,26 @@ logger = logging.getLogger(__name__)
 
 
 class Followed:
-    """One follower's view of one cluster."""
+    """What a follower is called with: its cluster, a client, and the changes that it has not yet seen."""
 
     def __init__(self, cluster: Cluster, client: AsyncClient, hint: Callable[[str, set[Change] | None], None]) -> None:
         self.cluster = cluster
         self.client = client
         self.hint = hint
-        """Tells open pages and every follower that a subject has changed. None stands for anywhere."""
+        """Reports changes of a kind, or of a model, to open pages and to every follower. None stands for all rows."""
         self._changes = defaultdict[str, ChangeSet](ChangeSet)
         self._has_changes = asyncio.Event()
 
-    def note(self, subject: str, touched: set[Change] | None) -> None:
-        """For this follower alone."""
-        if touched:
-            self._changes[subject].add(touched)
+    def note(self, kind: str, changes: set[Change] | None) -> None:
+        """Adds changes for this follower alone. None stands for all rows."""
+        if changes:
+            self._changes[kind].add(changes)
         else:
-            self._changes[subject].whole.add(None)
+            self._changes[kind].whole.add(None)
         self._has_changes.set()
 
     async def changes(self, *, patience: float) -> defaultdict[str, ChangeSet]:
-        """By subject, all since the last call, as soon as there are any; empty after `patience` seconds without."""
+        """The changes since the last call, by kind. Waits up to `patience` seconds for the first."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._has_changes.wait()
@@ -56,10 +56,13 @@ FOLLOWERS: list[Follower] = []
 
 
 def follow(follower: Follower, *, after: Collection[Kind] = ()) -> None:
-    """It starts once the kinds in `after` have been listed, and is cancelled when the cluster stops answering."""
+    """Registers a follower for every cluster.
+
+    It starts once the kinds in `after` have been listed, and is cancelled when the cluster stops answering.
+    """
 
     @wraps(follower)
-    async def in_its_turn(followed: Followed) -> NoReturn:
+    async def once_listed(followed: Followed) -> NoReturn:
         listed = Sync.objects.filter(cluster=followed.cluster, kind__in=[kind.name for kind in after]).exclude(
             state=Sync.State.FAILING
         )
@@ -67,11 +70,11 @@ def follow(follower: Follower, *, after: Collection[Kind] = ()) -> None:
             await followed.changes(patience=1)
         await follower(followed)
 
-    FOLLOWERS.append(in_its_turn)
+    FOLLOWERS.append(once_listed)
 
 
 async def keep_following(follower: Follower, followed: Followed) -> NoReturn:
-    """A follower's failure must not stop the mirror."""
+    """Restarts a follower that fails, which must not stop the mirror."""
     backoff = Backoff(longest=10)
     while True:
         try:

@@ -1,4 +1,4 @@
-"""How far what a page shows can be trusted."""
+"""Whether the mirror's copy of a kind is current, and if not, why."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -20,7 +20,7 @@ class MirroredObject(models.Model):
     node = models.TextField(blank=True)
     """Where a pod is placed."""
     cpu = models.FloatField(null=True)
-    """With the next two: what a node offers, or what a pod requests until it ends. Sums of them read only an index."""
+    """With `memory` and `gpu`: a node's allocatable amount, or a pod's requests until it ends. Indexed for sums."""
     memory = models.FloatField(null=True)
     gpu = models.FloatField(null=True)
     digest = models.CharField(max_length=32)

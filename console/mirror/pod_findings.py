@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 
 from console.core.findings import Finding
 from console.core.messages import gettext as _
+from console.kube import kinds
 from console.kube.pods import IMAGE_TROUBLE, Trouble
 from console.mirror.models import MirroredObject
 from console.mirror.summaries import PodSummary
 
 EXPLAINERS: list[Callable[[Sequence[MirroredObject]], list[Finding]]] = []
-"""A higher layer may know more about these pods than their statuses say. It reads the database alone."""
+"""Diagnoses that a higher layer adds, to explain more than the pods' statuses do. They read only the database."""
 
 
 def pod_findings(pods: Sequence[MirroredObject]) -> list[Finding]:
-    """One for each kind of trouble, however many pods have it."""
+    """One finding for each kind of trouble, however many pods have it."""
     findings = [finding for explain in EXPLAINERS for finding in explain(pods)]
     explained = {finding.object for finding in findings}
     troubled = ((pod.name, PodSummary.of(pod).trouble) for pod in pods if str(pod) not in explained)
@@ -38,4 +39,4 @@ def trouble_finding(pod: str, trouble: Trouble) -> Finding:
         code, message, fix = "crash-loop", _("A container keeps exiting."), _("Its log says why.")
     else:
         code, message, fix = "container-not-created", _("A container cannot be created."), ""
-    return Finding(code=code, message=message, fix=fix, object=f"Pod/{pod}", evidence=trouble.evidence)
+    return Finding(code=code, message=message, fix=fix, object=f"{kinds.POD.name}/{pod}", evidence=trouble.evidence)

@@ -21,7 +21,7 @@ _CATCH_UP_SECONDS = 3
 
 
 def rows(cluster: Cluster, kind: str) -> QuerySet[MirroredObject]:
-    """Unfiltered: the caller answers for who may see them."""
+    """The rows of one kind, without their bodies. The caller must check who may see them."""
     return MirroredObject.objects.filter(cluster=cluster, kind=kind).defer("body")
 
 
@@ -41,11 +41,11 @@ class RowList(Sequence[MirroredObject]):
     def __getitem__(self, which: Any) -> Any:
         if not isinstance(which, slice):
             return self[which : which + 1 or None][0]
-        (start, stop, _step), every = which.indices(self._count), self._found.values_list("pk", flat=True)
+        (start, stop, _step), ordered = which.indices(self._count), self._found.values_list("pk", flat=True)
         if start > self._count / 2:
-            keys = list(every.reverse()[self._count - stop : self._count - start])[::-1]
+            keys = list(ordered.reverse()[self._count - stop : self._count - start])[::-1]
         else:
-            keys = list(every[start:stop])
+            keys = list(ordered[start:stop])
         read = MirroredObject.objects.defer("body").in_bulk(keys)
         return [read[key] for key in keys if key in read]
 
@@ -61,12 +61,12 @@ def has_labels(labels: Mapping[str, str]) -> Q:
 
 def namespace_rows(access: Access, cluster: Cluster, role: Role = Role.VIEWER) -> QuerySet[MirroredObject]:
     held = access.namespaces(cluster.pk, role)
-    every = rows(cluster, kinds.NAMESPACE.name).order_by("name")
-    return every if held is None else every.filter(name__in=held)
+    namespaces = rows(cluster, kinds.NAMESPACE.name).order_by("name")
+    return namespaces if held is None else namespaces.filter(name__in=held)
 
 
 def events_about(cluster: Cluster, objects: Sequence[MirroredObject]) -> list[MirroredObject]:
-    """The newest first."""
+    """The Kubernetes events about these objects, newest first."""
     events = rows(cluster, kinds.EVENT.name).filter(
         namespace__in={row.namespace for row in objects}, parent_uid__in=[row.uid for row in objects]
     )
@@ -74,7 +74,7 @@ def events_about(cluster: Cluster, objects: Sequence[MirroredObject]) -> list[Mi
 
 
 def wait_for_mirror(caught_up: Callable[[], bool]) -> None:
-    """Lets an operation end only once a read shows its result. It gives up soon, since the watcher may be down."""
+    """Lets an operation end only once pages show its result. It gives up soon, since the watcher may be down."""
     deadline = time.monotonic() + _CATCH_UP_SECONDS
     while not caught_up() and time.monotonic() < deadline:
         time.sleep(0.05)

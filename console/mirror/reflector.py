@@ -28,7 +28,7 @@ _GATHER_SECONDS = 0.05
 
 
 class Reflector:
-    """`changed` hears of the rows that changed, or None when the state of the watch itself did."""
+    """Calls `changed` with the kind's changes, or with None when the state of the watch itself has changed."""
 
     def __init__(self, client: AsyncClient, store: Store, changed: Callable[[str, set[Change] | None], None]) -> None:
         self._client = client
@@ -126,9 +126,9 @@ class Reflector:
         if await in_mirror_thread(self._store.report, state, message):
             self._changed(self._store.kind, None)
 
-    def _tell(self, touched: set[Change]) -> None:
-        if touched:
-            self._changed(self._store.kind, touched)
+    def _tell(self, changes: set[Change]) -> None:
+        if changes:
+            self._changed(self._store.kind, changes)
 
 
 def _can_resume(error: Exception) -> bool:

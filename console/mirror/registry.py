@@ -14,6 +14,8 @@ from console.kube.permissions import permissions
 
 @dataclass(frozen=True)
 class Projection:
+    """The columns of `MirroredObject` that depend on the object's kind."""
+
     status: str = ""
     summary: Object = field(default_factory=dict)
     body: Object = field(default_factory=dict)
@@ -26,6 +28,8 @@ class Projection:
 
 @dataclass(frozen=True)
 class Watched:
+    """A kind to mirror, and how to turn one of its objects into a row."""
+
     kind: Kind
     project: Callable[[Object], Projection]
     selector: str = ""

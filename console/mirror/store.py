@@ -1,4 +1,4 @@
-"""Writing one kind of one cluster into the mirror. Writes return what they touched."""
+"""Writing one kind of one cluster into the mirror. Each write returns the changes that it made."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ class Store:
 
     def save(self, objects: Iterable[Object]) -> set[Change]:
         """An unchanged row is not written."""
-        touched: set[Change] = set()
+        changes: set[Change] = set()
         for batch in _batches([self._row(obj) for obj in objects]):
             known = list(self._by_uid([row.uid for row in batch]).values_list("uid", "digest", "status"))
             digests, statuses = {uid: digest for uid, digest, _ in known}, {uid: status for uid, _, status in known}
@@ -46,22 +46,22 @@ class Store:
                 MirroredObject.objects.bulk_create(
                     changed, update_conflicts=True, unique_fields=["cluster", "uid"], update_fields=_CHANGING_FIELDS
                 )
-                touched.update(_change_of(row, statuses.get(row.uid)) for row in changed)
-        return touched
+                changes.update(_change_of(row, statuses.get(row.uid)) for row in changed)
+        return changes
 
     def apply(self, events: Sequence[Object]) -> set[Change]:
-        """A burst of watch events, of which only each object's last one matters."""
+        """Applies a batch of watch events. Only each object's last one matters."""
         last = {event["object"]["metadata"]["uid"]: event for event in events}
         gone = [uid for uid, event in last.items() if event["type"] == "DELETED"]
         return self._remove(gone) | self.save(event["object"] for event in last.values() if event["type"] != "DELETED")
 
     def sweep(self, present: set[str]) -> set[Change]:
-        """Only after a complete list: what it did not hold has been deleted."""
+        """Deletes the rows whose UIDs a list did not hold. The list must have been complete."""
         stored = MirroredObject.objects.filter(cluster=self.cluster_id, kind=self.kind).values_list("uid", flat=True)
         return self._remove([uid for uid in stored if uid not in present])
 
     def report(self, state: Sync.State, message: str = "") -> bool:
-        """Whether this is news. It seldom is, and then takes no lock."""
+        """Records the watch's state, and returns whether it changed. It seldom does, and then no lock is taken."""
         sync, created = Sync.objects.get_or_create(
             cluster_id=self.cluster_id,
             kind=self.kind,
@@ -74,12 +74,12 @@ class Store:
         return True
 
     def _remove(self, uids: list[str]) -> set[Change]:
-        touched: set[Change] = set()
+        changes: set[Change] = set()
         for batch in _batches(uids):
             gone = self._by_uid(batch).values_list("namespace", "uid", "parent_uid")
-            touched.update(Change(namespace, (uid, parent), "presence") for namespace, uid, parent in gone)
+            changes.update(Change(namespace, (uid, parent), "presence") for namespace, uid, parent in gone)
             self._by_uid(batch).delete()
-        return touched
+        return changes
 
     def _by_uid(self, uids: list[str]) -> QuerySet[MirroredObject]:
         return MirroredObject.objects.filter(cluster=self.cluster_id, uid__in=uids)
@@ -116,14 +116,14 @@ class Store:
 
 
 def _change_of(row: MirroredObject, status_before: str | None) -> Change:
-    about = row.uid, row.parent_uid
+    uids = row.uid, row.parent_uid
     if status_before is None:
-        return Change(row.namespace, about, "presence")
-    return Change(row.namespace, about, "content" if status_before == row.status else "status")
+        return Change(row.namespace, uids, "presence")
+    return Change(row.namespace, uids, "content" if status_before == row.status else "status")
 
 
 async def is_removed(key: object, model: type[Model] = Cluster) -> bool:
-    """Writes fail from the moment a cluster is removed until the watcher ends its watch, and that is no fault."""
+    """Whether the cluster has been removed. Writes fail from then until its watch ends, which is no fault."""
     try:
         return not await in_mirror_thread(model._default_manager.filter(pk=key).exists)
     except Error:

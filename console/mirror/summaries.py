@@ -12,7 +12,7 @@ class Summary:
     """Every field has a default, since the store leaves the summary empty for an object that it cannot read."""
 
     key: ClassVar[str] = ""
-    """For one that a higher layer adds to a kind's summary, as an object under this key."""
+    """Set by a summary that `registry.extend` adds to another: it is stored as an object under this key."""
 
     @classmethod
     def of(cls, row: MirroredObject) -> Self:
@@ -20,7 +20,7 @@ class Summary:
 
     @classmethod
     def read(cls, summary: Any) -> Self:
-        """From the column's value."""
+        """From the column's value, as `values_list` gives it."""
         stored = (summary.get(cls.key) or {}) if cls.key else summary
         return cls(**{name: stored[name] for name in cls.__dataclass_fields__.keys() & stored.keys() if name != "key"})
 

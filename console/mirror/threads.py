@@ -1,4 +1,4 @@
-"""Two threads on which the watcher reaches the database, past the queue of its followers' small queries."""
+"""Two threads for the watcher's database work, so that it does not queue behind its followers' small queries."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ _MIRROR_THREAD, _BACKGROUND_THREAD = ThreadPoolExecutor(1, "mirror"), ThreadPool
 
 
 async def in_mirror_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """For the mirror, its leases, and what must see it stand still. Work is done in the order in which it is given."""
+    """For the mirror's writes, its leases, and reads that must not overlap a write. Calls run in order."""
     done: T = await database_sync_to_async(work, thread_sensitive=False, executor=_MIRROR_THREAD)(*args, **kwargs)
     return done
 

@@ -1,3 +1,5 @@
+"""Starting, cancelling, retrying and finding operations."""
+
 from typing import Any
 from uuid import UUID
 

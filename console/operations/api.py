@@ -28,7 +28,7 @@ class OperationFilter(filters.FilterSet):
 
 
 class OperationList(generics.ListAPIView[Operation]):
-    """Newest first."""
+    """The operations that the caller may see, newest first."""
 
     serializer_class = OperationSerializer
     queryset = Operation.objects.none()
@@ -45,7 +45,7 @@ class OperationDetail(APIView):
 
 
 class OperationLog(generics.ListAPIView[LogLine]):
-    """Oldest line first."""
+    """An operation's log, oldest line first."""
 
     serializer_class = LogLineSerializer
     queryset = LogLine.objects.none()

@@ -1,3 +1,5 @@
+"""The API call that the form for a bulk action stands for."""
+
 from django.http import HttpRequest
 
 from console.operations import bulk

@@ -68,14 +68,14 @@ class Verb(Generic[T]):
 
 @dataclass(frozen=True)
 class Rows(Generic[T]):
-    """One list, for one request."""
+    """A list that offers bulk actions, as one caller sees it: how to find its items, and what can be done to them."""
 
     url: str
     section: str
     counted: Callable[[int], str]
-    """As in “2 jobs”."""
+    """Puts a number of its items in words, as in “2 jobs”."""
     find: Callable[[str, str], T]
-    """By namespace and name. Raises a Problem."""
+    """Finds an item by namespace and name. Raises a Problem."""
     uid_of: Callable[[T], str]
     verbs: Mapping[str, Verb[T]]
 
@@ -121,7 +121,7 @@ def _as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
 
 
 def page(request: HttpRequest, cluster: str, rows_of: RowsOf, **route: str) -> HttpResponse:
-    """Asks, and then acts."""
+    """Shows a confirmation page, and applies the action once it is confirmed."""
     access, found = _as_developer(request, cluster)
     rows = rows_of(access, found, **route)
     back = f"{rows.url}?{request.GET.urlencode()}".removesuffix("?")

@@ -42,7 +42,7 @@ class Lease:
 
     @classmethod
     def take(cls, operation_id: str) -> "Lease | None":
-        """None if the operation is over, is in good hands, or must wait its turn."""
+        """None if the operation has ended, another worker holds it, or an earlier one on its target must run first."""
         operation = Operation.objects.filter(pk=operation_id, state__in=UNFINISHED).first()
         now = timezone.now()
         if operation is None or (operation.lease and operation.due_at > now) or next_in_line(operation) != operation:
@@ -86,7 +86,7 @@ class Lease:
 
     @contextmanager
     def heartbeat(self) -> Iterator[None]:
-        """Renews the lease from a thread, and brings word of a request to cancel."""
+        """Renews the lease from a thread, which also notices a request to cancel."""
         stop = threading.Event()
         thread = threading.Thread(target=self._beat, args=[stop], daemon=True)
         thread.start()

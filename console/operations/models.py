@@ -47,7 +47,7 @@ class Ending(TypedDict):
 
 
 class Operation(models.Model):
-    """One change to a cluster. The row is the truth; a Celery message only says "look at it"."""
+    """One change to a cluster. All its state is in the row; a Celery message carries only its ID."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, verbose_name=_("cluster"))
@@ -64,7 +64,7 @@ class Operation(models.Model):
     retryable = models.BooleanField(default=False)
     """Whether it may run again if it fails or is cancelled."""
     target_revision = models.CharField(max_length=32, blank=True)
-    """Of the target's object, as it was at the request or as this operation last wrote it."""
+    """The revision of the target's object, as it was at the request or as this operation last wrote it."""
     role = models.CharField(_("role needed"), max_length=20, choices=Role)
     requested_by = models.CharField(_("requested by"), max_length=150)
     language = models.CharField(max_length=20)

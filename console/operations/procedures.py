@@ -20,7 +20,7 @@ Memo_contra = TypeVar("Memo_contra", bound=Mapping[str, object], contravariant=T
 
 @dataclass(frozen=True)
 class Step(Generic[Params_contra, Memo_contra]):
-    """`act` must be safe to repeat: it runs again after a crash, a passing error or `run.wait`."""
+    """`act` must be safe to repeat: it runs again after a crash, a transient error or `run.wait`."""
 
     name: str
     title: StrOrPromise
@@ -34,9 +34,9 @@ class Procedure(Generic[Params, Memo]):
     undo: Step[Params, Memo] | None = None
     """Runs after a failure or a cancellation, if a step has called `run.remember`."""
     target_has_changed: Callable[[Cluster, Params], bool] | None = None
-    """Asked before a retry, with the parameters. For a target that is not one object, which otherwise has no retry."""
+    """Checked before a retry. A target that is not a single object needs this, or it cannot be retried."""
     objection: Callable[[Access, Cluster, Operation], str] | None = None
-    """Asked before a retry too: why the same request would be refused or need confirming now, if it would."""
+    """Checked before a retry too. Returns why the same request would now be refused or need confirming, if so."""
     plan_url: Callable[[Operation], str] | None = None
     """The page that plans the same change afresh, for when a retry is refused."""
 

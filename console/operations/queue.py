@@ -1,4 +1,4 @@
-"""Telling workers and pages about an operation. Both are hints, so neither may fail the caller."""
+"""Queueing an operation for a worker, and telling open pages of it. A failure of either is only logged."""
 
 import logging
 

@@ -14,7 +14,7 @@ from console.operations.models import LogLine, Operation, without_params
 
 RETRY_WITHIN = timedelta(hours=24)
 """Manifests may hold secrets as literal values, and the checks that a request passed go out of date."""
-_MADE_BY = "raydeck.io/operation"
+_OPERATION_ANNOTATION = "raydeck.io/operation"
 _BATCH = 200
 
 
@@ -46,4 +46,4 @@ def _origins(batch: Sequence[tuple[UUID, int | None, str]]) -> set[str]:
         kind__in={parts[0] for parts in named},
         name__in={parts[-1] for parts in named},
     )
-    return set(found.values_list(KeyTextTransform(_MADE_BY, "body__metadata__annotations"), flat=True))
+    return set(found.values_list(KeyTextTransform(_OPERATION_ANNOTATION, "body__metadata__annotations"), flat=True))

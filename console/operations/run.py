@@ -1,4 +1,4 @@
-"""What a step gets to work with."""
+"""`Run`, the context that each step of an operation is called with, and the exceptions that end a step."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -29,11 +29,11 @@ class StepFailed(Exception):
 
 
 class Cancelled(Exception):
-    pass
+    """Raised by `Run.check` once a user has asked to cancel."""
 
 
 class NotYet(Exception):
-    pass
+    """Raised by `Run.wait`: the step runs again in a moment."""
 
 
 class Empty(TypedDict):
@@ -45,7 +45,10 @@ Memo_co = TypeVar("Memo_co", bound=Mapping[str, object], covariant=True, default
 
 
 class Run(Generic[Params_co, Memo_co]):
-    """Its parameters and its memo are TypedDicts of the procedure's own. A memo starts empty, so it is not total."""
+    """One worker's turn at an operation.
+
+    The parameters and the memo are TypedDicts that each procedure defines. A memo starts empty, so it is not total.
+    """
 
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
@@ -98,7 +101,7 @@ class Run(Generic[Params_co, Memo_co]):
         announce(self.operation)
 
     def say(self, message: str) -> None:
-        """Sets the sentence that tells how things stand, and logs it if it is new."""
+        """Sets the operation's status message, and logs it if it is new."""
         # The row was read before the operation's language was activated.
         if message != messages.retranslate(self.operation.message):
             self.lease.write(message=message)

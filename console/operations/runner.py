@@ -1,4 +1,4 @@
-"""Taking an operation through its steps."""
+"""Running an operation's steps in a worker: in order, with retries, and undoing after a failure."""
 
 import logging
 from datetime import datetime, timedelta
@@ -54,7 +54,7 @@ def perform(operation_id: str) -> None:
 
 
 def _advance(run: Run) -> bool:
-    """Whether nothing is left to do."""
+    """Runs steps until one has to wait. Returns whether nothing is left to do."""
     if run.lease.taken_over:
         run.log(_("The worker that had this operation went silent. Another carries on."))
     while record := next((step for step in run.operation.steps if step["state"] in {"pending", "running"}), None):
@@ -98,7 +98,7 @@ def _attempt(run: Run, name: str) -> None:
         # After a database error the lease lapses, and the reaper has the step run again.
         raise
     except KubeError as error:
-        if _may_pass(run, name, error) and timezone.now() - _troubled_since(run, name) < PATIENCE:
+        if _is_transient(run, name, error) and timezone.now() - _troubled_since(run, name) < PATIENCE:
             run.say(messages.join(explain(error), _("Trying again.")))
             raise NotYet from error
         raise StepFailed(explain(error)) from error
@@ -110,7 +110,7 @@ def _attempt(run: Run, name: str) -> None:
         raise StepFailed(message % {"error": type(error).__name__}) from error
 
 
-def _may_pass(run: Run, name: str, error: KubeError) -> bool:
+def _is_transient(run: Run, name: str, error: KubeError) -> bool:
     # An API server that has just started refuses everyone, until it has read its accounts and roles.
     refused = isinstance(error, ApiError) and error.status in {401, 403}
     return error.passing or (refused and bool(_record(run, name).get("troubled_since")))

@@ -49,6 +49,6 @@ ACCEPTED = {202: OperationSerializer}
 
 
 def accepted(operation: Operation, **extra: Any) -> Response:
-    """The reply to every change to a cluster."""
+    """The 202 response to every request that starts an operation."""
     body = {**OperationSerializer(operation).data, **extra}
     return Response(body, status=202, headers={"Location": f"/api/v1/operations/{operation.pk}/"})

@@ -1,4 +1,4 @@
-"""What a checkout lacks: a few files from npm packages, copied into static/vendor/, and compiled translations."""
+"""Building what a checkout lacks: files from npm packages in static/vendor/, and compiled translations."""
 
 import hashlib
 import os
@@ -65,12 +65,12 @@ def _trim(styles: Path) -> None:
 def node_modules(project: Path) -> Path:
     """The packages of the project's lock file, installed in the cache."""
     digest = _digest(project)
-    workshop = cache_dir() / "assets" / digest[:10]
-    with building(workshop) as lock:
-        if not (workshop / _STAMP).exists():
-            _install_packages(project, workshop, lock)
-            (workshop / _STAMP).write_text(digest)
-    return workshop / "node_modules"
+    build_dir = cache_dir() / "assets" / digest[:10]
+    with building(build_dir) as lock:
+        if not (build_dir / _STAMP).exists():
+            _install_packages(project, build_dir, lock)
+            (build_dir / _STAMP).write_text(digest)
+    return build_dir / "node_modules"
 
 
 def _digest(project: Path) -> str:
@@ -83,15 +83,15 @@ def _is_current(vendor: Path, digest: str) -> bool:
     return all((vendor / name).exists() for name in names) and (vendor / _STAMP).read_text() == digest
 
 
-def _install_packages(project: Path, workshop: Path, lock: int) -> None:
+def _install_packages(project: Path, build_dir: Path, lock: int) -> None:
     node = provide(NODE)
-    workshop.mkdir(exist_ok=True)
+    build_dir.mkdir(exist_ok=True)
     for manifest in _MANIFESTS:
-        shutil.copyfile(project / manifest, workshop / manifest)
+        shutil.copyfile(project / manifest, build_dir / manifest)
     # npm's own retries take over a minute to report that there is no network.
     options = ["--fetch-retries=1", "--fetch-retry-mintimeout=1000", "--ignore-scripts", "--no-audit", "--no-fund"]
     path = os.pathsep.join([str(node.parent), *os.get_exec_path()])
-    npm = run_builder([node.with_name("npm"), "ci", *options], lock, cwd=workshop, env={**os.environ, "PATH": path})
+    npm = run_builder([node.with_name("npm"), "ci", *options], lock, cwd=build_dir, env={**os.environ, "PATH": path})
     if npm.returncode != 0:
         code = re.search(r"^npm (?:error|ERR!) code (\S+)", npm.stderr, re.MULTILINE)
         cause = code[1] if code else f"status {npm.returncode}"

@@ -1,4 +1,4 @@
-"""The one model field for anything secret."""
+"""Encrypted JSON, and the model field that holds it. Every secret in the database is stored this way."""
 
 import json
 from collections.abc import Mapping

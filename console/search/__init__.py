@@ -1,0 +1,1 @@
+"""The search dialog, which finds clusters, pages and objects by name."""

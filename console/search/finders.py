@@ -16,7 +16,7 @@ _LONGEST_NAME = 253
 @dataclass(frozen=True)
 class SearchHit:
     kind: str
-    """For programs. `label` says the same to people."""
+    """The kind, for API clients. `label` is the same for people."""
     label: str
     name: str
     url: str
@@ -30,14 +30,14 @@ class Query:
     access: Access
     text: str
     clusters: list[Cluster]
-    """Those that the caller has a role on, beginning with the one that they are looking at."""
+    """The clusters that the caller has a role on, beginning with the one that they are looking at."""
 
     def matches(self, *names: object) -> bool:
         return any(self.text.casefold() in str(name).casefold() for name in names)
 
 
 Finder = Callable[[Query], Iterable[SearchHit]]
-"""It gives only what the caller may see, the best first."""
+"""Yields only what the caller may see, the best match first."""
 
 
 def _clusters(query: Query) -> Iterator[SearchHit]:

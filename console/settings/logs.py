@@ -1,4 +1,4 @@
-"""What the processes log, and who may read their metrics."""
+"""Settings for logging and metrics."""
 
 import logging
 

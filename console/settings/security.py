@@ -1,4 +1,4 @@
-"""Under which names the console answers, and what it asks of browsers."""
+"""Allowed hosts, proxies, HTTPS, cookies and security headers."""
 
 from urllib.parse import urlsplit
 

@@ -1,4 +1,4 @@
-"""How people get in."""
+"""Settings for passwords, sessions and single sign-on."""
 
 import re
 from datetime import timedelta

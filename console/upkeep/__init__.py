@@ -1,0 +1,1 @@
+"""Running the console itself: backups, key rotation, heartbeats, metrics and `raydeck doctor`."""

@@ -16,16 +16,16 @@ logger = logging.getLogger(__name__)
 
 
 class Scheduler(beat.Scheduler):
-    """Gives signs of life, and lets only one of several beats send each task."""
+    """Sends heartbeats, and lets only one of several beats send each task."""
 
     def setup_schedule(self) -> None:
         self.merge_inplace(self.app.conf.beat_schedule)
-        self._pulse = Heartbeater(Process.Role.BEAT)
+        self._heartbeat = Heartbeater(Process.Role.BEAT)
         # Not in close(), which a signal's handler may call in the middle of a query.
-        atexit.register(self._pulse.end)
+        atexit.register(self._heartbeat.end)
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
-        self._pulse.give()
+        self._heartbeat.give()
         return min(float(super().tick(*args, **kwargs)), SECONDS)
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
@@ -44,17 +44,17 @@ def _is_first(entry: beat.ScheduleEntry) -> bool:
 
 
 class HeartbeatStep(bootsteps.StartStopStep):
-    """Gives a worker's signs of life for as long as it is connected to Redis, however busy its children are."""
+    """Sends a worker's heartbeats for as long as it is connected to Redis, however busy its children are."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
 
     def __init__(self, parent: Any, **kwargs: Any) -> None:
         super().__init__(parent, **kwargs)
-        self._pulse = Heartbeater(Process.Role.WORKER)
+        self._heartbeat = Heartbeater(Process.Role.WORKER)
         self._timer: Any = None
 
     def start(self, parent: Any) -> None:
-        self._timer = parent.timer.call_repeatedly(1, self._give)
+        self._timer = parent.timer.call_repeatedly(1, self._send)
 
     def stop(self, parent: Any) -> None:
         if self._timer:
@@ -62,10 +62,10 @@ class HeartbeatStep(bootsteps.StartStopStep):
 
     def shutdown(self, parent: Any) -> None:
         self.stop(parent)
-        self._pulse.end()
+        self._heartbeat.end()
         connection.close()
 
-    def _give(self) -> None:
-        self._pulse.give()
+    def _send(self) -> None:
+        self._heartbeat.give()
         # This process forks the children, and a connection must not be open across a fork.
         connection.close()

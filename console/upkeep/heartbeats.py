@@ -1,4 +1,4 @@
-"""Signs of life. Each process gives them from its main loop, so one that hangs falls silent too."""
+"""Heartbeats. Each process records them from its main loop, so one that hangs stops sending them too."""
 
 import logging
 import os
@@ -39,12 +39,12 @@ class Heartbeater:
     def __init__(self, role: Process.Role) -> None:
         host = socket.gethostname()
         self.name = f"{host}:{os.getpid()}:{uuid.uuid4().hex[:8]}"
-        self._facts = {"role": role, "host": host, "release": release(), "started_at": timezone.now()}
-        self._mark = liveness.mark_of(role)
+        self._fields = {"role": role, "host": host, "release": release(), "started_at": timezone.now()}
+        self._file = liveness.mark_of(role)
         self._due = 0.0
 
     def give(self) -> None:
-        """Call it as often as you like. It never fails for the database's or the disk's sake."""
+        """Records a heartbeat if one is due. A failure of the database or the disk is only logged."""
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + SECONDS
@@ -54,23 +54,23 @@ class Heartbeater:
             logger.warning("Could not give a sign of life: %s", one_line(error))
             connection.close()
         try:
-            self._mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._mark.touch()
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._file.touch()
         except OSError as error:
             logger.warning("`raydeck alive` will fail: %s", error)
 
     def end(self) -> None:
         try:
             Process.objects.filter(name=self.name).delete()
-            self._mark.unlink(missing_ok=True)
+            self._file.unlink(missing_ok=True)
         except (Error, OSError) as error:
             logger.warning("Could not sign off: %s", one_line(error))
 
     def _record(self) -> None:
-        news = {"seen_at": timezone.now(), "key": keys.encryption_keys()[0].fingerprint}
-        if not Process.objects.filter(name=self.name).update(**news):
+        fields = {"seen_at": timezone.now(), "key": keys.encryption_keys()[0].fingerprint}
+        if not Process.objects.filter(name=self.name).update(**fields):
             Process.objects.filter(seen_at__lt=timezone.now() - _KEPT).delete()
-            Process.objects.create(name=self.name, **self._facts, **news)
+            Process.objects.create(name=self.name, **self._fields, **fields)
 
 
 def missing_process_findings(head_count: dict[str, int]) -> list[Finding]:

@@ -27,9 +27,9 @@ class Secret(NamedTuple):
 
 class Census(NamedTuple):
     by_key: Counter[str]
-    """By fingerprint."""
+    """How many secrets each key opens, by its fingerprint."""
     unreadable: Counter[str]
-    """By the name of what holds them."""
+    """How many secrets no key opens, by the name of their model."""
 
 
 def census() -> Census:

@@ -15,7 +15,7 @@ SILENCE_SECONDS = 45
 
 
 def mark_of(role: str) -> Path:
-    """Named after the host too, since containers may share the data folder."""
+    """The file that a process touches. It is named after the host too, since containers may share the data folder."""
     return paths.data_dir() / "run" / f"{role}@{socket.gethostname()}.alive"
 
 

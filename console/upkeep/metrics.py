@@ -37,7 +37,7 @@ _HINT = "Send “Authorization: Bearer” with RAYDECK_METRICS_TOKEN, or with an
 def scrape(request: HttpRequest) -> HttpResponse:
     if not _may_scrape(request):
         return HttpResponse(_HINT, "text/plain; charset=utf-8", 401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(_Console()) + generate_latest(REGISTRY), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_ConsoleCollector()) + generate_latest(REGISTRY), CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _may_scrape(request: HttpRequest) -> bool:
@@ -55,7 +55,7 @@ def _may_scrape(request: HttpRequest) -> bool:
     return False
 
 
-class _Console:
+class _ConsoleCollector:
     def collect(self) -> Iterator[Metric]:
         parts = health.parts()
         yield _gauge("info", "The release of this web process.", ["release"], [(release(), 1)])
@@ -72,7 +72,7 @@ def _clusters() -> Iterator[Metric]:
     yield _gauge("cluster_connected", "Whether a watcher has reached it lately.", ["cluster"], connected)
     failing = set(Sync.objects.filter(state=Sync.State.FAILING).values_list("cluster", "kind"))
     counts = [
-        (cluster.name, sum((cluster.pk, kind) in failing for kind in _kinds_wanted(cluster))) for cluster in clusters
+        (cluster.name, sum((cluster.pk, kind) in failing for kind in _expected_kinds(cluster))) for cluster in clusters
     ]
     yield _gauge("watches_failing", "Kinds that cannot be read.", ["cluster"], counts)
     rows = (
@@ -83,8 +83,8 @@ def _clusters() -> Iterator[Metric]:
     yield _gauge("mirrored_objects", "Objects in the mirror.", ["cluster", "kind"], rows)
 
 
-def _kinds_wanted(cluster: Cluster) -> list[str]:
-    """A credential that is for Ray alone is refused the others by design."""
+def _expected_kinds(cluster: Cluster) -> list[str]:
+    """Without the kinds that a credential for Ray alone is not meant to read."""
     forgone = set(cluster.missing_permissions) - set(map(str, required_permissions(set(Feature) - BEYOND_RAY)))
     return [name for name, item in WATCHED.items() if forgone.isdisjoint(map(str, permissions(item.kind, "list")))]
 

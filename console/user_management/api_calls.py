@@ -1,3 +1,5 @@
+"""The API call that each of this app's forms stands for."""
+
 from django.http import HttpRequest
 
 from console.accounts.access import Access

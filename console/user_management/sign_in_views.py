@@ -1,4 +1,4 @@
-"""The pages that lead in."""
+"""Signing in by password or by a one-time link."""
 
 from typing import Any
 

@@ -47,7 +47,7 @@ class ClusterWatch:
             except* KubeError as failures:
                 error = failures.exceptions[0]
                 assert isinstance(error, KubeError)
-                await self._note(problem=explain(error))
+                await self._record_contact(problem=explain(error))
             await asyncio.sleep(backoff.next_delay())
 
     async def _mirror(self, backoff: Backoff) -> NoReturn:
@@ -56,7 +56,7 @@ class ClusterWatch:
             version = await client.version()
             # Until each kind has been listed again, its rows are not to be shown as current.
             await in_mirror_thread(Sync.objects.filter(cluster=self.cluster).delete)
-            await self._note(version=version)
+            await self._record_contact(version=version)
             backoff.reset()
             stores = [Store(self.cluster.pk, watched) for watched in WATCHED.values()]
             self._reflectors = [Reflector(client, store, self._changed) for store in stores]
@@ -76,7 +76,7 @@ class ClusterWatch:
         while True:
             try:
                 client.connection = await asyncio.to_thread(connection_to, self.cluster)
-                await self._note(version=await client.version())
+                await self._record_contact(version=await client.version())
                 break
             except KubeError as error:
                 lasted = time.monotonic() - began
@@ -85,7 +85,7 @@ class ClusterWatch:
                 if not error.passing or (lasted > OUTAGE_SECONDS and not throttled):
                     raise
                 if lasted > QUIET_SECONDS:
-                    await self._note(problem=explain(error))
+                    await self._record_contact(problem=explain(error))
             await asyncio.sleep(backoff.next_delay())
         if backoff.failures:
             self._nudge_reflectors()
@@ -94,12 +94,12 @@ class ClusterWatch:
         for reflector in self._reflectors:
             reflector.nudge()
 
-    async def _note(self, *, version: str = "", problem: str = "") -> None:
+    async def _record_contact(self, *, version: str = "", problem: str = "") -> None:
         if await in_mirror_thread(self._store_contact, version, problem):
             await send_hints(CONSOLE_GROUP, [Hint("Cluster", self.cluster.pk)])
 
     def _store_contact(self, version: str, problem: str) -> bool:
-        """Whether pages would now show something else."""
+        """Returns whether pages would now show something else."""
         stored = Cluster.objects.filter(pk=self.cluster.pk, credentials=self.cluster.credentials)
         before, now = stored.first(), timezone.now()
         stored.update(checked_at=now, problem=problem, **({} if problem else {"version": version, "contacted_at": now}))
@@ -107,15 +107,15 @@ class ClusterWatch:
             return False
         return before.status == "stale" or before.problem != problem or version not in {"", before.version}
 
-    def _changed(self, kind: str, touched: set[Change] | None) -> None:
-        if touched and len(self._hints) + len(touched) <= _MOST_EXACT_HINTS:
-            self._hints.update(Hint(kind, self.cluster.pk, *change) for change in touched)
+    def _changed(self, kind: str, changes: set[Change] | None) -> None:
+        if changes and len(self._hints) + len(changes) <= _MOST_EXACT_HINTS:
+            self._hints.update(Hint(kind, self.cluster.pk, *change) for change in changes)
         else:
-            namespaces: set[str | None] = {change.namespace for change in touched} if touched else {None}
+            namespaces: set[str | None] = {change.namespace for change in changes} if changes else {None}
             self._hints.update(Hint(kind, self.cluster.pk, namespace) for namespace in namespaces)
         self._has_hints.set()
         for followed in self._followed:
-            followed.note(kind, touched)
+            followed.note(kind, changes)
         if kind == kinds.CRD.name:
             self._nudge_reflectors()
 

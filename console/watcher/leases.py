@@ -30,12 +30,12 @@ def claim(holder: str) -> Share:
     leases = list(Cluster.objects.order_by("pk").values_list("pk", "lease__holder", "lease__expires_at"))
     others = heartbeats.alive(LEASE).filter(role=Process.Role.WATCHER).exclude(name=holder).count()
     share = math.ceil(len(leases) / (others + 1))
-    room = share - sum(owner == holder for _cluster, owner, _until in leases)
+    missing = share - sum(owner == holder for _cluster, owner, _until in leases)
     free = [cluster for cluster, owner, until in leases if owner != holder and (until is None or until < now)]
-    if wanted := free[: max(room, 0)]:
-        fresh = [Lease(cluster_id=cluster, holder=holder, expires_at=now + LEASE) for cluster in wanted]
+    if claimed := free[: max(missing, 0)]:
+        fresh = [Lease(cluster_id=cluster, holder=holder, expires_at=now + LEASE) for cluster in claimed]
         Lease.objects.bulk_create(fresh, ignore_conflicts=True)
-        Lease.objects.filter(cluster__in=wanted, expires_at__lt=now).update(holder=holder, expires_at=now + LEASE)
+        Lease.objects.filter(cluster__in=claimed, expires_at__lt=now).update(holder=holder, expires_at=now + LEASE)
     held = list(Cluster.objects.filter(lease__holder=holder).order_by("pk"))
     return Share(held[:share], held[share:])
 

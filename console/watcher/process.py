@@ -25,7 +25,7 @@ _HANG_SECONDS = 60
 
 class Watcher:
     def __init__(self) -> None:
-        self._pulse = Heartbeater(Process.Role.WATCHER)
+        self._heartbeat = Heartbeater(Process.Role.WATCHER)
         self._running: dict[tuple[int, str], asyncio.Task[NoReturn]] = {}
         self._probe: asyncio.Task[None] | None = None
         self._probed_at = 0.0
@@ -42,37 +42,37 @@ class Watcher:
                     logger.warning("The database is unavailable: %s", one_line(error))
                     if time.monotonic() - claimed_at > leases.LEASE.total_seconds():
                         # Another watcher, which can reach the database, may have taken over.
-                        await self._follow([])
+                        await self._watch_only([])
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
-            await self._follow([])
-            await in_mirror_thread(self._pulse.end)
-            await in_mirror_thread(leases.release, self._pulse.name)
+            await self._watch_only([])
+            await in_mirror_thread(self._heartbeat.end)
+            await in_mirror_thread(leases.release, self._heartbeat.name)
 
     async def _stand_down_while_followers_hang(self) -> None:
-        """No log is saved then. With no pulse and no lease, this watcher is restarted or another takes over."""
+        """No log is saved then. With no heartbeat and no lease, this watcher is restarted or another takes over."""
         if self._probe is None or self._probe.done():
             self._probe, self._probed_at = asyncio.create_task(sync_to_async(lambda: None)()), time.monotonic()
         elif time.monotonic() - self._probed_at > _HANG_SECONDS:
             logger.error("A query has not returned for %d seconds. No cluster is watched until it does.", _HANG_SECONDS)
-            await self._follow([])
+            await self._watch_only([])
             await self._probe
 
     async def _take_share(self) -> None:
-        await in_mirror_thread(self._pulse.give)
-        share = await in_mirror_thread(leases.claim, self._pulse.name)
-        await self._follow(share.clusters)
+        await in_mirror_thread(self._heartbeat.give)
+        share = await in_mirror_thread(leases.claim, self._heartbeat.name)
+        await self._watch_only(share.clusters)
         if share.surplus:
-            await in_mirror_thread(leases.release, self._pulse.name, share.surplus)
+            await in_mirror_thread(leases.release, self._heartbeat.name, share.surplus)
 
-    async def _follow(self, clusters: list[Cluster]) -> None:
+    async def _watch_only(self, clusters: list[Cluster]) -> None:
         # New credentials make a new key, and so a new watch.
-        wanted = {(cluster.pk, cluster.credentials.token): cluster for cluster in clusters}
+        leased = {(cluster.pk, cluster.credentials.token): cluster for cluster in clusters}
         for key, task in list(self._running.items()):
             if task.done() and (error := task.exception()) and not await is_removed(key[0]):
                 logger.error("The watch of a cluster failed and starts again", exc_info=error)
-            if task.done() or key not in wanted:
+            if task.done() or key not in leased:
                 self._running.pop(key).cancel()
                 await asyncio.wait([task])
-        for key in wanted.keys() - self._running.keys():
-            self._running[key] = asyncio.create_task(ClusterWatch(wanted[key]).run())
+        for key in leased.keys() - self._running.keys():
+            self._running[key] = asyncio.create_task(ClusterWatch(leased[key]).run())

@@ -1,4 +1,4 @@
-"""For load balancers and the launcher. Neither needs a login, so neither says more than which part is down."""
+"""`/healthz` and `/readyz`. Neither needs a login, so neither says more than which service is down."""
 
 from collections.abc import Callable
 

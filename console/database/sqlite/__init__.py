@@ -1,0 +1,1 @@
+"""The SQLite backend, and fixed statistics for its query planner."""

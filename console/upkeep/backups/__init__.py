@@ -1,0 +1,1 @@
+"""`raydeck backup` and `raydeck restore`, and the file format between them."""

@@ -121,5 +121,5 @@ def _plain(value: object) -> str:
 
 
 def value_of(field: "models.Field[Any, Any]", plain: Any) -> Any:
-    """The way back from the file."""
+    """A field's value, from what the file holds for it."""
     return None if plain is None else field.to_python(plain)

@@ -61,7 +61,7 @@ def _restore(reader: Reader, replace: bool, reseal: "_Resealer") -> Restored:
     last = tables.targets(loader, reader.header.migrations, f"This backup, from Raydeck {reader.header.release},")
     # SQLite can switch its checks off only outside a transaction, and cannot change tables with them on.
     with connection.constraint_checks_disabled(), transaction.atomic():
-        _make_way(replace)
+        _drop_tables(replace)
         executor = MigrationExecutor(connection)
         executor.loader = loader
         executor.migrate(last)
@@ -80,7 +80,7 @@ def _restore(reader: Reader, replace: bool, reseal: "_Resealer") -> Restored:
     return Restored(reader.header, reader.rows, reseal.unreadable, interrupted)
 
 
-def _make_way(replace: bool) -> None:
+def _drop_tables(replace: bool) -> None:
     present = tables.own_tables()
     if Process._meta.db_table in present and (running := heartbeats.alive().values_list("role", "host").first()):
         raise UpkeepError(
@@ -115,7 +115,7 @@ def _fill(known: dict[str, type[models.Model]], reader: Reader, reseal: "_Reseal
                 )
         for statement in connection.ops.sequence_reset_sql(no_style(), list(known.values())):
             cursor.execute(statement)
-    reseal.insist()
+    reseal.require_readable()
 
 
 def _prepared(field: "models.Field[Any, Any]", plain: Any, reseal: "_Resealer") -> Any:
@@ -143,7 +143,7 @@ def _run_pending_checks() -> None:
 
 
 def _end_operations() -> int:
-    """Each has probably run since. A deletion from last week must not run again by itself."""
+    """Cancels the backup's unfinished operations. Each has probably run since, and must not run again by itself."""
     unfinished = list(Operation.objects.filter(state__in=UNFINISHED).defer("params"))
     for operation in unfinished:
         states = {"pending": "skipped", "running": "cancelled"}
@@ -176,7 +176,7 @@ class _Resealer:
         self.unreadable += 1
         return sealed
 
-    def insist(self) -> None:
+    def require_readable(self) -> None:
         if self.unreadable and not self._keys_lost:
             here = ", ".join(key.fingerprint for key in self._held) or "none"
             raise UpkeepError(

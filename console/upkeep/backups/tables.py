@@ -9,7 +9,7 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from console.core.command_errors import UpkeepError
 
-# Leases and signs of life belong to processes that will be gone. A session's key would sign the file's reader in,
+# Leases and heartbeats belong to processes that will be gone. A session's key would sign the file's reader in,
 # and a one-time link would work a second time.
 LEFT_OUT = {"mirror.lease", "upkeep.process", "sessions.session", "accounts.signinlink"}
 # Migrating fills these in.
@@ -23,14 +23,14 @@ def applied_migrations() -> list[str]:
 
 
 def targets(loader: MigrationLoader, migrations: Collection[str], whose: str) -> list[Migration]:
-    """The last ones of each app among these."""
-    wanted = {(app, name) for app, _dot, name in (item.partition(".") for item in migrations)}
-    if unknown := sorted(wanted - loader.graph.nodes.keys()):
+    """The last migration of each app among these."""
+    applied = {(app, name) for app, _dot, name in (item.partition(".") for item in migrations)}
+    if unknown := sorted(applied - loader.graph.nodes.keys()):
         raise UpkeepError(
             f"{whose} has the migration {'.'.join(unknown[0])}, which this release of Raydeck does not know. "
             "Use the release that made it, or a newer one."
         )
-    return sorted(wanted - {parent.key for key in wanted for parent in loader.graph.node_map[key].parents})
+    return sorted(applied - {parent.key for key in applied for parent in loader.graph.node_map[key].parents})
 
 
 def models_after(loader: MigrationLoader, last: list[Migration]) -> dict[str, type[models.Model]]:
@@ -43,7 +43,7 @@ def columns(model: type[models.Model]) -> dict[str, "models.Field[Any, Any]"]:
 
 
 def own_tables() -> list[str]:
-    """Also those of a newer release, which would be in the way of the next upgrade."""
+    """The console's tables, with those of a newer release, which would be in the way of the next upgrade."""
     prefixes = ("django_", *(f"{name.partition('.')[0]}_" for name in applied_migrations()))
     return [table for table in connection.introspection.table_names() if table.startswith(prefixes)]
 

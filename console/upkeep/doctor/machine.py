@@ -56,7 +56,7 @@ def data_folder() -> Iterator[Finding]:
 
 
 def redis() -> Iterator[Finding]:
-    """The private one runs only with `raydeck up`, and the processes' signs of life speak for it."""
+    """The private one runs only with `raydeck up`, and the processes' heartbeats speak for it."""
     if environment.secret("REDIS_URL") and (reason := readiness.why_redis_unreachable(settings.REDIS_URL)):
         fix = "Start it, or correct RAYDECK_REDIS_URL."
         yield Finding(code="redis", message=f"Redis does not answer ({reason}).", fix=fix)

@@ -1,4 +1,4 @@
-"""Which user a provider's person is, and whether they get in at all."""
+"""Matching an identity from the provider to a user, and deciding whether it may sign in."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ def _groups_in(claims: Mapping[str, Any]) -> Any:
 
 
 def admit(identity: Identity, address: str) -> User:
-    """Raises Forbidden for a stranger: being known to the provider is not enough."""
+    """Finds or creates the user for a sign-in. Raises Forbidden if they have no access here."""
     access = replace(Access.system("identity provider"), address=address)
     with editing(PEOPLE, "", str):
         teams, user = _teams_of(identity), _known(identity) or _invited(identity)
@@ -67,21 +67,21 @@ def admit(identity: Identity, address: str) -> User:
             user = User(username=_free_name(identity))
             user.set_unusable_password()
         if user and user.is_active:
-            _bring_up_to_date(access, user, identity, teams)
+            _update_user(access, user, identity, teams)
             return user
     # The groups are recorded, since that is how an administrator learns what the provider calls them.
-    told = {"email": identity.email, "groups": sorted(identity.groups)[:200]}
-    record_refusal("user.sign-in", address, access.name, identity.name[:300], **told)
+    details = {"email": identity.email, "groups": sorted(identity.groups)[:200]}
+    record_refusal("user.sign-in", address, access.name, identity.name[:300], **details)
     if user:
         raise Forbidden(_("Your account here is disabled. Ask an administrator."))
     raise Forbidden(_("The provider knows you, but none of your groups has access here. Ask an administrator."))
 
 
 def confirm(identity: Identity) -> None:
-    """After a refresh, which lets nobody new in."""
+    """Updates the user after a token refresh, which never creates one."""
     with editing(PEOPLE, "", str):
         if user := _known(identity):
-            _bring_up_to_date(Access.system("identity provider"), user, identity, _teams_of(identity))
+            _update_user(Access.system("identity provider"), user, identity, _teams_of(identity))
 
 
 def _known(identity: Identity) -> User | None:
@@ -113,7 +113,7 @@ def _free_name(identity: Identity) -> str:
     return f"{name}-{digest(identity.issuer + identity.subject)[:8]}" if taken else name
 
 
-def _bring_up_to_date(access: Access, user: User, identity: Identity, teams: list[Team]) -> None:
+def _update_user(access: Access, user: User, identity: Identity, teams: list[Team]) -> None:
     before = facts_of(user) if user.pk else None
     if user.pk and not user.oidc_subject:
         # These were given with no regard to the provider, and would outlast a removal there.

@@ -1,4 +1,4 @@
-"""The conversation with the OpenID Connect provider: the code flow, with PKCE, state and nonce, and refreshes."""
+"""Requests to the OpenID Connect provider: the code flow, with PKCE, state and nonce, and refreshes."""
 
 import logging
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from console.web.pages.rendering import public_address
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 class Credentials(TypedDict):
@@ -31,7 +31,7 @@ class Credentials(TypedDict):
 
 def send_to_provider(request: HttpRequest) -> HttpResponse:
     client = connect()
-    with _asking():
+    with _provider_errors():
         # Google, for one, refuses a sign-in that asks for offline_access.
         offered = client.load_server_metadata().get("scopes_supported", ["offline_access"])
         scope = " ".join(name for name in settings.OIDC_SCOPES if name != "offline_access" or name in offered)
@@ -41,9 +41,9 @@ def send_to_provider(request: HttpRequest) -> HttpResponse:
 
 
 def identity_from(request: HttpRequest) -> tuple[Identity, Credentials | None]:
-    """Of the person whom the provider has sent back, with what a refresh needs if the provider allows one."""
+    """The identity that the provider has sent back, and the credentials for a refresh if it allows one."""
     client = connect()
-    with _asking():
+    with _provider_errors():
         token = client.authorize_access_token(request)
         if not token.get("id_token"):
             raise ValueError("it sent no ID token")
@@ -56,7 +56,7 @@ def identity_from(request: HttpRequest) -> tuple[Identity, Credentials | None]:
 
 def refresh(client: Any, credentials: Credentials) -> dict[str, Any] | None:
     """The provider's new tokens, or None if it no longer honours the refresh token."""
-    with _asking():
+    with _provider_errors():
         try:
             return dict(
                 client.fetch_access_token(grant_type="refresh_token", refresh_token=credentials["refresh_token"])
@@ -70,7 +70,7 @@ def refresh(client: Any, credentials: Credentials) -> dict[str, Any] | None:
 
 def refreshed_identity(client: Any, token: dict[str, Any], credentials: Credentials) -> Identity:
     original = credentials["original"]
-    with _asking():
+    with _provider_errors():
         signed = client.parse_refreshed_id_token(token, original)
         claims = _with_userinfo(client, token | {"userinfo": original}, dict(signed or original))
         # The groups may have been in the ID token alone, and their absence would read as leaving them all.
@@ -96,17 +96,17 @@ def connect() -> Any:
         server_metadata_url=f"{issuer}/.well-known/openid-configuration",
         client_kwargs={
             "code_challenge_method": "S256",
-            "default_timeout": _PATIENCE_SECONDS,
+            "default_timeout": _TIMEOUT_SECONDS,
         },
     )
-    with _asking():
+    with _provider_errors():
         if (claimed := str(client.load_server_metadata().get("issuer"))).rstrip("/") != issuer:
             raise ValueError(f"it calls itself {claimed}, which is not RAYDECK_OIDC_ISSUER")
     return client
 
 
 @contextmanager
-def _asking() -> Iterator[None]:
+def _provider_errors() -> Iterator[None]:
     try:
         yield
     except MismatchingStateError:

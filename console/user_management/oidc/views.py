@@ -38,9 +38,9 @@ def begin(request: HttpRequest) -> HttpResponse:
     # Authlib is loaded only by a process that needs it: every process reads the routes.
     from console.user_management.oidc.provider import send_to_provider
 
-    wanted = request.GET.get("next", "")
-    own = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
-    request.session["after_sign_in"] = wanted if own else "/"
+    next_url = request.GET.get("next", "")
+    own = next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, None)
+    request.session["after_sign_in"] = next_url if own else "/"
     return send_to_provider(request)
 
 
@@ -56,6 +56,6 @@ def finish(request: HttpRequest) -> HttpResponse:
         raise
     user = admit(identity, address_of(request))
     keep_refresh_token(user, credentials)
-    wanted = request.session.pop("after_sign_in", "/")
+    next_url = request.session.pop("after_sign_in", "/")
     login(request, user)
-    return redirect(wanted)
+    return redirect(next_url)

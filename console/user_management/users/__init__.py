@@ -1,0 +1,1 @@
+"""Managing users, service accounts, teams and grants, and a user's own password and tokens."""

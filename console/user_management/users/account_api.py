@@ -1,4 +1,4 @@
-"""A user's own account."""
+"""The API for the caller's own account, password and tokens."""
 
 from django.contrib.auth import update_session_auth_hash
 from django.db.models import QuerySet

@@ -1,4 +1,4 @@
-"""A user's own account."""
+"""Serializers for passwords and API tokens."""
 
 from datetime import timedelta
 

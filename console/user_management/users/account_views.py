@@ -1,4 +1,4 @@
-"""A user's own account."""
+"""The pages for a user's own password and tokens."""
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
@@ -55,7 +55,7 @@ def password(request: HttpRequest) -> HttpResponse:
 
 
 def redirect_with_secret(request: HttpRequest, secret: str) -> HttpResponse:
-    """Back to the same page. Encrypted, since sessions are stored in the clear."""
+    """Redirects to the same page, which shows the secret once. It is encrypted, since sessions are not."""
     request.session[_key(request)] = Sealed.of({"secret": secret}).token
     return HttpResponseRedirect(request.path)
 

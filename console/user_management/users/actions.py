@@ -19,7 +19,7 @@ from console.core.problems import Conflict, Missing, Refused
 from console.web.api.etags import editing, revision_of
 
 M = TypeVar("M", bound=Model)
-# One subject for users and teams, since either side can change a membership.
+# One lock for users and teams, since either side can change a membership.
 PEOPLE = "people"
 _COLUMNS = {"email": "email", "is_active": "is_active", "is_administrator": "is_superuser"}
 
@@ -41,7 +41,7 @@ def find_user(access: Access, **identity: Any) -> User:
 
 
 def facts_of(user: User) -> dict[str, Any]:
-    """What can be edited, and the audit log compares."""
+    """The values that can be edited, which the audit log records before and after."""
     teams = sorted(Team.objects.filter(members=user).values_list("name", flat=True))
     return {name: getattr(user, column) for name, column in _COLUMNS.items()} | {
         "teams": teams,
@@ -91,7 +91,7 @@ def change_user(access: Access, user: User, values: Mapping[str, Any], revision:
 
 
 def delete_user(access: Access, user: User) -> None:
-    """With their grants and tokens. What they did stays on the record, under their name."""
+    """Deletes their grants and tokens too. The audit log keeps what they did, under their name."""
     access.require(Role.ADMINISTRATOR)
     if user == access.user:
         raise Conflict(_("You cannot take away your own access. Another administrator can."))

@@ -65,7 +65,7 @@ class ServiceAccountList(generics.ListAPIView[User]):
 class UserDetail(APIView):
     @extend_schema(responses=serializers.AccountSerializer)
     def get(self, request: Request, username: str) -> Response:
-        """With the roles that they hold themselves and through teams."""
+        """One user, with the roles that they hold themselves and through teams."""
         return _user(actions.find_user(Access.of(request), username=username))
 
     @extend_schema(request=serializers.UserChange, responses=serializers.AccountSerializer, parameters=[IF_MATCH])
@@ -77,7 +77,7 @@ class UserDetail(APIView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, username: str) -> Response:
-        """With their grants and tokens."""
+        """Delete a user, with their grants and tokens."""
         access = Access.of(request)
         actions.delete_user(access, actions.find_user(access, username=username))
         return Response(status=204)
@@ -120,7 +120,7 @@ class TeamDetail(APIView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: int) -> Response:
-        """With its grants."""
+        """Delete a team, with its grants."""
         access = Access.of(request)
         teams.delete_team(access, teams.find_team(access, id))
         return Response(status=204)

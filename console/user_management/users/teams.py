@@ -55,7 +55,7 @@ def change_team(access: Access, team: Team, values: Mapping[str, Any], revision:
 
 
 def delete_team(access: Access, team: Team) -> None:
-    """With its grants."""
+    """Deletes its grants too."""
     access.require(Role.ADMINISTRATOR)
     with transaction.atomic():
         grants = [str(grant) for grant in team.grants.all()]

@@ -1,0 +1,1 @@
+"""What all API routes share: errors, filters, ETags, parsers, responses and the OpenAPI description."""

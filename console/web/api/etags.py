@@ -37,18 +37,21 @@ def if_match(request: HttpRequest) -> str:
     return "" if given == "*" else given.removeprefix("W/").strip('"') or "empty"
 
 
-def require_unchanged(began_from: str, present: object) -> None:
-    if began_from and began_from != str(present):
+def require_unchanged(revision: str, present: object) -> None:
+    if revision and revision != str(present):
         raise Stale
 
 
 @contextmanager
-def editing(subject: str, began_from: str, present: Callable[[], object]) -> Iterator[None]:
-    """The transaction of an edit to the database. Edits of one `subject` take turns, even before it has a row."""
+def editing(lock_name: str, revision: str, present: Callable[[], object]) -> Iterator[None]:
+    """The transaction of an edit, which raises Stale unless `revision` is empty or still the present one.
+
+    Edits with one `lock_name` run one at a time, even before there is a row to lock.
+    """
     with transaction.atomic():
         # On SQLite, every transaction holds the one write lock already.
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [subject])
-        require_unchanged(began_from, present())
+                cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [lock_name])
+        require_unchanged(revision, present())
         yield

@@ -22,7 +22,7 @@ _ORDER = gettext_lazy("Choose from %(allowed)s. A leading - reverses the order."
 
 
 class Filters(DjangoFilterBackend):  # type: ignore[misc]  # the library has no types
-    """For rows of the database. A view names in `own_parameters` any that it reads itself."""
+    """The filter backend for querysets. A view names in `own_parameters` the parameters that it reads itself."""
 
     def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> QuerySet[Any]:
         filters = getattr(self.get_filterset_class(view, queryset), "base_filters", {})
@@ -57,7 +57,7 @@ class Search(django_filters.CharFilter):  # type: ignore[misc]
 
 
 class NameSearch(Search):
-    """Kubernetes' names are in lower case. Folding 10,000 of them would be half of a list's time."""
+    """Searches Kubernetes names, which are in lower case. Folding 10,000 of them would be half of a list's time."""
 
     def __init__(self) -> None:
         super().__init__("name")
@@ -67,7 +67,7 @@ class NameSearch(Search):
 
 
 class OneOf(django_filters.CharFilter):  # type: ignore[misc]
-    """In any case of letters. Unlike the library's own, it tells the choices."""
+    """A case-insensitive choice. Unlike django-filter's, its error lists the choices."""
 
     def __init__(self, choices: Iterable[str]) -> None:
         self.allowed = list(dict.fromkeys(choices))
@@ -82,7 +82,7 @@ class OneOf(django_filters.CharFilter):  # type: ignore[misc]
 
 
 class Switch(OneOf):
-    """The library's own takes what it cannot read for no filter at all."""
+    """A boolean. django-filter's own would ignore a value that it cannot read."""
 
     def __init__(self) -> None:
         super().__init__(["true", "false"])
@@ -103,14 +103,14 @@ class Ordering(django_filters.OrderingFilter):  # type: ignore[misc]
 
 
 class ItemFilters(BaseFilterBackend):
-    """For lists that are worked out, by the view's `filter_by`, `search_in` and `order_by`."""
+    """The filter backend for lists in memory, by the view's `filter_by`, `search_in` and `order_by`."""
 
     def filter_queryset(self, request: Request, queryset: Any, view: Any) -> Any:
         query, items = request.query_params, queryset
         _refuse_unknown(request, [*self._parameters(view), *view.own_parameters])
         for name in view.filter_by:
-            if wanted := query.get(name):
-                items = [item for item in items if getattr(item, name) == wanted]
+            if value := query.get(name):
+                items = [item for item in items if getattr(item, name) == value]
         if text := query.get("search"):
             items = searched(items, text, view.search_in)
         for term in reversed(query["ordering"].split(",") if query.get("ordering") else []):

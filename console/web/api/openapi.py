@@ -1,4 +1,4 @@
-"""What the OpenAPI description says of every route alike."""
+"""The parts of the OpenAPI description that all routes share: tags, errors, ETags and idempotency keys."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _KEY = OpenApiParameter(
     description="For 24 hours, a retry with the same key changes nothing and gets the first reply.",
 )
 # By the first part of a route that is one of these. Most routes lie under a cluster, which would be one long list.
-_SUBJECTS = {
+_TAGS = {
     "addons": "Add-ons",
     "chart-sources": "Add-ons",
     "colocation": "Colocation",
@@ -57,7 +57,7 @@ class AutoSchema(openapi.AutoSchema):
 
     def get_tags(self) -> list[str]:
         parts = self._tokenize_path()
-        return [next((_SUBJECTS[part] for part in parts if part in _SUBJECTS), parts[0].replace("-", " ").capitalize())]
+        return [next((_TAGS[part] for part in parts if part in _TAGS), parts[0].replace("-", " ").capitalize())]
 
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         error = OpenApiResponse(ErrorSerializer, "An error.")

@@ -1,4 +1,4 @@
-"""Replies of the API, described by the dataclasses that hold them."""
+"""API responses and lists whose serializers are derived from dataclasses."""
 
 from functools import cache
 from typing import Any
@@ -18,26 +18,32 @@ from console.web.forms.serializers import FindingSerializer
 DRY_RUN = OpenApiParameter("dry_run", bool, description="Only check, and answer 200 with what would change.")
 
 
-class _Reply(DataclassSerializer[Any]):
+class _DataclassSerializer(DataclassSerializer[Any]):
     serializer_field_mapping = {**DataclassSerializer.serializer_field_mapping, Finding: FindingSerializer}
 
     @property
     def serializer_dataclass_field(self) -> Any:
-        return _Reply
+        return _DataclassSerializer
 
 
 @cache
-def shape(held_by: type) -> type[DataclassSerializer[Any]]:
-    return type(f"{held_by.__name__}Serializer", (_Reply,), {"Meta": type("Meta", (), {"dataclass": held_by})})
+def shape(dataclass_type: type) -> type[DataclassSerializer[Any]]:
+    """The serializer class for a dataclass."""
+    return type(
+        f"{dataclass_type.__name__}Serializer",
+        (_DataclassSerializer,),
+        {"Meta": type("Meta", (), {"dataclass": dataclass_type})},
+    )
 
 
 def reply(value: Any, **options: Any) -> Response:
-    held_by: type = type(value)
-    return Response(shape(held_by)(value).data, **options)
+    """A response that holds a dataclass instance."""
+    dataclass_type: type = type(value)
+    return Response(shape(dataclass_type)(value).data, **options)
 
 
 class Listing(generics.ListAPIView[Any]):
-    """A paged list of what `get_queryset` works out."""
+    """A paginated list of dataclass instances, which `get_queryset` computes."""
 
     filter_backends = (ItemFilters,)
     filter_by: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""HTML forms that are made from the API's serializers, and the `curl` command for a filled-in form."""

@@ -1,6 +1,6 @@
 """The API call that does what a filled-in form would.
 
-Each app's `equivalent.py` has `FORMS`: pairs of a page's view and a function with the same arguments that gives the
+Each app's `api_calls.py` has `FORMS`: pairs of a page's view and a function with the same arguments that gives the
 Call. That function changes nothing, and checks the role before it reads anything but the request.
 """
 
@@ -92,10 +92,10 @@ def _as_sent(name: str, item: "Field[Any, Any, Any, Any] | None", value: Any) ->
 def plainly(method: str, route: str, schema: type[Schema] | None = None) -> FormCall:
     """For a form whose fields are those of the route. `route` is filled in from the page's own."""
 
-    def equivalent(request: HttpRequest, **given: object) -> Call:
+    def call(request: HttpRequest, **given: object) -> Call:
         return Call(method, route.format(**given), filled_in(request, schema) if schema else None)
 
-    return equivalent
+    return call
 
 
 def query_of(request: HttpRequest, *names: str) -> dict[str, str]:
@@ -104,7 +104,7 @@ def query_of(request: HttpRequest, *names: str) -> dict[str, str]:
 
 @cache
 def form_calls() -> dict[Any, FormCall]:
-    """By the page's view."""
+    """The function that gives each form's API call, by the view of the form's page."""
     return dict(collect("FORMS", "api_calls"))
 
 
@@ -113,17 +113,17 @@ def call_for(request: HttpRequest, action: str) -> Call:
     path, _mark, query = action.partition("?")
     try:
         page = resolve(unquote(path))
-        equivalent = form_calls()[page.func]
+        make_call = form_calls()[page.func]
     except (Resolver404, KeyError):
         raise Refused([Finding(code="no-form", message=_("There is no form at this address."))]) from None
     request.GET = QueryDict(query)
-    return equivalent(request, **page.kwargs)
+    return make_call(request, **page.kwargs)
 
 
 @never_cache
 @require_POST
 def show(request: HttpRequest) -> HttpResponse:
-    """The content of the dialog."""
+    """The dialog that shows a form's API call as a `curl` command."""
     outcome, command = Refusable(), ""
     with outcome.showing_problems():
         try:

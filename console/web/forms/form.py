@@ -1,4 +1,4 @@
-"""A schema as an HTML form."""
+"""Rendering and validating an HTML form from a REST framework serializer."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -58,6 +58,8 @@ class Input:
 
 
 class Refusable:
+    """Collects the findings of an action that was refused, for the page to show."""
+
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self.refused = False
@@ -95,7 +97,7 @@ class Form(Refusable, Generic[S]):
     ) -> None:
         super().__init__()
         self.revision = request.POST.get("revision", "") if request and request.method == "POST" else str(revision)
-        """Of what the user began to edit. `forms/revision.html` carries it, and the view hands it to the action."""
+        """The revision that the user began to edit. `forms/revision.html` posts it back, for the action to check."""
         self._initial = initial or {}
         self._choices: dict[str, list[tuple[str, Any]]] = {}
         self._posted: MultiValueDict[str, Any] | None = None
@@ -104,7 +106,7 @@ class Form(Refusable, Generic[S]):
             self._posted.update(request.FILES)  # type: ignore[arg-type]  # DRF takes files in the same mapping
         self.schema = schema() if self._posted is None else schema(data=self._posted)
         self.id_prefix = "id_"
-        """Another one for each further form on a page."""
+        """The prefix of its inputs' IDs. Give each further form on a page another."""
 
     def is_valid(self) -> bool:
         if self._posted is not None and not self.schema.is_valid():

@@ -20,14 +20,16 @@ Effect = Literal["content", "status", "presence"]
 
 
 class Hint(NamedTuple):
+    """The message to pages. For a mirrored kind, its last three fields are a `console.mirror.changes.Change`."""
+
     subject: str
-    """A kind's name, or a model's."""
+    """What changed: the name of a Kubernetes kind, or of one of our models, such as `Operation`."""
     cluster: int | None = None
     """None is for everyone."""
     namespace: str | None = None
-    """None is for everyone with a role on the cluster; empty, for those who see all of it."""
+    """None is for everyone with a role on the cluster; empty is for those who may see the whole cluster."""
     about: tuple[str, ...] = ()
-    """The UIDs of the object and of what it belongs to. With none, it may be about any."""
+    """The UIDs of the object and of its parent. With none, any object may have changed."""
     effect: Effect = "content"
 
 
@@ -54,16 +56,18 @@ async def send_hints(group: str, hints: Iterable[Hint]) -> None:
 
 
 def notify(subject: str, *, cluster: int | None = None, namespace: str | None = None) -> None:
-    """Sent once the current transaction, if there is one, has committed."""
+    """Sends a hint once the current transaction, if there is one, has committed."""
     transaction.on_commit(lambda: async_to_sync(send_hints)(CONSOLE_GROUP, [Hint(subject, cluster, namespace)]))
 
 
 @dataclass(frozen=True)
 class Interest:
+    """The hints that one open page has asked for."""
+
     subjects: frozenset[str]
     namespace: str = ""
     narrowed: frozenset[str] = frozenset()
-    """The subjects that matter only for the objects that the page `shows`, or when they have one of its `effects`."""
+    """The subjects whose hints matter only if they are about a UID in `shows`, or have one of `effects`."""
     shows: frozenset[str] = frozenset()
     effects: frozenset[str] = frozenset()
 

@@ -1,4 +1,4 @@
-"""People first: what open pages read by themselves waits for the requests that someone is waiting for."""
+"""ASGI middleware that has pages' automatic refreshes wait for the requests that a person is waiting for."""
 
 import asyncio
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-# htmx names the element that sent a request. These two, in base.html, send theirs unasked.
+# htmx names the element that sent a request. These two, in base.html, send theirs by themselves.
 _UNASKED = {(b"hx-trigger", b"live"), (b"hx-trigger", b"process-warnings")}
 _COST_HEADER = b"raydeck-cost-ms"
 _PATIENCE_SECONDS = 0.25
@@ -49,16 +49,16 @@ class RefreshThrottle:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         is_update = not _UNASKED.isdisjoint(map(tuple, scope["headers"]))
         if is_update:
-            await self._turn()
+            await self._wait_for_turn()
             send = self._with_cost(send)
-        with _noted(self._updates if is_update else self._others):
+        with _tracked(self._updates if is_update else self._others):
             await self._application(scope, receive, send)
 
-    async def _turn(self) -> None:
+    async def _wait_for_turn(self) -> None:
         overdue_at = time.monotonic() + _LONGEST_WAIT_SECONDS
         async with self._queue:
-            if ahead := self._updates | (self._others if time.monotonic() < overdue_at else set()):
-                await asyncio.wait(ahead)
+            if in_progress := self._updates | (self._others if time.monotonic() < overdue_at else set()):
+                await asyncio.wait(in_progress)
 
     def _with_cost(self, send: Any) -> Any:
         began = time.monotonic()
@@ -73,7 +73,7 @@ class RefreshThrottle:
 
 
 @contextmanager
-def _noted(in_progress: set[asyncio.Future[None]]) -> Iterator[None]:
+def _tracked(in_progress: set[asyncio.Future[None]]) -> Iterator[None]:
     loop = asyncio.get_running_loop()
     in_progress.add(passed := loop.create_future())
 

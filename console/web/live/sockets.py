@@ -80,7 +80,7 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
         await self.opened()
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
-        """Most of these sockets only speak."""
+        """Most of these sockets only send."""
 
     async def _recheck(self) -> None:
         try:
@@ -127,7 +127,7 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
         return Access.of_session(session_key) if self.takes_session and own_page else None
 
     def _language(self) -> str:
-        """That of the page, since no middleware chooses one for a socket."""
+        """The page's language, since no middleware chooses one for a socket."""
         request = HttpRequest()
         request.COOKIES = parse_cookie(self._header("cookie", "; "))
         request.META["HTTP_ACCEPT_LANGUAGE"] = self._header("accept-language")

@@ -59,7 +59,7 @@ class ActingAdmin(BaseAdmin[M]):
         obj.pk = self.save(Access.of(request), obj if change else None, form.cleaned_data).pk
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        """The action has saved those too."""
+        """The action has saved the related rows too."""
 
     def delete_model(self, request: HttpRequest, obj: M) -> None:
         self.remove(Access.of(request), obj)

@@ -21,7 +21,7 @@ class Entry:
     cluster_role: Role | None = field(default=None, kw_only=True)
     """Hides the entry from those who lack this role on the whole cluster."""
     features: tuple[Feature, ...] = field(default=(), kw_only=True)
-    """Its pages say which permissions the credential lacks for these."""
+    """The entry's pages warn of permissions that the cluster's credential lacks for these features."""
 
     @property
     def section(self) -> str:

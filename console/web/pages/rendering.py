@@ -1,4 +1,4 @@
-"""What every page view starts and ends with."""
+"""Finding a request's caller and cluster, and rendering a page with its navigation."""
 
 from typing import Any
 

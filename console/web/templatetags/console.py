@@ -1,3 +1,5 @@
+"""The template tags and filters that all pages use."""
+
 import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -35,7 +37,7 @@ def icon(name: str, classes: str = "") -> str:
 
 @register.simple_tag
 def status_badge(status: str, running_is_good: bool = False) -> SafeString:
-    """A running job is on its way; a running add-on has arrived."""
+    """“Running” is shown as busy, as for a job, or with `running_is_good` as healthy, as for an add-on."""
     label, tone = statuses.describe(status)
     tone = statuses.GOOD if running_is_good and status == "running" else tone
     dot = "status-dot status-dot-animated" if tone == statuses.BUSY else "status-dot"
@@ -100,12 +102,12 @@ def _age(moment: datetime) -> str:
 
 @register.filter
 def span(length: timedelta) -> str:
-    """In its two largest units, as in 2m 10s."""
-    rest, said = int(length.total_seconds()), []
+    """A duration in its two largest units, as in 2m 10s."""
+    rest, units = int(length.total_seconds()), []
     for size in [size for size in _UNITS if size <= max(rest, 1)][:2]:
         count, rest = divmod(rest, size)
-        said.append(_(_UNITS[size]) % {"count": count})
-    return " ".join(said)
+        units.append(_(_UNITS[size]) % {"count": count})
+    return " ".join(units)
 
 
 @register.filter
@@ -125,7 +127,7 @@ def cores(amount: float | None) -> str:
 
 @register.filter
 def size(amount: float | None) -> str:
-    """Of bytes."""
+    """A number of bytes, in MiB or GiB."""
     if amount is None:
         return "—"
     return f"{amount / 2**20:.0f} MiB" if 0 < amount < 2**30 else f"{round(amount / 2**30, 1):g} GiB"

@@ -1,0 +1,10 @@
+from console.logs.sources import container_log
+from console.logs.views import log_panel
+from console.mirror.models import MirroredObject
+
+
+def test_a_pod_that_the_mirror_could_not_read_has_no_log_yet(rf):
+    pod = MirroredObject(name="odd", summary={})
+
+    assert container_log(pod, "") is None
+    assert log_panel(rf.get("/", {"pod": "odd"}), [pod])["log"]["containers"] == []
