@@ -1,4 +1,4 @@
-"""The three ways to a cluster, and turning a stored one into a connection."""
+"""A cluster's stored credentials (a kubeconfig, a local context or the pod's ServiceAccount), and its connection."""
 
 import dataclasses
 import time
@@ -17,7 +17,7 @@ from console.kube.connection import Connection, in_cluster_connection
 from console.kube.errors import CredentialsError
 from console.sealed import Sealed
 
-# Plugins' and ServiceAccounts' tokens last ten minutes or more, and running a plugin can take a second.
+# How soon a changed kubeconfig or a rotated ServiceAccount token is noticed. Loading a context can take a second.
 _REUSE_SECONDS = 120
 
 
@@ -35,7 +35,7 @@ class Credentials:
 
     @classmethod
     def from_local_context(cls, context: str) -> Self:
-        """Only the file's place is stored, so credentials renewed there are picked up."""
+        """Only the file's path is stored, so credentials renewed there are picked up."""
         paths = local_config.kubeconfig_paths()
         if context not in local_config.context_names(paths):
             message = _("The local kubeconfig has no context called “%(name)s”.") % {"name": context}
@@ -60,7 +60,7 @@ def connection_to(cluster: Cluster) -> Connection:
     """Raises CredentialsError. It may run an exec plugin, so keep it off an event loop."""
     if cluster.removed_at:
         raise CredentialsError(_("it has been removed from the console"))
-    return _connection(cluster.source, cluster.credentials, int(time.monotonic() // _REUSE_SECONDS))
+    return _connection(cluster.source, cluster.credentials, int(time.monotonic() // _REUSE_SECONDS)).renewed()
 
 
 def client_for(cluster: Cluster) -> Client:

@@ -1,0 +1,1 @@
+"""Clients for the Kubernetes API and Helm, and helpers for reading Kubernetes objects. Nothing here uses Django."""

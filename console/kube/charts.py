@@ -34,15 +34,15 @@ def load_objects(text: str | bytes) -> list[Object]:
 
 
 def read_chart(archive: Path, *, with_crds: bool = True) -> Chart:
-    """The CRDs are nearly all of the work."""
+    """Parsing the CRDs takes nearly all of the time, so leave them out where they are not needed."""
     chart = Chart()
     try:
         with tarfile.open(archive) as files:
             for member in files:
                 path = PurePosixPath(*PurePosixPath(member.name).parts[1:])
-                is_wanted = member.isfile() and (with_crds or not path.is_relative_to("crds"))
-                if is_wanted and (file := files.extractfile(member)):
-                    _take(chart, path, file.read())
+                is_needed = member.isfile() and (with_crds or not path.is_relative_to("crds"))
+                if is_needed and (file := files.extractfile(member)):
+                    _add_file(chart, path, file.read())
     except (OSError, EOFError, tarfile.TarError, yaml.YAMLError) as error:
         raise HelmError(f"{archive.name} is not a chart archive: {str(error).splitlines()[0]}") from error
     if not chart.metadata:
@@ -50,7 +50,7 @@ def read_chart(archive: Path, *, with_crds: bool = True) -> Chart:
     return chart
 
 
-def _take(chart: Chart, path: PurePosixPath, content: bytes) -> None:
+def _add_file(chart: Chart, path: PurePosixPath, content: bytes) -> None:
     match path.parts:
         case ("Chart.yaml",):
             chart.metadata = next(iter(load_objects(content)), {})

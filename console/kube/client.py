@@ -1,8 +1,11 @@
-"""Requests to the API server for code that may block: workers and form handlers."""
+"""Requests to the API server for code that may block: workers and form handlers.
+
+The `kubernetes` library's ApiClient sends them as raw JSON. Its typed models are slow and large, and are never loaded.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 from urllib.parse import urlencode
 
 import urllib3
@@ -22,7 +25,7 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 # Only a 429 is repeated: it says that nothing was done. Redirects are not followed, since they would carry the token.
 _RETRY = urllib3.Retry(
     total=3, connect=0, read=0, other=0, status_forcelist=[429], allowed_methods=None, raise_on_status=False,
-    backoff_factor=0.5, respect_retry_after_header=False,
+    backoff_factor=0.5, respect_retry_after_header=False, redirect=0, raise_on_redirect=False,
 )  # fmt: skip
 
 
@@ -35,12 +38,8 @@ class Client:
         self.connection = connection
         self._before_write = before_write
         self._discovered: dict[str, dict[str, Kind]] = {}
-        options: dict[str, Any] = {"timeout": urllib3.Timeout(connect=CONNECT_SECONDS, read=timeout), "maxsize": 8}
-        if connection.server.startswith("https:"):
-            options |= {"ssl_context": connection.tls, "server_hostname": connection.server_name or None}
-            options |= {"cert_reqs": "CERT_NONE"} if connection.insecure else {}
-        proxy = connection.proxy
-        self._pool = urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)
+        self._timeout = timeout
+        self._api = connection.api_client(_RETRY)
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +48,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._pool.clear()
+        self._api.close()
 
     def version(self) -> str:
         return server_version(self.request("GET", "/version"))
@@ -90,7 +89,7 @@ class Client:
     def apply(self, kind: Kind, obj: Object, *, dry_run: bool = False, manager: str = "") -> Object:
         """Server-side apply, taking over any field that another manager holds."""
         path = kind.path(dig(obj, "metadata", "namespace", default=""), obj["metadata"]["name"])
-        # A trial has a manager of its own, or it would also show our earlier fields being given up.
+        # A dry run has its own manager. Under ours, it would also drop the fields that we applied earlier.
         manager = manager or ("raydeck-trial" if dry_run else FIELD_MANAGER)
         query = {"fieldManager": manager, "force": "true", "dryRun": "All" if dry_run else ""}
         return self.request("PATCH", path, query, obj, content_type="application/apply-patch+yaml")
@@ -102,7 +101,7 @@ class Client:
         return self.request("PUT", path, query, obj)
 
     def overlay(self, kind: Kind, obj: Object, *, dry_run: bool = False) -> Object:
-        """Lays its spec over the live one's, replacing whole lists where applying would merge their items."""
+        """A merge patch of the object's spec. It replaces whole lists, where server-side apply would merge items."""
         path = kind.path(dig(obj, "metadata", "namespace", default=""), obj["metadata"]["name"])
         query = {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else ""}
         return self.request("PATCH", path, query, pick(obj, "spec"), content_type="application/merge-patch+json")
@@ -141,9 +140,9 @@ class Client:
         return True
 
     def log_tail(self, namespace: str, pod: str, *, lines: int) -> Sequence[str]:
-        """Nothing, if the log cannot be had."""
-        response = self._send("GET", POD.path(namespace, pod, "log"), {"tailLines": str(lines)}, None, "*/*", JSON)
-        return response.data.decode(errors="replace").splitlines() if response.status == 200 else []
+        """Empty if the API server refuses the log."""
+        status, data = self._send("GET", POD.path(namespace, pod, "log"), {"tailLines": str(lines)}, None, "*/*", JSON)
+        return data.decode(errors="replace").splitlines() if status == 200 else []
 
     def request(
         self,
@@ -155,10 +154,10 @@ class Client:
         accept: str = JSON,
         content_type: str = JSON,
     ) -> Object:
-        """An ApiError of 404, 409 or 410 is always Kubernetes' own word."""
-        response = self._send(method, path, query, body, accept, content_type)
+        """An ApiError of 404, 409 or 410 always comes from Kubernetes. A gateway's is a GatewayError."""
+        status, data = self._send(method, path, query, body, accept, content_type)
         try:
-            return decode_reply(response.status, response.data)
+            return decode_reply(status, data)
         except GatewayError as error:
             if error.status == 404 and (kind := _kind_at(path)) and not is_served(self._get, kind):
                 message = f"the server does not serve {kind.path()}"
@@ -166,8 +165,7 @@ class Client:
             raise
 
     def _get(self, path: str) -> Object:
-        response = self._send("GET", path, None, None, JSON, JSON)
-        return decode_reply(response.status, response.data)
+        return decode_reply(*self._send("GET", path, None, None, JSON, JSON))
 
     def _send(
         self,
@@ -177,19 +175,21 @@ class Client:
         body: Object | None,
         accept: str,
         content_type: str,
-    ) -> urllib3.BaseHTTPResponse:
+    ) -> tuple[int, bytes]:
+        if (renewed := self.connection.renewed()) is not self.connection:
+            self._api, self.connection = renewed.api_client(_RETRY), renewed
         if method != "GET":
             self._before_write()
+        url = url_for(self.connection, path, query)
+        headers = self.connection.headers | {"Accept": accept, "Content-Type": content_type}
+        # The library would write an emoji as two escapes, which the API server's YAML parser refuses.
+        content = json.dumps(body, ensure_ascii=False).encode() if content_type.endswith("+yaml") else body
         try:
-            return self._pool.request(
-                method,
-                url_for(self.connection, path, query),
-                body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
-                headers=self.connection.headers | {"Accept": accept, "Content-Type": content_type},
-                retries=_RETRY,
-                redirect=False,
+            response = self._api.call_api(
+                method, url, headers, content, _request_timeout=(CONNECT_SECONDS, self._timeout)
             )
-        except urllib3.exceptions.HTTPError as error:
+            return response.status, response.read()
+        except (urllib3.exceptions.HTTPError, ValueError) as error:  # ValueError: a redirect's Location is no URL
             raise UnreachableError(root_cause(error)) from error
 
 
@@ -229,7 +229,7 @@ def server_version(reply: Object) -> str:
 
 
 def root_cause(error: BaseException) -> str:
-    """The system's own few words, from under the layers that HTTP libraries wrap around them."""
+    """The innermost error's message, such as "Connection refused", without what HTTP libraries wrap around it."""
     while not isinstance(error, TimeoutError) and (inner := error.__cause__ or error.__context__):
         error = inner
     if isinstance(error, TimeoutError):

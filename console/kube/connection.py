@@ -1,4 +1,7 @@
-"""All that is needed to reach one API server, held in memory."""
+"""The address and credentials of one API server, held in memory, and the `kubernetes` library's client for them.
+
+The library is imported where it is first used, since it takes 0.35 seconds and 16 MB that many processes never need.
+"""
 
 import base64
 import ctypes
@@ -12,10 +15,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies_environment
+
+import urllib3
 
 from console.kube.errors import CredentialsError
 
+if TYPE_CHECKING:
+    from kubernetes.client import ApiClient, Configuration
+
 SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_LOOPBACK = "localhost,127.0.0.0/8,::1"
 _MFD_CLOEXEC = 1
 
 
@@ -31,6 +43,50 @@ class Connection:
     proxy: str = field(default="", repr=False)
 
     @property
+    def expired(self) -> bool:
+        return False
+
+    def renewed(self) -> "Connection":
+        """This one, or its successor if it has expired. That may run an exec plugin, and raise CredentialsError."""
+        return self
+
+    def api_client(self, retries: urllib3.Retry) -> "ApiClient":
+        import kubernetes
+
+        login = urllib3.util.parse_url(self.proxy_url).auth
+        client = kubernetes.client.ApiClient(
+            kubernetes.client.Configuration(
+                host=self.server,
+                verify_ssl=not self.insecure,
+                tls_server_name=self.server_name,
+                proxy=self.proxy_url,
+                no_proxy="",
+                proxy_headers=urllib3.make_headers(proxy_basic_auth=unquote(login)) if login else None,
+                retries=retries,
+                connection_pool_maxsize=8,
+            )
+        )
+        # The library takes a key only as a file, which would have to last as long as the client.
+        client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = self.tls
+        return client
+
+    @cached_property
+    def proxy_url(self) -> str:
+        """The kubeconfig's proxy, or else the environment's, as for kubectl and Helm. Empty for none."""
+        proxies = getproxies_environment()
+        if self.proxy or not (proxy := proxies.get(urlsplit(self.server).scheme)):
+            return self.proxy
+        import kubernetes
+
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        direct = ",".join([_LOOPBACK, os.environ.get("KUBERNETES_SERVICE_HOST", ""), proxies.get("no", "")])
+        if kubernetes.client.rest.should_bypass_proxies(self.server, direct):
+            return ""
+        if not is_http_proxy(proxy):
+            raise CredentialsError("HTTPS_PROXY is not an HTTP proxy, the only kind that is supported")
+        return proxy
+
+    @property
     def headers(self) -> dict[str, str]:
         return {"User-Agent": "raydeck"} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
 
@@ -38,6 +94,8 @@ class Connection:
     def tls(self) -> ssl.SSLContext:
         # Not create_default_context: from Python 3.13 it is stricter about CA certificates than kubectl is.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # As for kubectl, an intermediate CA can be the authority.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         try:
             if self.insecure:
                 context.check_hostname = False
@@ -80,6 +138,32 @@ class Connection:
         )
 
 
+def connection_from(loaded: "Configuration") -> Connection:
+    """What one of the library's loaders has found, with the files that it names read into memory."""
+
+    def content(path: str | None) -> str:
+        return Path(path).read_text() if path else ""
+
+    return Connection(
+        server=loaded.host,
+        authority=content(loaded.ssl_ca_cert),
+        certificate=content(loaded.cert_file),
+        key=content(loaded.key_file),
+        token=loaded.api_key.get("BearerToken", "").removeprefix("Bearer ").removeprefix("bearer ").strip(),
+        server_name=loaded.tls_server_name or "",
+        insecure=not loaded.verify_ssl,
+        proxy=loaded.proxy or "",
+    )
+
+
+def is_http_proxy(url: str) -> bool:
+    try:
+        parts = urllib3.util.parse_url(url)
+    except ValueError:
+        return False
+    return parts.scheme in {"http", "https"} and bool(parts.host)
+
+
 def runs_in_cluster() -> bool:
     return "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT_DIR / "token").exists()
 
@@ -96,14 +180,14 @@ def in_cluster_connection() -> Connection:
     """Read afresh each time, since the kubelet rotates the token."""
     if not runs_in_cluster():
         raise CredentialsError("this process is not in a pod with a ServiceAccount token")
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    import kubernetes
+
+    loaded = kubernetes.client.Configuration(proxy="")
+    files = str(SERVICE_ACCOUNT_DIR / "token"), str(SERVICE_ACCOUNT_DIR / "ca.crt")
     try:
-        return Connection(
-            server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-            authority=(SERVICE_ACCOUNT_DIR / "ca.crt").read_text(),
-            token=(SERVICE_ACCOUNT_DIR / "token").read_text().strip(),
-        )
-    except OSError as error:
+        kubernetes.config.incluster_config.InClusterConfigLoader(*files).load_and_set(loaded)
+        return connection_from(loaded)
+    except (OSError, kubernetes.config.ConfigException) as error:
         raise CredentialsError(str(error)) from error
 
 

@@ -1,3 +1,5 @@
+"""The errors that requests to a cluster, and Helm, can raise."""
+
 import ssl
 from typing import Any
 
@@ -46,14 +48,14 @@ class HelmError(KubeError):
 
 
 class ApiError(KubeError):
-    """The API server answered, and the answer was no."""
+    """The API server answered with an error status."""
 
     def __init__(self, status: int, body: Any) -> None:
-        known = body if isinstance(body, dict) else {}
-        super().__init__(str(known.get("message") or f"HTTP {status}"))
+        reply = body if isinstance(body, dict) else {}
+        super().__init__(str(reply.get("message") or f"HTTP {status}"))
         self.status = status
-        self.causes: list[dict[str, str]] = dig(known, "details", "causes") or []
-        self.from_kubernetes = known.get("kind") == "Status"
+        self.causes: list[dict[str, str]] = dig(reply, "details", "causes") or []
+        self.from_kubernetes = reply.get("kind") == "Status"
 
     @property
     def passing(self) -> bool:

@@ -36,7 +36,7 @@ class Repository:
 
 @dataclass(frozen=True)
 class Rendering:
-    """All that decides which objects a release has."""
+    """The chart, values and names from which Helm renders a release."""
 
     name: str
     namespace: str
@@ -61,23 +61,23 @@ class Helm:
 
     def pull(self, repository: Repository, chart: str, version: str, folder: Path) -> None:
         """Credentials go in files of Helm's own formats, never on the command line."""
-        location, wanted = repository.location, [f"--version={version}", f"--destination={folder}"]
+        location, options = repository.location, [f"--version={version}", f"--destination={folder}"]
         if location.startswith("oci"):
             login = base64.b64encode(f"{repository.username}:{repository.password}".encode()).decode()
             logins = {urlsplit(location).netloc: {"auth": login}} if repository.username else {}
             plain = ["--plain-http"] if location.startswith("oci+http:") else []
             with secret_file(json.dumps({"auths": logins})) as config:
                 reference = f"oci://{location.partition('://')[2]}/{chart}"
-                self._read(["pull", reference, *wanted, *plain, f"--registry-config={config}"])
+                self._read(["pull", reference, *options, *plain, f"--registry-config={config}"])
             return
         entry = {"name": "source", "url": location, "username": repository.username, "password": repository.password}
         with secret_file(json.dumps({"repositories": [entry]})) as config, tempfile.TemporaryDirectory() as index:
             files = [f"--repository-config={config}", f"--repository-cache={index}"]
             self._read(["repo", "update", *files])
-            self._read(["pull", f"source/{chart}", *wanted, *files])
+            self._read(["pull", f"source/{chart}", *options, *files])
 
     def render(self, rendering: Rendering, kubernetes: str) -> list[Object]:
-        """Without the cluster, so `lookup` finds nothing; without hooks and `crds/`; and before the post-renderer."""
+        """Runs `helm template`. `lookup` finds nothing, and hooks, `crds/` and the post-renderer are left out."""
         with self._arguments(rendering) as arguments:
             return load_objects(self._read(["template", *arguments, f"--kube-version={kubernetes}", "--no-hooks"]))
 
@@ -146,12 +146,12 @@ class Helm:
                 raise HelmError(f"{self.executable} could not be started: {error.strerror}") from error
             stack.enter_context(process)
             stack.callback(_stop, process)
-            said = []
+            printed = []
             for line in self._lines(process.stdout or process.stderr, time.monotonic() + seconds):
-                said.append(line)
+                printed.append(line)
                 self.log(f"helm: {line}")
             if process.wait():
-                raise HelmError(" ".join(said).rpartition("Error: ")[2][-2000:] or f"exit {process.returncode}")
+                raise HelmError(" ".join(printed).rpartition("Error: ")[2][-2000:] or f"exit {process.returncode}")
 
     @contextmanager
     def _environment(self) -> Iterator[dict[str, str]]:
@@ -159,7 +159,8 @@ class Helm:
         environment = {key: value for key, value in os.environ.items() if not key.startswith(("HELM_", "KUBE"))}
         environment |= {f"HELM_{part}_HOME": str(self.home / part.lower()) for part in ("CACHE", "CONFIG", "DATA")}
         environment["KUBECACHEDIR"] = str(self.home / "discovery")
-        with tempfile.TemporaryDirectory() as plugins, secret_file(self.connection.kubeconfig()) as kubeconfig:
+        config = self.connection.renewed().kubeconfig()
+        with tempfile.TemporaryDirectory() as plugins, secret_file(config) as kubeconfig:
             _write_post_renderer(Path(plugins) / "raydeck")
             yield environment | {"KUBECONFIG": kubeconfig, "HELM_PLUGINS": plugins}
 

@@ -1,7 +1,7 @@
 """The kubeconfig of the user who runs the console. Being their own, it may name files and run exec plugins.
 
-The `kubernetes` library resolves it in a child process. That gives plugins a time limit, which the library does not,
-and keeps its temporary key files and its 50 MB of imports out of the console's own processes.
+The `kubernetes` library loads it, in a child process. In this one, the library would run a plugin with no time limit,
+run it again for every request in a token's last five minutes, and keep keys in temporary files until the process ends.
 """
 
 import dataclasses
@@ -12,16 +12,21 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
-from console.kube.connection import Connection
+from console.kube.connection import Connection, connection_from, is_http_proxy
 from console.kube.errors import CredentialsError
 from console.kube.objects import dig
 
 PLUGIN_SECONDS = 30
+# GKE's plugin gives the same token until ten seconds before it expires, so asking earlier is of no use.
+_RENEW_EARLY_SECONDS = 5
+_MEMORY_DIR = "/dev/shm"
 
 
 def kubeconfig_paths() -> list[Path]:
@@ -45,8 +50,54 @@ def context_names(paths: list[Path]) -> list[str]:
 
 
 def resolve(paths: list[str], context: str, timeout: float = PLUGIN_SECONDS) -> Connection:
+    """A connection that renews itself when the exec plugin's credentials expire."""
+    return _Context(paths, context, timeout).connection()
+
+
+class _Context:
+    """Keeps the latest connection, so that the plugin runs once for all the clients that find theirs expired."""
+
+    def __init__(self, paths: list[str], name: str, timeout: float) -> None:
+        self._paths, self._name, self._timeout = paths, name, timeout
+        self._lock = threading.Lock()
+        self._latest: Connection | None = None
+
+    def connection(self) -> Connection:
+        with self._lock:
+            if self._latest is None or self._latest.expired:
+                self._latest = self._load()
+            return self._latest
+
+    def _load(self) -> Connection:
+        connection, expiry = _load_in_child(self._paths, self._name, self._timeout)
+        # An operation must end on the cluster on which it began.
+        if self._latest and self._latest.server != connection.server:
+            raise CredentialsError(f"{self._name} now names another server")
+        if expiry is None:
+            return connection
+        renew_at = max(expiry - _RENEW_EARLY_SECONDS, time.time() + 1)
+        return _ExpiringConnection(**dataclasses.asdict(connection), renew_at=renew_at, context=self)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _ExpiringConnection(Connection):
+    renew_at: float
+    context: _Context
+
+    @property
+    def expired(self) -> bool:
+        return time.time() >= self.renew_at
+
+    def renewed(self) -> Connection:
+        return self.context.connection() if self.expired else self
+
+
+def _load_in_child(paths: list[str], context: str, timeout: float) -> tuple[Connection, float | None]:
+    """The connection, and when its credentials expire."""
+    # The library writes inline keys, and those from a plugin, to temporary files.
+    in_memory = _MEMORY_DIR if os.access(_MEMORY_DIR, os.W_OK) else None
     with (
-        tempfile.TemporaryDirectory(prefix="raydeck-") as scratch,
+        tempfile.TemporaryDirectory(prefix="raydeck-", dir=in_memory) as scratch,
         subprocess.Popen(
             [sys.executable, "-m", __name__, os.pathsep.join(paths), context, scratch],
             cwd=Path(__file__).parents[2],
@@ -59,49 +110,41 @@ def resolve(paths: list[str], context: str, timeout: float = PLUGIN_SECONDS) -> 
         ) as child,
     ):
         try:
-            output, complaint = child.communicate(timeout=timeout)
+            output, stderr = child.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             os.killpg(child.pid, signal.SIGKILL)
             raise CredentialsError(f"the exec plugin of {context} gave no answer in {timeout:g} seconds") from None
-    complaint = " ".join(complaint.split())[-500:]
+    stderr = " ".join(stderr.split())[-500:]
     if child.returncode:
-        raise CredentialsError(complaint)
-    connection = Connection(**json.loads(output))
+        raise CredentialsError(stderr)
+    fields, expiry = json.loads(output)
+    connection = Connection(**fields)
     # The library logs a plugin's failure and carries on with no credentials.
-    if not (connection.token or connection.certificate) and complaint:
-        raise CredentialsError(complaint.removeprefix("ERROR:root:"))
+    if not (connection.token or connection.certificate) and stderr:
+        raise CredentialsError(stderr.removeprefix("ERROR:root:"))
     if not re.fullmatch("[!-~]*", connection.token):
         raise CredentialsError(f"the token of {context} is not one word of plain ASCII")
-    if connection.proxy and not connection.proxy.startswith(("http://", "https://")):
+    if connection.proxy and not is_http_proxy(connection.proxy):
         raise CredentialsError(f"the proxy-url of {context} is not an HTTP proxy, the only kind that is supported")
-    return connection
+    return connection, expiry
 
 
-def _load(paths: str, context: str, scratch: str) -> Connection:
-    from kubernetes import client, config
+def _print_context(paths: str, context: str, scratch: str) -> None:
+    from kubernetes.client import Configuration
+    from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
-    loaded = client.Configuration()
-    loaded.proxy = None
-    config.load_kube_config(paths, context, client_configuration=loaded, persist_config=False, temp_file_path=scratch)  # type: ignore[no-untyped-call]
-
-    def content(path: str | None) -> str:
-        return Path(path).read_text() if path else ""
-
-    return Connection(
-        server=loaded.host,
-        authority=content(loaded.ssl_ca_cert),
-        certificate=content(loaded.cert_file),
-        key=content(loaded.key_file),
-        token=loaded.api_key.get("BearerToken", "").removeprefix("Bearer ").strip(),
-        server_name=loaded.tls_server_name or "",
-        insecure=not loaded.verify_ssl,
-        proxy=loaded.proxy or "",
-    )
+    if (config := KubeConfigMerger(paths).config) is None:
+        sys.exit("the kubeconfig is no longer there")
+    loaded = Configuration(proxy="")
+    loader = KubeConfigLoader(config, context, config_base_path=None, temp_file_path=scratch)
+    loader.load_and_set(loaded)
+    expiry = loader.expiry.timestamp() if hasattr(loader, "expiry") else None
+    print(json.dumps([dataclasses.asdict(connection_from(loaded)), expiry]))
 
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(dataclasses.asdict(_load(*sys.argv[1:4]))))
+        _print_context(*sys.argv[1:4])
     except yaml.YAMLError:
         # The parser's own message quotes the file, which holds secrets.
         sys.exit("the kubeconfig is not valid YAML")

@@ -48,7 +48,7 @@ def put(target: Object, path: tuple[str, ...] | str, value: Any) -> None:
         target[first] = value
 
 
-def updated(stored: Mapping[str, Any], shown: Mapping[str, Any], wanted: Mapping[str, Any]) -> Object:
-    """`stored`, of which a form has shown a part, with that part changed."""
-    kept = {key: value for key, value in stored.items() if key in wanted or key not in shown}
-    return kept | {key: value for key, value in wanted.items() if shown.get(key) != value}
+def updated(stored: Mapping[str, Any], shown: Mapping[str, Any], submitted: Mapping[str, Any]) -> Object:
+    """Applies a form's edits to `stored`. Keys that the form did not show, or did not change, stay as they are."""
+    kept = {key: value for key, value in stored.items() if key in submitted or key not in shown}
+    return kept | {key: value for key, value in submitted.items() if shown.get(key) != value}

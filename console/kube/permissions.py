@@ -16,7 +16,7 @@ class Permission:
     subresource: str
     verb: str
     name: str = ""
-    """Of the one object that it is for. Empty for all."""
+    """The name of the one object that it covers. Empty for all objects."""
 
     def __str__(self) -> str:
         """As `kubectl auth can-i` takes it: `list rayjobs.ray.io`, `get pods/log`."""
@@ -28,8 +28,8 @@ def permissions(kind: Kind, *verbs: str, subresource: str = "", name: str = "") 
     return {Permission(kind.group, kind.plural, subresource, verb, name) for verb in verbs}
 
 
-def missing(client: Client, wanted: Iterable[Permission]) -> list[Permission]:
-    """Those of `wanted` that the credential lacks across the whole cluster."""
+def missing(client: Client, required: Iterable[Permission]) -> list[Permission]:
+    """Those of `required` that the credential lacks across the whole cluster."""
 
     def allowed(permission: Permission) -> bool:
         review = {
@@ -41,7 +41,7 @@ def missing(client: Client, wanted: Iterable[Permission]) -> list[Permission]:
 
     if allowed(Permission("*", "*", "", "*")):
         return []
-    ordered = sorted(wanted)
+    ordered = sorted(required)
     with ThreadPoolExecutor(8) as pool:
         return [
             permission for permission, granted in zip(ordered, pool.map(allowed, ordered), strict=True) if not granted

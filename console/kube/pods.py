@@ -1,4 +1,4 @@
-"""What a pod's status says, read as kubectl and people read it."""
+"""Reading a pod: its status as kubectl shows it, why it cannot start, and the resources that it requests."""
 
 import hashlib
 import json
@@ -68,21 +68,21 @@ def requests(spec: Object) -> dict[str, float]:
 
 
 def gpus(spec: Object) -> float:
-    """Of every extended resource whose name ends in `gpu`, which is how KubeRay tells one."""
+    """The sum of the extended resources whose names end in `gpu`, which is how KubeRay counts GPUs."""
     containers = [*(spec.get("containers") or []), *(spec.get("initContainers") or [])]
-    names = {name for container in containers for name in _asked(container) if name.endswith("gpu")}
+    names = {name for container in containers for name in _requested(container) if name.endswith("gpu")}
     return sum((reserved(spec, name) for name in names), 0.0)
 
 
-def _asked(container: Object) -> Object:
+def _requested(container: Object) -> Object:
     return {**dig(container, "resources", "limits", default={}), **dig(container, "resources", "requests", default={})}
 
 
 def reserved(spec: Object, name: str) -> float:
-    """Of one resource, as the scheduler counts it."""
+    """How much of one resource the pod requests, as the scheduler counts it."""
 
     def amount(container: Object) -> float:
-        return float(parse_quantity(_asked(container).get(name) or 0))
+        return float(parse_quantity(_requested(container).get(name) or 0))
 
     sidecars = starting = 0.0
     for container in spec.get("initContainers") or []:
@@ -93,7 +93,7 @@ def reserved(spec: Object, name: str) -> float:
 
 
 def env_digests(container: Object) -> dict[str, str]:
-    """One for each variable, so that a template's can be found among those that an operator adds to its pod."""
+    """A digest of each variable, to find a template's variables in a pod to which an operator has added others."""
 
     def digest(variable: Object) -> str:
         # The API server fills in these two in a pod, but not in a custom resource's template.
@@ -108,7 +108,7 @@ def env_digests(container: Object) -> dict[str, str]:
 
 
 def tolerates(toleration: Object, taint: Object) -> bool:
-    """An empty key or effect matches any. An operator that compares numbers is given the benefit of the doubt."""
+    """An empty key or effect matches any. An operator that compares numbers is taken to match."""
     if any(toleration.get(part) not in (None, "", taint[part]) for part in ("key", "effect")):
         return False
     compares = toleration.get("operator") in (None, "", "Equal")

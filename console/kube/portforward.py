@@ -90,7 +90,7 @@ class PodClient:
             )
 
         proxied = self._client.open(method, target.proxy_path + path, headers=headers, body=body, silence=silence)
-        async with self._either(target, forwarded, proxied, repeatable=method in {"GET", "HEAD"}) as response:
+        async with self._forward_or_proxy(target, forwarded, proxied, repeatable=method in {"GET", "HEAD"}) as response:
             # This is how the proxy says that it cannot connect to the pod.
             if response.status == 503:
                 self._proxied_until.pop(target, None)
@@ -104,10 +104,10 @@ class PodClient:
                 )
 
         proxied = self._client.socket(target.proxy_path + path, headers=headers)
-        return self._either(target, forwarded, proxied, repeatable=True)
+        return self._forward_or_proxy(target, forwarded, proxied, repeatable=True)
 
     @asynccontextmanager
-    async def _either(
+    async def _forward_or_proxy(
         self,
         target: PodPort,
         forwarded: Callable[[], Awaitable[AbstractAsyncContextManager[T]]],
@@ -115,15 +115,15 @@ class PodClient:
         *,
         repeatable: bool,
     ) -> AsyncIterator[T]:
-        way = proxied
+        route = proxied
         if self._proxied_until.get(target, 0) < time.monotonic():
             try:
                 with network_errors():
-                    way = await forwarded()
+                    route = await forwarded()
             except ForwardingError as error:
                 if not await self._proxy_works(target, error) or (error.connected and not repeatable):
                     raise
-        async with way as opened:
+        async with route as opened:
             yield opened
 
     async def _proxy_works(self, target: PodPort, error: ForwardingError) -> bool:

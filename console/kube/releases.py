@@ -41,8 +41,8 @@ class Revision:
 
 def owner_of(obj: Object) -> tuple[str, str] | None:
     """The namespace and name of the release that an object says it belongs to."""
-    notes = dig(obj, "metadata", "annotations", default={})
-    return (notes.get(RELEASE_NAMESPACE, ""), notes[RELEASE_NAME]) if RELEASE_NAME in notes else None
+    annotations = dig(obj, "metadata", "annotations", default={})
+    return (annotations.get(RELEASE_NAMESPACE, ""), annotations[RELEASE_NAME]) if RELEASE_NAME in annotations else None
 
 
 def revisions(client: Client, name: str = "", namespace: str = "") -> list[Revision]:
@@ -63,7 +63,7 @@ def mark_failed(client: Client, revision: Revision) -> None:
 
 
 def detach(client: Client, revision: Revision, config_maps: Sequence[str]) -> None:
-    """Makes a revision from before the console's time read as if the post-renderer had run.
+    """Rewrites a revision that was made outside the console, as if the post-renderer had run on it.
 
     Otherwise the next upgrade would delete its CRDs, and a rollback would put them and the ConfigMaps' data back.
     """

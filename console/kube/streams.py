@@ -29,7 +29,7 @@ from console.kube.objects import Object, dig
 
 _METADATA_ITEM = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _HANDSHAKE_SECONDS = 30
-_LONGEST_REFUSAL = 2**16
+_MAX_REFUSAL_BYTES = 2**16
 _SHARED_SECONDS = 30
 PING_SECONDS = 20
 """Well under the minute after which the least patient load balancers drop a connection that carries nothing."""
@@ -38,7 +38,10 @@ Socket = aiohttp.ClientWebSocketResponse
 
 
 class AsyncClient:
-    """`connection` may be replaced at any time; later requests use the new one."""
+    """`connection` may be replaced at any time; later requests use the new one.
+
+    It uses aiohttp directly. The `kubernetes` library's asyncio client follows redirects, and cannot stream an upload.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -47,6 +50,7 @@ class AsyncClient:
             cookie_jar=aiohttp.DummyCookieJar(),
             middlewares=[insist_on_upgrade],
         )
+        self._renewing = asyncio.Lock()
         self._closing = AsyncExitStack()
         self.on_close(self._session.close)
 
@@ -57,7 +61,7 @@ class AsyncClient:
         await self._closing.aclose()
 
     def on_close(self, close: Callable[[], Awaitable[object]]) -> None:
-        """For what is built on this client, and must end before it."""
+        """Registers a cleanup that runs before this client closes."""
         self._closing.push_async_callback(close)
 
     async def version(self) -> str:
@@ -129,7 +133,7 @@ class AsyncClient:
         silence: float | None = 60,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """The reply, whatever its status. `path` is sent as it is; `silence` is the longest wait for a byte."""
-        connection = self.connection
+        connection = await self._current_connection()
         with network_errors():
             response = await self._session.request(
                 method,
@@ -138,7 +142,7 @@ class AsyncClient:
                 data=body,
                 ssl=connection.tls,
                 server_hostname=connection.server_name or None,
-                proxy=connection.proxy or None,
+                proxy=connection.proxy_url or None,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence),
             )
@@ -157,9 +161,9 @@ class AsyncClient:
     ) -> AsyncIterator[Socket]:
         """A WebSocket. `path` is sent as it is. With `ping`, a peer that stops answering is given up.
 
-        A `pinged` one is for `pinged_frames`.
+        With `pinged`, the caller answers pings, by reading through `pinged_frames`.
         """
-        connection = self.connection
+        connection = await self._current_connection()
         with network_errors():
             async with asyncio.timeout(_HANDSHAKE_SECONDS):
                 socket = await self._session.ws_connect(
@@ -171,10 +175,17 @@ class AsyncClient:
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),
                     ssl=connection.tls,
                     server_hostname=connection.server_name or None,
-                    proxy=connection.proxy or None,
+                    proxy=connection.proxy_url or None,
                 )
         async with socket:
             yield socket
+
+    async def _current_connection(self) -> Connection:
+        # One at a time, so that an exec plugin that hangs holds one thread, and not one for each request.
+        async with self._renewing:
+            if self.connection.expired:
+                self.connection = await asyncio.to_thread(self.connection.renewed)
+        return self.connection
 
 
 @dataclass
@@ -218,7 +229,7 @@ async def insist_on_upgrade(request: aiohttp.ClientRequest, send: aiohttp.Client
         return response
     async with response:
         # A gateway that drops the upgrade gets a plain reply, which may be a log that is being followed.
-        text = (await read_at_most(response, _LONGEST_REFUSAL * (response.status >= 300))).decode(errors="replace")
+        text = (await read_at_most(response, _MAX_REFUSAL_BYTES * (response.status >= 300))).decode(errors="replace")
     try:
         refusal = json.loads(text)
     except ValueError:
@@ -294,5 +305,8 @@ async def chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None
 def network_errors() -> Iterator[None]:
     try:
         yield
+    except aiohttp.ClientHttpProxyError as error:
+        # Its own message quotes the proxy's URL, with the password.
+        raise UnreachableError(f"the proxy answered {error.status} {error.message}") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise UnreachableError(root_cause(error)) from error
