@@ -1,3 +1,5 @@
+"""The ASGI application: pages and the API over HTTP, and every app's WebSocket routes."""
+
 import os
 from typing import Any
 

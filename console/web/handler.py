@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
-from asgiref.sync import ThreadSensitiveContext
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.core.handlers.asgi import ASGIHandler
 from django.db import connections
+from django.http import HttpRequest, HttpResponseBase
 
 _IDLE_THREADS = 4
 
@@ -19,8 +20,9 @@ class PageHandler(ASGIHandler):
         self._idle: list[ThreadPoolExecutor] = []
         # Loaded as asynchronous, each middleware would go to the request's thread and back, twice.
         self.load_middleware(is_async=False)
-        # The outermost ones are asynchronous, for which Django has wrapped the chain.
-        self._middleware_chain: Any = self._middleware_chain.awaitable
+
+    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
+        return await sync_to_async(self.get_response)(request)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         async with self._thread():
