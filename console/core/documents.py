@@ -4,7 +4,6 @@ It reads as kubectl does (YAML 1.1, dates left as text), remembers the line of e
 what is too large or too deep.
 """
 
-import codecs
 import json
 import re
 import sys
@@ -12,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import webencodings
 import yaml
 
 from console.core.findings import Finding
@@ -28,14 +28,6 @@ _ODD = "[\u00a0\u2000-\u200b\u202f\u3000\ufeff]"
 _ODD_SPACE = re.compile(_ODD)
 # Where an ordinary space would have been indentation, padding or a separator, and not part of the text.
 _MISPLACED_SPACE = re.compile(rf"\A(-|\S+:)?{_ODD}|{_ODD}\Z")
-# UTF-32's marks come first, since the little-endian one begins with UTF-16's.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-
 
 Path = tuple[str | int, ...]
 
@@ -72,14 +64,18 @@ def field_name(path: Path) -> str:
 
 
 def decode(content: bytes | str) -> str:
+    """Bytes are read by their byte order mark, or else as UTF-8. Every line end becomes a line feed."""
     if len(content.encode(errors="replace") if isinstance(content, str) else content) > MAX_BYTES:
         raise _refusal("too-large", _("This is larger than the limit of %(mib)d MiB.") % {"mib": MAX_BYTES // 2**20})
     if isinstance(content, bytes):
         try:
-            content = content.decode(_encoding(content))
+            text: str = webencodings.decode(content, "utf-8", errors="strict")[0]
         except UnicodeDecodeError as error:
-            line = error.object[: error.start].count(b"\n") + 1
-            raise _refusal("encoding", _("This is not UTF-8 or UTF-16 text."), line, _("Save it as UTF-8.")) from error
+            raise _wrong_encoding(error.object[: error.start].count(b"\n") + 1) from error
+        # UTF-32, and UTF-16 with no mark, can decode without an error, into text that is full of NULs.
+        if "\0" in text[:2]:
+            raise _wrong_encoding(1)
+        content = text
     # Files joined with `cat` bring each one's byte order mark along.
     return re.sub("^\ufeff+", "", content.replace("\r\n", "\n").replace("\r", "\n"), flags=re.MULTILINE)
 
@@ -105,7 +101,7 @@ def plain_text(content: bytes | str) -> str:
 
 
 def events_of(text: str) -> Iterator[Any]:
-    """Only for plain text that `read_documents` has accepted, since this sets no limits."""
+    """The parser's events. Only for plain text that `read_documents` has accepted, since this sets no limits."""
     return iter(yaml.parse(text, _Loader))
 
 
@@ -114,15 +110,6 @@ def with_ordinary_spaces(text: str) -> str:
     gap = f"(?: |{_ODD})+"
     outside = re.compile(rf"^(?:{gap})?(?:-{gap})*(?:[^\s:]+:{gap})?|(?<! )(?<!{_ODD}){gap}(?=#|$)", re.MULTILINE)
     return outside.sub(lambda found: _ODD_SPACE.sub(" ", re.sub("[\u200b\ufeff]", "", found[0])), text)
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    if b"\0" in content[:2]:
-        return "utf-16-be" if content[0] == 0 else "utf-16-le"
-    return "utf-8"
 
 
 def _unfenced(text: str) -> str:
@@ -274,6 +261,12 @@ def _syntax_refusal(error: yaml.MarkedYAMLError, text: str) -> Refused:
         if _ODD_SPACE.search(lines[number]):
             return _odd_space(number + 1)
     return _refusal("syntax", _("This is not valid YAML: %(cause)s.") % {"cause": error.problem}, index + 1)
+
+
+def _wrong_encoding(line: int) -> Refused:
+    return _refusal(
+        "encoding", _("This is not UTF-8, nor UTF-16 with a byte order mark."), line, _("Save it as UTF-8.")
+    )
 
 
 def _odd_space(line: int) -> Refused:

@@ -1,4 +1,7 @@
-"""Applying a finding's JSON Patch, to data and to the YAML text that it was read from."""
+"""Applying a finding's JSON Patch, to data and to the YAML text that it was read from.
+
+The text is edited in place. A round-trip parser such as ruamel.yaml would also re-indent and respell other lines.
+"""
 
 import copy
 import json
@@ -66,11 +69,11 @@ def _changed_text(text: str, number: int, change: Object) -> str:
     before = _data(text, number)
     after, root = patched(before, [change]), _spans(text)[number]
     paths = [_path(before, change[key]) for key in ("from", "path") if key in change]
-    trail = _trail(root, paths[0])
+    along = _spans_along(root, paths[0])
     # A change under an anchor reaches its aliases too, which hold the same mistake.
-    shared = any(span.anchored for span in trail)
+    shared = any(span.anchored for span in along)
     if text[root.start] != "{" or not _is_json(text) or change["op"] == "replace":
-        for candidate in _edits(text, trail, paths, after):
+        for candidate in _edits(text, along, paths, after):
             with suppress(Refused):
                 result = _data(candidate, number)
                 if result == after or (shared and all(dig(result, *path) == dig(after, *path) for path in paths)):
@@ -79,29 +82,29 @@ def _changed_text(text: str, number: int, change: Object) -> str:
     return _spliced(text, root.start, root.end, whole)
 
 
-def _edits(text: str, trail: list[_Span], paths: list[Path], after: Any) -> Iterator[str]:
+def _edits(text: str, along: list[_Span], paths: list[Path], after: Any) -> Iterator[str]:
     """Ways to make the change, the smallest first. The caller takes the first that reads back rightly."""
-    path, target, last = paths[0], paths[-1], trail[-1]
-    if len(trail) > len(path):
+    path, target, last = paths[0], paths[-1], along[-1]
+    if len(along) > len(path):
         if path != target and path[:-1] == target[:-1] and last.key:
             yield _spliced(text, last.key.start, last.key.end, _inline(target[-1]))
         elif path != target:
-            yield from _moved(text, trail, target)
+            yield from _moved(text, along, target)
         else:
-            old = text[last.start : last.end] if trail[-2].block else '""'
+            old = text[last.start : last.end] if along[-2].block else '""'
             yield _spliced(text, last.start, last.end, _inline(dig(after, *path), old))
             yield _without(text, last)
     elif last.block and last.children and (first := next(iter(last.children.values())).key):
-        key = path[len(trail) - 1]
-        yield _with_entry(text, last, first, write_documents({key: dig(after, *path[: len(trail)])}))
-    for depth in range(len(trail) - 1, 0, -1):
-        if (span := trail[depth]).key and trail[depth - 1].block:
+        key = path[len(along) - 1]
+        yield _with_entry(text, last, first, write_documents({key: dig(after, *path[: len(along)])}))
+    for depth in range(len(along) - 1, 0, -1):
+        if (span := along[depth]).key and along[depth - 1].block:
             entry = write_documents({path[depth - 1]: dig(after, *path[:depth])})
             yield _spliced(text, span.key.start, span.end, entry)
 
 
-def _moved(text: str, trail: list[_Span], target: Path) -> Iterator[str]:
-    source, parents = trail[-1], _trail(trail[0], target[:-1])
+def _moved(text: str, along: list[_Span], target: Path) -> Iterator[str]:
+    source, parents = along[-1], _spans_along(along[0], target[:-1])
     parent = parents[-1]
     if source.key and len(parents) == len(target) and parent.block:
         first = next(iter(parent.children.values())).key
@@ -161,14 +164,14 @@ def _data(text: str, number: int) -> Any:
     return next((document.data for document in read_documents(text) if document.number == number), None)
 
 
-def _trail(root: _Span, path: Path) -> list[_Span]:
+def _spans_along(root: _Span, path: Path) -> list[_Span]:
     """The root, and each value on the way for as long as it is written there."""
-    trail = [root]
+    along = [root]
     for step in path:
-        if step not in trail[-1].children:
+        if step not in along[-1].children:
             break
-        trail.append(trail[-1].children[step])
-    return trail
+        along.append(along[-1].children[step])
+    return along
 
 
 def _spans(text: str) -> list[_Span]:

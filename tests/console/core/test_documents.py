@@ -11,10 +11,18 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"])
 def test_encodings_and_line_ends_change_nothing(encoding, newline):
-    (document,) = read_documents(TEXT.replace("\n", newline).encode(encoding))
+    mark = "\ufeff" if encoding.startswith("utf-16") else ""
+    (document,) = read_documents((mark + TEXT).replace("\n", newline).encode(encoding))
     assert (document.data, document.line_of("spec.groups[1].name")) == (DATA, 8)
+
+
+@pytest.mark.parametrize("text", ["a: 1\n", TEXT])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_no_other_encoding_is_guessed(encoding, text):
+    with pytest.raises(Refused, match="not UTF-8, nor UTF-16 with a byte order mark"):
+        read_documents(text.encode(encoding))
 
 
 READ = {
