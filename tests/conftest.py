@@ -1,4 +1,4 @@
-"""Fixtures for tests marked `live`. One control plane and one running console serve the whole run.
+"""Fixtures for tests marked `live`. One control plane and one console, inside this process, serve the whole run.
 
 A test that stops or breaks either makes its own. Objects go in a fresh `namespace`, or under unique names in
 `team-a`, where the cast's developer and viewer have their roles.
@@ -8,8 +8,16 @@ import uuid
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 from playwright.sync_api import expect, sync_playwright
 
+from console.accounts.access import Access
+from console.accounts.models import User
+from console.accounts.sign_in_links import ensure_first_user
+from console.accounts.tokens import create_token
+from console.clusters.models import Cluster
+from console.mirror.models import Sync
+from console.mirror.registry import WATCHED
 from tests.support import cast
 from tests.support.api import Api
 from tests.support.browser import close, launch_chromium
@@ -21,20 +29,69 @@ from tests.support.cluster import (
     make_namespace,
     stand_in,
 )
-from tests.support.console import RunningConsole
+from tests.support.in_process import InProcessConsole
 from tests.support.postgres import USER, Postgres
+from tests.support.waiting import eventually
 
 expect.set_options(timeout=90_000)
+_CONSOLE = pytest.StashKey[InProcessConsole]()
 
 
+# Before `-m` selects by the marks, and xdist reads the groups.
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if connection.vendor == "postgresql":
         config.hook.pytest_deselected(items=[item for item in items if not _uses_database(item)])
         items[:] = filter(_uses_database, items)
+    for item in items:
+        if "browser" in item.fixturenames and not _has_mark(item, "journey", "e2e"):
+            item.add_marker("slow")
+        # One process takes all of these, so that one API server is enough. Two consoles on it would act on each
+        # other's objects.
+        shares = "control_plane" in item.fixturenames and not _has_mark(item, "slow")
+        item.add_marker(pytest.mark.xdist_group("api-server" if shares else item.nodeid.partition("::")[0]))
+    # Together, so that the console seldom has to pause.
+    items.sort(key=lambda item: not _uses_console(item))
+
+
+def _has_mark(item, *names):
+    return any(map(item.get_closest_marker, names))
+
+
+def _uses_console(item):
+    return "in_process_console" in item.fixturenames
 
 
 def _uses_database(item):
-    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+    return _has_mark(item, "django_db") or {"db", "transactional_db"} & set(item.fixturenames) or _uses_console(item)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    console = item.config.stash.get(_CONSOLE, None)
+    if console and console.is_paused and _uses_console(item):
+        resumed_at = timezone.now()
+        console.resume()
+        _wait_for_mirror(console, resumed_at)
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    try:
+        return (yield)
+    finally:
+        if console := item.config.stash.get(_CONSOLE, None):
+            if not (nextitem and _uses_console(nextitem)):
+                console.pause()
+            logged, console.tracebacks[:] = "\n".join(console.tracebacks), []
+            assert not logged, logged
+
+
+def _wait_for_mirror(console, since):
+    listed = Sync.objects.filter(cluster__name="test", since__gte=since)
+    if console.call(Cluster.objects.filter(name="test").exists):
+        eventually(lambda: console.call(listed.count) == len(WATCHED), 90)
 
 
 @pytest.fixture(scope="session")
@@ -80,21 +137,34 @@ def charts_dir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def console(tmp_path_factory, charts_dir):
-    settings = {"RAYDECK_CHARTS_DIR": charts_dir, "RAYDECK_OPERATION_LEASE_SECONDS": 8}
-    with RunningConsole(tmp_path_factory.mktemp("console"), settings) as running:
+def in_process_console(request, tmp_path_factory, charts_dir, django_db_blocker, django_db_modify_db_settings):
+    """A test fails if this console logs an exception during it."""
+    folder = tmp_path_factory.mktemp("console")
+    database = folder / "raydeck.sqlite3"
+    if connection.vendor == "postgresql":
+        request.getfixturevalue("postgres").new_database(database := "in_process")
+    with InProcessConsole(folder, database, charts_dir, django_db_blocker) as running:
+        request.config.stash[_CONSOLE] = running
         yield running
-    assert "Traceback" not in running.output, running.output
 
 
 @pytest.fixture(scope="session")
-def tokens(console, control_plane):
+def console(in_process_console):
+    """Tests that need the real processes put a RunningConsole in its place."""
+    return in_process_console
+
+
+@pytest.fixture(scope="session")
+def tokens(in_process_console, control_plane):
     """Registers the control plane as the cluster `test`, on the least RBAC with add-ons, and makes the cast."""
-    admin = Api(console.url, console.manage("token", "admin").strip())
+    console, began = in_process_console, timezone.now()
+    console.call(ensure_first_user)
+    token = console.call(lambda: create_token(Access.system("test"), User.objects.get(), "set-up")[1])
     kubeconfig = least_privileged(control_plane, "addons")
-    reply = admin.request("POST", "clusters/", json={"name": "test", "kubeconfig": kubeconfig})
+    reply = Api(console.url, token).request("POST", "clusters/", json={"name": "test", "kubeconfig": kubeconfig})
     assert reply.status == 201, reply.data
-    return cast.make_cast_in(console, "test")
+    _wait_for_mirror(console, began)
+    return console.call(cast.make_cast, "test")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from tests.support.api import Api
 from tests.support.console import RunningConsole
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from tests.deploy import visiting
 from tests.deploy.proxies import DASHBOARD_DOMAIN, HOST, Front, ProxiedApi
 from tests.support.console import RunningConsole
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 CHECK = ("check", "--deploy", "--fail-level", "WARNING")
 

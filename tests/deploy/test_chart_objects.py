@@ -12,7 +12,7 @@ from console.kube import kinds
 from console.provisioning.programs import HELM
 from tests.support.programs import provided
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 CHART = PROJECT_DIR / "deploy/chart"
 PUBLIC = {"url": "https://ray.example.com", "dashboardDomain": "dashboards.example.net", "ingress": {"enabled": True}}

@@ -10,7 +10,7 @@ from tests.ray_mgmt.samples import ray_cluster, send
 from tests.support.api import Api
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 SECRETS = ["RAYDECK_SECRET_KEY", "RAYDECK_ENCRYPTION_KEYS", "POSTGRES_PASSWORD", "REDIS_PASSWORD"]
 LASTING = ["postgres", "redis", "web", "worker", "beat", "watcher"]

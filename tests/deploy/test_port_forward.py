@@ -2,6 +2,7 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
+from django.core.management import call_command
 from playwright.sync_api import expect
 
 from tests.deploy import visiting
@@ -15,7 +16,7 @@ def test_everything_stays_on_the_forwarded_port(console, tokens, new_page, kube,
         url, asked = f"http://localhost:{port}", []
         page = new_page(url)
         page.context.on("request", lambda request: asked.append(request.url))
-        page.goto(console.manage("link", "admin", "--url", url).strip())
+        page.goto(console.call(call_command, "link", "admin", "--url", url).strip())
         page.goto(visiting.see_a_ray_cluster_appear(page, kube, namespace))
         expect(page.locator("#ray-address")).to_contain_text(f"{url}/api/v1/clusters/test/")
 

@@ -12,7 +12,7 @@ from tests.ray_mgmt.samples import ray_job
 from tests.support.cluster import install_ray_crds
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -11,7 +11,7 @@ from tests.faults.meddler import is_the_watchers
 from tests.faults.scene import CLUSTER, PATIENCE
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
 KUBERAY, KOORDINATOR = f"{CLUSTER}/addons/kuberay/", f"{CLUSTER}/addons/koordinator/"
 POLICY = f"{CLUSTER}/colocation/policy/"
 ANY = ("", "")

@@ -19,7 +19,7 @@ from tests.support.cluster import install_ray_crds, make_namespace
 from tests.support.postgres import Postgres
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module", autouse=True)

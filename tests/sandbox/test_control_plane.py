@@ -7,7 +7,7 @@ from console.core.command_errors import ProvisionError
 from tests.support.control_plane import ControlPlane
 from tests.support.programs import missing
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 def test_it_keeps_objects_over_a_restart_and_forgets_compacted_history(tmp_path):

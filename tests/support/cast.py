@@ -1,7 +1,5 @@
 """The standing cast: one user for each role on a cluster, and one with none."""
 
-import json
-
 PASSWORD = "a long test password"
 GRANTS = {
     "operator": ("operator", ""),
@@ -31,8 +29,3 @@ def make_cast(cluster_name):
             )
     User.objects.update(password=make_password(PASSWORD))
     return {user.username: create_token(Access.system("test"), user, "test")[1] for user in User.objects.all()}
-
-
-def make_cast_in(console, cluster_name):
-    code = f"import json, tests.support.cast as cast; print(json.dumps(cast.make_cast({cluster_name!r})))"
-    return json.loads(console.manage("shell", "--no-imports", "-c", code))

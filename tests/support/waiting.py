@@ -8,5 +8,5 @@ def eventually(check, timeout=30):
         waited = time.monotonic() - began
         assert waited < timeout, f"Still {result!r} after {timeout} seconds"
         # Asking often for long would take the CPU from what is awaited.
-        time.sleep(min(0.1 + waited / 10, 1.5))
+        time.sleep(min(0.04 + waited / 10, 1.5))
     return result

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.console import RunningConsole, free_port
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import requests
 
 from tests.support.console import RunningConsole
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 PROCESSES = ["web", "worker", "beat", "watcher", "redis"]
 

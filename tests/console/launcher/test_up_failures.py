@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.console import RunningConsole
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 def refusal(console):

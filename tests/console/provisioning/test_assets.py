@@ -9,7 +9,7 @@ from console.provisioning import assets
 from console.provisioning.programs import NODE
 from tests.support.programs import provided
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 @pytest.fixture

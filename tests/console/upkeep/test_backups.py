@@ -70,6 +70,7 @@ def other_kind(postgres):
 
 
 @pytest.mark.live
+@pytest.mark.slow
 def test_everything_moves_to_the_other_kind_of_database(cast, cluster, other_kind, tmp_path):
     log = numbered(200_000) + b"\xff\x00 not text\n"
     write(JobRun.objects.create(cluster=cluster, spec=Sealed.of({}), started_at=timezone.now()), log)
@@ -87,6 +88,7 @@ def test_everything_moves_to_the_other_kind_of_database(cast, cluster, other_kin
 
 
 @pytest.mark.live
+@pytest.mark.slow
 def test_a_later_release_migrates_what_it_restores(backup, other_kind, tmp_path):
     folder = tmp_path / "later_migrations"
     folder.mkdir()

@@ -29,7 +29,7 @@ from tests.support.console import RunningConsole
 from tests.support.postgres import Postgres
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(600)]
 CLUSTERS = ("test", "twin")
 
 

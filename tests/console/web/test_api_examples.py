@@ -16,7 +16,7 @@ from tests.support.console import RunningConsole
 from tests.support.programs import missing
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(1200)]
 
 # Drawing a page takes far longer than fetching it, and most have nothing to fill in but a search.
 FIELD = re.compile(r'<input(?![^>]*type="(hidden|search)")[^>]* name=')

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.support.axe import serious_faults
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(1200)]
 
 PHONE, DESK = {"width": 390, "height": 800}, {"width": 1440, "height": 900}
 OUT_OF_REACH = """() => [...document.querySelectorAll("a, button, input, select, textarea, summary, [data-bs-toggle]")]

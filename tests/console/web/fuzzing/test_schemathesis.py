@@ -51,6 +51,7 @@ def fault_in(reply, case, request):
 
 
 @pytest.mark.live
+@pytest.mark.slow
 @pytest.mark.timeout(1800 * ROUNDS)
 @pytest.mark.skipif(
     connection.vendor == "postgresql" and ROUNDS == 1, reason="Too slow to repeat; set RAYDECK_TEST_ROUNDS=2 to run it."
