@@ -1,5 +1,7 @@
 # make run     the console; options go in ARGS, as in: make run ARGS="--port 8080"
-# make test    every test that needs no root
+# make test    the tests to run before a commit, in five minutes
+# make test-all  every test; the sandbox's too, for root on Linux
+# make test-slow  those that `make test` leaves out and that need no root
 # make test-postgres  those that use the database, again on PostgreSQL
 # make e2e     the tests that need the sandbox, and so root
 # make lint    style, types, import rules and missing migrations
@@ -14,24 +16,30 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 PYTHON ?= python3 python3.13 python3.12 python3.11 python
 UV := uv==0.13.15
 E2E := e2e
-# By file, since the tests of a life cycle build on one another.
-IN_PARALLEL := --numprocesses 2 --dist loadfile
+# tests/conftest.py makes the groups: one for the shared API server, and otherwise one for each file.
+IN_PARALLEL := --numprocesses 2 --dist loadgroup
 
-.PHONY: run test test-postgres e2e bench lint messages docs screenshots lock
+.PHONY: run test test-all test-slow test-postgres e2e bench lint messages docs screenshots lock
 .NOTPARALLEL:
 
 run: .venv/installed
 	@exec $(BIN)/raydeck up $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(IN_PARALLEL) -m "not live and not e2e"
-	$(BIN)/pytest $(IN_PARALLEL) -m "live and not e2e"
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow and not e2e" $(ARGS)
+
+test-all: test test-slow test-postgres
+	@if [ "$$(uname)" = Linux ] && [ "$$(id -u)" = 0 ]; then $(MAKE) e2e; \
+	else echo "The tests on the sandbox were left out: they need root, on Linux."; fi
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest $(IN_PARALLEL) -m "slow and not e2e" $(ARGS)
 
 test-postgres: .venv/installed-dev
-	$(BIN)/pytest $(IN_PARALLEL) --ds tests.settings_postgres -m "not e2e"
+	$(BIN)/pytest $(IN_PARALLEL) --ds tests.settings_postgres -m "not e2e" $(ARGS)
 
 e2e: .venv/installed-dev
-	$(BIN)/pytest -m "$(E2E)"
+	$(BIN)/pytest -m "$(E2E)" $(ARGS)
 
 bench: .venv/installed-dev
 	@$(BIN)/python -m benchmarks.fleet $(ARGS)

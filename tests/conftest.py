@@ -40,9 +40,6 @@ _CONSOLE = pytest.StashKey[InProcessConsole]()
 # Before `-m` selects by the marks, and xdist reads the groups.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if connection.vendor == "postgresql":
-        config.hook.pytest_deselected(items=[item for item in items if not _uses_database(item)])
-        items[:] = filter(_uses_database, items)
     for item in items:
         if "browser" in item.fixturenames and not _has_mark(item, "journey", "e2e"):
             item.add_marker("slow")
@@ -50,6 +47,9 @@ def pytest_collection_modifyitems(config, items):
         # other's objects.
         shares = "control_plane" in item.fixturenames and not _has_mark(item, "slow")
         item.add_marker(pytest.mark.xdist_group("api-server" if shares else item.nodeid.partition("::")[0]))
+    if connection.vendor == "postgresql":
+        config.hook.pytest_deselected(items=[item for item in items if not _repeats_on_postgresql(item)])
+        items[:] = filter(_repeats_on_postgresql, items)
     # Together, so that the console seldom has to pause.
     items.sort(key=lambda item: not _uses_console(item))
 
@@ -62,8 +62,10 @@ def _uses_console(item):
     return "in_process_console" in item.fixturenames
 
 
-def _uses_database(item):
-    return _has_mark(item, "django_db") or {"db", "transactional_db"} & set(item.fixturenames) or _uses_console(item)
+def _repeats_on_postgresql(item):
+    if _uses_console(item):
+        return not _has_mark(item, "slow")
+    return _has_mark(item, "django_db") or {"db", "transactional_db"} & set(item.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True)

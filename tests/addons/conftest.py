@@ -1,4 +1,4 @@
-"""A cluster of these tests' own, since they install things. Its pods start because a thread says so."""
+"""A cluster of each test's own, since they install things. Its pods start because a thread says so."""
 
 import subprocess
 from contextlib import contextmanager
@@ -6,16 +6,16 @@ from contextlib import contextmanager
 import pytest
 
 from console.provisioning.programs import HELM
+from tests.ray_mgmt.samples import unique
 from tests.support.cluster import client_of, control_plane_in, least_privileged
 from tests.support.kubelet import Kubelet
 from tests.support.programs import provided
 
 
 class AddonCluster:
-    name = "addons"
-
     def __init__(self, plane, kube, kubelet):
         self.plane, self.kube, self.kubelet = plane, kube, kubelet
+        self.name = unique("addons")
 
     def route(self, addon, rest=""):
         return f"clusters/{self.name}/addons/{addon}/{rest}"
@@ -38,17 +38,16 @@ class AddonCluster:
         return [provided(HELM), f"--kubeconfig={self.plane.kubeconfig_path}", *map(str, arguments)]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture
 def target(tmp_path_factory, api):
     with (
         control_plane_in(tmp_path_factory.mktemp("addons")) as plane,
         client_of(plane) as kube,
         Kubelet(kube) as kubelet,
     ):
-        kubeconfig = least_privileged(plane, "addons")
-        reply = api.request("POST", "clusters/", json={"name": AddonCluster.name, "kubeconfig": kubeconfig})
+        cluster, kubeconfig = AddonCluster(plane, kube, kubelet), least_privileged(plane, "addons")
+        reply = api.request("POST", "clusters/", json={"name": cluster.name, "kubeconfig": kubeconfig})
         assert reply.status == 201, reply.data
-        cluster = AddonCluster(plane, kube, kubelet)
         api.wait_for(cluster.route("kuberay"), status="not_installed")
         yield cluster
         assert api.request("DELETE", f"clusters/{cluster.name}/").status == 204

@@ -11,7 +11,7 @@ from tests.support.charts import upstream_chart
 from tests.support.cluster import offer, stand_in
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
 
 NAMESPACE = "koordinator-system"
 POLICY = {"colocation-config": json.dumps({"enable": True, "cpuReclaimThresholdPercent": 77}), "cpu-burst-config": "{}"}
@@ -26,7 +26,21 @@ def policy_in(target):
     return target.kube.find(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP)
 
 
-def test_the_prometheus_option_is_refused_without_prometheus_also_in_raw_values(put):
+def test_a_release_from_install_to_uninstall(api, target, put, page):
+    the_prometheus_option_is_refused_without_prometheus_also_in_raw_values(put)
+    an_object_that_someone_else_made_stops_the_install_before_anything_changes(api, target, put)
+    it_is_installed_with_colocation_and_eviction_off(api, target, put)
+    its_pages_speak_of_the_policy(target, page)
+    the_policy_is_never_touched_by_a_change_or_by_its_undoing(api, target, put)
+    no_value_can_delete_a_crd_or_move_the_namespace(api, target, put)
+    koordlet_cannot_be_left_out_while_it_suppresses(target, put, "koordlet_enabled", False)
+    koordlet_cannot_be_left_out_while_it_suppresses(target, put, "koordlet_gates", {"BECPUSuppress": False})
+    undoing_a_change_of_the_policy_applies_only_the_diff_that_it_has_shown(api, target, page)
+    uninstall_says_what_goes_and_leaves_nothing(api, target)
+    a_new_installs_policy_is_not_a_change_from_outside(api, target, put)
+
+
+def the_prometheus_option_is_refused_without_prometheus_also_in_raw_values(put):
     refusal = put("koordinator", settings={"prometheus": True})
     assert (refusal.status, refusal.json()["findings"][0]["field"]) == (400, "settings.prometheus")
 
@@ -35,7 +49,7 @@ def test_the_prometheus_option_is_refused_without_prometheus_also_in_raw_values(
     assert (error["code"], error["object"].partition("/")[0]) == ("crd-missing", "ServiceMonitor")
 
 
-def test_an_object_that_someone_else_made_stops_the_install_before_anything_changes(api, target, put):
+def an_object_that_someone_else_made_stops_the_install_before_anything_changes(api, target, put):
     priority = {
         "apiVersion": "scheduling.k8s.io/v1",
         "kind": "PriorityClass",
@@ -53,7 +67,7 @@ def test_an_object_that_someone_else_made_stops_the_install_before_anything_chan
     assert target.kube.find(kinds.NAMESPACE, "", NAMESPACE) is None
 
 
-def test_it_is_installed_with_colocation_and_eviction_off(api, target, put):
+def it_is_installed_with_colocation_and_eviction_off(api, target, put):
     pull = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pull", "namespace": "kube-system"}}
     target.kube.create(kinds.SECRET, pull | {"data": {"key": "eA=="}})
 
@@ -67,7 +81,7 @@ def test_it_is_installed_with_colocation_and_eviction_off(api, target, put):
     assert api.get(target.route("koordinator", "drift/")) == {"drift": []}
 
 
-def test_its_pages_speak_of_the_policy(target, page):
+def its_pages_speak_of_the_policy(target, page):
     page.goto(f"/{target.route('koordinator', 'uninstall/')}")
     assert "The colocation policy." in page.inner_text("main")
     page.goto(f"/{target.route('koordinator')}")
@@ -75,7 +89,7 @@ def test_its_pages_speak_of_the_policy(target, page):
     assert page.url.endswith("/colocation/policy/")
 
 
-def test_the_policy_is_never_touched_by_a_change_or_by_its_undoing(api, target, put):
+def the_policy_is_never_touched_by_a_change_or_by_its_undoing(api, target, put):
     target.kube.patch(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP, {"data": POLICY})
     # As the manager does when it writes its certificate.
     target.kube.patch(kinds.SECRET, NAMESPACE, "koordinator-webhook-certs", {"metadata": {"annotations": None}})
@@ -89,7 +103,7 @@ def test_the_policy_is_never_touched_by_a_change_or_by_its_undoing(api, target, 
     assert api.get(target.route("koordinator"))["status"] == "running"
 
 
-def test_no_value_can_delete_a_crd_or_move_the_namespace(api, target, put):
+def no_value_can_delete_a_crd_or_move_the_namespace(api, target, put):
     plan = put("koordinator", "?dry_run=true", settings={"values": {"installation": {"namespace": "other"}}}).json()
     assert [item["code"] for item in plan["findings"] if item["severity"] == "error"] == ["value-overrides-namespace"]
 
@@ -98,10 +112,7 @@ def test_no_value_can_delete_a_crd_or_move_the_namespace(api, target, put):
     assert "deletionTimestamp" not in target.kube.find(kinds.CRD, "", "nodeslos.slo.koordinator.sh")["metadata"]
 
 
-@pytest.mark.parametrize(
-    ("field", "value"), [("koordlet_enabled", False), ("koordlet_gates", {"BECPUSuppress": False})]
-)
-def test_koordlet_cannot_be_left_out_while_it_suppresses(target, put, field, value):
+def koordlet_cannot_be_left_out_while_it_suppresses(target, put, field, value):
     slo = {"apiVersion": NODE_SLO.api_version, "kind": "NodeSLO", "metadata": {"name": "a-node"}}
     made = target.kube.create(NODE_SLO, slo | {"spec": {"resourceUsedThresholdWithBE": {"enable": True}}})
 
@@ -111,7 +122,7 @@ def test_koordlet_cannot_be_left_out_while_it_suppresses(target, put, field, val
     assert [(item["field"], item["code"]) for item in plan["findings"]] == [(f"settings.{field}", "suppression-on")]
 
 
-def test_undoing_a_change_of_the_policy_applies_only_the_diff_that_it_has_shown(api, target, page):
+def undoing_a_change_of_the_policy_applies_only_the_diff_that_it_has_shown(api, target, page):
     def by_hand(percent):
         config = json.dumps({"enable": True, "cpuReclaimThresholdPercent": percent})
         target.kube.patch(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP, {"data": {"colocation-config": config}})
@@ -133,7 +144,7 @@ def test_undoing_a_change_of_the_policy_applies_only_the_diff_that_it_has_shown(
     eventually(lambda: "77" in policy_in(target)["data"]["colocation-config"])
 
 
-def test_uninstall_says_what_goes_and_leaves_nothing(api, target):
+def uninstall_says_what_goes_and_leaves_nothing(api, target):
     removal = api.request("DELETE", target.route("koordinator", "?dry_run=true")).json()
     assert {f"Namespace/{NAMESPACE}", "CustomResourceDefinition/nodeslos.slo.koordinator.sh"} <= set(removal["objects"])
 
@@ -146,7 +157,7 @@ def test_uninstall_says_what_goes_and_leaves_nothing(api, target):
     assert any("cpuReclaimThresholdPercent" in line for line in log)
 
 
-def test_a_new_installs_policy_is_not_a_change_from_outside(api, target, put):
+def a_new_installs_policy_is_not_a_change_from_outside(api, target, put):
     policy = f"clusters/{target.name}/colocation/policy/"
     api.succeed(put("koordinator"))
     api.wait_for(policy, **{"colocation-config": {"enable": False}})
@@ -159,13 +170,19 @@ def test_a_new_installs_policy_is_not_a_change_from_outside(api, target, put):
     api.succeed(api.request("DELETE", target.route("koordinator")))
 
 
-def test_an_adopted_release_keeps_its_crds_and_policy_through_a_failed_upgrade_an_upgrade_and_a_rollback(
-    api, charts_dir, target, put
-):
+@pytest.fixture
+def old_chart(charts_dir):
+    """The console is offered it, and a newer one."""
     old, new = (upstream_chart("koordinator", version) for version in ("1.5.0", "1.7.0"))
     for chart in (old, new):
         offer(chart, charts_dir)
-    target.helm("install", "by-hand", old, "--server-side=false")
+    return old
+
+
+def test_an_adopted_release_keeps_its_crds_and_policy_through_a_failed_upgrade_an_upgrade_and_a_rollback(
+    api, old_chart, target, put
+):
+    target.helm("install", "by-hand", old_chart, "--server-side=false")
     target.kube.patch(kinds.CONFIG_MAP, NAMESPACE, CONFIG_MAP, {"data": POLICY})
     api.wait_for(target.route("koordinator"), adoptable=True, status="running")
     api.succeed(api.request("POST", target.route("koordinator", "adopt/")))

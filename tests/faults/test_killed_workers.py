@@ -11,7 +11,7 @@ from tests.faults.meddler import is_the_watchers
 from tests.faults.scene import CLUSTER, PATIENCE
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(1200)]
 KUBERAY, KOORDINATOR = f"{CLUSTER}/addons/kuberay/", f"{CLUSTER}/addons/koordinator/"
 POLICY = f"{CLUSTER}/colocation/policy/"
 ANY = ("", "")
@@ -64,8 +64,14 @@ def assert_released_once(scene, version):
     assert operator["spec"]["template"]["spec"]["containers"][0]["image"].endswith(version)
 
 
-@pytest.mark.parametrize("version", ["1.2.2", "1.5.1"], ids=["install", "upgrade"])
-def test_an_install_and_an_upgrade(scene, version):
+def test_an_install_an_upgrade_the_undoing_of_a_failed_change_and_a_rollback(scene):
+    for version in ("1.2.2", "1.5.1"):
+        release(scene, version)
+    undo_a_failed_change(scene)
+    roll_back(scene)
+
+
+def release(scene, version):
     scene.api.wait_for(KUBERAY, PATIENCE, status={"not_installed", "running"})
     moments = {
         "check": ANY,
@@ -79,7 +85,7 @@ def test_an_install_and_an_upgrade(scene, version):
     assert_released_once(scene, version)
 
 
-def test_undoing_a_failed_change(scene):
+def undo_a_failed_change(scene):
     with killing(scene, {"undo": ("PATCH", "/deployments/")}):
         reply = scene.api.request("PUT", KUBERAY, json={"settings": {"values": {"image": {"tag": "missing"}}}})
         operation = scene.api.outcome(reply, 2 * PATIENCE)
@@ -90,13 +96,30 @@ def test_undoing_a_failed_change(scene):
     assert operator["spec"]["template"]["spec"]["containers"][0]["image"].endswith("1.5.1")
 
 
+def roll_back(scene):
+    good = scene.api.get(f"{KUBERAY}history/")["results"][0]["revision"]
+    changed = {"settings": {"service_port": 9090, "memory_limit": "1Gi"}}
+    scene.api.succeed(scene.api.request("PUT", KUBERAY, json=changed), PATIENCE)
+
+    carry_out(scene, {"release": ("PATCH", "/deployments/")}, "POST", f"{KUBERAY}rollback/", json={"revision": good})
+
+    assert scene.api.get(KUBERAY)["settings"]["service_port"] == 8080
+    operator = scene.kube.find(kinds.DEPLOYMENT, "default", "kuberay-operator")
+    assert operator["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"] == "500Mi"
+
+
 @pytest.mark.parametrize("made", ["configmaps", "rayjobs"])
 def test_creating_a_job(scene, namespace, made):
     with killing(scene, {"create": ("POST", f"/{made}")}):
         scene.assert_made_once(scene.submit(namespace), namespace)
 
 
-def test_a_policy_change(scene):
+def test_a_policy_change_and_an_uninstall(scene):
+    change_the_policy(scene)
+    uninstall(scene)
+
+
+def change_the_policy(scene):
     scene.api.succeed(scene.api.request("PUT", KOORDINATOR, json={}), PATIENCE)
     scene.api.wait_for(POLICY, PATIENCE, **{"colocation-config": {"enable": False}})
     # The last step asks the cluster nothing, and lasts only while a node has not had the policy.
@@ -122,7 +145,7 @@ def test_a_policy_change(scene):
     scene.kube.request("DELETE", kinds.NODE.path("", "late"))
 
 
-def test_an_uninstall(scene):
+def uninstall(scene):
     moments = {
         "dependents": ANY,
         "wind-down": ("PATCH", "/configmaps/"),

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -81,7 +82,13 @@ class ControlPlane:
     def _start(self, name, argv):
         with (self.folder / f"{name}.log").open("ab") as log:
             self._processes[name] = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=end_with_parent(signal.SIGKILL)
+                argv,
+                # Go then collects garbage a third as often, at the price of memory.
+                env=os.environ | {"GOGC": "300"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                preexec_fn=end_with_parent(signal.SIGKILL),
             )
 
     def _stop(self, name):

@@ -62,6 +62,7 @@ def kubectl_create(plane, tmp_path, content):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_rays_crds_go_despite_finalizers_and_come_back_from_the_copy(api, plane, left, tmp_path):
     install_ray_crds(left)
     spec = {"entrypoint": "echo hush", "metadata": {"answer": "n", "size": "1e3"}}
@@ -87,7 +88,7 @@ def test_rays_crds_go_despite_finalizers_and_come_back_from_the_copy(api, plane,
     assert refusal.status == 400
     assert "rayjobs.ray.io" in refusal.json()["findings"][0]["message"]
     operation = api.succeed(api.request("DELETE", f"{RAY}?confirm=rayjobs.ray.io"))
-    assert not list(left.list(kinds.CRD))
+    assert not [crd for crd in left.list(kinds.CRD) if crd["spec"]["group"] == "ray.io"]
 
     assert api.get(f"{RAY}copies/")["results"][0]["operation"] == operation["id"]
     copy = f"{RAY}copies/{operation['id']}/"
@@ -98,6 +99,7 @@ def test_rays_crds_go_despite_finalizers_and_come_back_from_the_copy(api, plane,
     assert api.request("GET", f"clusters/test/addons/kuberay/leftovers/copies/{operation['id']}/").status == 404
 
 
+@pytest.mark.slow
 def test_an_object_that_appears_after_the_request_saves_its_crd(api, left):
     slow = define(left, shapes.crd("jobs.batch.volcano.sh", "Job"))
     empty = define(left, shapes.crd("queues.scheduling.volcano.sh", "Queue"))
@@ -114,6 +116,7 @@ def test_an_object_that_appears_after_the_request_saves_its_crd(api, left):
     assert left.find(empty, "", "late")
 
 
+@pytest.mark.slow
 def test_a_crd_that_stays_is_emptied_only_of_what_was_copied(left):
     """Below the API, since no test can give its API server a vendor's version."""
     kind = define(left, shapes.crd("metrics.example.com", "Metric"))

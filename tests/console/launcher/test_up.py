@@ -101,16 +101,18 @@ class TestRunning:
         assert f"already running on {console.data_dir} (process {console.process.pid})" in sentence
         assert browser().get(f"{console.url}/readyz").status_code == 200
 
-    @pytest.mark.parametrize("name", ["web", "worker", "redis"])
-    def test_a_killed_process_is_restarted(self, console, name):
-        killed = console.pid_of(name)
-        os.kill(killed, signal.SIGKILL)
-        console.wait_for_output(f"{name} was killed by signal 9; restarting it")
-        assert eventually(lambda: console.pid_of(name) not in (None, killed))
-        assert eventually(lambda: browser().get(f"{console.url}/readyz").ok)
-        assert members([killed]) == []
 
-    def test_ctrl_c_stops_everything(self, console):
+def test_a_killed_process_is_restarted_and_ctrl_c_stops_everything(tmp_path):
+    with RunningConsole(tmp_path) as console:
+        groups_once_the_pool_is_up(console)
+        for name in ("web", "worker", "redis"):
+            killed = console.pid_of(name)
+            os.kill(killed, signal.SIGKILL)
+            console.wait_for_output(f"{name} was killed by signal 9; restarting it")
+            assert eventually(lambda name=name, killed=killed: console.pid_of(name) not in (None, killed))
+            assert eventually(lambda: browser().get(f"{console.url}/readyz").ok)
+            assert members([killed]) == []
+
         groups = groups_once_the_pool_is_up(console)
         assert console.stop(signal.SIGINT) == 0
         assert members(groups) == []

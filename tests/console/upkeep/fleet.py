@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import psycopg
 import urllib3
@@ -20,6 +21,7 @@ from tests.support.programs import provided
 from tests.support.waiting import eventually
 
 ROLES = ("web", "worker", "beat", "watcher")
+ALIVE = "seen_at > now() - interval '15 seconds'"
 METRICS_TOKEN = "a-token-for-prometheus"
 
 
@@ -39,19 +41,27 @@ class Fleet:
         }
         # Never started: it supplies the environment, and runs commands.
         self.commands = RunningConsole(folder, settings)
-        self.urls = []
+        self.urls = [f"http://127.0.0.1:{free_port()}" for _ in range(2)]
 
     def start(self):
         self.start_redis()
         self.commands.manage("prepare")
-        for number in range(2):
-            port = free_port()
-            self.urls.append(f"http://127.0.0.1:{port}")
+        self.start_missing()
+
+    def start_missing(self):
+        for number, url in enumerate(self.urls):
             for role in ROLES:
-                argv = [sys.executable, PROJECT_DIR / "manage.py", "serve", role, "--port", port, "--concurrency", 1]
-                self._spawn(f"{role}-{number}", argv, self.commands.env)
-            eventually(lambda: self.probe(self.urls[-1], "readyz")[0] == 200, 240)
-        eventually(lambda: len(self.query("SELECT name FROM upkeep_process")) == 6, 240)
+                if f"{role}-{number}" not in self.processes:
+                    options = ["--port", urlsplit(url).port, "--concurrency", 1]
+                    argv = [sys.executable, PROJECT_DIR / "manage.py", "serve", role, *options]
+                    self._spawn(f"{role}-{number}", argv, self.commands.env)
+            eventually(lambda url=url: self.probe(url, "readyz")[0] == 200, 240)
+        # The webs give no heartbeat.
+        wanted = {process.pid for name, process in self.processes.items() if name.startswith(ROLES[1:])}
+        eventually(lambda: self._heard_from() == wanted, 240)
+
+    def _heard_from(self):
+        return {int(name.split(":")[1]) for (name,) in self.query(f"SELECT name FROM upkeep_process WHERE {ALIVE}")}
 
     def start_redis(self):
         process = redis_server.process(provided(REDIS), self._socket)

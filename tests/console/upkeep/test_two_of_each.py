@@ -1,4 +1,4 @@
-"""Two webs, workers, beats and watchers on PostgreSQL, Redis and an API server. The later tests take some away."""
+"""Two webs, workers, beats and watchers on PostgreSQL, Redis and an API server."""
 
 import json
 import os
@@ -21,7 +21,7 @@ from redis import Redis
 from console.core.documents import write_documents
 from console.core.paths import PROJECT_DIR
 from console.kube import kinds
-from tests.console.upkeep.fleet import METRICS_TOKEN, ROLES, Fleet
+from tests.console.upkeep.fleet import ALIVE, METRICS_TOKEN, ROLES, Fleet
 from tests.ray_mgmt.samples import config_map, ray_job, send
 from tests.support.api import Api
 from tests.support.cluster import set_status
@@ -43,6 +43,13 @@ def fleet(tmp_path_factory):
             yield running
         finally:
             running.close()
+
+
+@pytest.fixture(autouse=True)
+def _whole_again(fleet):
+    """Some tests take processes away."""
+    yield
+    fleet.start_missing()
 
 
 @pytest.fixture(scope="module")
@@ -176,8 +183,10 @@ def test_a_backup_is_made_while_they_run_and_read_from_a_pipe(fleet, webs, tmp_p
         assert restored.execute("SELECT name FROM clusters_cluster ORDER BY name").fetchall() == [("test",), ("twin",)]
 
 
-def test_the_doctor_and_the_metrics_see_them_all(fleet, webs):
-    eventually(lambda: len(set(fleet.query("SELECT key FROM upkeep_process"))) == 1, 60)
+def test_the_doctor_and_the_metrics_see_them_all(fleet, webs, namespace):
+    for number, web in enumerate(webs):
+        web.succeed(send(web, namespace, config_map(f"n{number}")), 180)
+    eventually(lambda: len(set(fleet.query(f"SELECT key FROM upkeep_process WHERE {ALIVE}"))) == 1, 60)
     assert "ok       Clusters" in fleet.commands.manage("doctor")
     for role in ROLES[1:]:
         fleet.commands.manage("alive", role)
@@ -188,6 +197,7 @@ def test_the_doctor_and_the_metrics_see_them_all(fleet, webs):
 
 
 def test_a_watcher_takes_over_from_one_that_is_killed(fleet, webs, kube, namespace):
+    eventually(lambda: holders(fleet) == pids(fleet, "watcher-0", "watcher-1"), 120)
     fleet.kill("watcher-0")
     kube.create(kinds.RAY_JOB, ray_job("later", namespace))
 
@@ -212,7 +222,7 @@ def test_readiness_names_what_is_down_and_all_recover(fleet, webs, namespace):
     webs[0].succeed(send(webs[0], namespace, ray_job("afterwards")), 180)
     webs[1].wait_for(f"clusters/test/rayjobs/?namespace={namespace}", 180, count=1)
     heard = "SELECT role FROM upkeep_process WHERE seen_at > pg_postmaster_start_time()"
-    eventually(lambda: len(fleet.query(heard)) == 5, 120)
+    eventually(lambda: len(fleet.query(heard)) == 6, 120)
 
 
 def test_an_open_page_warns_once_the_last_worker_has_stopped(fleet, webs, new_page):

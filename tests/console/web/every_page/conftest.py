@@ -1,18 +1,14 @@
 """A running console whose database holds one of everything. Its cluster does not answer, as the pages say."""
 
 import json
-import re
 
 import pytest
 
+from tests.console.web.every_page.pages import expected_statuses
 from tests.support.cast import PASSWORD
 from tests.support.console import RunningConsole
 
 LONG_TEXT = "an-unbroken-word-" * 11
-NOT_PAGES = re.compile(
-    r"^/(api|oidc|sign-in/.|invitation|search|health|readyz|metrics|language|sign-out|equivalent)"
-    r"|/(export|dashboard|bulk|backup|from-yaml)/$|/copies/"
-)
 _STOCK = f"""
 import json
 from tests.console.accounts.routes.walking import readable_paths
@@ -29,7 +25,7 @@ def stocked(tmp_path_factory):
     console = RunningConsole(tmp_path_factory.mktemp("stocked"))
     console.manage("prepare")
     console.token, paths = json.loads(console.manage("shell", "--no-imports", "-c", _STOCK))
-    console.paths = [path for path in paths if not NOT_PAGES.search(path)]
+    console.paths = [path for path, status in expected_statuses(paths).items() if status == 200]
     with console:
         yield console
     assert "Traceback" not in console.output, console.output
@@ -48,12 +44,12 @@ def page(new_page, stocked):
 
 @pytest.fixture
 def visits(page, stocked):
-    """Opens each page in turn, and gives its path. Those that have to ask the cluster show only that it is down."""
+    """Opens each page in turn, and gives its path."""
 
     def visit():
         for path in stocked.paths:
-            if page.request.get(path, max_redirects=0).status == 200:
-                page.goto(path)
-                yield path
+            reply = page.goto(path)
+            assert (reply.status, reply.request.redirected_from) == (200, None), path
+            yield path
 
     return visit()

@@ -51,7 +51,8 @@ def test_enter_presses_the_button_that_stands_with_the_field(page, stocked):
     results = {}
     for path in stocked.paths:
         reply = page.request.get(path, max_redirects=0)
-        if reply.status == 200 and FIELD.search(reply.text()):
+        assert reply.status == 200, path
+        if FIELD.search(reply.text()):
             page.goto(path)
             results[path] = press_enter_everywhere(page)
 

@@ -2,15 +2,19 @@
 
 import ipaddress
 import socket
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from console.accounts.models import ApiToken, Grant, Team, User
 from console.clusters.kubeconfig import read_kubeconfig
+from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.charts import read_chart
 from console.kube.objects import holds
+from console.mirror.models import Sync
+from console.mirror.registry import WATCHED
 from console.provisioning.programs import HELM
 from console.sealed import Sealed
 from ray_mgmt.history.models import JobRun
@@ -54,6 +58,10 @@ def cluster(db, plane):
             make(kube, kinds.DEPLOYMENT, "team-a", "demo", spec=workload("demo")["spec"]),
         )
         make(kube, kinds.CONFIG_MAP, "koordinator-system", "slo-controller-config", data={"colocation-config": "{}"})
+    # Without these, anything that is not in the mirror would be answered with "cannot tell yet".
+    now = timezone.now()
+    Cluster.objects.update(checked_at=now + timedelta(days=1), contacted_at=now)
+    Sync.objects.bulk_create(Sync(cluster=world.cluster, kind=kind, state="live", since=now) for kind in WATCHED)
     return world.cluster
 
 

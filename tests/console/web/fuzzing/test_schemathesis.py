@@ -1,5 +1,6 @@
 """Generated requests to every route. docs/contributing.md says how to search for longer."""
 
+import re
 import traceback
 from collections import Counter, defaultdict
 
@@ -13,6 +14,12 @@ from schemathesis.specs.openapi.checks import content_type_conformance, response
 
 from tests.console.helpers import JSON
 from tests.console.web.fuzzing.cases import ROUNDS, cases_for
+
+# The API server and the database are there, so a 503 may only name one of the things that are not.
+OUTAGES = [
+    ("/ray/api/", "no head is running now"),
+    ("/addons/", "could not be had from 127.0.0.1"),
+]
 
 
 def distinct(cases):
@@ -34,10 +41,19 @@ def send(client, request, headers):
     return reply
 
 
+def is_expected_outage(reply, case):
+    return reply.status_code == 503 and any(
+        re.search(route, case.operation.path) and words in reply.text for route, words in OUTAGES
+    )
+
+
 def fault_in(reply, case, request):
-    # 503 is the answer when something that the console depends on is not there, such as a Ray head.
-    if reply.status_code >= 500 and reply.status_code != 503:
-        return "".join(traceback.format_exception(reply.exc_info[1])[-4:]) if reply.exc_info else reply.text
+    if reply.status_code >= 500 and not is_expected_outage(reply, case):
+        return (
+            "".join(traceback.format_exception(reply.exc_info[1])[-4:])
+            if reply.exc_info
+            else f"{case.operation.label}: {reply.text}"
+        )
     if reply.streaming or reply.status_code == 301:
         return None
     checks = [content_type_conformance, *([response_schema_conformance] if reply.get("Content-Type") == JSON else [])]
