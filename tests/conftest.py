@@ -51,7 +51,7 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if not _repeats_on_postgresql(item)])
         items[:] = filter(_repeats_on_postgresql, items)
     # Together, so that the console seldom has to pause.
-    items.sort(key=lambda item: not _uses_console(item))
+    items.sort(key=_uses_console)
 
 
 def _has_mark(item, *names):

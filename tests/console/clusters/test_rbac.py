@@ -20,7 +20,7 @@ def test_the_shipped_roles_are_what_the_features_ask_for(size):
     assert (PROJECT_DIR / f"deploy/chart/rbac/{size}.yaml").read_text() == cluster_role_text(size)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def registered(api, control_plane):
     added = api.request(
         "POST", "clusters/", json={"name": "ray-only", "kubeconfig": least_privileged(control_plane, "ray")}
