@@ -8,7 +8,8 @@ from tests.support.cluster import least_privileged, set_status
 from tests.support.console import RunningConsole
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.journey]
+# A first start downloads Redis, Helm and the front-end packages.
+pytestmark = [pytest.mark.live, pytest.mark.journey, pytest.mark.timeout(900)]
 
 
 def test_from_the_printed_link_to_a_finished_job(tmp_path, new_page, control_plane, kube, namespace):
