@@ -18,20 +18,25 @@ def complaint(console, *args):
     return line
 
 
-@pytest.mark.parametrize("command", [["migrate"], ["createsuperuser"], ["keys", "list"]])
+@pytest.mark.parametrize(
+    "command", ["migrate", *(pytest.param(other, marks=pytest.mark.slow) for other in ("createsuperuser", "keys list"))]
+)
 def test_a_missing_data_folder_is_named(console, command):
-    assert complaint(console, *command).startswith(f"raydeck: There is no database at {console.data_dir}/")
+    assert complaint(console, *command.split()).startswith(f"raydeck: There is no database at {console.data_dir}/")
 
 
+@pytest.mark.slow
 def test_a_database_with_no_tables_leads_to_the_doctor(console):
     console.data_dir.mkdir()
     assert complaint(console, "changepassword", "admin").endswith("no such table: accounts_user. Try `raydeck doctor`.")
 
 
+@pytest.mark.slow
 def test_the_traceback_can_be_had(console):
     assert "Traceback" in console.run("clearsessions", "--traceback").stderr
 
 
+@pytest.mark.slow
 def test_the_launcher_fails_alike(console):
     assert complaint(console, "up", "--port", "http").startswith("raydeck: --port must be a number")
 

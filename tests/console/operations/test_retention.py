@@ -54,6 +54,7 @@ def test_a_secret_is_cleared_however_it_ends_and_the_rest_is_kept_for_a_retry(en
         assert params_of(operation) == kept
 
 
+@pytest.mark.slow
 def test_success_and_a_restore_clear_the_parameters(cluster, procedure, tmp_path):
     assert params_of(turn(start(cluster, procedure(act=nothing), params=PLAIN))) == {}
 

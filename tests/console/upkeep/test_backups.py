@@ -111,6 +111,7 @@ def test_a_later_release_migrates_what_it_restores(backup, other_kind, tmp_path)
     assert "clusters.9999_later, which this release" in refusal("restore", tmp_path / "again", "--replace")
 
 
+@pytest.mark.slow
 def test_the_first_format_can_be_read(tmp_path):
     (tmp_path / "backup").write_bytes(gzip.compress(FORMAT_1.encode()))
 

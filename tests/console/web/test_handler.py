@@ -34,7 +34,7 @@ async def get(handler, query=b""):
     return body["body"]
 
 
-def test_a_thread_is_used_again_but_no_request_waits_for_one():
+def test_a_thread_is_used_again_but_no_request_waits_for_one(all_middleware):
     async def story():
         handler = PageHandler()
         first = await get(handler)
