@@ -23,9 +23,10 @@ from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
 from ray_mgmt.core.dependents import Dependent, Neighbourhood, dependents, user_of
+from ray_mgmt.core.live_object import RayObjectParams
 from ray_mgmt.core.manifests import ALLOWED
 from ray_mgmt.core.workloads import BY_KIND, Workload
-from ray_mgmt.history.before_shutdown import SAVE_LOGS, wait_for_logs
+from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo, wait_for_logs
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since, unfinished_jobs
 from ray_mgmt.objects.queries import no_such
 
@@ -52,6 +53,12 @@ class DeletionPlan:
     """Those that the operator made, which Kubernetes removes with their owner."""
     companions: list[Dependent]
     unfinished_jobs: list[str]
+
+
+class DeleteParams(RayObjectParams):
+    ray_clusters: list[str]
+    companions: list[str]
+    """The UIDs of the ConfigMaps and Services to delete with it."""
 
 
 def plan_deletion(
@@ -111,13 +118,13 @@ def delete(
         namespace=plan.namespace,
         target=f"{plan.namespace}/{kind}/{plan.name}",
         title=_("Delete %(kind)s %(name)s") % {"kind": kind, "name": plan.name},
-        params={
-            "kind": kind,
-            "name": plan.name,
-            "uid": plan.uid,
-            "ray_clusters": plan.ray_clusters,
-            "companions": [item.uid for item in taken],
-        },
+        params=DeleteParams(
+            kind=kind,
+            name=plan.name,
+            uid=plan.uid,
+            ray_clusters=plan.ray_clusters,
+            companions=[item.uid for item in taken],
+        ),
         link=plan.workload.list_url(cluster),
         before={"objects": [f"{kind}/{plan.name}", *map(str, taken)]},
     )
@@ -132,13 +139,9 @@ def neighbourhood(client: Client, namespace: str) -> Neighbourhood:
     return Neighbourhood([*every(kinds.CONFIG_MAP), *every(kinds.SERVICE)], users)
 
 
-def _delete_workload(run: Run) -> None:
-    kind, namespace, name, uid = (
-        ALLOWED[run.params["kind"]],
-        run.operation.namespace,
-        run.params["name"],
-        run.params["uid"],
-    )
+def _delete_workload(run: Run[DeleteParams]) -> None:
+    kind, namespace = ALLOWED[run.params["kind"]], run.operation.namespace
+    name, uid = run.params["name"], run.params["uid"]
     run.client.delete(kind, namespace, name, uid=uid)
     if (left := run.client.find(kind, namespace, name)) and left["metadata"]["uid"] == uid:
         failure = _("It is marked for deletion, but the KubeRay operator has not released it. Is the operator running?")
@@ -146,7 +149,7 @@ def _delete_workload(run: Run) -> None:
     run.log(_("%(name)s: deleted.") % {"name": f"{kind.name} {name}"})
 
 
-def _delete_companions(run: Run) -> None:
+def _delete_companions(run: Run[DeleteParams]) -> None:
     namespace, params = run.operation.namespace, run.params
     around = neighbourhood(run.client, namespace) if params["companions"] else Neighbourhood([], [])
     for item in around.candidates:
@@ -163,7 +166,7 @@ def _delete_companions(run: Run) -> None:
     run.say(_("Deleted %(kind)s %(name)s.") % params)
 
 
-DELETE = Procedure(
+DELETE = Procedure[DeleteParams, LogWaitMemo](
     "ray.delete",
     steps=(
         SAVE_LOGS,

@@ -1,6 +1,7 @@
 """Editing a Ray cluster or a service: a review against the live object, then an operation."""
 
 from dataclasses import dataclass, field, replace
+from typing import NotRequired, TypedDict, cast
 
 from colocation.core.reclaimed import prepare_for
 from console.accounts.access import Access
@@ -19,13 +20,14 @@ from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 from console.web.api.etags import require_unchanged
+from ray_mgmt.changes import priority_check
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
 from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
 from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.diffs import changed_fields, for_the_record
-from ray_mgmt.core.live_object import TRIES, put, rewrite
+from ray_mgmt.core.live_object import TRIES, BegunMemo, RayObjectParams, params_for, put, rewrite
 from ray_mgmt.core.manifests import Manifest, manifests_of, read_manifests
 from ray_mgmt.core.worker_groups import cluster_spec, groups_by_name, is_autoscaled
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since
@@ -34,6 +36,17 @@ from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.preflight.on_cluster import refusals
 from ray_mgmt.preflight.run import preflight, refusal_now
 
+# The object's revision before and after the edit. `from` cannot be a class attribute.
+_Revisions = TypedDict("_Revisions", {"from": str, "to": str})
+
+
+class EditParams(RayObjectParams, _Revisions):
+    base: Object
+    wanted: Object
+    """Only where this differs from `base` is the live object changed."""
+    sizes: NotRequired[dict[str, dict[str, int]]]
+    """By group, for a RayService that keeps its running clusters."""
+
 
 @dataclass(frozen=True)
 class Review:
@@ -41,7 +54,8 @@ class Review:
     diff: list[str] = field(default_factory=list)
     role: Role = Role.DEVELOPER
     fields: list[str] = field(default_factory=list)
-    params: Object = field(default_factory=dict, repr=False)
+    params: EditParams | None = field(default=None, repr=False)
+    """None if the review ended at an error."""
     audited: tuple[Object, Object] = ({}, {})
 
 
@@ -97,9 +111,18 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     base, wanted = was.manifests[0].obj, checked.manifests[0].obj
     if isinstance(result := _tried(ray, carried_over(live, base, wanted)), ApiError):
         return Review([*findings, *refusals(manifest, result)])
-    params = {"base": base, "wanted": wanted, "from": revision_of(live), "to": revision_of(result)}
+    params: EditParams = {
+        **params_for(ray.row),
+        "base": base,
+        "wanted": wanted,
+        "from": revision_of(live),
+        "to": revision_of(result),
+        "sizes": {},
+    }
     if live["kind"] == kinds.RAY_SERVICE.name and not needs_new_cluster(live, result):
         params["sizes"] = new_sizes(live, result)
+        if unallowed := priority_check.check_resize(ray.access, ray.cluster, live, params["sizes"]):
+            return Review([*findings, *unallowed])
     return Review(
         findings + consequences(live, result),
         diff_of(live, result),
@@ -172,7 +195,7 @@ def _tried(ray: RayObject, obj: Object) -> Object | ApiError:
 
 
 def apply(ray: RayObject, reviewed: Review, title: str = "") -> Operation:
-    if has_error(reviewed.findings):
+    if reviewed.params is None or has_error(reviewed.findings):
         raise Refused(reviewed.findings)
     title = title or _("Edit %(kind)s %(name)s") % {"kind": ray.row.kind, "name": ray.row.name}
     before, after = reviewed.audited
@@ -180,7 +203,7 @@ def apply(ray: RayObject, reviewed: Review, title: str = "") -> Operation:
     return begin(ray, procedure, title, reviewed.params, role=reviewed.role, before=before, after=after)
 
 
-def _write(run: Run) -> None:
+def _write(run: Run[EditParams, BegunMemo]) -> None:
     def change(obj: Object) -> None:
         revision = revision_of(obj)
         if revision == run.params["to"]:
@@ -197,15 +220,20 @@ def _write(run: Run) -> None:
 
 
 def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
-    params = operation.params.open()
+    params = cast(EditParams, operation.params.open())
     base, wanted = params["base"], params["wanted"]
     system = Access.system("edit")
     checker = system if _only_serve(base, wanted) else access
     was = preflight(system, cluster, [as_manifest(base)], operation.namespace, editing=True)
     now = preflight(checker, cluster, [as_manifest(wanted)], operation.namespace, editing=True)
-    return refusal_now(_excusing(was.findings, now.findings)) or jobs_begun_since(access, cluster, operation)
+    findings = _excusing(was.findings, now.findings)
+    if (sizes := params.get("sizes")) and (live := priority_check.target_of(cluster, operation)):
+        findings += priority_check.check_resize(access, cluster, live, sizes)
+    return refusal_now(findings) or jobs_begun_since(access, cluster, operation)
 
 
 _WRITE = Step("write", gettext_lazy("Apply the edit"), _write)
-EDIT_CLUSTER = Procedure("ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway"), objection=_objection)
-EDIT_SERVICE = Procedure("ray.edit-service", (_WRITE,), objection=_objection)
+EDIT_CLUSTER = Procedure[EditParams, BegunMemo](
+    "ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway"), objection=_objection
+)
+EDIT_SERVICE = Procedure[EditParams, BegunMemo]("ray.edit-service", (_WRITE,), objection=_objection)

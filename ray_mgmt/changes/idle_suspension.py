@@ -31,10 +31,10 @@ from ray_mgmt.changes.models import IdleRule
 from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, JOBS, Look, Seen, idle_since, judge
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.job_status import has_ended
-from ray_mgmt.core.live_object import current
+from ray_mgmt.core.live_object import RayObjectParams, current, params_for, rewrite
 from ray_mgmt.core.ray_client import RayClient, ask_in_step
 from ray_mgmt.core.related_objects import RelatedObjects
-from ray_mgmt.history.before_shutdown import SAVE_LOGS
+from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.history.unfinished_jobs import unfinished_ray_jobs
 from ray_mgmt.objects.changes import begin, maker_row, require_developer
 from ray_mgmt.objects.queries import RayObject
@@ -46,6 +46,13 @@ LONGEST_TERMINAL = timedelta(hours=24)
 
 EXPECTED: list[Callable[[RelatedObjects], bool]] = []
 """Other features' ways to say that a job is to come."""
+
+
+class SuspendIdleParams(RayObjectParams):
+    rule: int
+    """The IdleRule's primary key."""
+    trace: str
+    """`IdleRule.trace` when the suspension fell due."""
 
 
 def rule_of(family: RelatedObjects) -> IdleRule | None:
@@ -146,22 +153,23 @@ def record(rule: IdleRule, ray: RayObject, look: Look) -> bool:
         values = {"seen": look.seen, "trace": look.trace, "idle_since": None if due else rule.idle_since}
         if unchanged.update(checked_at=now, **values) and due:
             title = _("Suspend the idle RayCluster %(name)s") % {"name": ray.row.name}
-            begin(ray, SUSPEND_IDLE, title, {"rule": rule.pk, "trace": look.trace}, after={"minutes": rule.minutes})
+            params: SuspendIdleParams = {**params_for(ray.row), "rule": rule.pk, "trace": look.trace}
+            begin(ray, SUSPEND_IDLE, title, params, after={"minutes": rule.minutes})
     return shown != (look.seen, rule.idle_since)
 
 
-def _suspend_if_idle(run: Run) -> None:
+def _suspend_if_idle(run: Run[SuspendIdleParams]) -> None:
     """Asks once more, since the operation may have waited in the queue."""
     rule = IdleRule.objects.filter(pk=run.params["rule"])
     if not current(run)["spec"].get("suspend"):
         if not rule.exists() or _look_again(run) != Look(Seen.IDLE, run.params["trace"]):
             run.say(_("It stays up: it is no longer certain to be idle, or its rule has changed."))
             return
-        suspension.mark_suspended(run)
+        rewrite(run, lambda obj: suspension.set_suspended(obj, suspend=True))
         rule.update(suspended_at=timezone.now(), seen=Seen.SUSPENDED)
 
 
-def _look_again(run: Run) -> Look:
+def _look_again(run: Run[RayObjectParams]) -> Look:
     row = rows(run.cluster, kinds.RAY_CLUSTER.name).filter(uid=run.params["uid"]).first()
     known = without_asking(RelatedObjects(run.cluster, row)) if row else Look(Seen.UNKNOWN)
     if isinstance(known, Look):
@@ -176,7 +184,7 @@ def _look_again(run: Run) -> Look:
         return Look(Seen.UNKNOWN)
 
 
-SUSPEND_IDLE = Procedure(
+SUSPEND_IDLE = Procedure[SuspendIdleParams, LogWaitMemo](
     "ray.suspend-idle",
     (
         SAVE_LOGS,

@@ -14,12 +14,13 @@ from console.mirror.queries import rows, wait_for_mirror
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
+from ray_mgmt.changes import priority_check
 from ray_mgmt.changes.models import PodOrigin
 from ray_mgmt.changes.pod_drift import ASPECTS, Fingerprint, changed_aspects, fingerprint, visible_drift
-from ray_mgmt.core.live_object import current, pods_of, remove_pods
+from ray_mgmt.core.live_object import RayObjectParams, current, params_for, pods_of, remove_pods
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.core.worker_groups import is_orphan, template_of
-from ray_mgmt.history.before_shutdown import SAVE_LOGS
+from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.objects.changes import begin, maker_of, read_live
 from ray_mgmt.objects.queries import RayObject
 
@@ -35,6 +36,11 @@ class OutdatedPod:
     @property
     def labels(self) -> list[str]:
         return [str(ASPECTS[aspect]) for aspect in self.differences]
+
+
+class ReplaceParams(RayObjectParams):
+    pods: list[str]
+    """Their UIDs."""
 
 
 def outdated_pods(family: RelatedObjects) -> list[OutdatedPod]:
@@ -67,7 +73,8 @@ def _differences(
 
 def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operation:
     """None takes every outdated pod, the head too."""
-    maker, outdated = maker_of(read_live(ray)), outdated_pods(ray)
+    live = read_live(ray)
+    maker, outdated = maker_of(live), outdated_pods(ray)
     if unknown := set(names or ()) - {pod.name for pod in outdated}:
         message = _("These are not outdated pods of this Ray cluster: %(names)s.") % {
             "names": ", ".join(sorted(unknown))
@@ -78,16 +85,20 @@ def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operat
         raise Conflict(_("Choose a pod to replace.") if outdated else _("Every pod matches its template."))
     if maker and maker["kind"] == kinds.RAY_JOB.name and chosen[0].is_head:
         raise Conflict(_("KubeRay does not rebuild the head of a job's cluster, so the job would fail."))
+    groups = {"headgroup" if pod.is_head else pod.group for pod in chosen}
+    priority_check.refuse_if_any(ray, priority_check.check_new_pods(ray.access, ray.cluster, live, groups))
     title = _("Replace outdated pods of %(name)s") % {"name": ray.row.name}
-    params, audited = {"pods": [pod.uid for pod in chosen]}, {"pods": [pod.name for pod in chosen]}
-    return begin(ray, REPLACE, title, params, before=audited)
+    params: ReplaceParams = {**params_for(ray.row), "pods": [pod.uid for pod in chosen]}
+    return begin(ray, REPLACE, title, params, before={"pods": [pod.name for pod in chosen]})
 
 
-def _replace(run: Run) -> None:
+def _replace(run: Run[ReplaceParams]) -> None:
     chosen = set(run.params["pods"])
     remove_pods(run, [pod for pod in pods_of(run.client, current(run)) if pod["metadata"]["uid"] in chosen])
     wait_for_mirror(lambda: not rows(run.cluster, kinds.POD.name).filter(uid__in=chosen).exists())
     run.say(_("The outdated pods have gone. The operator starts new ones from the templates."))
 
 
-REPLACE = Procedure("ray.replace-pods", (SAVE_LOGS, Step("replace", gettext_lazy("Delete the pods"), _replace)))
+REPLACE = Procedure[ReplaceParams, LogWaitMemo](
+    "ray.replace-pods", (SAVE_LOGS, Step("replace", gettext_lazy("Delete the pods"), _replace))
+)

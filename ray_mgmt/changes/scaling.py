@@ -3,17 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypedDict, cast
 
 from colocation.core.reclaimed import is_reclaimed
+from console.accounts.access import Access
+from console.clusters.models import Cluster
+from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
 from console.kube import kinds
 from console.kube.objects import Object, controller_uid, dig, pick
+from console.mirror.summaries import PodSummary
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 from console.web.api.etags import require_unchanged, revision_of
-from ray_mgmt.core.live_object import current, pods_of, remove_pods, rewrite
+from ray_mgmt.changes import priority_check
+from ray_mgmt.core.live_object import BegunMemo, RayObjectParams, current, params_for, pods_of, remove_pods, rewrite
 from ray_mgmt.core.reclaimed import follow_sizes
 from ray_mgmt.core.worker_groups import (
     UNLIMITED,
@@ -29,6 +35,19 @@ from ray_mgmt.core.worker_groups import (
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since
 from ray_mgmt.objects.changes import begin, read_live, require_own
 from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.run import refusal_now
+
+# The group's revision that the caller saw, or empty. `from` cannot be a class attribute.
+_FromRevision = TypedDict("_FromRevision", {"from": str})
+
+
+class GroupParams(RayObjectParams):
+    group: str
+
+
+class ScaleParams(GroupParams, _FromRevision):
+    asked: dict[str, int]
+    """Keyed as in the API."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,7 @@ def describe(ray: RayObject, group: Object) -> Group:
         max_replicas=None if size["maxReplicas"] == UNLIMITED else size["maxReplicas"],
         autoscaled=is_autoscaled(ray.row.body),
         pods=len(pods),
-        ready_pods=sum(bool(pod.summary["ready"]) for pod in pods),
+        ready_pods=sum(PodSummary.of(pod).ready for pod in pods),
         image=container.get("image", ""),
         resources={key: str(amount) for key, amount in sorted((requests | limits).items())},
         reclaimed=is_reclaimed(group.get("template")),
@@ -83,8 +102,10 @@ def scale(ray: RayObject, name: str, asked: Mapping[str, int], revision: str = "
     group = group_of(live, name)
     require_unchanged(revision, _revision(live, group))
     fields = resized(group, asked, autoscaled=is_autoscaled(live))
+    priority_check.refuse_if_any(ray, _check_priority(ray.access, ray.cluster, live, name, asked))
     title = _("Scale the group %(group)s of %(name)s") % {"group": name, "name": ray.row.name}
-    before, params = {"group": name, **pick(group, *fields)}, {"group": name, "asked": dict(asked), "from": revision}
+    before = {"group": name, **pick(group, *fields)}
+    params: ScaleParams = {**params_for(ray.row), "group": name, "asked": dict(asked), "from": revision}
     return begin(ray, SCALE, title, params, before=before, after={"group": name, **fields})
 
 
@@ -93,10 +114,26 @@ def remove_group(ray: RayObject, name: str) -> Operation:
     require_own(live)
     size = size_of(group_of(live, name))
     title = _("Remove the group %(group)s from %(name)s") % {"group": name, "name": ray.row.name}
-    return begin(ray, REMOVE_GROUP, title, {"group": name}, before={"group": name, **size})
+    params: GroupParams = {**params_for(ray.row), "group": name}
+    return begin(ray, REMOVE_GROUP, title, params, before={"group": name, **size})
 
 
-def _scale(run: Run) -> None:
+def _check_priority(
+    access: Access, cluster: Cluster, live: Object, name: str, asked: Mapping[str, int]
+) -> list[Finding]:
+    group = group_of(live, name)
+    size = size_of(group) | resized(group, asked, autoscaled=is_autoscaled(live))
+    return priority_check.check_resize(access, cluster, live, {name: size})
+
+
+def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
+    params = cast(ScaleParams, operation.params.open())
+    live = priority_check.target_of(cluster, operation)
+    findings = _check_priority(access, cluster, live, params["group"], params["asked"]) if live else []
+    return refusal_now(findings) or jobs_begun_since(access, cluster, operation)
+
+
+def _scale(run: Run[ScaleParams]) -> None:
     name, asked = run.params["group"], run.params["asked"]
 
     def change(obj: Object) -> None:
@@ -119,7 +156,7 @@ def _scale(run: Run) -> None:
     run.say(message % {"group": name, **size})
 
 
-def scale_clusters_of(run: Run, service: Object, by_group: Mapping[str, Mapping[str, int]]) -> None:
+def scale_clusters_of(run: Run[RayObjectParams], service: Object, by_group: Mapping[str, Mapping[str, int]]) -> None:
     """KubeRay does not pass a change of size on from a RayService to the Ray clusters that it has already."""
     if service["kind"] != kinds.RAY_SERVICE.name or not by_group:
         return
@@ -141,7 +178,7 @@ def _read_cluster(name: str, run: Run) -> Object:
     return found
 
 
-def _drop_group(run: Run) -> None:
+def _drop_group(run: Run[GroupParams, BegunMemo]) -> None:
     def change(obj: Object) -> None:
         kept = [group for group in worker_groups(obj) if group.get("groupName") != run.params["group"]]
         obj["spec"]["workerGroupSpecs"] = kept
@@ -152,7 +189,7 @@ def _drop_group(run: Run) -> None:
     run.log(_("The group %(group)s is out of the spec.") % run.params)
 
 
-def _sweep(run: Run) -> None:
+def _sweep(run: Run[RayObjectParams]) -> None:
     """It looks again after each deletion, since an operator whose cache lags may have put a pod back."""
     ray_cluster = current(run)
     pods = pods_of(run.client, ray_cluster)
@@ -160,8 +197,10 @@ def _sweep(run: Run) -> None:
 
 
 SWEEP = Step("sweep", gettext_lazy("Delete the pods of removed groups"), _sweep)
-SCALE = Procedure("ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),), objection=jobs_begun_since)
-REMOVE_GROUP = Procedure(
+SCALE = Procedure[ScaleParams](
+    "ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),), objection=_objection
+)
+REMOVE_GROUP = Procedure[GroupParams, BegunMemo](
     "ray.remove-group",
     (Step("remove", gettext_lazy("Remove the group"), _drop_group), SWEEP),
     undo=replace(SWEEP, name="sweep-anyway"),

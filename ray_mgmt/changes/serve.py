@@ -7,6 +7,7 @@ from console.core.problems import Refused
 from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
+from console.mirror.summaries import PodSummary, ServiceSummary
 from ray_mgmt.core import specs
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.objects.queries import RayObject
@@ -106,10 +107,11 @@ def _own_services(family: RelatedObjects) -> list[MirroredObject]:
 
 
 def _endpoint(service: MirroredObject) -> Endpoint | None:
-    if "ray.io/serve" not in service.summary["selector"] or not service.summary["ports"]:
+    summary = ServiceSummary.of(service)
+    if "ray.io/serve" not in summary.selector or not summary.ports:
         return None
-    port, _colon, node_port = service.summary["ports"][0].partition("/")[0].partition(":")
-    hosts = [f"[{host}]" if ":" in host else host for host in service.summary["external_ips"]]
+    port, _colon, node_port = summary.ports[0].partition("/")[0].partition(":")
+    hosts = [f"[{host}]" if ":" in host else host for host in summary.external_ips]
     return Endpoint(
         service.name,
         int(port),
@@ -132,7 +134,7 @@ def _upgrade(family: RelatedObjects, active: Object, pending: Object) -> Upgrade
             return None
         old, new, status = retired[0], old, active
     pods = [pod for pod in family.pods if new in clusters and pod.parent_uid == clusters[new].uid]
-    ready, applications = sum(bool(pod.summary["ready"]) for pod in pods), _applications(family.row.body, status)
+    ready, applications = sum(PodSummary.of(pod).ready for pod in pods), _applications(family.row.body, status)
     if status is active:
         stage = "cleanup"
     elif not applications:

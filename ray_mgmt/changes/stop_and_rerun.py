@@ -1,6 +1,7 @@
 """Stopping a job, and running one again."""
 
 from console.clusters.credentials import client_for
+from console.core import messages
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, asking_cluster, explain
@@ -13,7 +14,7 @@ from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 from ray_mgmt.changes.editing import as_manifest
 from ray_mgmt.core.job_status import ENDED_IN_RAY, fresh_run, has_ended, next_name, stage_of
-from ray_mgmt.core.live_object import PATIENCE, current
+from ray_mgmt.core.live_object import PATIENCE, RayObjectParams, current, params_for
 from ray_mgmt.core.ray_client import ask_in_step, is_unknown_job, job_path
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.create.actions import check_new, create
@@ -34,23 +35,21 @@ def why_not_stop(job: Object) -> str:
 def stop(ray: RayObject) -> Operation:
     if reason := why_not_stop(read_live(ray)):
         raise Conflict(reason)
-    return begin(ray, STOP, _("Stop RayJob %(name)s") % {"name": ray.row.name})
+    return begin(ray, STOP, _("Stop RayJob %(name)s") % {"name": ray.row.name}, params_for(ray.row))
 
 
-def _stop_in_ray(run: Run) -> None:
+def _stop_in_ray(run: Run[RayObjectParams]) -> None:
     """A RayJob has no field for it. Ray takes the request without waiting, so it is repeated until it shows."""
     job = current(run)
     if has_ended(job) or dig(job, "status", "jobStatus") in ENDED_IN_RAY:
         return
     if reason := why_not_stop(job):
         raise StepFailed(reason)
-    row, last_resort = (
-        rows(run.cluster, kinds.RAY_JOB.name).filter(uid=run.params["uid"]).first(),
-        _("Delete the job instead."),
-    )
+    row = rows(run.cluster, kinds.RAY_JOB.name).filter(uid=run.params["uid"]).first()
+    last_resort = _("Delete the job instead.")
     if row is None or (head := RelatedObjects(run.cluster, row).ray_api) is None:
         message = _("The head of its Ray cluster is not running.")
-        run.wait(message, limit=PATIENCE, failure=f"{message} {last_resort}")
+        run.wait(message, limit=PATIENCE, failure=messages.join(message, last_resort))
     path = job_path(job["status"].get("jobId", ""))
     try:
         ask_in_step(run, head, "POST", f"{path}/stop")
@@ -59,10 +58,10 @@ def _stop_in_ray(run: Run) -> None:
         message = _("Waiting for Ray to stop it.")
     except ApiError as error:
         message = _("Waiting for the job to reach Ray.") if is_unknown_job(error) else explain(error)
-    run.wait(message, limit=PATIENCE, failure=f"{message} {last_resort}")
+    run.wait(message, limit=PATIENCE, failure=messages.join(message, last_resort))
 
 
-def _wait_for_operator(run: Run) -> None:
+def _wait_for_operator(run: Run[RayObjectParams]) -> None:
     if not has_ended(job := current(run)):
         failure = _("It has ended in Ray, but the operator has not closed it. Is the KubeRay operator running?")
         run.wait(_("Waiting for the operator to close it."), limit=PATIENCE, failure=failure)
@@ -73,7 +72,7 @@ def _wait_for_operator(run: Run) -> None:
     run.say(_("Stopped RayJob %(name)s.") % run.params if stopped else _("The job ended before it could be stopped."))
 
 
-STOP = Procedure(
+STOP = Procedure[RayObjectParams](
     "ray.stop",
     (
         Step("stop", gettext_lazy("Stop it in Ray"), _stop_in_ray),

@@ -1,5 +1,7 @@
 """Suspending and resuming a Ray cluster or a job."""
 
+from console.accounts.access import Access
+from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
 from console.core.problems import Conflict
@@ -8,15 +10,22 @@ from console.kube.objects import Object, dig
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
+from ray_mgmt.changes import priority_check
 from ray_mgmt.core.job_status import has_ended, stage_of
-from ray_mgmt.core.live_object import PATIENCE, current, pods_of, rewrite
-from ray_mgmt.history.before_shutdown import SAVE_LOGS
+from ray_mgmt.core.live_object import PATIENCE, RayObjectParams, current, params_for, pods_of, rewrite
+from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since
 from ray_mgmt.objects.changes import begin, read_live, require_own
 from ray_mgmt.objects.queries import RayObject
+from ray_mgmt.preflight.run import refusal_now
 
 SHUTDOWN_SECONDS = 300
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
+
+class SuspendParams(RayObjectParams):
+    shutdown: bool
+    """Whether `shutdownAfterJobFinishes` may be switched on."""
 
 
 def why_not(obj: Object, *, suspend: bool) -> str:
@@ -57,19 +66,27 @@ def set_suspended(obj: Object, *, suspend: bool, shutdown: bool = False) -> None
 def suspend(ray: RayObject, *, shutdown: bool = False) -> Operation:
     set_suspended(read_live(ray), suspend=True, shutdown=shutdown)
     title = _("Suspend %(kind)s %(name)s") % {"kind": ray.row.kind, "name": ray.row.name}
-    return begin(ray, SUSPEND, title, {"shutdown": shutdown}, after={"shutdown": True} if shutdown else None)
+    params: SuspendParams = {**params_for(ray.row), "shutdown": shutdown}
+    return begin(ray, SUSPEND, title, params, after={"shutdown": True} if shutdown else None)
 
 
 def resume(ray: RayObject) -> Operation:
-    set_suspended(read_live(ray), suspend=False)
-    return begin(ray, RESUME, _("Resume %(kind)s %(name)s") % {"kind": ray.row.kind, "name": ray.row.name})
+    set_suspended(live := read_live(ray), suspend=False)
+    priority_check.refuse_if_any(ray, priority_check.check_new_pods(ray.access, ray.cluster, live))
+    title = _("Resume %(kind)s %(name)s") % {"kind": ray.row.kind, "name": ray.row.name}
+    return begin(ray, RESUME, title, params_for(ray.row))
 
 
-def mark_suspended(run: Run) -> None:
-    rewrite(run, lambda obj: set_suspended(obj, suspend=True, shutdown=run.params.get("shutdown", False)))
+def _objection_to_resuming(access: Access, cluster: Cluster, operation: Operation) -> str:
+    live = priority_check.target_of(cluster, operation)
+    return refusal_now(priority_check.check_new_pods(access, cluster, live)) if live else ""
 
 
-def wait_until_suspended(run: Run) -> None:
+def _suspend(run: Run[SuspendParams]) -> None:
+    rewrite(run, lambda obj: set_suspended(obj, suspend=True, shutdown=run.params["shutdown"]))
+
+
+def wait_until_suspended(run: Run[RayObjectParams]) -> None:
     obj = current(run)
     if not obj["spec"].get("suspend"):
         return
@@ -82,15 +99,17 @@ def wait_until_suspended(run: Run) -> None:
     run.say(_("Suspended %(kind)s %(name)s.") % run.params)
 
 
-def _resume(run: Run) -> None:
+def _resume(run: Run[RayObjectParams]) -> None:
     rewrite(run, lambda obj: set_suspended(obj, suspend=False))
     run.say(_("Resumed %(kind)s %(name)s. Its pods start afresh.") % run.params)
 
 
 WAIT = Step("wait", gettext_lazy("Wait for its pods to go"), wait_until_suspended)
-SUSPEND = Procedure(
+SUSPEND = Procedure[SuspendParams, LogWaitMemo](
     "ray.suspend",
-    (SAVE_LOGS, Step("suspend", gettext_lazy("Suspend it"), mark_suspended), WAIT),
+    (SAVE_LOGS, Step("suspend", gettext_lazy("Suspend it"), _suspend), WAIT),
     objection=jobs_begun_since,
 )
-RESUME = Procedure("ray.resume", (Step("resume", gettext_lazy("Resume it"), _resume),))
+RESUME = Procedure[RayObjectParams](
+    "ray.resume", (Step("resume", gettext_lazy("Resume it"), _resume),), objection=_objection_to_resuming
+)

@@ -1,9 +1,9 @@
-"""What every change starts from: the object as the cluster has it now, and an operation that rewrites it."""
+"""Starting an operation on a Ray object, and reading and updating the live object in its steps."""
 
 import copy
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -25,16 +25,36 @@ PATIENCE = timedelta(minutes=3)
 TRIES = 10
 
 Mutation = Callable[[Object], None]
-"""Alters an object in place. Made twice, it must give the same result."""
+"""Alters an object in place. It must be idempotent."""
+
+
+class RayObjectParams(TypedDict):
+    """The object that an operation is about. Each procedure's own parameters extend these."""
+
+    kind: str
+    name: str
+    uid: str
+
+
+class BegunMemo(TypedDict, total=False):
+    begun: bool
+    """Set before the first write, since a procedure's `undo` runs only once its memo holds something."""
+
+
+Params = TypeVar("Params", bound=RayObjectParams)
+
+
+def params_for(row: MirroredObject) -> RayObjectParams:
+    return {"kind": row.kind, "name": row.name, "uid": row.uid}
 
 
 def start_change(
     access: Access,
     cluster: Cluster,
     row: MirroredObject,
-    procedure: Procedure,
+    procedure: Procedure[Params, Any],
     title: str,
-    params: Object | None = None,
+    params: Params,
     *,
     role: Role = Role.DEVELOPER,
     **audited: Any,
@@ -48,13 +68,13 @@ def start_change(
         namespace=row.namespace,
         target=f"{row.namespace}/{row}",
         title=title,
-        params={"kind": row.kind, "name": row.name, "uid": row.uid, **(params or {})},
+        params=params,
         link=BY_KIND[row.kind].url(cluster, row.namespace, row.name),
         **audited,
     )
 
 
-def current(run: Run) -> Object:
+def current(run: Run[RayObjectParams]) -> Object:
     obj = run.client.find(BY_KIND[run.params["kind"]].kind, run.operation.namespace, run.params["name"])
     if obj is None or obj["metadata"]["uid"] != run.params["uid"]:
         raise StepFailed(_("The %(kind)s %(name)s has been deleted meanwhile.") % run.params)
@@ -65,7 +85,9 @@ def put(client: Client, obj: Object, *, dry_run: bool = False) -> Object:
     return client.replace(BY_KIND[obj["kind"]].kind, obj, dry_run=dry_run)
 
 
-def rewrite(run: Run, change: Mutation, read: Callable[[Run], Object] = current) -> Object:
+def rewrite(
+    run: Run[RayObjectParams], change: Mutation, read: Callable[[Run[RayObjectParams]], Object] = current
+) -> Object:
     """The operator and the autoscaler write to the same object, so a write that comes second starts over."""
     for _try in range(TRIES):
         before = read(run)

@@ -1,9 +1,12 @@
 """Creating what a form or a manifest describes: all of it, or nothing."""
 
+from typing import NotRequired, TypedDict, cast
+
 from colocation.core import reclaimed
 from console.accounts.access import Access
 from console.cluster_management import pod_security
 from console.clusters.models import Cluster
+from console.core import messages
 from console.core.documents import Document
 from console.core.findings import has_error
 from console.core.messages import gettext as _
@@ -19,11 +22,18 @@ from console.operations.run import Run, StepFailed
 from ray_mgmt.core.manifests import ALLOWED, CREATED_WITH_ANNOTATION, OPERATION_ANNOTATION, Manifest, same_content
 from ray_mgmt.core.reclaimed import with_own_gang
 from ray_mgmt.core.workloads import BY_KIND
-from ray_mgmt.create.uploads.references import objects_with_uploads, refer_to_uploads
+from ray_mgmt.create.uploads.references import ObjectParams, objects_with_uploads, refer_to_uploads
 from ray_mgmt.create.uploads.storage import with_uploads
 from ray_mgmt.isolation import applying
-from ray_mgmt.preflight.notices import as_notices, finding_of
+from ray_mgmt.preflight.notices import CreateMemo, Notice, as_notices, finding_of
 from ray_mgmt.preflight.run import Checked, authorize, preflight, refusal_now
+
+# The Ray object that the others are created with, as `Kind/name`, or empty. `with` cannot be a class attribute.
+_CreatedWith = TypedDict("_CreatedWith", {"with": str})
+
+
+class CreateParams(ObjectParams, _CreatedWith):
+    notices: NotRequired[list[Notice]]
 
 
 def check_new(access: Access, cluster: Cluster, manifests: list[Manifest], namespace: str = "") -> Checked:
@@ -38,6 +48,11 @@ def create(access: Access, cluster: Cluster, checked: Checked) -> Operation:
         raise Refused(checked.findings)
     main = checked.manifests[-1]
     workload = BY_KIND.get(main.kind.name)
+    params: CreateParams = {
+        **refer_to_uploads(cluster, [manifest.obj for manifest in checked.manifests]),
+        "with": str(main) if workload else "",
+        "notices": as_notices(checked.findings),
+    }
     return start(
         access,
         CREATE,
@@ -46,28 +61,25 @@ def create(access: Access, cluster: Cluster, checked: Checked) -> Operation:
         namespace=checked.namespace,
         target=f"{checked.namespace}/{main}",
         title=_("Create %(kind)s %(name)s") % {"kind": main.kind.name, "name": main.name},
-        params={
-            **refer_to_uploads(cluster, [manifest.obj for manifest in checked.manifests]),
-            "with": str(main) if workload else "",
-            "notices": as_notices(checked.findings),
-        },
+        params=params,
         link=workload.url(cluster, checked.namespace, main.name) if workload else "",
         after={"objects": [str(manifest) for manifest in checked.manifests]},
     )
 
 
 def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
-    params = operation.params.open()
+    params = cast(CreateParams, operation.params.open())
     # Pre-flight adds the parts of an upload again.
     objects = [obj for obj in params["objects"] if obj["metadata"]["name"] not in params.get("upload_parts", [])]
     manifests = [Manifest(obj, Document(obj)) for obj in objects]
     return refusal_now(check_new(access, cluster, manifests, operation.namespace).findings) if manifests else ""
 
 
-def _create_objects(run: Run) -> None:
+def _create_objects(run: Run[CreateParams, CreateMemo]) -> None:
     notices = run.params.get("notices", [])
     for notice in [] if run.memo.get("begun") else notices:
-        run.log("{0.object} {0.field}: {0.message}".format(finding_of(notice)))
+        finding = finding_of(notice)
+        run.log(messages.join(f"{finding.object} {finding.field}:", finding.message))
     run.remember({"begun": True, "notices": notices})
     pod_security.ensure(run, run.operation.namespace)
     applying.ensure(run, run.operation.namespace)
@@ -82,7 +94,7 @@ def _create_objects(run: Run) -> None:
     run.say(_("Created %(names)s.") % {"names": ", ".join(map(_title, run.params["objects"]))})
 
 
-def _create_one(run: Run, obj: Object) -> None:
+def _create_one(run: Run[CreateParams], obj: Object) -> None:
     notes = {OPERATION_ANNOTATION: str(run.operation.pk)}
     if run.params["with"] and obj["kind"] not in BY_KIND:
         notes[CREATED_WITH_ANNOTATION] = run.params["with"]
@@ -100,7 +112,7 @@ def _create_one(run: Run, obj: Object) -> None:
         run.log(_("%(name)s: created.") % {"name": _title(obj)})
 
 
-def _remove_created(run: Run) -> None:
+def _remove_created(run: Run[CreateParams]) -> None:
     for obj in reversed(run.params["objects"]):
         if (existing := _existing(run, obj)) and _made_by(run, existing):
             meta = existing["metadata"]
@@ -120,7 +132,7 @@ def _title(obj: Object) -> str:
     return f"{obj['kind']} {obj['metadata']['name']}"
 
 
-CREATE = Procedure(
+CREATE = Procedure[CreateParams, CreateMemo](
     "ray.create",
     steps=(Step("create", gettext_lazy("Create the objects"), _create_objects),),
     undo=Step("undo", gettext_lazy("Remove what was created"), _remove_created),

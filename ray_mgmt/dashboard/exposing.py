@@ -1,5 +1,7 @@
 """Creating and removing the NodePort Service of a Ray cluster's Dashboard."""
 
+from typing import Any, TypedDict
+
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
@@ -15,8 +17,9 @@ from console.mirror.models import MirroredObject
 from console.mirror.queries import rows, wait_for_mirror
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step
+from console.operations.procedures import Params, Procedure, Step
 from console.operations.run import Run, StepFailed
+from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.dashboard.node_ports import LABEL, Exposure, head_selector
 from ray_mgmt.isolation import applying
 from ray_mgmt.objects.queries import RayObject
@@ -24,9 +27,20 @@ from ray_mgmt.preflight.exposure import CONSENT, consent_on
 from ray_mgmt.preflight.exposure_consent import CODE, asks_for_token_now
 
 
+class ExposeParams(TypedDict):
+    service: Object
+
+
+class UnexposeParams(TypedDict):
+    """Of the Service."""
+
+    name: str
+    uid: str
+
+
 def service_for(ray_cluster: MirroredObject, node_port: int | None, *, without_token: bool) -> Object:
     """Its owner takes it along when deleted, so it cannot open a later Ray cluster of the same name."""
-    kind, number = kinds.RAY_CLUSTER, ray_cluster.summary["dashboard_port"]
+    kind, number = kinds.RAY_CLUSTER, RayClusterSummary.of(ray_cluster).dashboard_port
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": ray_cluster.name, "uid": ray_cluster.uid}
     port = {"name": "dashboard", "port": number, "targetPort": number} | ({"nodePort": node_port} if node_port else {})
     return {
@@ -52,7 +66,8 @@ def expose(ray: RayObject, node_port: int | None = None, open_without_token: str
         if objection := _lacks_consent(client, ray.cluster, service):
             raise Refused([Finding(code=CODE, field="open_without_token", message=objection)])
     title = _("Open the Dashboard of %(name)s on a node port") % {"name": ray.row.name}
-    return _start(ray, EXPOSE, service["metadata"]["name"], title, {"service": service}, node_port)
+    name, params = service["metadata"]["name"], ExposeParams(service=service)
+    return _start(ray, EXPOSE, name, title, params, node_port, without_token=bool(consent_on(service)))
 
 
 def unexpose(ray: RayObject, service: str) -> Operation:
@@ -64,10 +79,21 @@ def unexpose(ray: RayObject, service: str) -> Operation:
         message = _("%(name)s is kept up by its owner. For the head's own Service, that follows from serviceType.")
         raise Conflict(message % {"name": service})
     title = _("Remove the Service %(name)s") % {"name": service}
-    return _start(ray, UNEXPOSE, service, title, {"name": service, "uid": found.uid}, found.node_port)
+    return _start(
+        ray, UNEXPOSE, service, title, UnexposeParams(name=service, uid=found.uid), found.node_port, without_token=False
+    )
 
 
-def _start(ray: RayObject, procedure: Procedure, name: str, title: str, params: Object, port: int | None) -> Operation:
+def _start(
+    ray: RayObject,
+    procedure: Procedure[Params, Any],
+    name: str,
+    title: str,
+    params: Params,
+    port: int | None,
+    *,
+    without_token: bool,
+) -> Operation:
     return start(
         ray.access,
         procedure,
@@ -78,11 +104,7 @@ def _start(ray: RayObject, procedure: Procedure, name: str, title: str, params: 
         title=title,
         params=params,
         link=ray.url,
-        after={
-            "ray_cluster": ray.row.name,
-            "node_port": port,
-            "without_token": bool(consent_on(params.get("service", {}))),
-        },
+        after={"ray_cluster": ray.row.name, "node_port": port, "without_token": without_token},
     )
 
 
@@ -115,7 +137,7 @@ def _lacks_consent(client: Client, cluster: Cluster, service: Object) -> str:
     return message % {"name": name}
 
 
-def _create(run: Run) -> None:
+def _create(run: Run[ExposeParams]) -> None:
     wanted = run.params["service"]
     if objection := _lacks_consent(run.client, run.cluster, wanted):
         raise StepFailed(objection)
@@ -129,7 +151,7 @@ def _create(run: Run) -> None:
     run.say(_("The Dashboard is open on port %(port)s of every node.") % {"port": port})
 
 
-def _remove(run: Run) -> None:
+def _remove(run: Run[UnexposeParams]) -> None:
     uid = run.params["uid"]
     run.client.delete(kinds.SERVICE, run.operation.namespace, run.params["name"], uid=uid)
     wait_for_mirror(lambda: not rows(run.cluster, kinds.SERVICE.name).filter(uid=uid).exists())
@@ -137,5 +159,7 @@ def _remove(run: Run) -> None:
     run.say(_("Removed the Service %(name)s.") % run.params)
 
 
-EXPOSE = Procedure("ray.expose", steps=(Step("create", gettext_lazy("Create the Service"), _create),))
-UNEXPOSE = Procedure("ray.unexpose", steps=(Step("remove", gettext_lazy("Remove the Service"), _remove),))
+EXPOSE = Procedure[ExposeParams]("ray.expose", steps=(Step("create", gettext_lazy("Create the Service"), _create),))
+UNEXPOSE = Procedure[UnexposeParams](
+    "ray.unexpose", steps=(Step("remove", gettext_lazy("Remove the Service"), _remove),)
+)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import TypedDict
 
 from django.db.models import Q
 from django.utils import timezone
@@ -13,16 +14,21 @@ from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
 from console.mirror.models import MirroredObject
 from console.operations.procedures import Procedure, Step
-from console.operations.run import Run, StepFailed
+from console.operations.run import Empty, Run, StepFailed
 from ray_mgmt.core.job_status import has_ended
-from ray_mgmt.core.live_object import rewrite, start_change
+from ray_mgmt.core.live_object import RayObjectParams, params_for, rewrite, start_change
 from ray_mgmt.core.ttl import has_raised_ttls, restore_ttls
 from ray_mgmt.history.models import JobRun
 
 _WITHOUT_PROGRESS = timedelta(seconds=20)
 
 
-def wait_for_logs(run: Run, uids: Collection[str]) -> None:
+class LogWaitMemo(TypedDict, total=False):
+    log_wait_began: str
+    """In ISO 8601."""
+
+
+def wait_for_logs(run: Run[Empty, LogWaitMemo], uids: Collection[str]) -> None:
     """For the finished runs of these RayJobs or RayClusters. It gives up once nothing more is being saved."""
     finished = Q(ended_at__isnull=False) | Q(ray_status__in=["SUCCEEDED", "FAILED", "STOPPED"])
     unsaved = JobRun.objects.filter(
@@ -39,21 +45,27 @@ def wait_for_logs(run: Run, uids: Collection[str]) -> None:
     run.log(_("The log could not be saved to its end."))
 
 
-SAVE_LOGS = Step("logs", gettext_lazy("Save its logs"), lambda run: wait_for_logs(run, [run.params["uid"]]))
+def _save_logs(run: Run[RayObjectParams, LogWaitMemo]) -> None:
+    wait_for_logs(run, [run.params["uid"]])
+
+
+SAVE_LOGS = Step("logs", gettext_lazy("Save its logs"), _save_logs)
 
 
 def allow_shutdown(cluster: Cluster, job: MirroredObject) -> None:
     """Not between two attempts, since the next one needs the time too."""
     if has_raised_ttls(job.body) and has_ended(job.body):
         title = _("Let the finished RayJob %(name)s shut down") % {"name": job.name}
-        start_change(Access.system("log saving"), cluster, job, RESTORE_TTL, title)
+        start_change(Access.system("log saving"), cluster, job, RESTORE_TTL, title, params_for(job))
 
 
-def _restore(run: Run) -> None:
+def _restore(run: Run[RayObjectParams]) -> None:
     # If the job has gone, so has its cluster. Otherwise the longer time ends by itself.
     with suppress(StepFailed):
         rewrite(run, restore_ttls)
     run.say(_("Its Ray cluster no longer waits for the log."))
 
 
-RESTORE_TTL = Procedure("ray.restore-ttl", (Step("restore", gettext_lazy("Restore its TTL"), _restore),))
+RESTORE_TTL = Procedure[RayObjectParams](
+    "ray.restore-ttl", (Step("restore", gettext_lazy("Restore its TTL"), _restore),)
+)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
 from django.db.models import Q, QuerySet
 from django.urls import reverse
@@ -26,15 +26,17 @@ from console.kube.objects import Object, dig, merged, selects
 from console.mirror.freshness import freshness
 from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows, wait_for_mirror
+from console.mirror.summaries import ControllerSummary
 from console.operations.actions import start
 from console.operations.models import Operation, State
-from console.operations.procedures import Procedure, Step
-from console.operations.run import Run
+from console.operations.procedures import Params, Procedure, Step
+from console.operations.run import Empty, Run
 from console.web.api.etags import editing
 from ray_mgmt.core.related_objects import RelatedObjects
+from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.diagnosis.operators import installed_operators
 from ray_mgmt.isolation import admission_policy
-from ray_mgmt.isolation.mirrored import outside_services
+from ray_mgmt.isolation.mirrored import NetworkPolicySummary, admission_specs, outside_services
 from ray_mgmt.isolation.network_policies import ADDITION, MARK, OpenPorts, Pods, ingress_spec, tcp, wanted_specs
 from ray_mgmt.preflight.exposure import OutsideService, asks_for_token, consent_on, covers
 
@@ -42,6 +44,10 @@ RETRY_AFTER = timedelta(minutes=10)
 _LABEL = {admission_policy.NAMESPACE_LABEL: "true"}
 _READ = (kinds.NAMESPACE.name, kinds.DEPLOYMENT.name, kinds.SERVICE.name, kinds.RAY_CLUSTER.name)
 _ADMISSION_TARGET = f"{kinds.ADMISSION_POLICY.name}/{admission_policy.NAME}"
+
+
+class NamespaceParams(TypedDict):
+    name: str
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Policies:
         if failing := next((watch for watch in watches if watch.state == "failing"), None):
             return PolicyState("failed", failing.message)
         if all(
-            any(_includes(row.summary, spec) for row in rows(self.cluster, kind.name))
+            any(_includes(live, spec) for live in admission_specs(self.cluster, kind))
             for kind, spec in admission_policy.SPECS.items()
         ):
             return PolicyState("applied")
@@ -106,13 +112,14 @@ class Policies:
         present: defaultdict[str, dict[str, tuple[bool, Object]]] = defaultdict(dict)
         for row in rows(self.cluster, kinds.NETWORK_POLICY.name):
             if not selects(ADDITION, row.labels):
-                present[row.namespace][row.name] = selects(MARK, row.labels), row.summary
+                present[row.namespace][row.name] = selects(MARK, row.labels), NetworkPolicySummary.of(row).as_json()
         return present
 
     @cached_property
     def _operators(self) -> list[Pods]:
         found = sorted((item.deployment for item in installed_operators(self.cluster)), key=lambda row: row.uid)
-        return [Pods(row.namespace, row.summary["selector"]) for row in found]
+        # An unreadable Deployment has no selector, which in a policy would stand for every pod of its namespace.
+        return [Pods(row.namespace, ControllerSummary.of(row).selector) for row in found if row.summary]
 
     @cached_property
     def _services(self) -> list[tuple[str, OutsideService]]:
@@ -132,7 +139,8 @@ class Policies:
             if names := [row.name for row in selected if self._may_open(row, service)]:
                 yield OpenPorts(f"service-{service.name}", service.selector, names, service.ports)
         for row in (row for row in self._with_ingress if row.namespace == namespace):
-            head, ports = {"ray.io/cluster": row.name, "ray.io/node-type": "head"}, tcp(row.summary["dashboard_port"])
+            head = {"ray.io/cluster": row.name, "ray.io/node-type": "head"}
+            ports = tcp(RayClusterSummary.of(row).dashboard_port)
             if self._may_open(row, OutsideService(row.name, head, ports, "")):
                 yield OpenPorts(f"ingress-{row.name}", head, [row.name], ports)
 
@@ -203,15 +211,15 @@ def _start_missing(access: Access, policies: Policies, pause: timedelta) -> None
             _start_admission(access, cluster)
         for name in (name for name in behind if is_due(_target(name))):
             title = _("Apply the NetworkPolicies of %(name)s") % {"name": name}
-            _start(access, cluster, APPLY_NETWORK, _target(name), title, {"name": name})
+            _start(access, cluster, APPLY_NETWORK, _target(name), title, NamespaceParams(name=name))
 
 
 def _start_admission(access: Access, cluster: Cluster) -> Operation:
-    return _start(access, cluster, APPLY_ADMISSION, _ADMISSION_TARGET, _("Limit Ray's autoscaler to scaling"), {})
+    return _start(access, cluster, APPLY_ADMISSION, _ADMISSION_TARGET, _("Limit Ray's autoscaler to scaling"), Empty())
 
 
 def _start(
-    access: Access, cluster: Cluster, procedure: Procedure, target: str, title: str, params: Object
+    access: Access, cluster: Cluster, procedure: Procedure[Params, Any], target: str, title: str, params: Params
 ) -> Operation:
     link = reverse("isolation", args=[cluster.name])
     return start(access, procedure, cluster, role=Role.OPERATOR, target=target, title=title, params=params, link=link)
@@ -264,7 +272,7 @@ def _apply_admission(run: Run) -> None:
             run.log(_("%(name)s: applied.") % {"name": f"{kind.name} {name}"})
 
 
-def _network_step(run: Run) -> None:
+def _network_step(run: Run[NamespaceParams]) -> None:
     name = run.params["name"]
     if name in Policies(run.cluster).namespaces:
         _apply_network(run, name)
@@ -279,7 +287,7 @@ def _admission_step(run: Run) -> None:
     run.say(state.problem if state.state == "unavailable" else _("The admission policy is in place."))
 
 
-APPLY_NETWORK = Procedure(
+APPLY_NETWORK = Procedure[NamespaceParams](
     "namespace.network-policy", (Step("apply", gettext_lazy("Apply the policies"), _network_step),)
 )
 APPLY_ADMISSION = Procedure(

@@ -6,7 +6,7 @@ labels of their namespace, so it belongs to the cluster itself and reaches pages
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Literal, TypedDict
 
 from django.urls import reverse
 from django.utils import timezone
@@ -23,6 +23,7 @@ from console.operations.actions import start
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
+from ray_mgmt.core.live_object import BegunMemo
 from ray_mgmt.core.specs import DEFAULT_IMAGE
 from ray_mgmt.isolation.network_policies import tcp
 from ray_mgmt.preflight.image_mirror import mirrored_name
@@ -66,6 +67,15 @@ class Enforcement:
     tested_at: datetime | None = None
 
 
+class NetworkTestParams(TypedDict):
+    image: str
+
+
+class NetworkTestMemo(BegunMemo, total=False):
+    address: str
+    """The listening pod's IP address."""
+
+
 def enforcement_of(cluster: Cluster) -> Enforcement:
     labels = rows(cluster, kinds.NAMESPACE.name).filter(name=NAMESPACE).values_list("labels", flat=True).first() or {}
     seconds = labels.get(TESTED_AT, "")
@@ -83,18 +93,17 @@ def start_test(access: Access, cluster: Cluster, image: str = "") -> Operation:
         role=Role.OPERATOR,
         target="network-test",
         title=_("Test whether NetworkPolicies are enforced"),
-        params={"image": image},
+        params=NetworkTestParams(image=image),
         link=reverse("isolation", args=[cluster.name]),
         after={"image": image},
     )
 
 
-def _prepare(run: Run) -> None:
+def _prepare(run: Run[NetworkTestParams, NetworkTestMemo]) -> None:
     run.remember({"begun": True})
     if run.client.find(kinds.NAMESPACE, "", NAMESPACE) is None:
-        run.client.create(
-            kinds.NAMESPACE, {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": NAMESPACE}}
-        )
+        namespace = {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": NAMESPACE}}
+        run.client.create(kinds.NAMESPACE, namespace)
     if run.client.find(kinds.SERVICE_ACCOUNT, NAMESPACE, "default") is None:
         run.wait(_("Waiting for the namespace %(name)s.") % {"name": NAMESPACE}, limit=timedelta(minutes=1))
     kind, metadata = kinds.NETWORK_POLICY, _metadata(run, "listener")
@@ -102,7 +111,7 @@ def _prepare(run: Run) -> None:
     run.client.apply(kind, {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec})
 
 
-def _listen(run: Run) -> None:
+def _listen(run: Run[NetworkTestParams, NetworkTestMemo]) -> None:
     pod = _pod(run, "listener", _LISTEN)
     if dig(pod, "status", "phase") == "Failed":
         raise StepFailed(_("The test's pod could not run. Its image needs Python 3.8 or later."))
@@ -111,7 +120,7 @@ def _listen(run: Run) -> None:
     run.remember({"address": pod["status"]["podIP"]})
 
 
-def _call(run: Run) -> None:
+def _call(run: Run[NetworkTestParams, NetworkTestMemo]) -> None:
     pod = _pod(run, "caller", _CALL, run.memo["address"])
     if dig(pod, "status", "phase") not in {"Succeeded", "Failed"}:
         _wait_for(run, pod)
@@ -145,7 +154,7 @@ def _metadata(run: Run, part: str) -> Object:
     }
 
 
-def _pod(run: Run, part: str, script: str, *arguments: str) -> Object:
+def _pod(run: Run[NetworkTestParams], part: str, script: str, *arguments: str) -> Object:
     metadata, size = _metadata(run, part), {"cpu": "100m", "memory": "64Mi"}
     container = {
         "name": part,
@@ -166,7 +175,7 @@ def _pod(run: Run, part: str, script: str, *arguments: str) -> Object:
     return run.client.find(kinds.POD, NAMESPACE, metadata["name"]) or run.client.create(kinds.POD, pod)
 
 
-TEST = Procedure(
+TEST = Procedure[NetworkTestParams, NetworkTestMemo](
     "cluster.network-test",
     steps=(
         Step("prepare", gettext_lazy("Create a NetworkPolicy"), _prepare),

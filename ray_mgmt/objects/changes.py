@@ -10,7 +10,7 @@ from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from console.operations.models import Operation
 from console.operations.procedures import Procedure
-from ray_mgmt.core.live_object import start_change
+from ray_mgmt.core.live_object import Params, start_change
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.objects.queries import RayObject, no_such
@@ -41,10 +41,8 @@ def maker_of(obj: Object) -> Object | None:
 
 def maker_row(family: RelatedObjects) -> MirroredObject | None:
     """Likewise, from the mirror."""
-    makers = MirroredObject.objects.filter(cluster=family.cluster, uid=family.row.parent_uid, kind__in=BY_KIND).defer(
-        "body"
-    )
-    return makers.first() if family.row.parent_uid else None
+    owners = MirroredObject.objects.filter(cluster=family.cluster, uid=family.row.parent_uid, kind__in=BY_KIND)
+    return owners.defer("body").first() if family.row.parent_uid else None
 
 
 def require_own(obj: Object) -> None:
@@ -54,9 +52,9 @@ def require_own(obj: Object) -> None:
 
 def begin(
     ray: RayObject,
-    procedure: Procedure,
+    procedure: Procedure[Params, Any],
     title: str,
-    params: Object | None = None,
+    params: Params,
     *,
     role: Role = Role.DEVELOPER,
     **audited: Any,

@@ -1,6 +1,6 @@
 """Every way in which a manifest can get a priority class, against those that an operator has allowed."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,14 +9,16 @@ from colocation.core.qos_classes import BATCH, TIER_LABEL
 from colocation.priorities.actions import allowed_in
 from colocation.profiles.matching import Profiles, classes_given, matching, profiles_in
 from console.clusters.models import Cluster
+from console.core.documents import Document
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.kube.client import Client
-from console.kube.objects import dig
+from console.kube.objects import Object, dig
 from ray_mgmt.core.kuberay_version import KubeRay
+from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.manifests import Manifest
-from ray_mgmt.core.ray_manifest import RayManifest
-from ray_mgmt.preflight.planned_pods import PlannedPod, pod_labels, role_labels, tried, without_marks
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container
+from ray_mgmt.preflight.planned_pods import PlannedPod, planned_pods, pod_labels, role_labels, tried, without_marks
 
 # Volcano's, Kueue's and Koordinator's.
 _LABELS = ("ray.io/priority-class-name", "kueue.x-k8s.io/priority-class", TIER_LABEL)
@@ -49,47 +51,82 @@ class Priorities:
         subjects = [RayManifest(item, KubeRay()) for item in manifests if item.kind.name.startswith("Ray")]
         return [finding for subject in subjects for finding in (*self._named(subject), *self._by_profile(subject))]
 
+    def unallowed_classes(self, client: Client, obj: Object, names: Collection[str] | None = None) -> list[str]:
+        """Those that new pods of a live object would get: in the named groups, or with None in any of its templates."""
+        subject = RayManifest(Manifest(obj, Document(obj)), KubeRay())
+        groups = [item for item in subject.groups if names is None or (item["groupName"].text or "headgroup") in names]
+        submitters = [subject.submitter] if names is None else []
+        found = {place.text for place in self._unallowed_fields(subject, groups, submitters)}
+        found |= {name for _template, name, _profile in self._unallowed_profiles(subject, groups, submitters)}
+        # The API server stores a template with no container, from which no pod can be planned.
+        complete = all(item.at("spec", "containers", 0) for item in subject.templates)
+        if not found and complete and all(map(ray_container, subject.groups)):
+            templates = {group["template"].path for group in groups}
+            pods = (
+                pod for pod in planned_pods(subject, self.namespace) if names is None or pod.place.path in templates
+            )
+            found = {self._unallowed_by_webhook(client, pod, tried(client, pod)[0]) for pod in pods} - {""}
+        return sorted(found)
+
     def _named(self, subject: RayManifest) -> Iterator[Finding]:
-        templates = [*(group["template"] for group in subject.groups), subject.job["submitterPodTemplate"]]
-        labels = [item.at("metadata", "labels") for item in (subject.root, *templates)]
-        labels += [group["labels"] for group in subject.groups]
-        places = [template.at("spec", "priorityClassName") for template in templates]
-        # The batch tier, as a label, only lowers a pod.
-        places += [held[key] for held in labels for key in _LABELS if (key, held[key].text) != (TIER_LABEL, BATCH)]
-        for place in places:
+        for place in self._unallowed_fields(subject, subject.groups, [subject.job["submitterPodTemplate"]]):
             # The system's classes are among the fields that always need an operator.
-            is_system = place.key == "priorityClassName" and place.text.startswith("system-")
-            if not self._allows(place.text) and not is_system:
+            if not (place.key == "priorityClassName" and place.text.startswith("system-")):
                 message = _("An operator has not allowed the priority class %(name)s in this namespace.")
                 yield place.error("needs-operator", message, self._fix(), place.remove(), name=place.text)
 
+    def _unallowed_fields(
+        self, subject: RayManifest, groups: list[ManifestField], submitters: list[ManifestField]
+    ) -> list[ManifestField]:
+        templates = [*(group["template"] for group in groups), *submitters]
+        labels = [item.at("metadata", "labels") for item in (subject.root, *templates)]
+        labels += [group["labels"] for group in groups]
+        places = [template.at("spec", "priorityClassName") for template in templates]
+        # The batch tier, as a label, only lowers a pod.
+        places += [held[key] for held in labels for key in _LABELS if (key, held[key].text) != (TIER_LABEL, BATCH)]
+        return [place for place in places if not self._allows(place.text)]
+
     def _by_profile(self, subject: RayManifest) -> Iterator[Finding]:
-        """What a profile gives a pod whatever its author writes is the operator's own choice."""
-        pods = [(group["template"], pod_labels(subject, group), role_labels(group)) for group in subject.groups]
-        submitter = {label.key: label.text for label in subject.submitter.at("metadata", "labels").entries()}
-        for template, labels, unavoidable in [*pods, (subject.submitter, submitter, {})]:
+        for template, name, profile in self._unallowed_profiles(subject, subject.groups, [subject.submitter]):
+            message = _(
+                "Its pods' labels select the profile %(profile)s, which gives them the priority class "
+                "%(name)s. An operator has not allowed that in this namespace."
+            )
+            yield template.error("needs-operator", message, self._fix(), name=name, profile=profile)
+
+    def _unallowed_profiles(
+        self, subject: RayManifest, groups: list[ManifestField], submitters: list[ManifestField]
+    ) -> Iterator[tuple[ManifestField, str, str]]:
+        """Template, class and profile. A class that a pod gets whatever its author writes is the operator's choice."""
+        pods = [(group["template"], pod_labels(subject, group), role_labels(group)) for group in groups]
+        for template in submitters:
+            pods.append(
+                (template, {label.key: label.text for label in template.at("metadata", "labels").entries()}, {})
+            )
+        for template, labels, unavoidable in pods:
             for name, profile in self._given(labels).items():
                 if not self._allows(name) and name not in self._given(unavoidable):
-                    message = _(
-                        "Its pods' labels select the profile %(profile)s, which gives them the priority class "
-                        "%(name)s. An operator has not allowed that in this namespace."
-                    )
-                    yield template.error("needs-operator", message, self._fix(), name=name, profile=profile)
+                    yield template, name, profile
 
     def check_admitted(self, client: Client, planned: PlannedPod, admitted: PlannedPod) -> Iterator[Finding]:
-        """After a dry run, for webhooks whose rules the console cannot read. It tries a plain pod to compare."""
-        spec = admitted.obj["spec"]
-        name, plain = spec.get("priorityClassName", ""), without_marks(planned)
-        if self._allows(name) or name in self._given(plain.obj["metadata"]["labels"]):
-            return
-        if name == BATCH and reclaimed.is_reclaimed(planned.obj):
-            return  # By the console's profile as an earlier release wrote it.
-        if spec.get("priority", 0) > dig(tried(client, plain)[0].obj, "spec", "priority", default=0):
+        """After a dry run, for webhooks whose rules the console cannot read."""
+        if name := self._unallowed_by_webhook(client, planned, admitted):
             message = _(
                 "The cluster gives its pods the priority class %(name)s, for their labels or annotations. "
                 "An operator has not allowed that in this namespace."
             )
             yield planned.place.error("needs-operator", message, self._fix(), name=name)
+
+    def _unallowed_by_webhook(self, client: Client, planned: PlannedPod, admitted: PlannedPod) -> str:
+        """The admitted pod's class, if it ranks above that of the same pod without its labels and annotations."""
+        spec = admitted.obj["spec"]
+        name: str = spec.get("priorityClassName", "")
+        plain = without_marks(planned)
+        if self._allows(name) or name in self._given(plain.obj["metadata"]["labels"]):
+            return ""
+        if name == BATCH and reclaimed.is_reclaimed(planned.obj):
+            return ""  # By the console's profile as an earlier release wrote it.
+        return name if spec.get("priority", 0) > dig(tried(client, plain)[0].obj, "spec", "priority", default=0) else ""
 
     def _fix(self) -> str:
         if not self._listed:

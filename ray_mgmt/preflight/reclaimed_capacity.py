@@ -10,14 +10,17 @@ from colocation.core import kinds
 from colocation.core.amounts import RESOURCES, Amounts, as_quantity
 from colocation.core.installation import Installation
 from colocation.core.nodes import Node, nodes_of
+from colocation.core.summaries import NodeColocation
 from colocation.policy import known_settings
 from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster
+from console.core import messages
 from console.core.messages import gettext as _
 from console.kube import pods
 from console.kube.kinds import DEPLOYMENT
 from console.kube.objects import Object, dig
 from console.mirror.registry import extend
+from console.mirror.summaries import NodeSummary, Summary
 from ray_mgmt.core.reclaimed import Placement
 from ray_mgmt.preflight.capacity import obstacle_on
 
@@ -32,9 +35,18 @@ class ReclaimedCapacity:
     """Why a head of the size asked about would wait, if it would."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class BatchSchedulerSummary(Summary):
+    """What this module adds to a Deployment's summary."""
+
+    batch_scheduler: str = ""
+    """The value of the KubeRay operator's `--batch-scheduler`."""
+
+
 def placement_on(site: Installation, obj: Object | None = None) -> Placement:
-    operators = components_of(KUBERAY, site.cluster).values_list("summary__batch_scheduler", flat=True)
-    by_volcano = "volcano" in operators or dig(obj, "metadata", "labels", "ray.io/scheduler-name") == "volcano"
+    summaries = components_of(KUBERAY, site.cluster).values_list("summary", flat=True)
+    schedulers = {BatchSchedulerSummary.read(summary).batch_scheduler for summary in summaries}
+    by_volcano = "volcano" in schedulers or dig(obj, "metadata", "labels", "ray.io/scheduler-name") == "volcano"
     return Placement("" if by_volcano else site.scheduler, by_volcano)
 
 
@@ -76,10 +88,7 @@ def capacity_for(
     if obstacle := why_not(site):
         return ReclaimedCapacity(obstacle, 0, "")
     open_nodes = _open_nodes(nodes_of(site.cluster), {"nodeSelector": dict(selector), "tolerations": list(tolerations)})
-    workers = sum(
-        min(((node.reclaimable or Amounts()) - node.reclaimed).holds(each), max(node.facts["pods"] - len(node.pods), 0))
-        for node in open_nodes
-    )
+    workers = sum(_workers_fitting(node, each) for node in open_nodes)
     return ReclaimedCapacity("", workers, loss_under(site, placement_on(site, obj)))
 
 
@@ -101,8 +110,13 @@ def why_no_capacity(site: Installation, specs: Sequence[Object], leaving: Collec
             else _("The head needs %(cpu)s CPUs and %(memory)s of ordinary capacity, which no node has left.")
         )
         amounts = {name: as_quantity(name, asked[name]) for name in RESOURCES}
-        return " ".join([message % amounts, _("It displaces no other pod, so it would wait.")])
+        return messages.join(message % amounts, _("It displaces no other pod, so it would wait."))
     return ""
+
+
+def _workers_fitting(node: Node, each: Amounts) -> int:
+    free_slots = max(NodeColocation.of(node.row).pods - len(node.pods), 0)
+    return min(((node.reclaimable or Amounts()) - node.reclaimed).holds(each), free_slots)
 
 
 def _open_nodes(nodes: list[Node], spec: Object) -> list[Node]:
@@ -110,7 +124,8 @@ def _open_nodes(nodes: list[Node], spec: Object) -> list[Node]:
 
 
 def _as_object(node: Node) -> Object:
-    return {"metadata": {"name": node.name, "labels": node.row.labels}, "spec": {"taints": node.row.summary["taints"]}}
+    taints = NodeSummary.of(node.row).taints
+    return {"metadata": {"name": node.name, "labels": node.row.labels}, "spec": {"taints": taints}}
 
 
 def _batch_scheduler(deployment: Object) -> str:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from console.core import messages
 from console.core.documents import Document
 from console.core.findings import Finding
 from console.core.messages import gettext as _
@@ -77,7 +78,7 @@ def _turned_on(subject: RayManifest, kept: Object | None) -> Authenticated:
     fix = _("The console and the cluster's own pods have it. Other programs find it in the Ray cluster's Secret.")
     if version and version < AGENTS_SINCE:
         agents = _("Before Ray 2.54, the agent on each pod takes jobs without the token. Only the network guards it.")
-        message = f"{message} {agents}"
+        message = messages.join(message, agents)
         fix = _("Use Ray 2.54 or later, unless this cluster enforces NetworkPolicies.")
     notes = [subject.cluster["authOptions"].info(_CODE, message, fix)]
     # The operator refuses a token unless this field says that Ray can use one.

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, NoReturn
 from django.utils import timezone
 
 from colocation.core import kinds
-from colocation.core.mirrored import KEY
 from colocation.core.qos_classes import GANG_NAME, GANG_SIZE, PROD
 from colocation.core.reclaimed import PROFILE_NAME, ensure_class, ensure_profile, needs_repair
+from colocation.core.summaries import PodColocation
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
@@ -29,12 +29,12 @@ from console.mirror.registry import extend
 from console.mirror.threads import in_background_thread
 from console.operations.actions import start
 from console.operations.models import Operation, State
-from console.operations.procedures import Procedure, Step
-from console.operations.run import Run
+from console.operations.procedures import Params, Procedure, Step
+from console.operations.run import Empty, Run
 from console.web.api.etags import editing
 from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.job_status import has_ended
-from ray_mgmt.core.live_object import current, remove_pods, rewrite
+from ray_mgmt.core.live_object import RayObjectParams, current, params_for, remove_pods, rewrite
 from ray_mgmt.core.worker_groups import cluster_spec
 
 _KEPT = "has_marks_to_keep"
@@ -88,8 +88,8 @@ def _out_of_date(cluster: Cluster, scope: ChangeSet) -> Iterator[MirroredObject]
         pods = rows(cluster, POD.name).filter(namespace=row.namespace, parent_uid=row.uid)
         members = [
             Member(name, size, bool(node))
-            for gang, node in pods.values_list(f"summary__{KEY}__gang", "node")
-            for name, size in [gang or ("", "")]
+            for summary, node in pods.values_list("summary", "node")
+            for name, size in [PodColocation.read(summary).gang or ("", "")]
         ]
         repair(repaired := copy.deepcopy(row.body), members)
         gang = gangs.name_and_size(mapping_at(cluster_spec(repaired), "headGroupSpec"))[0]
@@ -100,22 +100,30 @@ def _out_of_date(cluster: Cluster, scope: ChangeSet) -> Iterator[MirroredObject]
 def start_repairs(cluster: Cluster, scope: ChangeSet) -> None:
     if None in scope.whole and needs_repair(cluster):
         title = _("Make reclaimed pods yield to all others")
-        _start_once(cluster, REPAIR_PROFILE, f"{kinds.PROFILE.name}/{PROFILE_NAME}", title=title, params={})
+        _start_once(cluster, REPAIR_PROFILE, f"{kinds.PROFILE.name}/{PROFILE_NAME}", title, Empty())
     for row in _out_of_date(cluster, scope):
         title = _("Update the gang and the priority of %(kind)s %(name)s") % {"kind": row.kind, "name": row.name}
-        params = {"kind": row.kind, "name": row.name, "uid": row.uid}
-        _start_once(
-            cluster, REPAIR_OBJECT, f"{row.namespace}/{row}", title=title, params=params, namespace=row.namespace
-        )
+        _start_once(cluster, REPAIR_OBJECT, f"{row.namespace}/{row}", title, params_for(row), row.namespace)
 
 
-def _start_once(cluster: Cluster, procedure: Procedure, target: str, **details: Any) -> None:
+def _start_once(
+    cluster: Cluster, procedure: Procedure[Params, Any], target: str, title: str, params: Params, namespace: str = ""
+) -> None:
     with editing(f"{procedure.kind}/{cluster.pk}/{target}", "", str):
         earlier = Operation.objects.filter(cluster=cluster, target=target, kind=procedure.kind)
         last = earlier.only("state", "finished_at").first()
         pause = _AFTER_SUCCESS if last and last.state == State.SUCCEEDED else _AFTER_FAILURE
         if last is None or (last.finished_at and last.finished_at < timezone.now() - pause):
-            start(Access.system("reclaimed capacity"), procedure, cluster, role=Role.OPERATOR, target=target, **details)
+            start(
+                Access.system("reclaimed capacity"),
+                procedure,
+                cluster,
+                role=Role.OPERATOR,
+                target=target,
+                title=title,
+                params=params,
+                namespace=namespace,
+            )
 
 
 async def keep_repairing(followed: Followed) -> NoReturn:
@@ -136,7 +144,7 @@ def _repair_profile(run: Run) -> None:
         ensure_profile(run)
 
 
-def _pods(run: Run) -> list[Object]:
+def _pods(run: Run[RayObjectParams]) -> list[Object]:
     labelled = run.client.list(POD, run.operation.namespace, selector=f"ray.io/cluster={run.params['name']}")
     return [pod for pod in labelled if controller_uid(pod) == run.params["uid"]]
 
@@ -146,11 +154,11 @@ def _member(pod: Object) -> Member:
     return Member(notes.get(GANG_NAME, ""), notes.get(GANG_SIZE, ""), bool(pod["spec"].get("nodeName")))
 
 
-def _repair_templates(run: Run) -> None:
+def _repair_templates(run: Run[RayObjectParams]) -> None:
     rewrite(run, lambda obj: repair(obj, [_member(pod) for pod in _pods(run)]))
 
 
-def _replace_waiting_pods(run: Run) -> None:
+def _replace_waiting_pods(run: Run[RayObjectParams]) -> None:
     """Only pods that have no node, so nothing that runs is lost."""
     head = cluster_spec(current(run))["headGroupSpec"]
     gang, lost_priority = gangs.name_and_size(head)[0], dig(head, "template", "spec", "priorityClassName") != PROD
@@ -167,7 +175,7 @@ def _replace_waiting_pods(run: Run) -> None:
 REPAIR_PROFILE = Procedure(
     "colocation.repair-profile", (Step("write", gettext_lazy("Write the object"), _repair_profile),)
 )
-REPAIR_OBJECT = Procedure(
+REPAIR_OBJECT = Procedure[RayObjectParams](
     "ray.repair-marks",
     (
         Step("write", gettext_lazy("Update its templates"), _repair_templates),

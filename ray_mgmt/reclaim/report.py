@@ -6,9 +6,9 @@ from datetime import datetime
 
 from colocation.core.amounts import Amounts
 from colocation.core.installation import Installation
-from colocation.core.mirrored import KEY
 from colocation.core.nodes import nodes_of
 from colocation.core.qos_classes import SCHEDULER
+from colocation.core.summaries import PodColocation
 from colocation.policy.config_maps import Stored
 from colocation.policy.effective import on_node
 from colocation.policy.prediction import best_effort_cores
@@ -76,7 +76,7 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
 
 def _outranking(ray: RayObject, pods: list[MirroredObject]) -> Iterator[Finding]:
     """What the console cannot mend without ending pods that run."""
-    if above := [pod.name for pod in pods if dig(pod.summary, KEY, "priority_value", default=0) > 0]:
+    if above := [pod.name for pod in pods if PodColocation.of(pod).priority_value > 0]:
         message = _("Some workers rank above ordinary pods, which the kubelet may evict before them.")
         fix = _("Delete these pods when their work allows. If their replacements do too, a profile is the cause.")
         evidence = "\n".join(above[:10])
@@ -97,12 +97,12 @@ def _placement(site: Installation, ray: RayObject, groups: list[Object]) -> Iter
 
 
 def _batch_of(pod: MirroredObject) -> Amounts:
-    return Amounts(**dig(pod.summary, KEY, "batch", default={}))
+    return PodColocation.of(pod).batch_requests
 
 
 def _throttling(site: Installation, pods: list[MirroredObject]) -> Iterator[Finding]:
     policy, short = Stored.mirrored(site).policy, []
-    for node in nodes_of(site.cluster, {pod.summary["node"] for pod in pods if _batch_of(pod)}):
+    for node in nodes_of(site.cluster, {pod.node for pod in pods if _batch_of(pod)}):
         cores = best_effort_cores(on_node(policy, node), node)
         if cores is not None and cores < 0.9 * node.reclaimed.cpu:
             facts = {"node": node.name, "cores": cores, "asked": node.reclaimed.cpu}

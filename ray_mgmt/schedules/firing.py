@@ -1,4 +1,4 @@
-"""Turning ticks into jobs.
+"""Turning a schedule's ticks into jobs, and deleting the old ones.
 
 A tick fires once, however many beats and workers there are: it is claimed by moving `next_at` on with a conditional
 update, and it stops waiting in the transaction that queues its job.
@@ -22,6 +22,7 @@ from console.operations.models import UNFINISHED, Operation
 from console.web.live.hints import notify
 from ray_mgmt.changes import deletion
 from ray_mgmt.core.job_status import ENDED, has_ended
+from ray_mgmt.core.summaries import RayJobSummary
 from ray_mgmt.core.workloads import RAY_JOBS
 from ray_mgmt.create.actions import check_new, create
 from ray_mgmt.preflight.run import Checked
@@ -30,6 +31,8 @@ from ray_mgmt.schedules.models import Overlap, Schedule, Tick
 from ray_mgmt.schedules.queries import job_template_of, jobs_of
 
 MOST_AT_ONCE = 20
+TICKS_KEPT = 200
+TIME_TO_SAVE_LOG = timedelta(minutes=2)
 LEASE = timedelta(minutes=2)
 SYSTEM = Access.system("schedules")
 State = Tick.State
@@ -185,16 +188,14 @@ def _settle(tick: Tick, state: Tick.State, message: str, detail: str = "") -> No
         announce(tick.schedule)
 
 
-TICKS_KEPT = 200
-TIME_TO_SAVE_LOG = timedelta(minutes=2)
-
-
 def enforce_retention(schedule: Schedule, now: datetime) -> None:
+    """Deletes its oldest ticks, and the finished jobs beyond those that it keeps."""
     if oldest_kept := schedule.ticks.all()[TICKS_KEPT - 1 : TICKS_KEPT].first():
         schedule.ticks.filter(due_at__lt=oldest_kept.due_at).delete()
     if freshness(schedule.cluster, kinds.RAY_JOB.name).state != "live":
         return
     for job in jobs_of(schedule).filter(status__in=ENDED)[schedule.keep :]:
-        ended = datetime.fromisoformat(job.summary["end_time"]) if job.summary["end_time"] else job.created_at
+        end_time = RayJobSummary.of(job).end_time
+        ended = datetime.fromisoformat(end_time) if end_time else job.created_at
         if now - ended >= TIME_TO_SAVE_LOG:
             delete_run(SYSTEM, schedule, job.name)

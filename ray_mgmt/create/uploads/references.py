@@ -1,6 +1,6 @@
 """Uploaded code in an operation's parameters: its ConfigMaps are stored without their data, and filled in later."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from django.utils import timezone
 
@@ -16,27 +16,28 @@ from ray_mgmt.create.uploads.storage import parts_of
 
 class ObjectParams(TypedDict):
     objects: list[Object]
-    upload_parts: list[str]
-    """The names of the ConfigMaps whose `binaryData` is left out."""
+    upload_parts: NotRequired[list[str]]
+    """The names of the ConfigMaps whose `binaryData` is left out. An earlier release stored none."""
 
 
 def refer_to_uploads(cluster: Cluster, objects: list[Object]) -> ObjectParams:
     """Only data that equals the stored upload's is left out, so a ConfigMap's name alone gets nobody's code."""
     stored = _stored_data(cluster, [name for obj in objects if (name := _config_map_name(obj))])
-    params: ObjectParams = {"objects": [], "upload_parts": []}
+    kept: list[Object] = []
+    parts: list[str] = []
     for obj in objects:
         if (name := _config_map_name(obj)) in stored and obj.get("binaryData") == stored[name]:
-            params["upload_parts"].append(name)
-            params["objects"].append({key: value for key, value in obj.items() if key != "binaryData"})
+            parts.append(name)
+            kept.append({key: value for key, value in obj.items() if key != "binaryData"})
         else:
-            params["objects"].append(obj)
+            kept.append(obj)
     # A namespace keeps only its newest uploads, and these must last until the operation runs.
-    used = Upload.objects.filter(cluster=cluster, digest__in=set(map(upload_of_part, params["upload_parts"])))
+    used = Upload.objects.filter(cluster=cluster, digest__in=set(map(upload_of_part, parts)))
     used.update(uploaded_at=timezone.now())
-    return params
+    return {"objects": kept, "upload_parts": parts}
 
 
-def objects_with_uploads(run: Run) -> list[Object]:
+def objects_with_uploads(run: Run[ObjectParams]) -> list[Object]:
     """The objects that `refer_to_uploads` was given."""
     names = run.params.get("upload_parts", [])
     stored = _stored_data(run.cluster, names)
