@@ -1,0 +1,1 @@
+"""Changing Ray objects that exist: scaling, editing, suspending, stopping, replacing pods and deleting."""

@@ -1,3 +1,5 @@
+"""The API routes that change a Ray object."""
+
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response

@@ -36,6 +36,6 @@ class ChangesConfig(AppConfig):
             suspension.RESUME,
         )
         follow(idle_suspension.watch_for_idleness)
-        follow(pod_origins.note_origins)
+        follow(pod_origins.record_origins)
         UNINSTALL_HOOKS[KUBERAY.name] = deletion.KUBERAY_UNINSTALL_HOOKS
         page_sections.add_sections()

@@ -1,4 +1,4 @@
-"""What can be done to many Ray objects at once."""
+"""The bulk actions of the lists of Ray objects."""
 
 from functools import partial
 
@@ -34,10 +34,10 @@ def _counted(plural: str, count: int) -> str:
 
 def ray_rows(access: Access, cluster: Cluster, plural: str) -> Rows[RayObject]:
     workload, verbs = WORKLOADS[plural], {}
-    surveyed: dict[str, Neighbourhood] = {}
+    cache: dict[str, Neighbourhood] = {}
 
     def delete(ray: RayObject) -> Operation:
-        plan = deletion.plan_deletion(access, cluster, workload, ray.row.namespace, ray.row.name, surveyed)
+        plan = deletion.plan_deletion(access, cluster, workload, ray.row.namespace, ray.row.name, cache)
         return deletion.delete(access, cluster, plan, uid=ray.row.uid)
 
     if workload is RAY_JOBS:

@@ -39,49 +39,54 @@ def _of_service(before: Object, after: Object) -> Iterator[Finding]:
     rebuilt, frozen = needs_new_cluster(before, after), dig(after, "spec", "upgradeStrategy", "type") == "None"
     if rebuilt and frozen:
         message = _("With the upgrade strategy None, the running Ray cluster stays as it is, and no new one is built.")
-        yield _note("not-upgraded", "spec.upgradeStrategy.type", message, Severity.WARNING)
+        yield _finding("not-upgraded", "spec.upgradeStrategy.type", message, Severity.WARNING)
     elif rebuilt:
         message = _(
             "KubeRay builds a second Ray cluster, and moves the traffic once its applications run. "
             "Until then there must be room for both."
         )
-        yield _note("new-cluster", "spec.rayClusterConfig", message, Severity.WARNING)
+        yield _finding("new-cluster", "spec.rayClusterConfig", message, Severity.WARNING)
     elif new_sizes(before, after):
         message = _("KubeRay ignores a change of size alone, so the console scales the running Ray cluster too.")
-        yield _note("scaled-in-place", "spec.rayClusterConfig.workerGroupSpecs", message)
+        yield _finding("scaled-in-place", "spec.rayClusterConfig.workerGroupSpecs", message)
     if dig(before, "spec", "serveConfigV2") != dig(after, "spec", "serveConfigV2") and (frozen or not rebuilt):
-        yield _note("served-in-place", "", _("Ray Serve updates the applications in place, on the same Ray cluster."))
+        yield _finding(
+            "served-in-place", "", _("Ray Serve updates the applications in place, on the same Ray cluster.")
+        )
 
 
 def _of_cluster(before: Object, after: Object) -> Iterator[Finding]:
     old, new = groups_by_name(before), groups_by_name(after)
     for name in (name for name in old if name not in new):
         message = _("The group %(name)s goes, with its pods and whatever runs on them.") % {"name": name}
-        yield _note("group-removed", "spec.workerGroupSpecs", message, Severity.WARNING)
+        yield _finding("group-removed", "spec.workerGroupSpecs", message, Severity.WARNING)
     for name in (name for name in new if name in old and desired(new[name]) < desired(old[name])):
         message = _("The group %(name)s loses workers, whether they are busy or not.") % {"name": name}
-        yield _note("scaled-down", "spec.workerGroupSpecs", message, Severity.WARNING)
+        yield _finding("scaled-down", "spec.workerGroupSpecs", message, Severity.WARNING)
     if dig(after, "spec", "suspend") and not dig(before, "spec", "suspend"):
-        yield _note("suspended", "spec.suspend", _("Every pod is deleted, with all that runs on it."), Severity.WARNING)
+        yield _finding(
+            "suspended", "spec.suspend", _("Every pod is deleted, with all that runs on it."), Severity.WARNING
+        )
     old_head, new_head = (cluster_spec(obj).get("headGroupSpec") or {} for obj in (before, after))
     if _head_service(old_head) != _head_service(new_head):
         message = _("KubeRay never updates the head's Service, so its type and ports stay until it is deleted.")
-        yield _note("service-kept", "spec.headGroupSpec", message, Severity.WARNING)
+        yield _finding("service-kept", "spec.headGroupSpec", message, Severity.WARNING)
     pairs = [("headgroup", old_head, new_head), *((name, old[name], new[name]) for name in new if name in old)]
     changed = [name for name, was, becomes in pairs if fingerprint(before, was) != fingerprint(after, becomes)]
     if changed and dig(after, "spec", "upgradeStrategy", "type") == "Recreate":
         message = _("With the upgrade strategy Recreate, every pod is replaced at once.")
-        yield _note("pods-recreated", "spec.upgradeStrategy.type", message, Severity.WARNING)
+        yield _finding("pods-recreated", "spec.upgradeStrategy.type", message, Severity.WARNING)
     elif changed and not dig(before, "spec", "suspend"):
         message = _("Running pods stay as they are until you replace them, from the cluster's page: %(groups)s.")
-        yield _note("pods-kept", "", message % {"groups": ", ".join(changed)})
+        yield _finding("pods-kept", "", message % {"groups": ", ".join(changed)})
 
 
 def _head_service(head: Object) -> Object:
+    """The fields that KubeRay builds the head's Service from."""
     container = dig(head, "template", "spec", "containers", 0, default={})
     ports = [pick(port, "name", "containerPort") for _path, port in specs.entries(container, "ports", "")]
     return {"type": head.get("serviceType") or "ClusterIP", "service": head.get("headService"), "ports": ports}
 
 
-def _note(code: str, field: str, message: str, severity: Severity = Severity.INFO) -> Finding:
+def _finding(code: str, field: str, message: str, severity: Severity = Severity.INFO) -> Finding:
     return Finding(code=code, field=field, message=message, severity=severity)

@@ -67,31 +67,31 @@ def plan_deletion(
     workload: Workload,
     namespace: str,
     name: str,
-    surveyed: dict[str, Neighbourhood] | None = None,
+    cache: dict[str, Neighbourhood] | None = None,
 ) -> DeletionPlan:
     """Reads the cluster itself, since a mirror that lags could miss that something is in use.
 
-    Plans that are made together share `surveyed`, so that each namespace is read once.
+    Plans that are made together share `cache`, so that each namespace is read once.
     """
-    surveyed = {} if surveyed is None else surveyed
+    cache = {} if cache is None else cache
     access.require(Role.DEVELOPER, cluster, namespace)
     with asking_cluster(), client_for(cluster) as client:
         obj = client.find(workload.kind, namespace, name)
         if obj is None:
             raise no_such(workload, namespace, name)
-        around = surveyed[namespace] = surveyed.get(namespace) or neighbourhood(client, namespace)
+        listed = cache[namespace] = cache.get(namespace) or list_namespace(client, namespace)
     uid = obj["metadata"]["uid"]
     ray_clusters = {
         other["metadata"]["name"]: other["metadata"]["uid"]
-        for other in around.users
+        for other in listed.users
         if other["kind"] == kinds.RAY_CLUSTER.name and uid in {other["metadata"]["uid"], controller_uid(other)}
     }
     services = [
         item["metadata"]["name"]
-        for item in around.candidates
+        for item in listed.candidates
         if item["kind"] == kinds.SERVICE.name and controller_uid(item) in {uid, *ray_clusters.values()}
     ]
-    related = dependents(obj, set(ray_clusters), around)
+    related = dependents(obj, set(ray_clusters), listed)
     jobs = unfinished_jobs(cluster, namespace, list(ray_clusters))
     return DeletionPlan(workload, namespace, name, uid, sorted(ray_clusters), services, related, jobs)
 
@@ -99,7 +99,7 @@ def plan_deletion(
 def delete(
     access: Access, cluster: Cluster, plan: DeletionPlan, *, uid: str = "", taking: Collection[str] | None = None
 ) -> Operation:
-    """`taking` names the companions to delete, as `Kind/name`; None takes those that go by default.
+    """`taking` names the dependents to delete too, as `Kind/name`; None takes those that go by default.
 
     `uid` is that of the object the user saw, if they saw one.
     """
@@ -130,7 +130,7 @@ def delete(
     )
 
 
-def neighbourhood(client: Client, namespace: str) -> Neighbourhood:
+def list_namespace(client: Client, namespace: str) -> Neighbourhood:
     def every(kind: kinds.Kind) -> list[Object]:
         listed = client.list(kind, namespace, metadata_only=kind is kinds.CONFIG_MAP)
         return [item | {"kind": kind.name} for item in listed]
@@ -149,15 +149,15 @@ def _delete_workload(run: Run[DeleteParams]) -> None:
     run.log(_("%(name)s: deleted.") % {"name": f"{kind.name} {name}"})
 
 
-def _delete_companions(run: Run[DeleteParams]) -> None:
+def _delete_dependents(run: Run[DeleteParams]) -> None:
     namespace, params = run.operation.namespace, run.params
-    around = neighbourhood(run.client, namespace) if params["companions"] else Neighbourhood([], [])
-    for item in around.candidates:
+    listed = list_namespace(run.client, namespace) if params["companions"] else Neighbourhood([], [])
+    for item in listed.candidates:
         meta = item["metadata"]
         if meta["uid"] not in params["companions"]:
             continue
         name = f"{item['kind']} {meta['name']}"
-        if user := user_of(item, params["uid"], set(params["ray_clusters"]), around):
+        if user := user_of(item, params["uid"], set(params["ray_clusters"]), listed):
             run.log(_("%(name)s: kept, since %(user)s uses it.") % {"name": name, "user": user})
         else:
             run.client.delete(ALLOWED[item["kind"]], namespace, meta["name"], uid=meta["uid"])
@@ -171,27 +171,27 @@ DELETE = Procedure[DeleteParams, LogWaitMemo](
     steps=(
         SAVE_LOGS,
         Step("delete", gettext_lazy("Delete it"), _delete_workload),
-        Step("companions", gettext_lazy("Delete its ConfigMaps and Services"), _delete_companions),
+        Step("companions", gettext_lazy("Delete its ConfigMaps and Services"), _delete_dependents),
     ),
     objection=jobs_begun_since,
 )
 
 
-def _companions(client: Client, workloads: list[uninstall.Workload]) -> list[uninstall.Workload]:
-    """Every Ray object goes, so what only Ray objects share goes too."""
+def _dependents_of_all(client: Client, workloads: list[uninstall.Workload]) -> list[uninstall.Workload]:
+    """For KubeRay's uninstall. It deletes every Ray object, so what only Ray objects share is deleted too."""
     found = []
     for namespace in sorted({workload.namespace for workload in workloads}):
-        around = neighbourhood(client, namespace)
-        leaving = [user for user in around.users if user["kind"] in BY_KIND]
-        staying = Neighbourhood(around.candidates, [user for user in around.users if user["kind"] not in BY_KIND])
+        listed = list_namespace(client, namespace)
+        leaving = [user for user in listed.users if user["kind"] in BY_KIND]
+        staying = Neighbourhood(listed.candidates, [user for user in listed.users if user["kind"] not in BY_KIND])
         ray_clusters = {obj["metadata"]["name"] for obj in leaving if obj["kind"] == kinds.RAY_CLUSTER.name}
         going = {item.uid for obj in leaving for item in dependents(obj, ray_clusters, staying) if item.goes}
         found += [
             uninstall.Workload(ALLOWED[item["kind"]], owned=False, held=False, **pick(meta, "namespace", "name", "uid"))
-            for item in around.candidates
+            for item in listed.candidates
             if (meta := item["metadata"])["uid"] in going
         ]
     return found
 
 
-KUBERAY_UNINSTALL_HOOKS = UninstallHooks(before_deleting=wait_for_logs, companions=_companions)
+KUBERAY_UNINSTALL_HOOKS = UninstallHooks(before_deleting=wait_for_logs, companions=_dependents_of_all)

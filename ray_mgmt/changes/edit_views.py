@@ -32,7 +32,7 @@ def serve_config(request: HttpRequest, **route: str) -> HttpResponse:
 def _edit(
     request: HttpRequest,
     ray: RayObject,
-    part: str,
+    editor: str,
     text_of: Callable[[Object], str],
     review_of: Callable[[RayObject, Object, str], editing.Review],
 ) -> HttpResponse:
@@ -40,7 +40,7 @@ def _edit(
     if request.method != "POST":
         live = editing.editable(ray)
         form = Form(None, serializers.Edit, {"text": text_of(live)})
-        return show(request, ray, "edit", form=form, part=part, revision=revision_of(live))
+        return show(request, ray, "edit", form=form, editor=editor, revision=revision_of(live))
     form = Form(request, serializers.Edit)
     if form.is_valid():
         with form.showing_problems():
@@ -53,7 +53,7 @@ def _edit(
             elif review.diff and request.POST.get("reviewed") == seal:
                 return follow(editing.apply(ray, review))
         stale = any(finding.code == Stale.code for finding in form.findings)
-    context = {"part": part, "revision": revision, "review": None if form.refused else review, "seal": seal}
+    context = {"editor": editor, "revision": revision, "review": None if form.refused else review, "seal": seal}
     return show(request, ray, "edit", form=form, stale=stale, **context)
 
 

@@ -23,7 +23,7 @@ from console.web.api.etags import require_unchanged
 from ray_mgmt.changes import priority_check
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
 from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
-from ray_mgmt.changes.scaling import SWEEP, scale_clusters_of
+from ray_mgmt.changes.scaling import DELETE_ORPHAN_PODS, scale_clusters_of
 from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.diffs import changed_fields, for_the_record
@@ -45,7 +45,7 @@ class EditParams(RayObjectParams, _Revisions):
     wanted: Object
     """Only where this differs from `base` is the live object changed."""
     sizes: NotRequired[dict[str, dict[str, int]]]
-    """By group, for a RayService that keeps its running clusters."""
+    """By group, for a RayService that keeps its running clusters. Earlier releases could leave it out."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Review:
 
 
 def editable(ray: RayObject, revision: str = "") -> Object:
-    """The live object. With a `revision`, only if that is still its own."""
+    """Reads the live object for an edit. Raises Stale if a `revision` is given and is not its current one."""
     live = read_live(ray)
     require_own(live)
     require_unchanged(revision, revision_of(live))
@@ -85,9 +85,9 @@ def review_serve_config(ray: RayObject, live: Object, text: str) -> Review:
     if len(documents) != 1 or not isinstance(dig(documents[0].data, "applications"), list):
         message = _("A Serve config is one YAML document, with a list under “applications”.")
         raise Refused([Finding(code="serve-config", field="spec.serveConfigV2", message=message)])
-    wanted = clean_manifest(live)
-    wanted["spec"]["serveConfigV2"] = text
-    return review(ray, live, as_manifest(wanted))
+    edited = clean_manifest(live)
+    edited["spec"]["serveConfigV2"] = text
+    return review(ray, live, as_manifest(edited))
 
 
 def as_manifest(obj: Object) -> Manifest:
@@ -97,24 +97,24 @@ def as_manifest(obj: Object) -> Manifest:
 def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     """Changes nothing. The findings are pre-flight's, the dry run's, and what KubeRay will do with the edit."""
     original, system = as_manifest(clean_manifest(live)), Access.system("edit")
-    wanted, notes = _within_bounds(live, manifest)
-    _keep_marks(original.obj, wanted)
-    only_serve = _only_serve(original.obj, wanted)
+    edited, left_out = _without_managed_fields(live, manifest)
+    _update_colocation_metadata(original.obj, edited)
+    only_serve = _only_serve(original.obj, edited)
     checker, namespace = system if only_serve else ray.access, ray.row.namespace
     was = preflight(system, ray.cluster, [original], namespace, editing=True)
-    checked = preflight(checker, ray.cluster, [replace(manifest, obj=wanted)], namespace, editing=True)
-    findings = [*_excusing(was.findings, checked.findings), *notes]
-    if gangs.has_gang(cluster_spec(wanted)):
+    checked = preflight(checker, ray.cluster, [replace(manifest, obj=edited)], namespace, editing=True)
+    findings = [*_downgrade_known_errors(was.findings, checked.findings), *left_out]
+    if gangs.has_gang(cluster_spec(edited)):
         findings = [item for item in findings if item.code != "gang-size"]
     if has_error(findings):
         return Review(findings)
-    base, wanted = was.manifests[0].obj, checked.manifests[0].obj
-    if isinstance(result := _tried(ray, carried_over(live, base, wanted)), ApiError):
+    base, edited = was.manifests[0].obj, checked.manifests[0].obj
+    if isinstance(result := _dry_run(ray, carried_over(live, base, edited)), ApiError):
         return Review([*findings, *refusals(manifest, result)])
     params: EditParams = {
         **params_for(ray.row),
         "base": base,
-        "wanted": wanted,
+        "wanted": edited,
         "from": revision_of(live),
         "to": revision_of(result),
         "sizes": {},
@@ -133,42 +133,42 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     )
 
 
-def _only_serve(base: Object, wanted: Object) -> bool:
-    """A Serve config reaches no further than the pods already do, whoever allowed them that."""
-    return set(changed_fields(base, wanted)) <= {"spec.serveConfigV2"}
+def _only_serve(base: Object, edited: Object) -> bool:
+    """A developer may edit the Serve config of any service, since it gives the pods no new privilege."""
+    return set(changed_fields(base, edited)) <= {"spec.serveConfigV2"}
 
 
-def _within_bounds(live: Object, manifest: Manifest) -> tuple[Object, list[Finding]]:
-    """Without what is not an editor's to set, and with a note for each thing left out."""
-    wanted, notes = clean_manifest(manifest.obj), []
+def _without_managed_fields(live: Object, manifest: Manifest) -> tuple[Object, list[Finding]]:
+    """Undoes edits to fields that the operator or the autoscaler manages, with a finding for each."""
+    edited, left_out = clean_manifest(manifest.obj), []
     running, written = groups_by_name(live), groups_by_name(manifest.obj)
-    left_to_autoscaler = live["kind"] == kinds.RAY_CLUSTER.name and is_autoscaled(live) and is_autoscaled(wanted)
-    for name, group in groups_by_name(wanted).items():
+    left_to_autoscaler = live["kind"] == kinds.RAY_CLUSTER.name and is_autoscaled(live) and is_autoscaled(edited)
+    for name, group in groups_by_name(edited).items():
         if dig(written[name], "scaleStrategy", "workersToDelete"):
             message = _(
                 "The workersToDelete of %(name)s are left out: the operator would delete any pod of such a name."
             )
-            notes.append(message % {"name": name})
+            left_out.append(message % {"name": name})
         if left_to_autoscaler and name in running and group.get("replicas") != running[name].get("replicas"):
             group["replicas"] = running[name].get("replicas")
             message = _("The autoscaler sets the replicas of %(name)s, so they stay. Set the minimum and maximum.")
-            notes.append(message % {"name": name})
+            left_out.append(message % {"name": name})
     # The operator resumes only on an explicit false.
-    if dig(live, "spec", "suspend") and isinstance(wanted.get("spec"), dict):
-        wanted["spec"]["suspend"] = dig(wanted, "spec", "suspend", default=False)
-    return wanted, [Finding(code="left-out", severity=Severity.INFO, message=note) for note in notes]
+    if dig(live, "spec", "suspend") and isinstance(edited.get("spec"), dict):
+        edited["spec"]["suspend"] = dig(edited, "spec", "suspend", default=False)
+    return edited, [Finding(code="left-out", severity=Severity.INFO, message=note) for note in left_out]
 
 
-def _keep_marks(before: Object, wanted: Object) -> None:
-    """The console's own marks follow an edit, but are never the reason for which KubeRay replaces pods."""
-    if not reclaimed.replaces_pods(wanted) or needs_new_cluster(before, wanted):
-        reclaimed.bring_up_to_date(wanted)
-    elif gangs.has_gang(spec := cluster_spec(wanted)):
+def _update_colocation_metadata(before: Object, edited: Object) -> None:
+    """Updates the console's gang and priority settings, unless that alone would make KubeRay replace the pods."""
+    if not reclaimed.replaces_pods(edited) or needs_new_cluster(before, edited):
+        reclaimed.bring_up_to_date(edited)
+    elif gangs.has_gang(spec := cluster_spec(edited)):
         gangs.take_in_new_groups(spec)
 
 
-def _excusing(old: list[Finding], new: list[Finding]) -> list[Finding]:
-    """A fault that the object has already must not block the edit that mends another."""
+def _downgrade_known_errors(old: list[Finding], new: list[Finding]) -> list[Finding]:
+    """Errors that the object already had become warnings, so that they can be fixed one edit at a time."""
     known = {(item.code, item.field, item.message) for item in old}
     return [
         replace(item, severity=Severity.WARNING)
@@ -178,8 +178,8 @@ def _excusing(old: list[Finding], new: list[Finding]) -> list[Finding]:
     ]
 
 
-def _tried(ray: RayObject, obj: Object) -> Object | ApiError:
-    """As the cluster would store it, or the cluster's objection."""
+def _dry_run(ray: RayObject, obj: Object) -> Object | ApiError:
+    """The object as the API server would store it, or the error with which it refuses it."""
     with asking_cluster(), client_for(ray.cluster) as client:
         for _try in range(TRIES):
             try:
@@ -221,12 +221,12 @@ def _write(run: Run[EditParams, BegunMemo]) -> None:
 
 def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
     params = cast(EditParams, operation.params.open())
-    base, wanted = params["base"], params["wanted"]
+    base, edited = params["base"], params["wanted"]
     system = Access.system("edit")
-    checker = system if _only_serve(base, wanted) else access
+    checker = system if _only_serve(base, edited) else access
     was = preflight(system, cluster, [as_manifest(base)], operation.namespace, editing=True)
-    now = preflight(checker, cluster, [as_manifest(wanted)], operation.namespace, editing=True)
-    findings = _excusing(was.findings, now.findings)
+    now = preflight(checker, cluster, [as_manifest(edited)], operation.namespace, editing=True)
+    findings = _downgrade_known_errors(was.findings, now.findings)
     if (sizes := params.get("sizes")) and (live := priority_check.target_of(cluster, operation)):
         findings += priority_check.check_resize(access, cluster, live, sizes)
     return refusal_now(findings) or jobs_begun_since(access, cluster, operation)
@@ -234,6 +234,9 @@ def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
 
 _WRITE = Step("write", gettext_lazy("Apply the edit"), _write)
 EDIT_CLUSTER = Procedure[EditParams, BegunMemo](
-    "ray.edit", (_WRITE, SWEEP), undo=replace(SWEEP, name="sweep-anyway"), objection=_objection
+    "ray.edit",
+    (_WRITE, DELETE_ORPHAN_PODS),
+    undo=replace(DELETE_ORPHAN_PODS, name="sweep-anyway"),
+    objection=_objection,
 )
 EDIT_SERVICE = Procedure[EditParams, BegunMemo]("ray.edit-service", (_WRITE,), objection=_objection)

@@ -36,16 +36,16 @@ from ray_mgmt.core.ray_client import RayClient, ask_in_step
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.history.unfinished_jobs import unfinished_ray_jobs
-from ray_mgmt.objects.changes import begin, maker_row, require_developer
+from ray_mgmt.objects.changes import begin, owner_row, require_developer
 from ray_mgmt.objects.queries import RayObject
 
-BETWEEN_LOOKS = timedelta(seconds=15)
-_REST_SECONDS, _LOOK_SECONDS = 3, 45
+CHECK_INTERVAL = timedelta(seconds=15)
+_REST_SECONDS, _CHECK_SECONDS = 3, 45
 LONGEST_TERMINAL = timedelta(hours=24)
 """A web process that is killed leaves its terminals open on the record."""
 
-EXPECTED: list[Callable[[RelatedObjects], bool]] = []
-"""Other features' ways to say that a job is to come."""
+EXPECTED_JOB_CHECKS: list[Callable[[RelatedObjects], bool]] = []
+"""Functions of other features that say whether a job is going to run on a Ray cluster."""
 
 
 class SuspendIdleParams(RayObjectParams):
@@ -55,8 +55,8 @@ class SuspendIdleParams(RayObjectParams):
     """`IdleRule.trace` when the suspension fell due."""
 
 
-def rule_of(family: RelatedObjects) -> IdleRule | None:
-    return IdleRule.objects.filter(cluster=family.cluster, uid=family.row.uid).first()
+def rule_of(related: RelatedObjects) -> IdleRule | None:
+    return IdleRule.objects.filter(cluster=related.cluster, uid=related.row.uid).first()
 
 
 def rule_revision(rule: IdleRule | None) -> str:
@@ -64,9 +64,9 @@ def rule_revision(rule: IdleRule | None) -> str:
 
 
 def set_rule(ray: RayObject, minutes: int | None, revision: str = "") -> IdleRule | None:
-    """None removes it. The time counts from now."""
+    """`minutes=None` removes the rule. The idle time counts from now."""
     require_developer(ray)
-    if minutes and maker_row(ray):
+    if minutes and owner_row(ray):
         raise Conflict(_("This Ray cluster belongs to a job or a service, which decides how long it lives."))
     if minutes and (reason := suspension.why_not(ray.row.body, suspend=True)):
         raise Conflict(reason)
@@ -81,25 +81,25 @@ def set_rule(ray: RayObject, minutes: int | None, revision: str = "") -> IdleRul
     return rule
 
 
-def without_asking(family: RelatedObjects) -> Look | Head:
-    """What the database alone tells, or else the head to ask."""
-    if family.row.status == "suspended":
+def without_asking(related: RelatedObjects) -> Look | Head:
+    """The activity, if the database alone shows it. Otherwise the head, for the caller to ask."""
+    if related.row.status == "suspended":
         return Look(Seen.SUSPENDED)
-    jobs = unfinished_ray_jobs(family.cluster, family.row.namespace, [family.row.name])
-    if jobs or any(expects(family) for expects in EXPECTED):
+    jobs = unfinished_ray_jobs(related.cluster, related.row.namespace, [related.row.name])
+    if jobs or any(expects(related) for expects in EXPECTED_JOB_CHECKS):
         return Look(Seen.EXPECTED)
-    if _has_terminal(family):
+    if _has_terminal(related):
         return Look(Seen.TERMINAL)
-    return family.ray_api or Look(Seen.UNKNOWN)
+    return related.ray_api or Look(Seen.UNKNOWN)
 
 
-def _has_terminal(family: RelatedObjects) -> bool:
+def _has_terminal(related: RelatedObjects) -> bool:
     records = AuditRecord.objects.filter(
         at__gte=timezone.now() - LONGEST_TERMINAL,
-        cluster__in=[family.cluster.name, *family.cluster.former_names.values_list("name", flat=True)],
-        namespace=family.row.namespace,
+        cluster__in=[related.cluster.name, *related.cluster.former_names.values_list("name", flat=True)],
+        namespace=related.row.namespace,
         action__in=["terminal.open", "terminal.close"],
-        target__in=[str(pod) for pod in family.pods],
+        target__in=[str(pod) for pod in related.pods],
     )
     still_open = 0
     for action in records.order_by("pk").values_list("action", flat=True):
@@ -110,12 +110,12 @@ def _has_terminal(family: RelatedObjects) -> bool:
 async def watch_for_idleness(followed: Followed) -> NoReturn:
     while True:
         watched = await sync_to_async(_rules_of)(followed.cluster.pk)
-        await asyncio.gather(*(_look(followed, *entry) for entry in watched))
+        await asyncio.gather(*(_check_rule(followed, *entry) for entry in watched))
         await asyncio.sleep(_REST_SECONDS)
 
 
 def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
-    rules = list(IdleRule.objects.filter(cluster=cluster_id).exclude(checked_at__gt=timezone.now() - BETWEEN_LOOKS))
+    rules = list(IdleRule.objects.filter(cluster=cluster_id).exclude(checked_at__gt=timezone.now() - CHECK_INTERVAL))
     cluster = Cluster.objects.filter(pk=cluster_id).first() if rules else None
     if cluster is None or any(
         freshness(cluster, kind).state != "live"
@@ -130,46 +130,46 @@ def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
     return [(rule, ray, without_asking(ray)) for rule, ray in rays]
 
 
-async def _look(followed: Followed, rule: IdleRule, ray: RayObject, known: Look | Head) -> None:
-    look = known if isinstance(known, Look) else Look(Seen.UNKNOWN)
+async def _check_rule(followed: Followed, rule: IdleRule, ray: RayObject, known: Look | Head) -> None:
+    activity = known if isinstance(known, Look) else Look(Seen.UNKNOWN)
     if isinstance(known, Head):
         try:
-            async with asyncio.timeout(_LOOK_SECONDS):
+            async with asyncio.timeout(_CHECK_SECONDS):
                 head = RayClient(followed.client, known)
-                look = judge(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
+                activity = judge(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
         except (KubeError, TimeoutError):
             pass
-    if await sync_to_async(record)(rule, ray, look):
+    if await sync_to_async(record)(rule, ray, activity):
         followed.hint(kinds.RAY_CLUSTER.name, {Change(ray.row.namespace, (ray.row.uid,))})
 
 
-def record(rule: IdleRule, ray: RayObject, look: Look) -> bool:
-    """Starts the suspension if it is due. Returns whether pages would now show something else."""
+def record(rule: IdleRule, ray: RayObject, activity: Look) -> bool:
+    """Saves the activity, and starts the suspension if it is due. Returns whether pages need refreshing."""
     now, shown = timezone.now(), (rule.seen, rule.idle_since)
-    rule.idle_since = idle_since(rule, look, now)
+    rule.idle_since = idle_since(rule, activity, now)
     due = rule.due_at is not None and rule.due_at <= now
     unchanged = IdleRule.objects.filter(pk=rule.pk, checked_at=rule.checked_at)
     with transaction.atomic():
-        values = {"seen": look.seen, "trace": look.trace, "idle_since": None if due else rule.idle_since}
+        values = {"seen": activity.seen, "trace": activity.trace, "idle_since": None if due else rule.idle_since}
         if unchanged.update(checked_at=now, **values) and due:
             title = _("Suspend the idle RayCluster %(name)s") % {"name": ray.row.name}
-            params: SuspendIdleParams = {**params_for(ray.row), "rule": rule.pk, "trace": look.trace}
+            params: SuspendIdleParams = {**params_for(ray.row), "rule": rule.pk, "trace": activity.trace}
             begin(ray, SUSPEND_IDLE, title, params, after={"minutes": rule.minutes})
-    return shown != (look.seen, rule.idle_since)
+    return shown != (activity.seen, rule.idle_since)
 
 
 def _suspend_if_idle(run: Run[SuspendIdleParams]) -> None:
     """Asks once more, since the operation may have waited in the queue."""
     rule = IdleRule.objects.filter(pk=run.params["rule"])
     if not current(run)["spec"].get("suspend"):
-        if not rule.exists() or _look_again(run) != Look(Seen.IDLE, run.params["trace"]):
+        if not rule.exists() or _current_activity(run) != Look(Seen.IDLE, run.params["trace"]):
             run.say(_("It stays up: it is no longer certain to be idle, or its rule has changed."))
             return
         rewrite(run, lambda obj: suspension.set_suspended(obj, suspend=True))
         rule.update(suspended_at=timezone.now(), seen=Seen.SUSPENDED)
 
 
-def _look_again(run: Run[RayObjectParams]) -> Look:
+def _current_activity(run: Run[RayObjectParams]) -> Look:
     row = rows(run.cluster, kinds.RAY_CLUSTER.name).filter(uid=run.params["uid"]).first()
     known = without_asking(RelatedObjects(run.cluster, row)) if row else Look(Seen.UNKNOWN)
     if isinstance(known, Look):

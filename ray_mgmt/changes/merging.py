@@ -1,4 +1,4 @@
-"""Carrying an edit over to the live object, and telling what it changes. Pure."""
+"""Merging an edit into the live object, and showing it as a diff. Pure."""
 
 import difflib
 from typing import Any
@@ -19,26 +19,26 @@ def revision_of(obj: Object) -> str:
     return digest_of([obj["metadata"]["uid"], written])
 
 
-def carried_over(live: Any, base: Any, wanted: Any) -> Any:
+def carried_over(live: Any, base: Any, edited: Any) -> Any:
     """`live`, changed only where `wanted` differs from `base`.
 
     The editor hides some fields and pre-flight fills in others. Neither may reach the cluster as a change, since
     nearly any change makes a RayService build a second cluster.
     """
-    if base == wanted:
+    if base == edited:
         return live
-    if all(isinstance(side, dict) for side in (live, base, wanted)):
-        return _merged(live, base, wanted)
-    named = [_by_name(side) for side in (live, base, wanted)]
+    if all(isinstance(side, dict) for side in (live, base, edited)):
+        return _merged(live, base, edited)
+    named = [_by_name(side) for side in (live, base, edited)]
     if all(named):
         return [carried_over(named[0].get(name, item), named[1].get(name), item) for name, item in named[2].items()]
-    return wanted
+    return edited
 
 
-def _merged(live: Object, base: Object, wanted: Object) -> Object:
+def _merged(live: Object, base: Object, edited: Object) -> Object:
     result = dict(live)
-    for key in (key for key in base | wanted if base.get(key) != wanted.get(key)):
-        was, becomes = base.get(key), wanted.get(key)
+    for key in (key for key in base | edited if base.get(key) != edited.get(key)):
+        was, becomes = base.get(key), edited.get(key)
         # Annotations that were hidden stay, even if the edit adds the first or removes the last of the visible ones.
         if key in {"labels", "annotations"} and isinstance(becomes or {}, dict):
             result[key] = _merged(live.get(key) or {}, was or {}, becomes or {})

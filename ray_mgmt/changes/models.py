@@ -25,7 +25,7 @@ class PodOrigin(models.Model):
 
 
 class IdleRule(models.Model):
-    """A Ray cluster's wish to be suspended when nothing uses it, and what the watcher last saw."""
+    """After how many idle minutes a Ray cluster is suspended, and the activity that the watcher last saw."""
 
     class Seen(models.TextChoices):
         NOTHING_YET = "unchecked", _("It has not been looked at yet.")

@@ -23,10 +23,10 @@ _FROM_HEAD = ("image", "imagePullPolicy", "env", "envFrom", "volumeMounts", "res
 
 def review_new_group(ray: RayObject, values: Mapping[str, Any]) -> editing.Review:
     live = editing.editable(ray)
-    wanted = clean_manifest(live)
+    edited = clean_manifest(live)
     # At the end, since the autoscaler addresses groups by their position.
-    wanted["spec"]["workerGroupSpecs"] = [*worker_groups(wanted), new_group(wanted, values)]
-    return editing.review(ray, live, editing.as_manifest(wanted))
+    edited["spec"]["workerGroupSpecs"] = [*worker_groups(edited), new_group(edited, values)]
+    return editing.review(ray, live, editing.as_manifest(edited))
 
 
 def title_of(ray: RayObject, name: str) -> str:

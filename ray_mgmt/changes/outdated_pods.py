@@ -21,7 +21,7 @@ from ray_mgmt.core.live_object import RayObjectParams, current, params_for, pods
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.core.worker_groups import is_orphan, template_of
 from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
-from ray_mgmt.objects.changes import begin, maker_of, read_live
+from ray_mgmt.objects.changes import begin, owner_reference, read_live
 from ray_mgmt.objects.queries import RayObject
 
 
@@ -43,15 +43,14 @@ class ReplaceParams(RayObjectParams):
     """Their UIDs."""
 
 
-def outdated_pods(family: RelatedObjects) -> list[OutdatedPod]:
+def outdated_pods(related: RelatedObjects) -> list[OutdatedPod]:
     """Of a Ray cluster, from the database. The head comes first."""
-    pods = (
-        rows(family.cluster, kinds.POD.name).filter(parent_uid=family.row.uid).exclude(status="Terminating").defer(None)
-    )
-    noted = PodOrigin.objects.filter(cluster=family.cluster, uid__in=pods.values("uid"))
+    owned = rows(related.cluster, kinds.POD.name).filter(parent_uid=related.row.uid)
+    pods = owned.exclude(status="Terminating").defer(None)
+    noted = PodOrigin.objects.filter(cluster=related.cluster, uid__in=pods.values("uid"))
     origins, fingerprints, found = {origin.uid: origin for origin in noted}, dict[str, Fingerprint](), []
     for pod in pods:
-        if aspects := _differences(family.row.body, pod, origins.get(pod.uid), fingerprints):
+        if aspects := _differences(related.row.body, pod, origins.get(pod.uid), fingerprints):
             group, is_head = pod.labels.get("ray.io/group", ""), pod.labels.get("ray.io/node-type") == "head"
             found.append(OutdatedPod(pod.name, pod.uid, group, is_head, [name for name in ASPECTS if name in aspects]))
     return sorted(found, key=lambda pod: (not pod.is_head, pod.name))
@@ -74,7 +73,7 @@ def _differences(
 def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operation:
     """None takes every outdated pod, the head too."""
     live = read_live(ray)
-    maker, outdated = maker_of(live), outdated_pods(ray)
+    owner, outdated = owner_reference(live), outdated_pods(ray)
     if unknown := set(names or ()) - {pod.name for pod in outdated}:
         message = _("These are not outdated pods of this Ray cluster: %(names)s.") % {
             "names": ", ".join(sorted(unknown))
@@ -83,7 +82,7 @@ def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operat
     chosen = [pod for pod in outdated if names is None or pod.name in names]
     if not chosen:
         raise Conflict(_("Choose a pod to replace.") if outdated else _("Every pod matches its template."))
-    if maker and maker["kind"] == kinds.RAY_JOB.name and chosen[0].is_head:
+    if owner and owner["kind"] == kinds.RAY_JOB.name and chosen[0].is_head:
         raise Conflict(_("KubeRay does not rebuild the head of a job's cluster, so the job would fail."))
     groups = {"headgroup" if pod.is_head else pod.group for pod in chosen}
     priority_check.refuse_if_any(ray, priority_check.check_new_pods(ray.access, ray.cluster, live, groups))

@@ -5,20 +5,20 @@ from typing import Any
 from colocation.core.installation import Installation
 from console.kube import kinds
 from ray_mgmt.changes import idle_suspension, suspension
-from ray_mgmt.changes.outdated_pods import outdated_pods
+from ray_mgmt.changes.outdated_pods import OutdatedPod, outdated_pods
 from ray_mgmt.changes.scaling import groups_of
-from ray_mgmt.changes.serve import serving_of
+from ray_mgmt.changes.serve import Serving, serving_of
 from ray_mgmt.changes.stop_and_rerun import why_not_stop
 from ray_mgmt.core.job_status import ENDED
 from ray_mgmt.objects import page_sections
-from ray_mgmt.objects.changes import maker_row
+from ray_mgmt.objects.changes import owner_row
 from ray_mgmt.objects.queries import RayObject
 
 
-def offers(ray: RayObject) -> set[str]:
-    """What can be done to it as it stands."""
+def available_actions(ray: RayObject) -> set[str]:
+    """The names of the buttons and menu items that apply to it in its present state."""
     kind, body = ray.row.kind, ray.row.body
-    if ray.row.status == "deleting" or maker_row(ray):
+    if ray.row.status == "deleting" or owner_row(ray):
         return set()
     suspended = bool(body.get("spec", {}).get("suspend"))
     switchable = kind != kinds.RAY_SERVICE.name and not suspension.why_not(body, suspend=not suspended)
@@ -38,35 +38,32 @@ def offers(ray: RayObject) -> set[str]:
 def _groups(ray: RayObject) -> dict[str, Any] | None:
     if ray.row.kind == kinds.RAY_JOB.name:
         return None
-    groups, own = groups_of(ray), ray.row.kind == kinds.RAY_CLUSTER.name and not maker_row(ray)
+    groups, own = groups_of(ray), ray.row.kind == kinds.RAY_CLUSTER.name and not owner_row(ray)
     may_reclaim = (own or ray.row.kind == kinds.RAY_SERVICE.name) and Installation(ray.cluster).installed
-    part = {
+    context = {
         "groups": groups,
         "own": own,
         "may_reclaim": may_reclaim,
         "rule": idle_suspension.rule_of(ray) if own else None,
     }
-    return part if groups or own else None
+    return context if groups or own else None
+
+
+def _menu(ray: RayObject) -> set[str]:
+    return available_actions(ray) - {"resume", "serve", "stop", "again"}
+
+
+def _serving(ray: RayObject) -> Serving | None:
+    return serving_of(ray) if ray.row.kind == kinds.RAY_SERVICE.name else None
+
+
+def _outdated(ray: RayObject) -> list[OutdatedPod]:
+    return outdated_pods(ray) if ray.row.kind == kinds.RAY_CLUSTER.name else []
 
 
 def add_sections() -> None:
-    page_sections.add("buttons", page_sections.Section("ray/changes/buttons.html", 20, offers))
-    page_sections.add(
-        "menu",
-        page_sections.Section(
-            "ray/changes/menu.html", 10, lambda ray: offers(ray) - {"resume", "serve", "stop", "again"}
-        ),
-    )
-    page_sections.add(
-        "cards",
-        page_sections.Section(
-            "ray/changes/serve.html", 10, lambda ray: ray.row.kind == kinds.RAY_SERVICE.name and serving_of(ray)
-        ),
-    )
-    page_sections.add(
-        "cards",
-        page_sections.Section(
-            "ray/changes/outdated.html", 10, lambda ray: ray.row.kind == kinds.RAY_CLUSTER.name and outdated_pods(ray)
-        ),
-    )
+    page_sections.add("buttons", page_sections.Section("ray/changes/buttons.html", 20, available_actions))
+    page_sections.add("menu", page_sections.Section("ray/changes/menu.html", 10, _menu))
+    page_sections.add("cards", page_sections.Section("ray/changes/serve.html", 10, _serving))
+    page_sections.add("cards", page_sections.Section("ray/changes/outdated.html", 10, _outdated))
     page_sections.add("cards", page_sections.Section("ray/changes/groups.html", 20, _groups))

@@ -37,26 +37,26 @@ Fingerprint = dict[str, str]
 
 
 def fingerprint(ray_cluster: Object, group: Object) -> Fingerprint:
-    """Of everything that the operator builds the group's pods from."""
+    """Digests of everything that the operator builds the group's pods from."""
     spec, pod = cluster_spec(ray_cluster), dict(dig(group, "template", "spec", default={}))
     containers = [item | {"resources": _amounts(item.get("resources"))} for item in pod.pop("containers", None) or []]
-    parts: dict[str, list[Any]] = {aspect: [] for aspect in ASPECTS if aspect != "group"}
+    by_aspect: dict[str, list[Any]] = {aspect: [] for aspect in ASPECTS if aspect != "group"}
     for holders, table in ((containers, _OF_CONTAINERS), ([pod], _OF_PODS)):
         for aspect, keys in table.items():
-            parts[aspect] += [{key: holder.pop(key, None) for key in keys} for holder in holders]
+            by_aspect[aspect] += [{key: holder.pop(key, None) for key in keys} for holder in holders]
     shared = ["authOptions", "gcsFaultToleranceOptions"]
     if "groupName" not in group and spec.get("enableInTreeAutoscaling"):
         shared += ["enableInTreeAutoscaling", "autoscalerOptions"]
-    parts["start"].append(pick(group, "rayStartParams", "resources", "labels") | pick(spec, *shared))
-    parts["other"] += [containers, pod, _metadata(group)]
-    return {aspect: digest_of(_without_blanks(value)) for aspect, value in parts.items()}
+    by_aspect["start"].append(pick(group, "rayStartParams", "resources", "labels") | pick(spec, *shared))
+    by_aspect["other"] += [containers, pod, _metadata(group)]
+    return {aspect: digest_of(_without_blanks(value)) for aspect, value in by_aspect.items()}
 
 
 def _metadata(group: Object) -> Object:
     """Without the gang's size, which follows scaling and means nothing to a pod that runs."""
     metadata = dig(group, "template", "metadata", default={})
-    notes = {key: value for key, value in dig(metadata, "annotations", default={}).items() if key != GANG_SIZE}
-    return {**metadata, "annotations": notes}
+    annotations = {key: value for key, value in dig(metadata, "annotations", default={}).items() if key != GANG_SIZE}
+    return {**metadata, "annotations": annotations}
 
 
 def changed_aspects(before: Fingerprint, after: Fingerprint) -> set[str]:
@@ -64,31 +64,31 @@ def changed_aspects(before: Fingerprint, after: Fingerprint) -> set[str]:
 
 
 def visible_drift(group: Object, containers: list[Object]) -> set[str]:
-    """What the mirror's copy of a pod's containers shows, for a pod whose own template was never seen.
+    """The aspects in which a pod's containers differ from the template, for a pod whose origin is unknown.
 
     The operator and admission add to every pod, so only what the template states is looked for.
     """
     running, found = {item["name"]: item for item in containers}, set()
-    for wanted in dig(group, "template", "spec", "containers", default=[]) if containers else []:
-        if (actual := running.get(wanted.get("name"))) is None:
+    for expected in dig(group, "template", "spec", "containers", default=[]) if containers else []:
+        if (actual := running.get(expected.get("name"))) is None:
             found.add("other")
             continue
-        stated, held = _amounts(wanted.get("resources")), _amounts(actual["resources"])
+        stated, held = _amounts(expected.get("resources")), _amounts(actual["resources"])
         if any("kubernetes.io/" in name for name in held):
             # Koordinator turns cpu and memory into its batch or mid resources.
             stated = {name: amount for name, amount in stated.items() if name in held}
         differs = {
-            "image": not _is_image(actual["image"], wanted.get("image", "")),
+            "image": not _is_image(actual["image"], expected.get("image", "")),
             "resources": not stated.items() <= held.items(),
-            "environment": not env_digests(wanted).items() <= actual["env"].items(),
+            "environment": not env_digests(expected).items() <= actual["env"].items(),
         }
         found |= {aspect for aspect in differs if differs[aspect]}
     return found
 
 
-def _is_image(actual: str, wanted: str) -> bool:
+def _is_image(actual: str, expected: str) -> bool:
     """Webhooks put a registry before an image, or pin it to a digest."""
-    return any(f"/{name}".endswith(f"/{wanted}") for name in (actual, actual.partition("@")[0]))
+    return any(f"/{name}".endswith(f"/{expected}") for name in (actual, actual.partition("@")[0]))
 
 
 def _amounts(resources: Any) -> dict[str, str]:

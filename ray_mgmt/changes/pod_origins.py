@@ -1,4 +1,4 @@
-"""Noting, in the watcher, which template each Ray pod came from. It works whoever made the edit."""
+"""Recording, in the watcher, which template each Ray pod was made from, so that `kubectl` edits count too."""
 
 from collections.abc import Collection
 from typing import NoReturn
@@ -18,14 +18,14 @@ from ray_mgmt.core.worker_groups import template_of
 _KINDS = (kinds.RAY_CLUSTER.name, kinds.POD.name)
 
 
-class Witness:
+class OriginRecorder:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.listed = False
         self._seen: dict[str, MirroredObject] = {}
-        """The Ray clusters at the last look."""
+        """The Ray clusters at the last call."""
 
-    def look(self, namespaces: Collection[str | None]) -> None:
+    def record(self, namespaces: Collection[str | None]) -> None:
         """None among `namespaces` stands for all."""
         if Sync.objects.filter(cluster=self.cluster, kind__in=_KINDS, state=Sync.State.LIVE).count() < len(_KINDS):
             self.listed, self._seen = False, {}
@@ -44,8 +44,8 @@ class Witness:
             for uid, row in earlier.items()
             if uid in digests or not (everywhere or row.namespace in namespaces)
         } | {row.uid: row for row in ray_clusters.defer(None).filter(uid__in=changed)}
-        noted = [origin for pod in new_pods if (origin := self._origin(pod, earlier))]
-        PodOrigin.objects.bulk_create(noted, ignore_conflicts=True)
+        new_origins = [origin for pod in new_pods if (origin := self._origin(pod, earlier))]
+        PodOrigin.objects.bulk_create(new_origins, ignore_conflicts=True)
         if (gone := origins.exclude(uid__in=pods.values("uid"))).exists():
             gone.delete()
 
@@ -63,13 +63,13 @@ def _fingerprint(ray_cluster: MirroredObject | None, pod: MirroredObject) -> Fin
     return fingerprint(ray_cluster.body, group) if ray_cluster and group else None
 
 
-async def note_origins(followed: Followed) -> NoReturn:
-    witness = Witness(followed.cluster)
+async def record_origins(followed: Followed) -> NoReturn:
+    recorder = OriginRecorder(followed.cluster)
     namespaces: set[str | None] = {None}
     while True:
         if namespaces:
             # A pod and an edit that were mirrored between two of its queries would seem to have come in either order.
-            await in_mirror_thread(witness.look, namespaces)
+            await in_mirror_thread(recorder.record, namespaces)
         changes = await followed.changes(patience=60)
         namespaces = (
             changes[kinds.RAY_CLUSTER.name].namespaces

@@ -1,4 +1,4 @@
-"""Whether a Ray cluster is in use, from Ray's own replies. Pure. In any doubt, it is."""
+"""Whether a Ray cluster is in use, from Ray's own replies. If they leave a doubt, it counts as in use. Pure."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -46,9 +46,9 @@ def judge(head: str, jobs: Any, actors: Any) -> Look:
     return Look(Seen.IDLE, digest_of([head, sorted(str(job.get("end_time")) for job in jobs)]))
 
 
-def idle_since(rule: IdleRule, look: Look, now: datetime) -> datetime | None:
-    """By the console's clock alone."""
-    if look.seen != Seen.IDLE:
+def idle_since(rule: IdleRule, activity: Look, now: datetime) -> datetime | None:
+    """When the present idle spell began, by the console's clock and not by Ray's. None if it is in use."""
+    if activity.seen != Seen.IDLE:
         return None
     watched = rule.checked_at is not None and now - rule.checked_at <= LONGEST_GAP
-    return rule.idle_since if rule.idle_since and watched and rule.trace == look.trace else now
+    return rule.idle_since if rule.idle_since and watched and rule.trace == activity.trace else now

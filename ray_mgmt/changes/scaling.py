@@ -93,7 +93,7 @@ def describe(ray: RayObject, group: Object) -> Group:
 
 
 def _revision(obj: Object, group: Object) -> str:
-    """What the autoscaler does is nobody's edit."""
+    """Of the group's size. The autoscaler's changes to `replicas` do not count."""
     return revision_of(size_of(group) | ({"replicas": None} if is_autoscaled(obj) else {}))
 
 
@@ -189,20 +189,20 @@ def _drop_group(run: Run[GroupParams, BegunMemo]) -> None:
     run.log(_("The group %(group)s is out of the spec.") % run.params)
 
 
-def _sweep(run: Run[RayObjectParams]) -> None:
+def _delete_orphan_pods(run: Run[RayObjectParams]) -> None:
     """It looks again after each deletion, since an operator whose cache lags may have put a pod back."""
     ray_cluster = current(run)
     pods = pods_of(run.client, ray_cluster)
     remove_pods(run, [pod for pod in pods if is_orphan(ray_cluster, pod["metadata"]["labels"])])
 
 
-SWEEP = Step("sweep", gettext_lazy("Delete the pods of removed groups"), _sweep)
+DELETE_ORPHAN_PODS = Step("sweep", gettext_lazy("Delete the pods of removed groups"), _delete_orphan_pods)
 SCALE = Procedure[ScaleParams](
     "ray.scale", (Step("scale", gettext_lazy("Set the size"), _scale),), objection=_objection
 )
 REMOVE_GROUP = Procedure[GroupParams, BegunMemo](
     "ray.remove-group",
-    (Step("remove", gettext_lazy("Remove the group"), _drop_group), SWEEP),
-    undo=replace(SWEEP, name="sweep-anyway"),
+    (Step("remove", gettext_lazy("Remove the group"), _drop_group), DELETE_ORPHAN_PODS),
+    undo=replace(DELETE_ORPHAN_PODS, name="sweep-anyway"),
     objection=jobs_begun_since,
 )

@@ -82,8 +82,8 @@ def _applications(service: Object, status: Object) -> list[Application]:
             application.get("message", ""),
             prefixes.get(name),
             [
-                Deployment(part, state.get("status", ""), state.get("message", ""))
-                for part, state in sorted(dig(application, "serveDeploymentStatuses", default={}).items())
+                Deployment(deployment, state.get("status", ""), state.get("message", ""))
+                for deployment, state in sorted(dig(application, "serveDeploymentStatuses", default={}).items())
             ],
         )
         for name, application in sorted(dig(status, "applicationStatuses", default={}).items())
@@ -100,10 +100,10 @@ def _route_prefixes(service: Object) -> dict[str, str | None]:
     return {name: prefix if isinstance(prefix, str) else None for name, prefix in prefixes.items()}
 
 
-def _own_services(family: RelatedObjects) -> list[MirroredObject]:
+def _own_services(related: RelatedObjects) -> list[MirroredObject]:
     """The RayService's own first. Under an incremental upgrade, each of its clusters has one instead."""
-    owners = [family.row.uid, *([family.ray_cluster.uid] if family.ray_cluster else [])]
-    return [service for owner in owners for service in family.services if service.parent_uid == owner]
+    owners = [related.row.uid, *([related.ray_cluster.uid] if related.ray_cluster else [])]
+    return [service for owner in owners for service in related.services if service.parent_uid == owner]
 
 
 def _endpoint(service: MirroredObject) -> Endpoint | None:
@@ -121,8 +121,8 @@ def _endpoint(service: MirroredObject) -> Endpoint | None:
     )
 
 
-def _upgrade(family: RelatedObjects, active: Object, pending: Object) -> Upgrade | None:
-    clusters = {row.name: row for row in family.members if row.kind == kinds.RAY_CLUSTER.name}
+def _upgrade(related: RelatedObjects, active: Object, pending: Object) -> Upgrade | None:
+    clusters = {row.name: row for row in related.members if row.kind == kinds.RAY_CLUSTER.name}
     old, new, status = active["rayClusterName"], pending.get("rayClusterName"), pending
     if not new:
         # The operator keeps the old cluster for a while, for the requests that it still has.
@@ -133,8 +133,8 @@ def _upgrade(family: RelatedObjects, active: Object, pending: Object) -> Upgrade
         if not retired:
             return None
         old, new, status = retired[0], old, active
-    pods = [pod for pod in family.pods if new in clusters and pod.parent_uid == clusters[new].uid]
-    ready, applications = sum(PodSummary.of(pod).ready for pod in pods), _applications(family.row.body, status)
+    pods = [pod for pod in related.pods if new in clusters and pod.parent_uid == clusters[new].uid]
+    ready, applications = sum(PodSummary.of(pod).ready for pod in pods), _applications(related.row.body, status)
     if status is active:
         stage = "cleanup"
     elif not applications:

@@ -14,7 +14,7 @@ from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 from ray_mgmt.changes.editing import as_manifest
 from ray_mgmt.core.job_status import ENDED_IN_RAY, fresh_run, has_ended, next_name, stage_of
-from ray_mgmt.core.live_object import PATIENCE, RayObjectParams, current, params_for
+from ray_mgmt.core.live_object import WAIT_LIMIT, RayObjectParams, current, params_for
 from ray_mgmt.core.ray_client import ask_in_step, is_unknown_job, job_path
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.create.actions import check_new, create
@@ -49,7 +49,7 @@ def _stop_in_ray(run: Run[RayObjectParams]) -> None:
     last_resort = _("Delete the job instead.")
     if row is None or (head := RelatedObjects(run.cluster, row).ray_api) is None:
         message = _("The head of its Ray cluster is not running.")
-        run.wait(message, limit=PATIENCE, failure=messages.join(message, last_resort))
+        run.wait(message, limit=WAIT_LIMIT, failure=messages.join(message, last_resort))
     path = job_path(job["status"].get("jobId", ""))
     try:
         ask_in_step(run, head, "POST", f"{path}/stop")
@@ -58,13 +58,13 @@ def _stop_in_ray(run: Run[RayObjectParams]) -> None:
         message = _("Waiting for Ray to stop it.")
     except ApiError as error:
         message = _("Waiting for the job to reach Ray.") if is_unknown_job(error) else explain(error)
-    run.wait(message, limit=PATIENCE, failure=messages.join(message, last_resort))
+    run.wait(message, limit=WAIT_LIMIT, failure=messages.join(message, last_resort))
 
 
 def _wait_for_operator(run: Run[RayObjectParams]) -> None:
     if not has_ended(job := current(run)):
         failure = _("It has ended in Ray, but the operator has not closed it. Is the KubeRay operator running?")
-        run.wait(_("Waiting for the operator to close it."), limit=PATIENCE, failure=failure)
+        run.wait(_("Waiting for the operator to close it."), limit=WAIT_LIMIT, failure=failure)
     wait_for_mirror(
         lambda: not rows(run.cluster, kinds.RAY_JOB.name).filter(uid=run.params["uid"], status="running").exists()
     )

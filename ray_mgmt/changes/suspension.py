@@ -12,7 +12,7 @@ from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
 from ray_mgmt.changes import priority_check
 from ray_mgmt.core.job_status import has_ended, stage_of
-from ray_mgmt.core.live_object import PATIENCE, RayObjectParams, current, params_for, pods_of, rewrite
+from ray_mgmt.core.live_object import WAIT_LIMIT, RayObjectParams, current, params_for, pods_of, rewrite
 from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since
 from ray_mgmt.objects.changes import begin, read_live, require_own
@@ -29,7 +29,7 @@ class SuspendParams(RayObjectParams):
 
 
 def why_not(obj: Object, *, suspend: bool) -> str:
-    """Empty if it can be done. An invalid `suspend` would leave a job in ValidationFailed for good."""
+    """Why it cannot be suspended or resumed, or "". An invalid `suspend` leaves a job in ValidationFailed for good."""
     if dig(obj, "metadata", "labels", _QUEUE_LABEL):
         return _("Kueue suspends and resumes it, by its queue's quota.")
     if obj["kind"] != kinds.RAY_JOB.name:
@@ -95,7 +95,7 @@ def wait_until_suspended(run: Run[RayObjectParams]) -> None:
         return
     if stage_of(obj) not in {"", "Suspended"} if obj["kind"] == kinds.RAY_JOB.name else pods_of(run.client, obj):
         failure = _("It is marked as suspended, but its pods have not gone. Is the KubeRay operator running?")
-        run.wait(_("Waiting for the operator to delete its pods."), limit=PATIENCE, failure=failure)
+        run.wait(_("Waiting for the operator to delete its pods."), limit=WAIT_LIMIT, failure=failure)
     run.say(_("Suspended %(kind)s %(name)s.") % run.params)
 
 

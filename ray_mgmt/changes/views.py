@@ -23,7 +23,7 @@ from ray_mgmt.objects.queries import RayObject
 
 
 def find_to_change(request: HttpRequest, **route: str) -> RayObject:
-    """So that the role is checked before the input is."""
+    """Finds the object and requires the developer role, before any input is validated."""
     require_developer(ray := find_ray_object(request, **route))
     return ray
 
@@ -64,11 +64,8 @@ def suspend(request: HttpRequest, **route: str) -> HttpResponse:
     ray = find_to_change(request, **route)
     if request.method == "POST":
         return follow(suspension.suspend(ray, shutdown="shutdown" in request.POST))
-    jobs = (
-        unfinished_jobs(ray.cluster, ray.row.namespace, [ray.row.name])
-        if ray.row.kind == kinds.RAY_CLUSTER.name
-        else []
-    )
+    is_cluster = ray.row.kind == kinds.RAY_CLUSTER.name
+    jobs = unfinished_jobs(ray.cluster, ray.row.namespace, [ray.row.name]) if is_cluster else []
     return show(request, ray, "suspend", jobs=jobs, needs_shutdown=suspension.needs_shutdown(ray.row.body))
 
 

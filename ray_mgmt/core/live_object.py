@@ -21,7 +21,7 @@ from console.operations.procedures import Procedure
 from console.operations.run import Run, StepFailed
 from ray_mgmt.core.workloads import BY_KIND
 
-PATIENCE = timedelta(minutes=3)
+WAIT_LIMIT = timedelta(minutes=3)
 TRIES = 10
 
 Mutation = Callable[[Object], None]
@@ -75,6 +75,7 @@ def start_change(
 
 
 def current(run: Run[RayObjectParams]) -> Object:
+    """The operation's object, read from the cluster. Fails the step if it has been deleted or recreated."""
     obj = run.client.find(BY_KIND[run.params["kind"]].kind, run.operation.namespace, run.params["name"])
     if obj is None or obj["metadata"]["uid"] != run.params["uid"]:
         raise StepFailed(_("The %(kind)s %(name)s has been deleted meanwhile.") % run.params)
@@ -88,7 +89,7 @@ def put(client: Client, obj: Object, *, dry_run: bool = False) -> Object:
 def rewrite(
     run: Run[RayObjectParams], change: Mutation, read: Callable[[Run[RayObjectParams]], Object] = current
 ) -> Object:
-    """The operator and the autoscaler write to the same object, so a write that comes second starts over."""
+    """Reads, changes and updates the object. It retries on a conflict, as the operator and autoscaler write too."""
     for _try in range(TRIES):
         before = read(run)
         change(after := copy.deepcopy(before))
@@ -100,29 +101,29 @@ def rewrite(
             if error.status != 409:
                 raise
         else:
-            _let_mirror_see(run, before, written)
+            _wait_until_mirrored(run, before, written)
             return written
     raise StepFailed(_("Something else keeps writing to it."))
 
 
-def _let_mirror_see(run: Run, before: Object, written: Object) -> None:
+def _wait_until_mirrored(run: Run, before: Object, written: Object) -> None:
     bodies = rows(run.cluster, before["kind"]).filter(uid=before["metadata"]["uid"]).values_list("body", flat=True)
     if written["spec"] != before["spec"]:
         wait_for_mirror(lambda: dig(bodies.first(), "spec") != before["spec"])
 
 
 def pods_of(client: Client, ray_cluster: Object) -> list[Object]:
-    """By owner and not by label alone, which any pod can copy."""
+    """A Ray cluster's pods, by owner reference, since any pod can copy its label."""
     meta = ray_cluster["metadata"]
     labelled = client.list(kinds.POD, meta["namespace"], selector="ray.io/cluster", metadata_only=True)
     return [pod for pod in labelled if controller_uid(pod) == meta["uid"]]
 
 
 def remove_pods(run: Run, pods: list[Object]) -> None:
-    """Returns only if there are none. Otherwise the step runs again, until they have gone."""
+    """Deletes the pods, and has the step run again until it is given none."""
     for meta in (pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"]):
         run.client.delete(kinds.POD, meta["namespace"], meta["name"], uid=meta["uid"])
         run.log(_("%(name)s: deleted.") % {"name": f"Pod {meta['name']}"})
     if pods:
         failure = _("The pods are marked for deletion, but have not gone. Their node may be down.")
-        run.wait(_("Waiting for the pods to stop."), limit=PATIENCE, failure=failure)
+        run.wait(_("Waiting for the pods to stop."), limit=WAIT_LIMIT, failure=failure)

@@ -95,11 +95,11 @@ def _create_objects(run: Run[CreateParams, CreateMemo]) -> None:
 
 
 def _create_one(run: Run[CreateParams], obj: Object) -> None:
-    notes = {OPERATION_ANNOTATION: str(run.operation.pk)}
+    annotations = {OPERATION_ANNOTATION: str(run.operation.pk)}
     if run.params["with"] and obj["kind"] not in BY_KIND:
-        notes[CREATED_WITH_ANNOTATION] = run.params["with"]
+        annotations[CREATED_WITH_ANNOTATION] = run.params["with"]
     try:
-        run.client.create(ALLOWED[obj["kind"]], merged(obj, {"metadata": {"annotations": notes}}))
+        run.client.create(ALLOWED[obj["kind"]], merged(obj, {"metadata": {"annotations": annotations}}))
     except ApiError as error:
         if error.status not in {409, 422} or (existing := _existing(run, obj)) is None:
             raise

@@ -1,3 +1,5 @@
+"""The API routes that create Ray objects from fields, and those of uploads and templates."""
+
 from typing import Any
 
 from django.http import HttpResponse
@@ -32,11 +34,11 @@ def draft_by_fields(access: Access, cluster: Cluster, plural: str, fields: Any) 
     given = schema.validated_data
     start = {name: given.get(name, "") for name in ("template", "clone")}
     draft = first_draft(access, cluster, WORKLOADS[plural], given.get("namespace", "default"), **start)
-    around = draft_sources.cluster_facts(access, cluster, given.get("namespace", draft.values["namespace"]))
+    facts = draft_sources.cluster_facts(access, cluster, given.get("namespace", draft.values["namespace"]))
     changes = schema.changes(draft.values)
-    if "upload" in changes and job_code.requirements_go_with(draft.values, changes["upload"], around):
+    if "upload" in changes and job_code.requirements_go_with(draft.values, changes["upload"], facts):
         changes.setdefault("pip", [])
-    return draft.changed(changes, around)
+    return draft.changed(changes, facts)
 
 
 class Workloads(WorkloadList):
@@ -46,9 +48,9 @@ class Workloads(WorkloadList):
         access.require_somewhere(Role.DEVELOPER, found)
         draft = draft_by_fields(access, found, plural, request.data)
         draft.require_complete()
-        around = draft_sources.cluster_facts(access, found, draft.values["namespace"])
-        notes = job_code.unused_requirements(draft.values, around)
-        return create_or_check(request, cluster, draft.manifests(), notes=notes, yaml=draft.text)
+        facts = draft_sources.cluster_facts(access, found, draft.values["namespace"])
+        findings = job_code.unused_requirements(draft.values, facts)
+        return create_or_check(request, cluster, draft.manifests(), extra_findings=findings, yaml=draft.text)
 
 
 class ReferencedObjects(Listing):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ray_mgmt.objects.queries import RayObject
 
 
-def _needs_mending(ray: "RayObject") -> bool:
+def _did_not_succeed(ray: "RayObject") -> bool:
     return ray.row.kind == kinds.RAY_JOB.name and ray.row.status in {"failed", "stopped"}
 
 
@@ -26,5 +26,5 @@ class CreateConfig(AppConfig):
 
         procedures.register(actions.CREATE)
         navigation.register(navigation.Entry(_("Templates"), "layout-template", "ray-templates", order=29))
-        page_sections.add("buttons", page_sections.Section("ray/create/buttons.html", 10, _needs_mending))
+        page_sections.add("buttons", page_sections.Section("ray/create/buttons.html", 10, _did_not_succeed))
         page_sections.add("menu", page_sections.Section("ray/create/menu.html", 80))

@@ -48,6 +48,8 @@ _NOT_CLONED_IN_CLUSTER = (
 
 
 def cluster_facts(access: Access, cluster: Cluster, namespace: str) -> ClusterFacts:
+    """Lazy look-ups in the cluster, for writing a draft."""
+
     @cache
     def kuberay() -> KubeRay:
         with asking_cluster(), client_for(cluster) as client:
@@ -70,7 +72,7 @@ def cluster_facts(access: Access, cluster: Cluster, namespace: str) -> ClusterFa
 
 def export(access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> str:
     """The object and the ConfigMaps that it uses, as YAML. Never a Secret."""
-    objects = map(clean_manifest, _gathered(access, cluster, workload, namespace, name))
+    objects = map(clean_manifest, _with_config_maps(access, cluster, workload, namespace, name))
     access.audit("ray.export", f"{namespace}/{workload.kind.name}/{name}", cluster=cluster, namespace=namespace)
     return write_documents(*objects)
 
@@ -80,7 +82,7 @@ def clone_object(access: Access, cluster: Cluster, workload: Workload, reference
     given, _slash, name = reference.rpartition("/")
     if not (LABEL.match(namespace := given or namespace) and SUBDOMAIN.match(name)):
         raise refusal("clone", _("Write name, or namespace/name."))
-    *used, live = _gathered(access, cluster, workload, namespace, name)
+    *used, live = _with_config_maps(access, cluster, workload, namespace, name)
     main, config_maps = clean_manifest(live), [clean_manifest(item) for item in used if came_with(item, live)]
     if parts := [item for item in config_maps if upload_of_part(item["metadata"]["name"])]:
         storage.keep_parts(access, cluster, namespace, parts)
@@ -102,7 +104,7 @@ def name_of_copy(name: str, taken: Container[str], longest: int) -> str:
     return next(candidate for candidate in names if candidate not in taken)
 
 
-def _gathered(access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> list[Object]:
+def _with_config_maps(access: Access, cluster: Cluster, workload: Workload, namespace: str, name: str) -> list[Object]:
     access.require(Role.DEVELOPER, cluster, namespace)
     with asking_cluster(), client_for(cluster) as client:
         if (obj := client.find(workload.kind, namespace, name)) is None:

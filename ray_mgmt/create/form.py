@@ -1,4 +1,4 @@
-"""A draft as an HTML form. The draft travels along in a hidden field, and only what was changed is written to it."""
+"""A draft as an HTML form. A hidden field holds the draft, and only changed values are written back to it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,7 +40,7 @@ _POD = list(pod_fields(""))
 # These can get another value than their box shows: from a chosen file, an upload, the Serve config or quoting.
 _OVERRULED = ("script", "entrypoint", "pip", "env", "code_url", "import_path", "route_prefix")
 # Each is folded away until one of its fields has a finding, or a value that a new draft has not.
-_FOLDS = {
+_COLLAPSED_SECTIONS = {
     "code": ["code_url", "pip", "env"],
     "lifetime": ["deadline", "retries", "shutdown", "shutdown_after"],
     "serve": ["serve_config"],
@@ -73,7 +73,7 @@ class DraftForm(Refusable):
     def namespace(self) -> str:
         return str(self.typed.get("ray_cluster", "").rpartition("/")[0] or self.typed["namespace"])
 
-    def changed_draft(self, around: ClusterFacts) -> Draft:
+    def changed_draft(self, facts: ClusterFacts) -> Draft:
         """Raises Refused or ValidationError, which `showing_problems` puts beside the fields."""
         schema = self._schema.checked(self.changes())
         changes = schema.changes(self.draft.values)
@@ -81,18 +81,18 @@ class DraftForm(Refusable):
             group["origin"] = row["origin"]
         if self.refused:
             raise Refused([])
-        return self.draft.changed(changes, around)
+        return self.draft.changed(changes, facts)
 
-    def show_stored_choices(self, around: ClusterFacts) -> None:
-        """For a form that is opened: what only the draft's upload can tell."""
+    def show_stored_choices(self, facts: ClusterFacts) -> None:
+        """When the form is first shown, sets the requirements switch from the draft's upload."""
         if "upload" in self.typed:
-            self.typed["use_requirements"] = not job_code.declines_requirements(self.draft.values, around)
+            self.typed["use_requirements"] = not job_code.declines_requirements(self.draft.values, facts)
 
-    def replace_upload(self, digest: str, around: ClusterFacts) -> None:
-        """The old one takes its requirements along."""
+    def replace_upload(self, digest: str, facts: ClusterFacts) -> None:
+        """Also clears the requirements, if they were the old upload's."""
         with suppress(serializers.ValidationError):
             old = {"upload": self.typed["upload"], "pip": self._fields["pip"].run_validation(self.typed["pip"])}
-            if job_code.requirements_go_with(old, digest, around):
+            if job_code.requirements_go_with(old, digest, facts):
                 self.typed["pip"] = ""
         self.typed["upload"] = digest
 
@@ -131,11 +131,11 @@ class DraftForm(Refusable):
 
     @property
     def general_findings(self) -> list[Finding]:
-        places = set(self.top.places())
-        return [finding for finding in self.findings if not any(_is_at(finding, place) for place in places)]
+        paths = set(self.top.paths())
+        return [finding for finding in self.findings if not any(_is_at(finding, path) for path in paths)]
 
     def changes(self) -> Values:
-        """Without those to fields that the page has hidden."""
+        """The values that the user changed, without those of fields that the page has hidden."""
         changes = differences(self._fields, self._shown, self.typed)
         if self.draft.values.get("use_requirements", True) is None:
             changes["use_requirements"] = self.typed["use_requirements"]
@@ -207,10 +207,13 @@ class FieldGroup:
 
     @property
     def open(self) -> dict[str, bool]:
-        return {fold: any(self._stands_out(self.prefix + name) for name in names) for fold, names in _FOLDS.items()}
+        return {
+            fold: any(self._stands_out(self.prefix + name) for name in names)
+            for fold, names in _COLLAPSED_SECTIONS.items()
+        }
 
-    def places(self) -> Iterator[str]:
-        """Where findings are shown."""
+    def paths(self) -> Iterator[str]:
+        """The paths of the inputs that can show a finding."""
         hidden = _OWN_CLUSTER if self.typed.get("ray_cluster") else ()
         yield from (self.where + name for name in self.typed if name not in hidden)
         yield from ("head_resources", "files", "name_encoding")

@@ -60,7 +60,7 @@ _OF_GROUP = {
 
 
 def at_form_fields(findings: Iterable[Finding], draft: Draft) -> list[Finding]:
-    """Those with no field in the form stay as they are. What each pod repeats is said once."""
+    """Moves findings to the form's fields, where there is one, and drops those that each pod repeats."""
     placed: dict[tuple[str, ...], Finding] = {}
     for finding in findings:
         field = _field(finding, draft)

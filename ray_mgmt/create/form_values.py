@@ -19,7 +19,7 @@ GROUPS = "worker_groups"
 
 
 def row_fields(field: serializers.Field[Any, Any, Any, Any]) -> Fields | None:
-    """Of a list that a form shows as rows of inputs."""
+    """The fields of one row, if the form shows this list as rows of inputs."""
     child = getattr(field, "child", None)
     return child.fields if isinstance(child, Schema) else None
 
@@ -46,7 +46,7 @@ def blank_row(name: str, fields: Fields) -> Typed:
 
 
 def posted(fields: Fields, shown: Typed, post: QueryDict, prefix: str = "") -> Typed:
-    """What the browser did not send is as it was shown."""
+    """The submitted values. An input that the browser did not send keeps the value that was shown."""
     typed = dict(shown)
     for name in (name for name in fields.keys() & shown.keys() if prefix + name in post):
         if inner := row_fields(fields[name]):
@@ -59,7 +59,7 @@ def posted(fields: Fields, shown: Typed, post: QueryDict, prefix: str = "") -> T
 
 
 def differences(fields: Fields, shown: Typed, typed: Typed) -> Values:
-    """As the API would be given them. Each worker group has only its own."""
+    """The changed values, in the shape that the API takes. Each worker group lists only its own changes."""
     changes: Values = {}
     for name in (name for name in fields if name in typed):
         field, value = fields[name], typed[name]

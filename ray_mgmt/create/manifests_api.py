@@ -46,14 +46,14 @@ def create_or_check(
     cluster: str,
     manifests: list[Manifest],
     namespace: str = "",
-    notes: Sequence[Finding] = (),
+    extra_findings: Sequence[Finding] = (),
     **shown: str,
 ) -> Response:
     """A dry run's reply also has what is `shown`."""
     access, found = locate(request, cluster)
     dry_run = flag(request, "dry_run")
     checked = check_new(access, found, manifests, namespace)
-    checked.findings.extend(notes)
+    checked.findings.extend(extra_findings)
     if dry_run:
         return Response(DryRunSerializer(checked).data | shown)
     findings = FindingSerializer(checked.findings, many=True).data

@@ -138,7 +138,7 @@ class WorkloadSchema(Schema):
         return attrs
 
     def changes(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """To a draft that has these values."""
+        """The validated data as changes to a draft that has these values, with the shorthand fields expanded."""
         given = {name: value for name, value in self.validated_data.items() if name not in ("template", "clone")}
         ranged = (group.keys() & {"min_replicas", "max_replicas"} for group in given.get("worker_groups", []))
         if any(ranged) and not given.get("autoscaling", values["autoscaling"]):

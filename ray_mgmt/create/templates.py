@@ -119,7 +119,7 @@ def save_template(
     replace: bool = True,
     revision: str = "",
 ) -> Template:
-    """In the draft's namespace."""
+    """Saves it in the draft's namespace."""
     namespace = draft.values["namespace"]
     access.require(Role.DEVELOPER, cluster, namespace)
     for field, text in {"name": name, "namespace": namespace}.items():

@@ -36,6 +36,9 @@ from ray_mgmt.create.uploads import storage
 from ray_mgmt.create.uploads.zip_names import ENCODINGS
 from ray_mgmt.objects.queries import visible_workloads
 
+_PATHS_NAMED = 10
+_DIALOGS = {"secret": NewSecret, "config_map": NewConfigMap, "claim": NewVolumeClaim, "namespace": NewNamespace}
+
 
 def gallery(request: HttpRequest, cluster: str) -> HttpResponse:
     access, found = locate(request, cluster)
@@ -61,12 +64,8 @@ def download(request: HttpRequest, cluster: str, namespace: str, plural: str, na
     return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
 
 
-_PATHS_NAMED = 10
-_DIALOGS = {"secret": NewSecret, "config_map": NewConfigMap, "claim": NewVolumeClaim, "namespace": NewNamespace}
-
-
 def by_form(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
-    access, found = _as_developer(request, cluster)
+    access, found = yaml_views.as_developer(request, cluster)
     workload, query = WORKLOADS[plural], request.GET
     if base := request.POST.get("base"):
         draft = Draft.read(base, workload)
@@ -83,8 +82,8 @@ def by_form(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
 
 @require_POST
 def from_yaml(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
-    """From the YAML page. What the form cannot take stays there, with the reason."""
-    access, found = _as_developer(request, cluster)
+    """Opens the form with the YAML page's text. If the form cannot hold it, that page is shown with the reason."""
+    access, found = yaml_views.as_developer(request, cluster)
     if not request.POST.get("manifests", "").strip() and not request.FILES:
         return redirect("ray-new", cluster, plural)
     text: Form[Any] = Form(request, yaml_views.YamlSchema)
@@ -106,14 +105,14 @@ def _opened(access: Access, cluster: Cluster, draft: Draft) -> DraftForm:
 def _submitted(request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm) -> HttpResponse:
     # It shows what was typed, and is checked only if its own button was pressed.
     saving = Form(request, SaveAsTemplate)
-    around = draft_sources.cluster_facts(access, cluster, form.namespace)
+    facts = draft_sources.cluster_facts(access, cluster, form.namespace)
     passed = False
     # What would be sent and has not been on screen. It is shown, and the button has to be pressed again.
     unseen: list[str] = []
     with form.showing_problems():
-        unseen += _take_upload(request, access, cluster, form, around)
+        unseen += _take_upload(request, access, cluster, form, facts)
     with form.showing_problems():
-        draft = form.changed_draft(around)
+        draft = form.changed_draft(facts)
         if "as_yaml" in request.POST and not unseen:
             return yaml_views.yaml_page(request, cluster, draft.workload.kind.plural, draft.text)
         if overruled := form.overruled_in(draft):
@@ -131,26 +130,26 @@ def _submitted(request: HttpRequest, access: Access, cluster: Cluster, form: Dra
                 return follow(create(access, cluster, checked))
             form.findings, form.refused = at_form_fields(checked.findings, draft), has_error(checked.findings)
             passed = not form.refused and "check" in request.POST
-        form.findings += job_code.unused_requirements(draft.values, around)
+        form.findings += job_code.unused_requirements(draft.values, facts)
     return _page(request, cluster, form, passed=passed, saving=saving, unseen=unseen)
 
 
 def _take_upload(
-    request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm, around: ClusterFacts
+    request: HttpRequest, access: Access, cluster: Cluster, form: DraftForm, facts: ClusterFacts
 ) -> list[str]:
-    """Before anything else can be refused, since a browser does not send the files again. Gives what to point out."""
+    """Stores the files first, since a browser does not resend them after an error. Returns messages to show."""
     if "upload" not in form.typed:
         return []
     if files := [(str(file.name), file) for file in request.FILES.getlist("files")]:
         kept = storage.upload(access, cluster, form.namespace, files, _name_encoding(request))
-        form.replace_upload(kept.digest, around)
+        form.replace_upload(kept.digest, facts)
         if listed := [item["path"] for item in kept.left_out if item["ignore_file"]]:
             paths = ", ".join(listed[:_PATHS_NAMED]) + (", …" if listed[_PATHS_NAMED:] else "")
             return [_("The upload's ignore files leave out: %(paths)s.") % {"paths": paths}]
     elif _name_encoding(request):
         raise refusal("name_encoding", _("Choose the zip again too, with its encoding. It was not kept."))
     elif "drop_upload" in request.POST:
-        form.replace_upload("", around)
+        form.replace_upload("", facts)
     return []
 
 
@@ -173,12 +172,6 @@ def _save(
             address = reverse("ray-new", args=[cluster.name, draft.workload.kind.plural], query={"template": saved.id})
             return redirect(address)
     return None
-
-
-def _as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
-    access, found = locate(request, cluster)
-    access.require_somewhere(Role.DEVELOPER, found)
-    return access, found
 
 
 def _namespaces(access: Access, cluster: Cluster) -> list[str]:

@@ -42,12 +42,12 @@ class YamlSchema(Schema):
 
 
 def from_yaml(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
-    access, found = _as_developer(request, cluster)
+    access, found = as_developer(request, cluster)
     form, checked = Form(request, YamlSchema), None
     if form.is_valid():
         text, namespace = form.cleaned["manifests"], form.cleaned["namespace"]
         if "fix" in request.POST:
-            text = _mended(access, found, text, namespace, request.POST["fix"])
+            text = _with_fix(access, found, text, namespace, request.POST["fix"])
             form = Form(None, YamlSchema, {"manifests": text, "namespace": namespace})
         with form.showing_problems():
             checked = check_new(access, found, read_manifests(text), namespace)
@@ -57,8 +57,8 @@ def from_yaml(request: HttpRequest, cluster: str, plural: str) -> HttpResponse:
     return page(request, found, plural, form, checked)
 
 
-def _mended(access: Access, cluster: Cluster, text: str, namespace: str, key: str) -> str:
-    """The patch is worked out again, since the text may have been edited after the button was drawn."""
+def _with_fix(access: Access, cluster: Cluster, text: str, namespace: str, key: str) -> str:
+    """The text with one finding's patch applied. The patch is computed again, since the text may have changed."""
     if key == _ODD_SPACES:
         return with_ordinary_spaces(text)
     with suppress(Problem):
@@ -70,7 +70,7 @@ def _mended(access: Access, cluster: Cluster, text: str, namespace: str, key: st
 
 
 def _fix_key(finding: Finding) -> str:
-    """What its button sends; empty if it has none."""
+    """The value of a finding's fix button; empty if it has none."""
     if not finding.patch:
         return _ODD_SPACES if finding.code == _ODD_SPACES else ""
     facts = [finding.code, finding.field, finding.line, finding.patch]
@@ -82,7 +82,7 @@ def yaml_page(request: HttpRequest, cluster: Cluster, plural: str, text: str) ->
     return page(request, cluster, plural, Form(None, YamlSchema, {"manifests": text}))
 
 
-def _as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
+def as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
     access, found = locate(request, cluster)
     access.require_somewhere(Role.DEVELOPER, found)
     return access, found
@@ -91,7 +91,7 @@ def _as_developer(request: HttpRequest, cluster: str) -> tuple[Access, Cluster]:
 def page(
     request: HttpRequest, cluster: Cluster, plural: str, form: Form[Any], checked: Checked | None = None
 ) -> HttpResponse:
-    access, _cluster = _as_developer(request, cluster.name)
+    access, _cluster = as_developer(request, cluster.name)
     namespaces = list(namespace_rows(access, cluster, Role.DEVELOPER).values_list("name", flat=True))
     as_written = [("", _("As the YAML says, or else default"))]
     form.offer("namespace", [*as_written, *namespaces] if "default" in namespaces else [*namespaces, *as_written])

@@ -39,7 +39,7 @@ class UnexposeParams(TypedDict):
 
 
 def service_for(ray_cluster: MirroredObject, node_port: int | None, *, without_token: bool) -> Object:
-    """Its owner takes it along when deleted, so it cannot open a later Ray cluster of the same name."""
+    """The Ray cluster owns it, so it is deleted too and cannot open a later Ray cluster of the same name."""
     kind, number = kinds.RAY_CLUSTER, RayClusterSummary.of(ray_cluster).dashboard_port
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": ray_cluster.name, "uid": ray_cluster.uid}
     port = {"name": "dashboard", "port": number, "targetPort": number} | ({"nodePort": node_port} if node_port else {})
@@ -62,7 +62,7 @@ def expose(ray: RayObject, node_port: int | None = None, open_without_token: str
     ray.access.require(Role.OPERATOR, ray.cluster)
     service = service_for(ray.row, node_port, without_token=open_without_token == ray.row.name)
     with asking_cluster(), client_for(ray.cluster) as client:
-        _rehearse(client, service)
+        _dry_run(client, service)
         if objection := _lacks_consent(client, ray.cluster, service):
             raise Refused([Finding(code=CODE, field="open_without_token", message=objection)])
     title = _("Open the Dashboard of %(name)s on a node port") % {"name": ray.row.name}
@@ -108,7 +108,7 @@ def _start(
     )
 
 
-def _rehearse(client: Client, service: Object) -> None:
+def _dry_run(client: Client, service: Object) -> None:
     meta = service["metadata"]
     if client.find(kinds.SERVICE, meta["namespace"], meta["name"]):
         raise Conflict(_("There is already a Service called %(name)s.") % meta)
@@ -138,12 +138,12 @@ def _lacks_consent(client: Client, cluster: Cluster, service: Object) -> str:
 
 
 def _create(run: Run[ExposeParams]) -> None:
-    wanted = run.params["service"]
-    if objection := _lacks_consent(run.client, run.cluster, wanted):
+    desired = run.params["service"]
+    if objection := _lacks_consent(run.client, run.cluster, desired):
         raise StepFailed(objection)
-    namespace, name = run.operation.namespace, wanted["metadata"]["name"]
-    service = run.client.find(kinds.SERVICE, namespace, name) or run.client.create(kinds.SERVICE, wanted)
-    if controller_uid(service) != controller_uid(wanted):
+    namespace, name = run.operation.namespace, desired["metadata"]["name"]
+    service = run.client.find(kinds.SERVICE, namespace, name) or run.client.create(kinds.SERVICE, desired)
+    if controller_uid(service) != controller_uid(desired):
         raise StepFailed(_("%(name)s has been created by someone else meanwhile.") % {"name": f"Service {name}"})
     wait_for_mirror(rows(run.cluster, kinds.SERVICE.name).filter(uid=service["metadata"]["uid"]).exists)
     applying.ensure(run, namespace)

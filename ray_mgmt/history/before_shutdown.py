@@ -29,7 +29,7 @@ class LogWaitMemo(TypedDict, total=False):
 
 
 def wait_for_logs(run: Run[Empty, LogWaitMemo], uids: Collection[str]) -> None:
-    """For the finished runs of these RayJobs or RayClusters. It gives up once nothing more is being saved."""
+    """Has the step wait while the logs of these objects' finished runs are saved, as long as that makes progress."""
     finished = Q(ended_at__isnull=False) | Q(ray_status__in=["SUCCEEDED", "FAILED", "STOPPED"])
     unsaved = JobRun.objects.filter(
         Q(owner_uid__in=uids) | Q(ray_cluster_uid__in=uids), finished, cluster=run.cluster, settled=False
@@ -53,7 +53,7 @@ SAVE_LOGS = Step("logs", gettext_lazy("Save its logs"), _save_logs)
 
 
 def allow_shutdown(cluster: Cluster, job: MirroredObject) -> None:
-    """Not between two attempts, since the next one needs the time too."""
+    """Restores the TTL of a job that has ended. Not between two attempts, since the next needs the time too."""
     if has_raised_ttls(job.body) and has_ended(job.body):
         title = _("Let the finished RayJob %(name)s shut down") % {"name": job.name}
         start_change(Access.system("log saving"), cluster, job, RESTORE_TTL, title, params_for(job))

@@ -37,7 +37,15 @@ from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.diagnosis.operators import installed_operators
 from ray_mgmt.isolation import admission_policy
 from ray_mgmt.isolation.mirrored import NetworkPolicySummary, admission_specs, outside_services
-from ray_mgmt.isolation.network_policies import ADDITION, MARK, OpenPorts, Pods, ingress_spec, tcp, wanted_specs
+from ray_mgmt.isolation.network_policies import (
+    ADDITION,
+    MANAGED_LABELS,
+    OpenPorts,
+    Pods,
+    ingress_spec,
+    tcp,
+    wanted_specs,
+)
 from ray_mgmt.preflight.exposure import OutsideService, asks_for_token, consent_on, covers
 
 RETRY_AFTER = timedelta(minutes=10)
@@ -64,12 +72,12 @@ class Policies:
 
     @cached_property
     def namespaces(self) -> dict[str, bool]:
-        """Whether each has its label. One that has lost its last developer keeps it, since their pods run on."""
+        """Those to isolate, and whether each has its label yet. A labelled one stays, as its pods run on."""
         granted = self.cluster.grants.filter(role=Role.DEVELOPER).values("namespace")
         found = rows(self.cluster, kinds.NAMESPACE.name).filter(Q(name__in=granted) | has_labels(_LABEL))
         return {row.name: selects(_LABEL, row.labels) for row in found.exclude(status="Terminating").order_by("name")}
 
-    def wanted(self, namespace: str, present: Mapping[str, tuple[bool, Object]]) -> dict[str, Object]:
+    def desired(self, namespace: str, present: Mapping[str, tuple[bool, Object]]) -> dict[str, Object]:
         """`present` has each policy there by name: whether it is the console's, and its spec."""
         others = [spec for _name, (ours, spec) in sorted(present.items()) if not ours]
         return wanted_specs(self._operators, self._open_ports(namespace), others)
@@ -77,7 +85,7 @@ class Policies:
     def is_current(self, namespace: str) -> bool:
         present = self._present[namespace]
         applied = {name: spec for name, (ours, spec) in present.items() if ours}
-        return self.namespaces.get(namespace, True) and applied == self.wanted(namespace, present)
+        return self.namespaces.get(namespace, True) and applied == self.desired(namespace, present)
 
     def network_state(self, namespace: str) -> PolicyState:
         if self._watch_problem:
@@ -112,7 +120,10 @@ class Policies:
         present: defaultdict[str, dict[str, tuple[bool, Object]]] = defaultdict(dict)
         for row in rows(self.cluster, kinds.NETWORK_POLICY.name):
             if not selects(ADDITION, row.labels):
-                present[row.namespace][row.name] = selects(MARK, row.labels), NetworkPolicySummary.of(row).as_json()
+                present[row.namespace][row.name] = (
+                    selects(MANAGED_LABELS, row.labels),
+                    NetworkPolicySummary.of(row).as_json(),
+                )
         return present
 
     @cached_property
@@ -161,7 +172,7 @@ def apply_everywhere() -> None:
 
 
 def apply_now(access: Access, cluster: Cluster) -> Operation:
-    """Without the pause that follows a failure. The operation is the admission policy's; namespaces get their own."""
+    """Retries without the usual pause. Returns the admission policy's operation; namespaces get their own."""
     access.require(Role.OPERATOR, cluster)
     operation = _start_admission(access, cluster)
     _start_missing(access, Policies(cluster), timedelta())
@@ -169,7 +180,7 @@ def apply_now(access: Access, cluster: Cluster) -> Operation:
 
 
 def ensure(run: Run, namespace: str) -> None:
-    """For a step that is about to make pods or has made a Service. A credential that may not do it stops nothing."""
+    """Applies the policies from another operation's step. If the credential may not, that is only logged."""
     granted = run.cluster.grants.filter(role=Role.DEVELOPER, namespace=namespace)
     for apply in (partial(_apply_network, namespace=namespace), _apply_admission) if granted.exists() else ():
         try:
@@ -233,9 +244,9 @@ def _attempts(cluster: Cluster, target: str) -> QuerySet[Operation]:
     return Operation.objects.filter(cluster=cluster, target=target).only("state", "message", "finished_at")
 
 
-def _includes(live: Object, wanted: Object) -> bool:
-    """The API server adds its defaults."""
-    return merged(live, wanted) == live
+def _includes(live: Object, desired: Object) -> bool:
+    """Whether the live spec has all of the desired one. It may have more, since the API server adds defaults."""
+    return merged(live, desired) == live
 
 
 def _apply_network(run: Run, namespace: str) -> None:
@@ -246,17 +257,17 @@ def _apply_network(run: Run, namespace: str) -> None:
         client.patch(kinds.NAMESPACE, "", namespace, {"metadata": {"labels": _LABEL}})
     found = {policy["metadata"]["name"]: policy for policy in client.list(kind, namespace)}
     present = {
-        name: (selects(MARK, dig(policy, "metadata", "labels", default={})), ingress_spec(policy))
+        name: (selects(MANAGED_LABELS, dig(policy, "metadata", "labels", default={})), ingress_spec(policy))
         for name, policy in found.items()
         if not selects(ADDITION, dig(policy, "metadata", "labels", default={}))
     }
-    wanted = Policies(run.cluster).wanted(namespace, present)
-    for name, spec in wanted.items():
+    desired = Policies(run.cluster).desired(namespace, present)
+    for name, spec in desired.items():
         if present.get(name) != (True, spec):
-            metadata = {"name": name, "namespace": namespace, "labels": MARK}
+            metadata = {"name": name, "namespace": namespace, "labels": MANAGED_LABELS}
             client.apply(kind, {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec})
             run.log(_("%(name)s: applied.") % {"name": f"{kind.name} {name}"})
-    for name in (name for name, (ours, _spec) in present.items() if ours and name not in wanted):
+    for name in (name for name, (ours, _spec) in present.items() if ours and name not in desired):
         client.delete(kind, namespace, name, uid=found[name]["metadata"]["uid"])
         run.log(_("%(name)s: deleted.") % {"name": f"{kind.name} {name}"})
 

@@ -30,8 +30,8 @@ from ray_mgmt.preflight.image_mirror import mirrored_name
 
 NAMESPACE = "raydeck-system"
 RESULT, TESTED_AT = "raydeck.io/network-policies", "raydeck.io/network-policies-tested"
-_PART = "raydeck.io/network-test"
-_PATIENCE = timedelta(minutes=15)
+_ROLE_LABEL = "raydeck.io/network-test"
+_WAIT_LIMIT = timedelta(minutes=15)
 # Neighbours that mean nothing, so that no firewall between nodes tells them apart.
 _OPEN, _CLOSED = 28417, 28418
 _RESULTS = {0: "enforced", 10: "not_enforced"}
@@ -136,28 +136,28 @@ def _call(run: Run[NetworkTestParams, NetworkTestMemo]) -> None:
 
 def _remove(run: Run) -> None:
     for kind in (kinds.POD, kinds.NETWORK_POLICY):
-        for meta in [item["metadata"] for item in run.client.list(kind, NAMESPACE, selector=_PART)]:
+        for meta in [item["metadata"] for item in run.client.list(kind, NAMESPACE, selector=_ROLE_LABEL)]:
             run.client.delete(kind, NAMESPACE, meta["name"], uid=meta["uid"])
 
 
 def _wait_for(run: Run, pod: Object) -> None:
     facts = {"name": pod["metadata"]["name"], "status": pods.display_status(pod)}
-    run.wait(_("Waiting for the pod %(name)s: %(status)s.") % facts, limit=_PATIENCE)
+    run.wait(_("Waiting for the pod %(name)s: %(status)s.") % facts, limit=_WAIT_LIMIT)
 
 
-def _metadata(run: Run, part: str) -> Object:
+def _metadata(run: Run, role: str) -> Object:
     """Named after the operation, since an earlier test's pods may still be stopping."""
     return {
-        "name": f"network-test-{part}-{str(run.operation.pk)[-8:]}",
+        "name": f"network-test-{role}-{str(run.operation.pk)[-8:]}",
         "namespace": NAMESPACE,
-        "labels": {_PART: part},
+        "labels": {_ROLE_LABEL: role},
     }
 
 
-def _pod(run: Run[NetworkTestParams], part: str, script: str, *arguments: str) -> Object:
-    metadata, size = _metadata(run, part), {"cpu": "100m", "memory": "64Mi"}
+def _pod(run: Run[NetworkTestParams], role: str, script: str, *arguments: str) -> Object:
+    metadata, size = _metadata(run, role), {"cpu": "100m", "memory": "64Mi"}
     container = {
-        "name": part,
+        "name": role,
         "image": run.params["image"],
         "command": ["python", "-c", script, *arguments],
         "resources": {"requests": size, "limits": size},

@@ -9,9 +9,9 @@ from ray_mgmt.core.head import HEAD_METRICS_PORTS
 from ray_mgmt.preflight.exposure import Port
 
 NAME = "raydeck-ray"
-MARK = {"raydeck.io/network-policy": "ray"}
+MANAGED_LABELS = {"raydeck.io/network-policy": "ray"}
 ADDITION = {"raydeck.io/network-policy": "addition"}
-"""On a site's policy that only lets more in, and is not meant to close anything."""
+"""On an administrator's own policy that only lets more in, and is not meant to close anything."""
 
 # KubeRay lets no template change or drop this label.
 _ROLE = "ray.io/node-type"
@@ -73,7 +73,7 @@ def wanted_specs(
 
 
 def _unselected_by(selector: Selector) -> Object:
-    """A selector has no "or", so one requirement is turned round: the one that leaves out the fewest Ray pods."""
+    """A requirement that excludes the selector's pods. With no "or", only one can be negated: the narrowest."""
     item = min(selector, key=lambda item: (item.key != "ray.io/cluster", item.holds(_EVERY_HEADS_LABELS)))
     values = {"values": list(item.values)} if item.values else {}
     return {"key": item.key, "operator": _OPPOSITES[item.operator], **values}

@@ -30,11 +30,11 @@ class Protection:
     """As `Kind/name`: what lets others through to a port that asks for no token."""
 
 
-def protection_of(family: RelatedObjects) -> Protection | None:
+def protection_of(related: RelatedObjects) -> Protection | None:
     """None for a job or a service that has no Ray cluster now."""
-    if family.ray_cluster is None or not (ray := family.ray_cluster.body):
+    if related.ray_cluster is None or not (ray := related.ray_cluster.body):
         return None
-    cluster, namespace, head = family.cluster, family.row.namespace, family.head
+    cluster, namespace, head = related.cluster, related.row.namespace, related.head
     labels = head.labels if head else next(pod_labels(ray), {})
     known = freshness(cluster, kinds.NETWORK_POLICY.name).state != "failing"
     policies = {name: spec for name, spec in policies_in(cluster, namespace).items() if applies_to(spec, labels)}

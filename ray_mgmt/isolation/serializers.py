@@ -1,3 +1,5 @@
+"""The network test's form, and the state of a cluster's isolation as its page and the API show it."""
+
 from dataclasses import dataclass
 
 from django.utils.translation import gettext_lazy as _

@@ -33,21 +33,22 @@ def read_live(ray: RayObject) -> Object:
     return obj
 
 
-def maker_of(obj: Object) -> Object | None:
+def owner_reference(obj: Object) -> Object | None:
     """The reference to the RayJob or RayService that a Ray cluster was made for."""
     owners = dig(obj, "metadata", "ownerReferences", default=[])
     return next((owner for owner in owners if owner.get("controller") and owner["kind"] in BY_KIND), None)
 
 
-def maker_row(family: RelatedObjects) -> MirroredObject | None:
-    """Likewise, from the mirror."""
-    owners = MirroredObject.objects.filter(cluster=family.cluster, uid=family.row.parent_uid, kind__in=BY_KIND)
-    return owners.defer("body").first() if family.row.parent_uid else None
+def owner_row(related: RelatedObjects) -> MirroredObject | None:
+    """The RayJob or RayService that a Ray cluster was made for, from the mirror."""
+    owners = MirroredObject.objects.filter(cluster=related.cluster, uid=related.row.parent_uid, kind__in=BY_KIND)
+    return owners.defer("body").first() if related.row.parent_uid else None
 
 
 def require_own(obj: Object) -> None:
-    if maker := maker_of(obj):
-        raise Conflict(_("This Ray cluster belongs to the %(kind)s %(name)s. Change that instead.") % maker)
+    """Refuses a Ray cluster that belongs to a RayJob or a RayService."""
+    if owner := owner_reference(obj):
+        raise Conflict(_("This Ray cluster belongs to the %(kind)s %(name)s. Change that instead.") % owner)
 
 
 def begin(

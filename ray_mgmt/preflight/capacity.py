@@ -1,4 +1,4 @@
-"""Whether there is room for the pods: in the namespace's quotas, and on any one node."""
+"""Whether the pods fit in the namespace's ResourceQuotas, and on at least one node."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from ray_mgmt.preflight.planned_pods import PlannedPod
 
 
 def check_quota(
-    place: ManifestField, quota: Object, pods: list[PlannedPod], present: list[PlannedPod]
+    field: ManifestField, quota: Object, pods: list[PlannedPod], present: list[PlannedPod]
 ) -> Iterator[Finding]:
     """`present` are the pods that an edited object has now, which the quota counts as used."""
     if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
@@ -35,7 +35,7 @@ def check_quota(
                 else _("Some pods wait until other work ends. Ask for less, or free some of it.")
             )
             amounts = {key: _shown(name, item) for key, item in (("needed", needed), ("hard", hard), ("free", free))}
-            finding = place.error("quota", message, fix, None, name=name, quota=quota["metadata"]["name"], **amounts)
+            finding = field.error("quota", message, fix, None, name=name, quota=quota["metadata"]["name"], **amounts)
             yield error_if(needed > hard, finding)
 
 
@@ -51,7 +51,7 @@ def _shown(name: str, amount: Decimal) -> str:
 
 
 def check_nodes(pods: list[PlannedPod], nodes: Iterable[Object]) -> Iterator[Finding]:
-    """Against empty nodes, and so only a warning: a cluster may add others. It stops reading once every pod fits."""
+    """Warns of pods that fit on no node even if it is empty. Not an error, since the cluster may add nodes."""
     unplaced = [(pod, pod.amounts("requests"), Counter[str]()) for pod in pods if pod.count]
     for node in nodes if unplaced else ():
         obstacles = [obstacle_on(node, pod.obj["spec"], requests) for pod, requests, _reasons in unplaced]
@@ -63,7 +63,7 @@ def check_nodes(pods: list[PlannedPod], nodes: Iterable[Object]) -> Iterator[Fin
         why = "; ".join(_on_nodes(reason, count) for reason, count in reasons.most_common(3))
         message = _("No node can hold this pod, even when empty: %(why)s.")
         fix = _("Ask for less, change its placement, or add a node. Until then it stays Pending.")
-        yield pod.place.warning("no-node-fits", message, fix, why=why)
+        yield pod.source.warning("no-node-fits", message, fix, why=why)
 
 
 def _on_nodes(reason: str, count: int) -> str:

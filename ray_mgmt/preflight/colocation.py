@@ -26,54 +26,64 @@ from ray_mgmt.preflight.planned_pods import planned_pods, pod_labels
 from ray_mgmt.preflight.reclaimed_capacity import capacity_for, why_no_capacity
 
 
-def check_colocation(access: Access, site: Installation, subject: RayManifest, namespace: str) -> Iterator[Finding]:
+def check_colocation(access: Access, installation: Installation, ray: RayManifest, namespace: str) -> Iterator[Finding]:
     """Only for a manifest that has passed its dry run."""
     in_quotas: defaultdict[str, list[ManifestField]] = defaultdict(list)
-    for group in subject.groups if subject.makes_cluster else ():
+    for group in ray.groups if ray.makes_cluster else ():
         template = group["template"]
         labels, scheduler = template.at("metadata", "labels"), template.at("spec", "schedulerName")
-        if group is not subject.head and reclaimed.is_reclaimed(template.value):
-            yield from _reclaimed(site, subject, group)
-            yield from _outranking(site, subject, group, namespace)
-        if scheduler.text == SCHEDULER and site.installed and not site.scheduler:
+        if group is not ray.head and reclaimed.is_reclaimed(template.value):
+            yield from _reclaimed(installation, ray, group)
+            yield from _outranking(installation, ray, group, namespace)
+        if scheduler.text == SCHEDULER and installation.installed and not installation.scheduler:
             message = _("This cluster has no koord-scheduler, so the pods would never be placed.")
             fix = _("Remove the scheduler's name.")
             yield scheduler.error("no-scheduler", message, fix, scheduler.remove())
-        wishes = [template.at("metadata", "annotations", GANG_NAME), labels[QUOTA_LABEL]]
-        for wish in filter(None, wishes) if scheduler.text != SCHEDULER and not site.dialect.is_ack else ():
+        requests = [template.at("metadata", "annotations", GANG_NAME), labels[QUOTA_LABEL]]
+        for request in (
+            filter(None, requests) if scheduler.text != SCHEDULER and not installation.dialect.is_ack else ()
+        ):
             message = _("Only koord-scheduler acts on this, and these pods do not name it.")
             fix = _("Set schedulerName, or remove this.")
-            yield wish.warning("not-enforced", message, fix)
+            yield request.warning("not-enforced", message, fix)
         if labels[QUOTA_LABEL]:
             in_quotas[labels[QUOTA_LABEL].text].append(group)
     for groups in in_quotas.values():
-        yield from _quota(access, site, groups, namespace)
+        yield from _quota(access, installation, groups, namespace)
     # A group's own labels reach its pods too.
-    for labels in [*(group["labels"] for group in subject.groups), subject.submitter.at("metadata", "labels")]:
-        if labels[QUOTA_LABEL] and not _usable_quotas(access, site, labels[QUOTA_LABEL], namespace):
+    for labels in [*(group["labels"] for group in ray.groups), ray.submitter.at("metadata", "labels")]:
+        if labels[QUOTA_LABEL] and not _usable_quotas(access, installation, labels[QUOTA_LABEL], namespace):
             yield _quota_missing(labels[QUOTA_LABEL], namespace)
-    if subject.makes_cluster and any(reclaimed.is_reclaimed(group["template"].value) for group in subject.workers):
-        yield from _head_room(site, subject, namespace)
+    if ray.makes_cluster and any(reclaimed.is_reclaimed(group["template"].value) for group in ray.workers):
+        yield from _head_capacity(installation, ray, namespace)
 
 
-def _head_room(site: Installation, subject: RayManifest, namespace: str) -> Iterator[Finding]:
-    planned = planned_pods(subject, namespace)
-    specs = [pod.obj["spec"] for pod in [planned[0], *planned[len(subject.groups) :]]]
-    own = rows(site.cluster, subject.kind).filter(namespace=namespace, name=subject.manifest.name).values("uid")
-    clusters = rows(site.cluster, kinds.RAY_CLUSTER.name).filter(
+def _head_capacity(installation: Installation, ray: RayManifest, namespace: str) -> Iterator[Finding]:
+    planned = planned_pods(ray, namespace)
+    specs = [pod.obj["spec"] for pod in [planned[0], *planned[len(ray.groups) :]]]
+    own = rows(installation.cluster, ray.kind).filter(namespace=namespace, name=ray.manifest.name).values("uid")
+    clusters = rows(installation.cluster, kinds.RAY_CLUSTER.name).filter(
         Q(uid__in=own) | Q(parent_uid__in=own), namespace=namespace
     )
-    present = rows(site.cluster, kinds.POD.name).filter(has_labels({"ray.io/node-type": "head"}), namespace=namespace)
+    present = rows(installation.cluster, kinds.POD.name).filter(
+        has_labels({"ray.io/node-type": "head"}), namespace=namespace
+    )
     leaving = set(present.filter(parent_uid__in=clusters.values("uid")).values_list("namespace", "name"))
-    if why := why_no_capacity(site, specs, leaving):
+    if why := why_no_capacity(installation, specs, leaving):
         fix = _("Make it smaller, or ask an operator for room. Until it runs, the workers do nothing.")
-        yield subject.head["template"].warning("head-room", "%(why)s", fix, why=why)
+        yield ray.head["template"].warning("head-room", "%(why)s", fix, why=why)
 
 
-def _outranking(site: Installation, subject: RayManifest, group: ManifestField, namespace: str) -> Iterator[Finding]:
+def _outranking(
+    installation: Installation, ray: RayManifest, group: ManifestField, namespace: str
+) -> Iterator[Finding]:
     """Profiles apply in the order of their names, and the last one's class stays."""
-    later = {name: spec for name, spec in profiles_in(site.cluster, namespace).items() if name > reclaimed.PROFILE_NAME}
-    for name, profile in classes_given(matching(later, pod_labels(subject, group))).items():
+    later = {
+        name: spec
+        for name, spec in profiles_in(installation.cluster, namespace).items()
+        if name > reclaimed.PROFILE_NAME
+    }
+    for name, profile in classes_given(matching(later, pod_labels(ray, group))).items():
         if name != reclaimed.CLASS_NAME:
             message = _("The profile %(profile)s gives these workers the class %(name)s, so they would not yield.")
             fix = _("Ask an operator to add %(label)s to that profile's pod labels.")
@@ -85,7 +95,7 @@ def _is_in_gang(group: ManifestField) -> bool:
     return bool(group.at("template", "metadata", "annotations", GANG_NAME))
 
 
-def _reclaimed(site: Installation, subject: RayManifest, group: ManifestField) -> Iterator[Finding]:
+def _reclaimed(installation: Installation, ray: RayManifest, group: ManifestField) -> Iterator[Finding]:
     spec, switch = group.at("template", "spec").value, group.at("template", "metadata", "labels", reclaimed.LABEL)
     each = Amounts(**pods.requests(spec))
     if not (each.cpu and each.memory):
@@ -93,30 +103,30 @@ def _reclaimed(site: Installation, subject: RayManifest, group: ManifestField) -
             "reclaimed-size", _("Workers on reclaimed capacity need a CPU and a memory limit."), _("Give both.")
         )
         return
-    room = capacity_for(
-        site, each, mapping_at(spec, "nodeSelector"), items_at(spec, "tolerations"), subject.manifest.obj
+    capacity = capacity_for(
+        installation, each, mapping_at(spec, "nodeSelector"), items_at(spec, "tolerations"), ray.manifest.obj
     )
-    if room.obstacle:
+    if capacity.obstacle:
         yield switch.error(
             "reclaimed-unavailable",
             "%(why)s",
             _("Until then, run this group on ordinary capacity."),
             switch.remove(),
-            why=room.obstacle,
+            why=capacity.obstacle,
         )
-    elif room.workers < starting_pods(group):
+    elif capacity.workers < starting_pods(group):
         message = _("Reclaimed capacity has room for %(fit)d of these %(all)d workers now.")
         fix = _("The others wait until services use less. Smaller workers fit sooner.")
         if _is_in_gang(group):
             fix = _("They are a gang, so none starts until all fit, and nor does the head.")
-        yield switch.warning("reclaimed-room", message, fix, fit=room.workers, all=starting_pods(group))
-    if room.loss:
-        yield switch.info("reclaimed-loss", "%(loss)s", "", loss=room.loss)
+        yield switch.warning("reclaimed-room", message, fix, fit=capacity.workers, all=starting_pods(group))
+    if capacity.loss:
+        yield switch.info("reclaimed-loss", "%(loss)s", "", loss=capacity.loss)
 
 
-def _usable_quotas(access: Access, site: Installation, label: ManifestField, namespace: str) -> list[Quota]:
-    is_operator = access.can(Role.OPERATOR, site.cluster)
-    named = quotas_of(site.cluster, Q(name=label.text))
+def _usable_quotas(access: Access, installation: Installation, label: ManifestField, namespace: str) -> list[Quota]:
+    is_operator = access.can(Role.OPERATOR, installation.cluster)
+    named = quotas_of(installation.cluster, Q(name=label.text))
     return [item for item in named if is_operator or namespace in (item.namespace, *item.shared_with)]
 
 
@@ -126,10 +136,12 @@ def _quota_missing(label: ManifestField, namespace: str) -> Finding:
     return label.error("quota-missing", message, fix, name=label.text, namespace=namespace)
 
 
-def _quota(access: Access, site: Installation, groups: list[ManifestField], namespace: str) -> Iterator[Finding]:
+def _quota(
+    access: Access, installation: Installation, groups: list[ManifestField], namespace: str
+) -> Iterator[Finding]:
     label = groups[0].at("template", "metadata", "labels", QUOTA_LABEL)
     is_reclaimed = any(reclaimed.is_reclaimed(group["template"].value) for group in groups)
-    if not (usable := _usable_quotas(access, site, label, namespace)):
+    if not (usable := _usable_quotas(access, installation, label, namespace)):
         yield _quota_missing(label, namespace)
     elif is_reclaimed and not any(line.resource.startswith("batch_") for line in usable[0].lines):
         message = _(
@@ -158,7 +170,7 @@ def _quota(access: Access, site: Installation, groups: list[ManifestField], name
 
 
 def _asked(group: ManifestField, resource: str) -> float:
-    """By its starting pods, of one of a quota's resources."""
+    """How much of a quota's resource the group's initial pods request."""
     name, is_reclaimed = resource.removeprefix("batch_"), reclaimed.is_reclaimed(group["template"].value)
     if resource not in RESOURCE_OF_FIELD or (name != "gpus" and is_reclaimed != (name != resource)):
         return 0

@@ -54,13 +54,13 @@ class OutsideService:
         """Whether it leads to a pod that this RayCluster, RayJob or RayService has or will have."""
         name, own_name = ray["metadata"]["name"], ray["kind"] == kinds.RAY_CLUSTER.name
         # The operator switches ray.io/serve as a pod comes and goes.
-        wanted = {key: value for key, value in self.selector.items() if key != "ray.io/serve"}
+        selector = {key: value for key, value in self.selector.items() if key != "ray.io/serve"}
 
         def matches(labels: Mapping[str, str], key: str) -> bool:
-            generated = key in _NAMED_AFTER_CLUSTER and not own_name and wanted[key].startswith(f"{name}-")
-            return generated or labels.get(key) == wanted[key]
+            generated = key in _NAMED_AFTER_CLUSTER and not own_name and selector[key].startswith(f"{name}-")
+            return generated or labels.get(key) == selector[key]
 
-        return any(all(matches(labels, key) for key in wanted) for labels in pod_labels(ray))
+        return any(all(matches(labels, key) for key in selector) for labels in pod_labels(ray))
 
     def opens(self, ray: Object, *, token: bool) -> bool:
         """Whether it leads to a port there that runs code for anyone."""
@@ -73,7 +73,7 @@ def consent_on(obj: Object) -> str:
 
 
 def covers(consent: str, ray: Object) -> bool:
-    """A job's reruns, a schedule's runs, and the Ray cluster of a job or a service have the name with a suffix."""
+    """Whether the consent names this object. Reruns, scheduled runs and generated clusters add a suffix to it."""
     name = ray["metadata"]["name"]
     generated = ray["kind"] == kinds.RAY_JOB.name or "ray.io/originated-from-cr-name" in _mapping(
         ray, "metadata", "labels"
@@ -82,7 +82,7 @@ def covers(consent: str, ray: Object) -> bool:
 
 
 def asks_for_token(ray: Object, head: MirroredObject | None = None) -> bool:
-    """Only if that is certain. A `head` that started before an edit still runs as it was."""
+    """Whether Ray is certain to require a token. A `head` that started before an edit still runs as it was."""
     started_with_it = head is None or _TOKEN_MODE.items() <= dig(head.body, "containers", 0, "env", default={}).items()
     return has_token(ray) and not is_version_assumed(ray) and started_with_it
 

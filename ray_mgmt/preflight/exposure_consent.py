@@ -22,7 +22,7 @@ _CONSENT_FIELD = f"metadata.annotations.{CONSENT}"
 
 
 def operator_fields(cluster: Cluster, namespace: str, manifest: Manifest, live: Object | None) -> list[Finding]:
-    """Errors, unless an operator asks. `live` is the object that is being edited."""
+    """Findings for the fields that only an operator may set. `live` is the object that is being edited."""
     obj, found = manifest.obj, {}
     path, spec = specs.cluster_spec(obj) or ("", {})
     before = (specs.cluster_spec(live) or ("", {}))[1] if live else {}
@@ -47,7 +47,7 @@ def _cannot_limit_autoscaler(cluster: Cluster, namespace: str) -> bool:
 
 
 def asks_for_token_now(cluster: Cluster, ray: Object) -> bool:
-    """For an object that exists."""
+    """`asks_for_token` for an object that exists, with its running head."""
     row = rows(cluster, ray["kind"]).filter(uid=ray["metadata"]["uid"]).first()
     return asks_for_token(ray, RelatedObjects(cluster, row).head if row else None)
 
@@ -93,7 +93,7 @@ class ConsentCheck:
                 yield _refusal(manifest, field, ray, way)
 
     def _ways_in(self, ray: Object, *, token: bool) -> dict[str, str]:
-        """Each with the field to point at."""
+        """What exposes it to the outside, each with the field that a finding should point at."""
         path = (specs.cluster_spec(ray) or ("spec", {}))[0]
         services = (service for service in self._services if service.opens(ray, token=token))
         own = {field.rpartition("headGroupSpec.")[2]: field for field in exposing_fields(ray, token=token)}

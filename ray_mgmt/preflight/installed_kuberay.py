@@ -56,10 +56,10 @@ def version_of_crd(crd: Object) -> Version:
     """The oldest version that has all the fields of this RayCluster CRD that we know."""
     served = next((item for item in crd["spec"]["versions"] if item["name"] == "v1"), None)
     spec = dig(served, "schema", "openAPIV3Schema", "properties", "spec", "properties", default={})
-    parts = {
-        kinds.RAY_CLUSTER.name: spec,
+    schemas = {
+        "RayCluster": spec,
         "Head": dig(spec, "headGroupSpec", "properties", default={}),
         "Autoscaler": dig(spec, "autoscalerOptions", "properties", default={}),
     }
-    since = (field.since for kind, there in parts.items() for name, field in TYPES[kind].items() if name in there)
+    since = (field.since for kind, there in schemas.items() for name, field in TYPES[kind].items() if name in there)
     return max([(*OLDEST, 0), *since])

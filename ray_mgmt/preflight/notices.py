@@ -48,6 +48,7 @@ def as_notices(findings: list[Finding]) -> list[Notice]:
 
 
 def notices_of(ray: RayObject) -> list[Finding]:
+    """The warnings from its creation, for a user who may change it, during its first hour."""
     row, made_by = ray.row, dig(ray.row.body, "metadata", "annotations", OPERATION_ANNOTATION)
     if not made_by or not ray.may_change or timezone.now() - row.created_at > SHOWN_FOR:
         return []

@@ -17,7 +17,7 @@ from ray_mgmt.core.manifests import Manifest, same_content
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.capacity import check_nodes, check_quota
 from ray_mgmt.preflight.other_objects import check_job_id, check_names, check_target
-from ray_mgmt.preflight.planned_pods import planned_pods, tried
+from ray_mgmt.preflight.planned_pods import dry_run_pod, planned_pods
 from ray_mgmt.preflight.priorities import Priorities
 from ray_mgmt.preflight.references import check_references
 from ray_mgmt.preflight.rules.schema import UNKNOWN
@@ -25,8 +25,8 @@ from ray_mgmt.preflight.rules.schema import UNKNOWN
 _MOST_POD_TRIALS = 30
 
 
-class Inspection:
-    """One request's look at a namespace."""
+class ClusterChecks:
+    """The checks of one request, which share the objects that they read from the namespace."""
 
     def __init__(
         self, client: Client, namespace: str, kuberay: KubeRay, *, editing: bool, priorities: Priorities | None = None
@@ -55,7 +55,7 @@ class Inspection:
             own = [finding for finding in offline if finding.object == str(manifest)]
             if not has_error(finding for finding in own if finding.field == "metadata.name"):
                 own = _merged(own, [] if self._editing else list(self._dry_run(manifest)))
-                own += self._facts(RayManifest(manifest, self._kuberay), sound=not has_error(own))
+                own += self._facts(RayManifest(manifest, self._kuberay), valid=not has_error(own))
             findings += own
         return findings
 
@@ -81,40 +81,40 @@ class Inspection:
                 raise
             yield from refusals(manifest, error)
 
-    def _facts(self, subject: RayManifest, *, sound: bool) -> list[Finding]:
-        if not subject.kind.startswith("Ray"):
+    def _facts(self, ray: RayManifest, *, valid: bool) -> list[Finding]:
+        if not ray.kind.startswith("Ray"):
             return []
-        checks = [self._watched(subject), check_references(subject, self._find), check_target(subject, self._find)]
+        checks = [self._watched(ray), check_references(ray, self._find), check_target(ray, self._find)]
         if not self._editing:
-            checks += [check_names(subject, self.existing), check_job_id(subject, self._client, self._namespace)]
-        if sound:
-            checks.append(self._pods(subject))
-        return [finding for check in checks for finding in _if_permitted(subject, check)]
+            checks += [check_names(ray, self.existing), check_job_id(ray, self._client, self._namespace)]
+        if valid:
+            checks.append(self._pods(ray))
+        return [finding for check in checks for finding in _if_permitted(ray, check)]
 
-    def _watched(self, subject: RayManifest) -> Iterator[Finding]:
+    def _watched(self, ray: RayManifest) -> Iterator[Finding]:
         if self._kuberay.namespaces and self._namespace not in self._kuberay.namespaces:
             message = _("The KubeRay operator does not watch this namespace, so nothing would start.")
             fix = _("Use another namespace, or add this one to the watched namespaces in KubeRay's settings.")
-            yield subject.root.at("metadata", "namespace").warning("not-watched", message, fix)
+            yield ray.root.at("metadata", "namespace").warning("not-watched", message, fix)
 
-    def _pods(self, subject: RayManifest) -> Iterator[Finding]:
-        live = self.existing(subject.manifest.kind, subject.manifest.name) if self._editing else None
-        if self._editing and self._malformed(subject.manifest):
+    def _pods(self, ray: RayManifest) -> Iterator[Finding]:
+        live = self.existing(ray.manifest.kind, ray.manifest.name) if self._editing else None
+        if self._editing and self._malformed(ray.manifest):
             return
-        pods = planned_pods(subject, self._namespace)
+        pods = planned_pods(ray, self._namespace)
         for index, pod in enumerate(pods[: _MOST_POD_TRIALS - self._trials]):
             self._trials += 1
-            pods[index], findings = tried(self._client, pod)
+            pods[index], findings = dry_run_pod(self._client, pod)
             yield from findings
             if self._priorities:
                 yield from self._priorities.check_admitted(self._client, pod, pods[index])
-        if subject.root.at("spec", "suspend"):
+        if ray.root.at("spec", "suspend"):
             return
         yield from check_nodes(pods, self._client.list(kinds.NODE))
         before = RayManifest(Manifest(live, Document(live)), self._kuberay) if live else None
         present = planned_pods(before, self._namespace) if before and not before.root.at("spec", "suspend") else []
         for quota in self._client.list(kinds.RESOURCE_QUOTA, self._namespace):
-            yield from check_quota(subject.root["spec"], quota, pods, present)
+            yield from check_quota(ray.root["spec"], quota, pods, present)
 
     def _malformed(self, manifest: Manifest) -> bool:
         """An edit has had no dry run yet, and its pods cannot be planned from fields of the wrong shape."""
@@ -126,7 +126,7 @@ class Inspection:
 
 
 def _merged(offline: list[Finding], answers: list[Finding]) -> list[Finding]:
-    """Where both know that a field is unknown, ours is kept, since it can say what was meant."""
+    """Combines offline findings with the API server's. For an unknown field ours wins, as it suggests a name."""
     ours = {finding.field: finding for finding in offline if finding.code == UNKNOWN}
     rest = [finding for finding in offline if finding.code != UNKNOWN]
     if has_error(rest):
@@ -134,14 +134,14 @@ def _merged(offline: list[Finding], answers: list[Finding]) -> list[Finding]:
     return [*rest, *(ours.get(item.field, item) if item.code == UNKNOWN else item for item in answers)]
 
 
-def _if_permitted(subject: RayManifest, check: Iterable[Finding]) -> Iterator[Finding]:
+def _if_permitted(ray: RayManifest, check: Iterable[Finding]) -> Iterator[Finding]:
     try:
         yield from check
     except ApiError as error:
         if error.status != 403:
             raise
         message, fix = _("A check was left out: the console may not read what it needs."), _("Extend its permissions.")
-        yield replace(subject.root.info("not-checked", message, fix), evidence=str(error)[:1000])
+        yield replace(ray.root.info("not-checked", message, fix), evidence=str(error)[:1000])
 
 
 def refusals(manifest: Manifest, error: ApiError) -> Iterator[Finding]:

@@ -16,8 +16,8 @@ from ray_mgmt.preflight.rules.names import head_service_name, service_clash
 from ray_mgmt.preflight.rules.network import head_ports
 
 
-def check_target(subject: RayManifest, find: Find) -> Iterator[Finding]:
-    selector = subject.job["clusterSelector"]
+def check_target(ray: RayManifest, find: Find) -> Iterator[Finding]:
+    selector = ray.job["clusterSelector"]
     if not (name := selector[CLUSTER_KEY].text):
         return
     target = find(kinds.RAY_CLUSTER, name)
@@ -25,7 +25,7 @@ def check_target(subject: RayManifest, find: Find) -> Iterator[Finding]:
         message = _("There is no Ray cluster called “%(name)s” in this namespace, so the job would wait for ever.")
         fix = _("Create that cluster first, or name another one in the same namespace.")
         yield selector.error("cluster-missing", message, fix, name=name)
-    elif "dashboard" not in head_ports(_subject_of(target, subject).head):
+    elif "dashboard" not in head_ports(_ray_manifest(target, ray).head):
         message = _("The head of “%(name)s” has no port named dashboard, so the job would wait for ever.")
         yield selector.error("cluster-unusable", message, _("Create that cluster again with the port."), name=name)
     elif dig(target, "spec", "suspend"):
@@ -33,8 +33,8 @@ def check_target(subject: RayManifest, find: Find) -> Iterator[Finding]:
         yield selector.warning("cluster-unusable", message, _("Resume the cluster."), name=name)
 
 
-def check_job_id(subject: RayManifest, client: Client, namespace: str) -> Iterator[Finding]:
-    job_id, target = subject.job["jobId"], subject.job.at("clusterSelector", CLUSTER_KEY)
+def check_job_id(ray: RayManifest, client: Client, namespace: str) -> Iterator[Finding]:
+    job_id, target = ray.job["jobId"], ray.job.at("clusterSelector", CLUSTER_KEY)
     for other in client.list(kinds.RAY_JOB, namespace) if job_id and target else ():
         same_cluster = dig(other, "spec", "clusterSelector", CLUSTER_KEY) == target.value
         if same_cluster and (dig(other, "spec", "jobId") or dig(other, "status", "jobId")) == job_id.value:
@@ -46,29 +46,29 @@ def check_job_id(subject: RayManifest, client: Client, namespace: str) -> Iterat
             return
 
 
-def check_names(subject: RayManifest, find: Find) -> Iterator[Finding]:
+def check_names(ray: RayManifest, find: Find) -> Iterator[Finding]:
     """What the operator makes is named after the object, and it takes over whatever has that name already."""
-    name, place, fix = subject.manifest.name, subject.root.at("metadata", "name"), _("Choose another name.")
-    if wanted := head_service_name(subject):
+    name, field, fix = ray.manifest.name, ray.root.at("metadata", "name"), _("Choose another name.")
+    if service_name := head_service_name(ray):
         namesakes = (find(kind, name) for kind in (kinds.RAY_CLUSTER, kinds.RAY_SERVICE, kinds.RAY_JOB))
-        others = (_subject_of(item, subject) for item in namesakes if item and item["kind"] != subject.kind)
-        if rival := next((item for item in others if head_service_name(item) == wanted), None):
-            yield service_clash(subject, str(rival.manifest))
-        elif _is_anothers(find(kinds.SERVICE, wanted), subject):
+        others = (_ray_manifest(item, ray) for item in namesakes if item and item["kind"] != ray.kind)
+        if rival := next((item for item in others if head_service_name(item) == service_name), None):
+            yield service_clash(ray, str(rival.manifest))
+        elif _is_anothers(find(kinds.SERVICE, service_name), ray):
             message = _("The operator needs the name %(name)s for the head's Service, and another Service has it.")
-            yield place.error("name-clash", message, fix, name=wanted)
-    if subject.job and subject.mode == "K8sJobMode" and _is_anothers(find(kinds.JOB, name), subject):
+            yield field.error("name-clash", message, fix, name=service_name)
+    if ray.job and ray.mode == "K8sJobMode" and _is_anothers(find(kinds.JOB, name), ray):
         message = _("A Kubernetes Job has this name. The operator would take it for the submitter, and submit nothing.")
-        yield place.error("name-clash", message, fix)
+        yield field.error("name-clash", message, fix)
 
 
-def _subject_of(obj: Object, beside: RayManifest) -> RayManifest:
+def _ray_manifest(obj: Object, beside: RayManifest) -> RayManifest:
     return RayManifest(Manifest(obj, Document(obj)), beside.kuberay)
 
 
-def _is_anothers(obj: Object | None, subject: RayManifest) -> bool:
-    """Not what a deleted namesake left, which is on its way out, nor a head Service that was made ready for it."""
-    if obj is None or dig(obj, "metadata", "labels", CLUSTER_KEY) == subject.manifest.name:
+def _is_anothers(obj: Object | None, ray: RayManifest) -> bool:
+    """Whether something else owns it. A deleted namesake's leftover and a prepared head Service do not count."""
+    if obj is None or dig(obj, "metadata", "labels", CLUSTER_KEY) == ray.manifest.name:
         return False
     owners = {(owner["kind"], owner["name"]) for owner in dig(obj, "metadata", "ownerReferences", default=[])}
-    return (subject.kind, subject.manifest.name) not in owners
+    return (ray.kind, ray.manifest.name) not in owners

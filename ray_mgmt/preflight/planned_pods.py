@@ -28,7 +28,7 @@ _REPORTED_ELSEWHERE = re.compile(r"exceeded quota|status unknown for quota|servi
 
 @dataclass(frozen=True)
 class PlannedPod:
-    place: ManifestField
+    source: ManifestField
     """Its template, or the job's spec for the default submitter."""
     count: int
     obj: Object
@@ -48,28 +48,28 @@ class PlannedPod:
         return {name: Decimal(amount) for name, amount in total.items()}
 
 
-def planned_pods(subject: RayManifest, namespace: str) -> list[PlannedPod]:
+def planned_pods(ray: RayManifest, namespace: str) -> list[PlannedPod]:
     """Only for an object that has passed its dry run, so that its shape can be trusted."""
-    pods, image = [], ray_container(subject.head)["image"].text or "rayproject/ray"
+    pods, image = [], ray_container(ray.head)["image"].text or "rayproject/ray"
     submitter = {**DEFAULT_SUBMITTER, "image": image}
-    for group in subject.groups if subject.makes_cluster else ():
-        role = "head" if group is subject.head else "worker"
-        pod = _pod(group["template"].value, namespace, pod_labels(subject, group))
-        if role == "head" and subject.autoscaling:
-            options = subject.cluster["autoscalerOptions"]
+    for group in ray.groups if ray.makes_cluster else ():
+        role = "head" if group is ray.head else "worker"
+        pod = _pod(group["template"].value, namespace, pod_labels(ray, group))
+        if role == "head" and ray.autoscaling:
+            options = ray.cluster["autoscalerOptions"]
             own = {key: options[key].value for key in ("resources", "securityContext") if options[key].given}
             pod["spec"]["containers"].append({"name": "autoscaler", "image": image, "resources": _AUTOSCALER} | own)
-        if role == "head" and subject.mode == "SidecarMode":
+        if role == "head" and ray.mode == "SidecarMode":
             pod["spec"]["containers"].append(submitter)
         pods.append(PlannedPod(group["template"], starting_pods(group), pod))
-    if subject.job and subject.mode == "K8sJobMode":
-        template = subject.submitter.value or {"spec": {"containers": [submitter], "restartPolicy": "Never"}}
-        pods.append(PlannedPod(subject.submitter or subject.job, 1, _pod(template, namespace, {})))
+    if ray.job and ray.mode == "K8sJobMode":
+        template = ray.submitter.value or {"spec": {"containers": [submitter], "restartPolicy": "Never"}}
+        pods.append(PlannedPod(ray.submitter or ray.job, 1, _pod(template, namespace, {})))
     return pods
 
 
 def role_labels(group: ManifestField) -> dict[str, str]:
-    """Those that the operator gives every head, or every worker."""
+    """The labels that the operator gives every head, or every worker."""
     common = {
         "ray.io/is-ray-node": "yes",
         "app.kubernetes.io/name": "kuberay",
@@ -80,23 +80,21 @@ def role_labels(group: ManifestField) -> dict[str, str]:
     return common | {"ray.io/node-type": "worker"}
 
 
-def pod_labels(subject: RayManifest, group: ManifestField) -> dict[str, str]:
+def pod_labels(ray: RayManifest, group: ManifestField) -> dict[str, str]:
     """As the operator merges them. A job's or a service's cluster has a random name, which no rule can foresee."""
     given = role_labels(group)
     written = [*group.at("template", "metadata", "labels").entries(), *group["labels"].entries()]
     fixed = {"ray.io/node-type": given["ray.io/node-type"], "ray.io/group": group["groupName"].text or "headgroup"}
-    if subject.kind == kinds.RAY_CLUSTER.name:
-        fixed["ray.io/cluster"] = subject.manifest.name[:_LONGEST_LABEL].rstrip("-.")
-        given["ray.io/identifier"] = f"{subject.manifest.name}-{given['ray.io/node-type']}"[-_LONGEST_LABEL:].lstrip(
-            "-."
-        )
+    if ray.kind == kinds.RAY_CLUSTER.name:
+        fixed["ray.io/cluster"] = ray.manifest.name[:_LONGEST_LABEL].rstrip("-.")
+        given["ray.io/identifier"] = f"{ray.manifest.name}-{given['ray.io/node-type']}"[-_LONGEST_LABEL:].lstrip("-.")
     return given | {label.key: label.text for label in written} | fixed
 
 
-def without_marks(pod: PlannedPod) -> PlannedPod:
-    """With no label or annotation of its author's choosing."""
-    group = replace(pod.place, path=pod.place.path[:-1])
-    labels = role_labels(group) if pod.place.key == "template" else {}
+def without_own_metadata(pod: PlannedPod) -> PlannedPod:
+    """The pod without the labels and annotations that its author chose."""
+    group = replace(pod.source, path=pod.source.path[:-1])
+    labels = role_labels(group) if pod.source.key == "template" else {}
     return replace(pod, obj=pod.obj | {"metadata": pod.obj["metadata"] | {"labels": labels, "annotations": {}}})
 
 
@@ -114,7 +112,7 @@ def _pod(template: Object, namespace: str, labels: dict[str, str]) -> Object:
     return {"apiVersion": "v1", "kind": kinds.POD.name, "metadata": metadata, "spec": spec}
 
 
-def tried(client: Client, pod: PlannedPod) -> tuple[PlannedPod, list[Finding]]:
+def dry_run_pod(client: Client, pod: PlannedPod) -> tuple[PlannedPod, list[Finding]]:
     """The pod as admission would leave it, with a LimitRange's defaults and a colocation profile's changes."""
     try:
         return replace(pod, obj=client.create(kinds.POD, pod.obj, dry_run=True)), []
@@ -125,16 +123,16 @@ def tried(client: Client, pod: PlannedPod) -> tuple[PlannedPod, list[Finding]]:
 def _refusals(pod: PlannedPod, error: ApiError) -> Iterator[Finding]:
     causes = [cause for cause in error.causes if cause.get("field")] if error.status == 422 else []
     for cause in causes:
-        finding = pod.place.error("pod-invalid", _("Kubernetes would reject the pod."), _("Correct this field."))
-        field = f"{pod.place.field}.{cause['field']}"
+        finding = pod.source.error("pod-invalid", _("Kubernetes would reject the pod."), _("Correct this field."))
+        field = f"{pod.source.field}.{cause['field']}"
         evidence = cause.get("message", "")[:1000]
-        yield replace(finding, field=field, line=pod.place.document.line_of(field), evidence=evidence)
+        yield replace(finding, field=field, line=pod.source.document.line_of(field), evidence=evidence)
     certain = _BUILT_IN.search(str(error))
     if not causes and (certain or not _REPORTED_ELSEWHERE.search(str(error))):
         message = (
             _("The cluster refuses a pod like the job's submitter.")
-            if pod.place.key == "spec"
+            if pod.source.key == "spec"
             else _("The cluster refuses a pod made from this template.")
         )
-        finding = pod.place.error("pod-refused", message, _("Change what its answer names, or ask an operator."))
+        finding = pod.source.error("pod-refused", message, _("Change what its answer names, or ask an operator."))
         yield error_if(certain, replace(finding, evidence=re.sub(r'\Apods? "[^"]*" is \w+: ', "", str(error))[:1000]))

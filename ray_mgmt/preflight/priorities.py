@@ -18,7 +18,14 @@ from ray_mgmt.core.kuberay_version import KubeRay
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container
-from ray_mgmt.preflight.planned_pods import PlannedPod, planned_pods, pod_labels, role_labels, tried, without_marks
+from ray_mgmt.preflight.planned_pods import (
+    PlannedPod,
+    dry_run_pod,
+    planned_pods,
+    pod_labels,
+    role_labels,
+    without_own_metadata,
+)
 
 # Volcano's, Kueue's and Koordinator's.
 _LABELS = ("ray.io/priority-class-name", "kueue.x-k8s.io/priority-class", TIER_LABEL)
@@ -48,46 +55,44 @@ class Priorities:
         return classes_given(matching(self._profiles, labels))
 
     def unallowed(self, manifests: list[Manifest]) -> list[Finding]:
-        subjects = [RayManifest(item, KubeRay()) for item in manifests if item.kind.name.startswith("Ray")]
-        return [finding for subject in subjects for finding in (*self._named(subject), *self._by_profile(subject))]
+        rays = [RayManifest(item, KubeRay()) for item in manifests if item.kind.name.startswith("Ray")]
+        return [finding for ray in rays for finding in (*self._named(ray), *self._by_profile(ray))]
 
     def unallowed_classes(self, client: Client, obj: Object, names: Collection[str] | None = None) -> list[str]:
         """Those that new pods of a live object would get: in the named groups, or with None in any of its templates."""
-        subject = RayManifest(Manifest(obj, Document(obj)), KubeRay())
-        groups = [item for item in subject.groups if names is None or (item["groupName"].text or "headgroup") in names]
-        submitters = [subject.submitter] if names is None else []
-        found = {place.text for place in self._unallowed_fields(subject, groups, submitters)}
-        found |= {name for _template, name, _profile in self._unallowed_profiles(subject, groups, submitters)}
+        ray = RayManifest(Manifest(obj, Document(obj)), KubeRay())
+        groups = [item for item in ray.groups if names is None or (item["groupName"].text or "headgroup") in names]
+        submitters = [ray.submitter] if names is None else []
+        found = {field.text for field in self._unallowed_fields(ray, groups, submitters)}
+        found |= {name for _template, name, _profile in self._unallowed_profiles(ray, groups, submitters)}
         # The API server stores a template with no container, from which no pod can be planned.
-        complete = all(item.at("spec", "containers", 0) for item in subject.templates)
-        if not found and complete and all(map(ray_container, subject.groups)):
+        complete = all(item.at("spec", "containers", 0) for item in ray.templates)
+        if not found and complete and all(map(ray_container, ray.groups)):
             templates = {group["template"].path for group in groups}
-            pods = (
-                pod for pod in planned_pods(subject, self.namespace) if names is None or pod.place.path in templates
-            )
-            found = {self._unallowed_by_webhook(client, pod, tried(client, pod)[0]) for pod in pods} - {""}
+            pods = (pod for pod in planned_pods(ray, self.namespace) if names is None or pod.source.path in templates)
+            found = {self._unallowed_by_webhook(client, pod, dry_run_pod(client, pod)[0]) for pod in pods} - {""}
         return sorted(found)
 
-    def _named(self, subject: RayManifest) -> Iterator[Finding]:
-        for place in self._unallowed_fields(subject, subject.groups, [subject.job["submitterPodTemplate"]]):
+    def _named(self, ray: RayManifest) -> Iterator[Finding]:
+        for field in self._unallowed_fields(ray, ray.groups, [ray.job["submitterPodTemplate"]]):
             # The system's classes are among the fields that always need an operator.
-            if not (place.key == "priorityClassName" and place.text.startswith("system-")):
+            if not (field.key == "priorityClassName" and field.text.startswith("system-")):
                 message = _("An operator has not allowed the priority class %(name)s in this namespace.")
-                yield place.error("needs-operator", message, self._fix(), place.remove(), name=place.text)
+                yield field.error("needs-operator", message, self._fix(), field.remove(), name=field.text)
 
     def _unallowed_fields(
-        self, subject: RayManifest, groups: list[ManifestField], submitters: list[ManifestField]
+        self, ray: RayManifest, groups: list[ManifestField], submitters: list[ManifestField]
     ) -> list[ManifestField]:
         templates = [*(group["template"] for group in groups), *submitters]
-        labels = [item.at("metadata", "labels") for item in (subject.root, *templates)]
+        labels = [item.at("metadata", "labels") for item in (ray.root, *templates)]
         labels += [group["labels"] for group in groups]
-        places = [template.at("spec", "priorityClassName") for template in templates]
+        fields = [template.at("spec", "priorityClassName") for template in templates]
         # The batch tier, as a label, only lowers a pod.
-        places += [held[key] for held in labels for key in _LABELS if (key, held[key].text) != (TIER_LABEL, BATCH)]
-        return [place for place in places if not self._allows(place.text)]
+        fields += [held[key] for held in labels for key in _LABELS if (key, held[key].text) != (TIER_LABEL, BATCH)]
+        return [field for field in fields if not self._allows(field.text)]
 
-    def _by_profile(self, subject: RayManifest) -> Iterator[Finding]:
-        for template, name, profile in self._unallowed_profiles(subject, subject.groups, [subject.submitter]):
+    def _by_profile(self, ray: RayManifest) -> Iterator[Finding]:
+        for template, name, profile in self._unallowed_profiles(ray, ray.groups, [ray.submitter]):
             message = _(
                 "Its pods' labels select the profile %(profile)s, which gives them the priority class "
                 "%(name)s. An operator has not allowed that in this namespace."
@@ -95,10 +100,10 @@ class Priorities:
             yield template.error("needs-operator", message, self._fix(), name=name, profile=profile)
 
     def _unallowed_profiles(
-        self, subject: RayManifest, groups: list[ManifestField], submitters: list[ManifestField]
+        self, ray: RayManifest, groups: list[ManifestField], submitters: list[ManifestField]
     ) -> Iterator[tuple[ManifestField, str, str]]:
         """Template, class and profile. A class that a pod gets whatever its author writes is the operator's choice."""
-        pods = [(group["template"], pod_labels(subject, group), role_labels(group)) for group in groups]
+        pods = [(group["template"], pod_labels(ray, group), role_labels(group)) for group in groups]
         for template in submitters:
             pods.append(
                 (template, {label.key: label.text for label in template.at("metadata", "labels").entries()}, {})
@@ -115,18 +120,22 @@ class Priorities:
                 "The cluster gives its pods the priority class %(name)s, for their labels or annotations. "
                 "An operator has not allowed that in this namespace."
             )
-            yield planned.place.error("needs-operator", message, self._fix(), name=name)
+            yield planned.source.error("needs-operator", message, self._fix(), name=name)
 
     def _unallowed_by_webhook(self, client: Client, planned: PlannedPod, admitted: PlannedPod) -> str:
         """The admitted pod's class, if it ranks above that of the same pod without its labels and annotations."""
         spec = admitted.obj["spec"]
         name: str = spec.get("priorityClassName", "")
-        plain = without_marks(planned)
+        plain = without_own_metadata(planned)
         if self._allows(name) or name in self._given(plain.obj["metadata"]["labels"]):
             return ""
         if name == BATCH and reclaimed.is_reclaimed(planned.obj):
             return ""  # By the console's profile as an earlier release wrote it.
-        return name if spec.get("priority", 0) > dig(tried(client, plain)[0].obj, "spec", "priority", default=0) else ""
+        return (
+            name
+            if spec.get("priority", 0) > dig(dry_run_pod(client, plain)[0].obj, "spec", "priority", default=0)
+            else ""
+        )
 
     def _fix(self) -> str:
         if not self._listed:

@@ -1,4 +1,4 @@
-"""What in a manifest reaches past its namespace, and so needs an operator."""
+"""The fields of a manifest that have effects outside its namespace, and so need an operator."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from console.kube.objects import Object, dig
 from ray_mgmt.core import specs
 from ray_mgmt.core.manifests import Manifest
 
-Reach = tuple[str, str]
+Privilege = tuple[str, str]
 """A field, and what it asks for."""
 
 # What Pod Security's baseline level lets a container add.
@@ -32,11 +32,11 @@ def privileged_fields(manifests: list[Manifest]) -> list[Finding]:
     return [
         manifest.finding("needs-operator", field, message % {"what": what}, fix)
         for manifest in manifests
-        for field, what in _reaches(manifest.obj)
+        for field, what in _privileges(manifest.obj)
     ]
 
 
-def _reaches(obj: Object) -> Iterator[Reach]:
+def _privileges(obj: Object) -> Iterator[Privilege]:
     if obj["kind"] == kinds.SERVICE.name:
         yield from _service("spec", obj.get("spec"))
     if obj["kind"] == kinds.SECRET.name and obj.get("type") == "kubernetes.io/service-account-token":
@@ -58,24 +58,24 @@ def _reaches(obj: Object) -> Iterator[Reach]:
         for key in ("labels", "annotations"):
             yield from _exemptions(f"{path}.template.metadata.{key}", dig(group, "template", "metadata", key))
     for key in ("labels", "annotations"):
-        marks = dig(obj, "spec", "submitterPodTemplate", "metadata", key)
-        yield from _exemptions(f"spec.submitterPodTemplate.metadata.{key}", marks)
+        metadata = dig(obj, "spec", "submitterPodTemplate", "metadata", key)
+        yield from _exemptions(f"spec.submitterPodTemplate.metadata.{key}", metadata)
 
 
-def _exemptions(path: str, marks: Any) -> Iterator[Reach]:
+def _exemptions(path: str, metadata: Any) -> Iterator[Privilege]:
     for key, harmless in _EXEMPTIONS.items():
-        if dig(marks, key) not in (None, *harmless):
+        if dig(metadata, key) not in (None, *harmless):
             yield f"{path}.{key}", _("rank a pod above others, or exempt it from eviction")
 
 
-def _service(path: str, spec: Any) -> Iterator[Reach]:
+def _service(path: str, spec: Any) -> Iterator[Privilege]:
     if dig(spec, "type") not in (None, "", "ClusterIP"):
         yield f"{path}.type", _("expose a Service outside the cluster")
     if dig(spec, "externalIPs"):
         yield f"{path}.externalIPs", _("expose a Service outside the cluster")
 
 
-def _pod(path: str, pod: Object) -> Iterator[Reach]:
+def _pod(path: str, pod: Object) -> Iterator[Privilege]:
     for key in ("serviceAccountName", "serviceAccount"):
         if pod.get(key) not in (None, "", "default"):
             yield f"{path}.{key}", _("run pods as another ServiceAccount")
@@ -95,7 +95,7 @@ def _pod(path: str, pod: Object) -> Iterator[Reach]:
                     yield f"{port_path}.hostPort", _("give a pod access to its node")
 
 
-def _security(path: str, holder: Any) -> Iterator[Reach]:
+def _security(path: str, holder: Any) -> Iterator[Privilege]:
     context, what = dig(holder, "securityContext"), _("lift a container's isolation")
     added = dig(context, "capabilities", "add")
     lifted = {

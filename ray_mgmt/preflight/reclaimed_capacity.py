@@ -1,4 +1,4 @@
-"""Whether a cluster can run workers on reclaimed capacity, how many, and what they would go without."""
+"""Whether a cluster can run workers on reclaimed capacity, how many fit, and which scheduling features they lack."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -43,29 +43,29 @@ class BatchSchedulerSummary(Summary):
     """The value of the KubeRay operator's `--batch-scheduler`."""
 
 
-def placement_on(site: Installation, obj: Object | None = None) -> Placement:
-    summaries = components_of(KUBERAY, site.cluster).values_list("summary", flat=True)
+def placement_on(installation: Installation, obj: Object | None = None) -> Placement:
+    summaries = components_of(KUBERAY, installation.cluster).values_list("summary", flat=True)
     schedulers = {BatchSchedulerSummary.read(summary).batch_scheduler for summary in summaries}
     by_volcano = "volcano" in schedulers or dig(obj, "metadata", "labels", "ray.io/scheduler-name") == "volcano"
-    return Placement("" if by_volcano else site.scheduler, by_volcano)
+    return Placement("" if by_volcano else installation.scheduler, by_volcano)
 
 
-def why_not(site: Installation) -> str:
-    if not site.installed:
+def why_not(installation: Installation) -> str:
+    if not installation.installed:
         return _("Koordinator is not installed. An operator can install it from the plugin center.")
-    if not site.serves(kinds.PROFILE) or not site.gate("koord-manager", "PodMutatingWebhook"):
+    if not installation.serves(kinds.PROFILE) or not installation.gate("koord-manager", "PodMutatingWebhook"):
         return _("This Koordinator does not apply colocation profiles, which move pods to reclaimed capacity.")
-    if not of_cluster(Stored.mirrored(site).policy)[known_settings.LENDING]:
+    if not of_cluster(Stored.mirrored(installation).policy)[known_settings.LENDING]:
         return _("The nodes lend no capacity. An operator can switch that on under Colocation, Policy.")
     return ""
 
 
-def loss_under(site: Installation, placement: Placement) -> str:
+def scheduler_limitations(installation: Installation, placement: Placement) -> str:
     if placement.by_volcano:
         return _(
             "Volcano places the workers, so they get no load-aware placement and no elastic quota. Its own gangs apply."
         )
-    if site.dialect.is_ack:
+    if installation.dialect.is_ack:
         return _(
             "ACK's own scheduler places the workers. This form's gang scheduling and elastic quota are not available "
             "there."
@@ -79,22 +79,26 @@ def loss_under(site: Installation, placement: Placement) -> str:
 
 
 def capacity_for(
-    site: Installation,
+    installation: Installation,
     each: Amounts,
     selector: Mapping[str, str],
     tolerations: Sequence[Object],
     obj: Object | None = None,
 ) -> ReclaimedCapacity:
-    if obstacle := why_not(site):
+    if obstacle := why_not(installation):
         return ReclaimedCapacity(obstacle, 0, "")
-    open_nodes = _open_nodes(nodes_of(site.cluster), {"nodeSelector": dict(selector), "tolerations": list(tolerations)})
+    open_nodes = _open_nodes(
+        nodes_of(installation.cluster), {"nodeSelector": dict(selector), "tolerations": list(tolerations)}
+    )
     workers = sum(_workers_fitting(node, each) for node in open_nodes)
-    return ReclaimedCapacity("", workers, loss_under(site, placement_on(site, obj)))
+    return ReclaimedCapacity("", workers, scheduler_limitations(installation, placement_on(installation, obj)))
 
 
-def why_no_capacity(site: Installation, specs: Sequence[Object], leaving: Collection[tuple[str, str]] = ()) -> str:
-    """For a head, and then a submitter, on ordinary capacity. `leaving` are the pods that they would replace."""
-    every = nodes_of(site.cluster)
+def why_no_capacity(
+    installation: Installation, specs: Sequence[Object], leaving: Collection[tuple[str, str]] = ()
+) -> str:
+    """Why a head, then a submitter, would not fit on ordinary capacity, or "". They replace the `leaving` pods."""
+    every = nodes_of(installation.cluster)
     free: dict[str, Amounts] = {}
     for index, spec in enumerate(specs):
         asked, nodes = Amounts(**pods.requests(spec)), _open_nodes(every, spec)

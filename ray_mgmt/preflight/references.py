@@ -25,8 +25,8 @@ class Reference:
     vital: bool = True
 
 
-def check_references(subject: RayManifest, find: Find) -> Iterator[Finding]:
-    for reference in [item for item in _references(subject) if item.name.text][:_MOST_CHECKED]:
+def check_references(ray: RayManifest, find: Find) -> Iterator[Finding]:
+    for reference in [item for item in _references(ray) if item.name.text][:_MOST_CHECKED]:
         name, facts = reference.name, {"kind": reference.kind.name, "name": reference.name.text}
         if (found := find(reference.kind, name.text)) is None:
             message = (
@@ -41,33 +41,33 @@ def check_references(subject: RayManifest, find: Find) -> Iterator[Finding]:
             message = _("The %(kind)s “%(name)s” has no key “%(key)s”, so the pods could not start.")
             fix = _("Add that key, or correct it here.")
             yield key.error("reference-missing", message, fix, None, key=key.text, **facts)
-    yield from _token_secret(subject, find)
+    yield from _token_secret(ray, find)
 
 
-def _token_secret(subject: RayManifest, find: Find) -> Iterator[Finding]:
+def _token_secret(ray: RayManifest, find: Find) -> Iterator[Finding]:
     """The operator makes one with the cluster's name, unless that name is taken."""
-    auth = subject.cluster["authOptions"]
+    auth = ray.cluster["authOptions"]
     made = auth["mode"].text == "token" and not (auth["secretName"] or auth["enableK8sTokenAuth"])
-    secret = find(kinds.SECRET, subject.manifest.name) if made and subject.kind == kinds.RAY_CLUSTER.name else None
+    secret = find(kinds.SECRET, ray.manifest.name) if made and ray.kind == kinds.RAY_CLUSTER.name else None
     if secret and "auth_token" not in keys_of(secret):
         message = _("The operator would take the token from the Secret of this name, which has no key auth_token.")
-        yield subject.root.at("metadata", "name").error("name-clash", message, _("Choose another name."))
+        yield ray.root.at("metadata", "name").error("name-clash", message, _("Choose another name."))
 
 
 def keys_of(obj: Object) -> set[str]:
-    parts = (obj.get(part) for part in ("data", "binaryData", "stringData"))
-    return {key for part in parts if isinstance(part, dict) for key in part}
+    sections = (obj.get(section) for section in ("data", "binaryData", "stringData"))
+    return {key for section in sections if isinstance(section, dict) for key in section}
 
 
-def _references(subject: RayManifest) -> Iterator[Reference]:
-    if subject.job["clusterSelector"]:
-        templates, holders = [subject.submitter], []
+def _references(ray: RayManifest) -> Iterator[Reference]:
+    if ray.job["clusterSelector"]:
+        templates, holders = [ray.submitter], []
     else:
-        templates, holders = subject.templates, [subject.cluster["autoscalerOptions"]]
-        options = subject.cluster["gcsFaultToleranceOptions"]
+        templates, holders = ray.templates, [ray.cluster["autoscalerOptions"]]
+        options = ray.cluster["gcsFaultToleranceOptions"]
         yield from (item for key in ("redisUsername", "redisPassword") for item in _of_variable(options[key]))
         yield Reference(kinds.VOLUME_CLAIM, options.at("storage", "claimName"))
-        yield Reference(kinds.SECRET, subject.cluster.at("authOptions", "secretName"))
+        yield Reference(kinds.SECRET, ray.cluster.at("authOptions", "secretName"))
     for template in templates:
         pod = template["spec"]
         holders += containers(template)

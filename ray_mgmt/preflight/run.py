@@ -20,7 +20,7 @@ from ray_mgmt.preflight.colocation import check_colocation
 from ray_mgmt.preflight.exposure_consent import ConsentCheck, operator_fields
 from ray_mgmt.preflight.image_mirror import images_in, through_mirror
 from ray_mgmt.preflight.installed_kuberay import installed_crd_version, installed_kuberay
-from ray_mgmt.preflight.on_cluster import Inspection
+from ray_mgmt.preflight.on_cluster import ClusterChecks
 from ray_mgmt.preflight.priorities import Priorities
 from ray_mgmt.preflight.privileges import privileged_fields
 from ray_mgmt.preflight.rules import check_offline, in_order
@@ -58,42 +58,42 @@ def preflight(
     """
     namespace, manifests = authorize(access, cluster, manifests, namespace)
     priorities, is_operator = Priorities(cluster, namespace), access.can(Role.OPERATOR, cluster)
-    privileged, sent, notes = [*privileged_fields(manifests), *priorities.unallowed(manifests)], [], []
+    privileged, sent, image_findings = [*privileged_fields(manifests), *priorities.unallowed(manifests)], [], []
     with asking_cluster(), client_for(cluster) as client:
         kuberay = installed_kuberay(client, cluster, namespace)
-        inspection = Inspection(
+        checks = ClusterChecks(
             client, namespace, kuberay, editing=editing, priorities=None if is_operator else priorities
         )
         crd_version, completed, additions = cache(partial(installed_crd_version, client)), [], []
         for manifest in manifests:
-            live = inspection.existing(manifest.kind, manifest.name) if editing else None
+            live = checks.existing(manifest.kind, manifest.name) if editing else None
             token = with_token(RayManifest(manifest, kuberay), live, crd_version)
             timed, about_ttl = with_time_for_log(RayManifest(token.manifest, kuberay))
             mirrored, about_images = through_mirror(timed, cluster.image_mirror, images_in(live))
             completed.append(timed)
             sent.append(mirrored)
             privileged += [*token.opt_outs, *operator_fields(cluster, namespace, manifest, live)]
-            notes += about_images
+            image_findings += about_images
             additions += [*token.notes, *about_ttl]
-        findings = [*check_offline(completed, kuberay), *notes]
+        findings = [*check_offline(completed, kuberay), *image_findings]
         if privileged and not is_operator:
             fields = [f"{finding.object} {finding.field}" for finding in privileged]
             access.audit("needs.operator", ", ".join(fields), cluster=cluster, namespace=namespace, refused=True)
             findings = [*privileged, *findings]
         else:
-            findings = inspection.check(sent, findings)
+            findings = checks.check(sent, findings)
             # An edit may go ahead with the errors that its object already had.
             if editing or not has_error(findings):
                 findings += ConsentCheck(client, cluster, namespace, sent, editing).findings()
-    site = Installation(cluster)
+    installation = Installation(cluster)
     for manifest in [] if has_error(findings) else sent:
-        findings += check_colocation(access, site, RayManifest(manifest, kuberay), namespace)
+        findings += check_colocation(access, installation, RayManifest(manifest, kuberay), namespace)
     # Beside an error, what would have been added is only in the way.
     findings += [] if has_error(findings) else additions
     return Checked(namespace, sent, in_order(findings), Role.OPERATOR if privileged else Role.DEVELOPER, str(kuberay))
 
 
 def refusal_now(findings: Iterable[Finding]) -> str:
-    """For a retry, which must not get round rules or surroundings that have changed since."""
+    """The first error as an objection to a retry, which must not bypass checks that would fail now."""
     errors = [finding.message for finding in findings if finding.severity is Severity.ERROR]
     return _("Pre-flight refuses it now: %(cause)s") % {"cause": errors[0]} if errors else ""

@@ -1,4 +1,4 @@
-"""The groups of Ray clusters and services that exist, as workloads whose templates can be changed."""
+"""Ray's groups as colocation's workloads, so that its pages can change their templates, and the reclaimed switch."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -37,32 +37,32 @@ def propose_switch(ray: RayObject, name: str, *, on: bool, revision: str = "") -
     if ray.row.kind not in _KINDS:
         raise Conflict(_("A job cannot be changed. Clone it, and use the switch there."))
 
-    def change(wanted: Object) -> None:
-        require_unchanged(revision, revision_of(reclaimed.is_reclaimed(group_of(wanted, name))))
-        spec = cluster_spec(wanted)
-        reclaimed.switch(spec, group_of(wanted, name), on=on)
-        reclaimed.name_scheduler(spec, placement_on(Installation(ray.cluster), wanted))
+    def change(edited: Object) -> None:
+        require_unchanged(revision, revision_of(reclaimed.is_reclaimed(group_of(edited, name))))
+        spec = cluster_spec(edited)
+        reclaimed.switch(spec, group_of(edited, name), on=on)
+        reclaimed.name_scheduler(spec, placement_on(Installation(ray.cluster), edited))
 
     return _propose(ray, change)
 
 
 def _propose(ray: RayObject, change: Callable[[Object], Sequence[Finding] | None]) -> Proposal:
     live = editing.editable(ray)
-    wanted = clean_manifest(live)
-    refuse_errors(findings := list(change(wanted) or []))
-    review = editing.review(ray, live, editing.as_manifest(wanted))
+    edited = clean_manifest(live)
+    refuse_errors(findings := list(change(edited) or []))
+    review = editing.review(ray, live, editing.as_manifest(edited))
     return Proposal(Preview([*findings, *review.findings], review.diff), lambda: editing.apply(ray, review))
 
 
 def _propose_edit(access: Access, cluster: Cluster, workload: Workload, edit: Edit, link: str) -> Proposal:
     ray = RayObject.find(access, cluster, BY_KIND[workload.kind], workload.namespace, workload.name)
 
-    def change(wanted: Object) -> Sequence[Finding] | None:
-        for _path, group in specs.groups(wanted):
+    def change(edited: Object) -> Sequence[Finding] | None:
+        for _path, group in specs.groups(edited):
             if group.get("groupName", _HEAD) == workload.group:
                 was_reclaimed, findings = reclaimed.is_reclaimed(group), edit(made_at(group, "template"))
                 if reclaimed.is_reclaimed(group) != was_reclaimed:
-                    reclaimed.switch(cluster_spec(wanted), group, on=not was_reclaimed)
+                    reclaimed.switch(cluster_spec(edited), group, on=not was_reclaimed)
                 return findings
         raise Missing(_("It has no worker group called “%(name)s”.") % {"name": workload.group})
 
@@ -78,8 +78,8 @@ def _workloads(cluster: Cluster, where: Q) -> Iterator[Workload]:
             yield Workload(row.namespace, row.kind, row.name, name, replicas, trimmed_template(group.get("template")))
 
 
-def _makers(cluster: Cluster) -> dict[tuple[str, str], str]:
-    """A service's clusters come and go, and its groups stay."""
+def _owners(cluster: Cluster) -> dict[tuple[str, str], str]:
+    """The RayService of each Ray cluster that has one. Its clusters are replaced, so it counts as the workload."""
     services = dict(rows(cluster, kinds.RAY_SERVICE.name).values_list("uid", "name"))
     made = (
         rows(cluster, kinds.RAY_CLUSTER.name)
@@ -89,4 +89,4 @@ def _makers(cluster: Cluster) -> dict[tuple[str, str], str]:
     return {(namespace, f"RayCluster/{name}"): f"RayService/{services[uid]}" for namespace, name, uid in made}
 
 
-SOURCE = Source(_KINDS, Role.DEVELOPER, _workloads, _propose_edit, _makers)
+SOURCE = Source(_KINDS, Role.DEVELOPER, _workloads, _propose_edit, _owners)

@@ -37,7 +37,7 @@ from ray_mgmt.core.job_status import has_ended
 from ray_mgmt.core.live_object import RayObjectParams, current, params_for, remove_pods, rewrite
 from ray_mgmt.core.worker_groups import cluster_spec
 
-_KEPT = "has_marks_to_keep"
+_REPAIRABLE_KEY = "has_marks_to_keep"
 _REST_SECONDS, _FULL_PASS_SECONDS = 2, 30
 # After a success, the mirror may still be behind.
 _AFTER_SUCCESS, _AFTER_FAILURE = timedelta(seconds=10), timedelta(minutes=10)
@@ -55,7 +55,7 @@ class Member(NamedTuple):
 
 
 def repair(obj: Object, members: Sequence[Member]) -> None:
-    """Pure."""
+    """Brings the object's gang and head priority up to date, in place. It makes no request."""
     spec, placed = cluster_spec(obj), [member for member in members if member.is_placed]
     if placed and reclaimed.replaces_pods(obj):
         return
@@ -73,18 +73,18 @@ def repair(obj: Object, members: Sequence[Member]) -> None:
     gangs.write(spec, name, size)
 
 
-def _has_marks_to_keep(obj: Object) -> bool:
+def _may_need_repair(obj: Object) -> bool:
     spec = cluster_spec(obj)
     if obj["kind"] == RAY_JOB.name:
         return reclaimed.has_head_priority(spec) and not has_ended(obj)
     return reclaimed.has_head_priority(spec) or gangs.has_gang(spec)
 
 
-def _out_of_date(cluster: Cluster, scope: ChangeSet) -> Iterator[MirroredObject]:
+def _out_of_date(cluster: Cluster, changed: ChangeSet) -> Iterator[MirroredObject]:
     kept = MirroredObject.objects.filter(
-        cluster=cluster, kind__in=[RAY_CLUSTER.name, RAY_JOB.name], **{f"summary__{_KEPT}": True}
+        cluster=cluster, kind__in=[RAY_CLUSTER.name, RAY_JOB.name], **{f"summary__{_REPAIRABLE_KEY}": True}
     )
-    for row in (row for part in scope.parts() for row in kept.filter(part).exclude(status="deleting")):
+    for row in (row for batch in changed.parts() for row in kept.filter(batch).exclude(status="deleting")):
         pods = rows(cluster, POD.name).filter(namespace=row.namespace, parent_uid=row.uid)
         members = [
             Member(name, size, bool(node))
@@ -97,11 +97,11 @@ def _out_of_date(cluster: Cluster, scope: ChangeSet) -> Iterator[MirroredObject]
             yield row
 
 
-def start_repairs(cluster: Cluster, scope: ChangeSet) -> None:
-    if None in scope.whole and needs_repair(cluster):
+def start_repairs(cluster: Cluster, changed: ChangeSet) -> None:
+    if None in changed.whole and needs_repair(cluster):
         title = _("Make reclaimed pods yield to all others")
         _start_once(cluster, REPAIR_PROFILE, f"{kinds.PROFILE.name}/{PROFILE_NAME}", title, Empty())
-    for row in _out_of_date(cluster, scope):
+    for row in _out_of_date(cluster, changed):
         title = _("Update the gang and the priority of %(kind)s %(name)s") % {"kind": row.kind, "name": row.name}
         _start_once(cluster, REPAIR_OBJECT, f"{row.namespace}/{row}", title, params_for(row), row.namespace)
 
@@ -130,11 +130,11 @@ async def keep_repairing(followed: Followed) -> NoReturn:
     due = 0.0
     while True:
         changes = await followed.changes(patience=max(due - time.monotonic(), 0))
-        scope = changes[RAY_CLUSTER.name] | changes[RAY_JOB.name]
+        changed = changes[RAY_CLUSTER.name] | changes[RAY_JOB.name]
         if time.monotonic() >= due or changes[kinds.PROFILE.name] or changes[PRIORITY_CLASS.name]:
-            due, scope = time.monotonic() + _FULL_PASS_SECONDS, ChangeSet.everything()
-        if scope:
-            await in_background_thread(start_repairs, followed.cluster, scope)
+            due, changed = time.monotonic() + _FULL_PASS_SECONDS, ChangeSet.everything()
+        if changed:
+            await in_background_thread(start_repairs, followed.cluster, changed)
         await asyncio.sleep(_REST_SECONDS)
 
 
@@ -150,8 +150,8 @@ def _pods(run: Run[RayObjectParams]) -> list[Object]:
 
 
 def _member(pod: Object) -> Member:
-    notes = dig(pod, "metadata", "annotations", default={})
-    return Member(notes.get(GANG_NAME, ""), notes.get(GANG_SIZE, ""), bool(pod["spec"].get("nodeName")))
+    annotations = dig(pod, "metadata", "annotations", default={})
+    return Member(annotations.get(GANG_NAME, ""), annotations.get(GANG_SIZE, ""), bool(pod["spec"].get("nodeName")))
 
 
 def _repair_templates(run: Run[RayObjectParams]) -> None:
@@ -186,4 +186,4 @@ REPAIR_OBJECT = Procedure[RayObjectParams](
 
 def extend_mirror() -> None:
     for kind in (RAY_CLUSTER, RAY_JOB):
-        extend(kind, _KEPT, _has_marks_to_keep)
+        extend(kind, _REPAIRABLE_KEY, _may_need_repair)

@@ -20,7 +20,7 @@ from console.mirror.models import MirroredObject
 from ray_mgmt.core.reclaimed import has_head_priority, is_reclaimed, replaces_pods
 from ray_mgmt.core.worker_groups import cluster_spec, groups_by_name
 from ray_mgmt.objects.queries import RayObject
-from ray_mgmt.preflight.reclaimed_capacity import loss_under, placement_on
+from ray_mgmt.preflight.reclaimed_capacity import placement_on, scheduler_limitations
 
 _EVICTIONS_SHOWN = 10
 
@@ -55,7 +55,7 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     switched = {name: group for name, group in groups_by_name((running or ray.row).body).items() if is_reclaimed(group)}
     if not (names := list(switched)):
         return None
-    site = Installation(ray.cluster)
+    installation = Installation(ray.cluster)
     pods = [
         pod for pod in ray.pods if running and pod.parent_uid == running.uid and pod.labels.get("ray.io/group") in names
     ]
@@ -63,7 +63,11 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
     for name in names:
         held = [_batch_of(pod) for pod in pods if pod.labels["ray.io/group"] == name]
         groups.append(ReclaimedGroup(name, len(held), sum(map(bool, held)), sum(held, Amounts())))
-    findings = [*_outranking(ray, pods), *_throttling(site, pods), *_placement(site, ray, list(switched.values()))]
+    findings = [
+        *_outranking(ray, pods),
+        *_throttling(installation, pods),
+        *_placement(installation, ray, list(switched.values())),
+    ]
     evicted = Eviction.objects.filter(
         cluster=ray.cluster, namespace=ray.row.namespace, parent_uid__in=[row.uid for row in ray.members]
     )
@@ -75,7 +79,7 @@ def report_on(ray: RayObject) -> ReclaimReport | None:
 
 
 def _outranking(ray: RayObject, pods: list[MirroredObject]) -> Iterator[Finding]:
-    """What the console cannot mend without ending pods that run."""
+    """Priorities that are too high, which the console cannot lower without deleting running pods."""
     if above := [pod.name for pod in pods if PodColocation.of(pod).priority_value > 0]:
         message = _("Some workers rank above ordinary pods, which the kubelet may evict before them.")
         fix = _("Delete these pods when their work allows. If their replacements do too, a profile is the cause.")
@@ -87,12 +91,16 @@ def _outranking(ray: RayObject, pods: list[MirroredObject]) -> Iterator[Finding]
         yield Finding(code="head-priority", severity=Severity.WARNING, message=message, fix=fix)
 
 
-def _placement(site: Installation, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:
-    if not site.scheduler and any(dig(group, "template", "spec", "schedulerName") == SCHEDULER for group in groups):
+def _placement(installation: Installation, ray: RayObject, groups: list[Object]) -> Iterator[Finding]:
+    if not installation.scheduler and any(
+        dig(group, "template", "spec", "schedulerName") == SCHEDULER for group in groups
+    ):
         message = _("Its workers name koord-scheduler, which this cluster no longer has, so new ones will wait.")
         fix = _("Switch reclaimed capacity off and on again, or bring the scheduler back.")
         yield Finding(code="no-scheduler", message=message, fix=fix)
-    elif site.installed and (loss := loss_under(site, placement_on(site, ray.row.body))):
+    elif installation.installed and (
+        loss := scheduler_limitations(installation, placement_on(installation, ray.row.body))
+    ):
         yield Finding(code="reclaimed-loss", severity=Severity.INFO, message=loss)
 
 
@@ -100,9 +108,9 @@ def _batch_of(pod: MirroredObject) -> Amounts:
     return PodColocation.of(pod).batch_requests
 
 
-def _throttling(site: Installation, pods: list[MirroredObject]) -> Iterator[Finding]:
-    policy, short = Stored.mirrored(site).policy, []
-    for node in nodes_of(site.cluster, {pod.node for pod in pods if _batch_of(pod)}):
+def _throttling(installation: Installation, pods: list[MirroredObject]) -> Iterator[Finding]:
+    policy, short = Stored.mirrored(installation).policy, []
+    for node in nodes_of(installation.cluster, {pod.node for pod in pods if _batch_of(pod)}):
         cores = best_effort_cores(on_node(policy, node), node)
         if cores is not None and cores < 0.9 * node.reclaimed.cpu:
             facts = {"node": node.name, "cores": cores, "asked": node.reclaimed.cpu}

@@ -9,7 +9,7 @@ _SWITCH, _EDITABLE = f"{ONE}groups/<str:group>/reclaimed/", ["rayclusters", "ray
 urlpatterns = for_each_kind(_SWITCH, views.switch, _EDITABLE)
 
 api_urlpatterns = [
-    path(f"{CLUSTER}reclaimed-room/", views.Room.as_view()),
+    path(f"{CLUSTER}reclaimed-room/", views.Capacity.as_view()),
     *for_each_kind(f"{ONE}reclaimed/", views.Report.as_view()),
     *for_each_kind(_SWITCH, views.Switch.as_view(), _EDITABLE),
 ]

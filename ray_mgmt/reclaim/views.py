@@ -44,22 +44,24 @@ class ReclaimSwitch(Schema):
     reclaimed = serializers.BooleanField(label=_("Run on reclaimed capacity"))
 
 
-class Room(APIView):
+class Capacity(APIView):
     @extend_schema(parameters=[WorkerSize], responses=shape(ReclaimedCapacity))
     def get(self, request: Request, cluster: str) -> Response:
         """How many workers of one size fit on reclaimed capacity now, and whether a head has room."""
         access, found = locate(request, cluster)
         access.require_somewhere(Role.DEVELOPER, found)
         size = WorkerSize.checked(request.query_params).validated_data
-        site = Installation(found)
-        room = capacity_for(site, Amounts.of(size), size.get("node_selector", {}), size.get("tolerations", []))
-        if not room.obstacle and (
+        installation = Installation(found)
+        capacity = capacity_for(
+            installation, Amounts.of(size), size.get("node_selector", {}), size.get("tolerations", [])
+        )
+        if not capacity.obstacle and (
             head := {name: size[f"head_{name}"] for name in RESOURCES if size.get(f"head_{name}")}
         ):
             # The worker's selector need not be the head's. Pre-flight goes by the head's own.
             spec = {"containers": [{"resources": {"requests": head}}], "tolerations": size.get("tolerations", [])}
-            room = replace(room, head=why_no_capacity(site, [spec]))
-        return reply(room)
+            capacity = replace(capacity, head=why_no_capacity(installation, [spec]))
+        return reply(capacity)
 
 
 class Report(APIView):

@@ -1,4 +1,4 @@
-"""What people do to schedules. None of it changes the cluster, but a run on request."""
+"""Creating, changing, deleting and running schedules. Only a run changes anything in the cluster."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -43,7 +43,7 @@ _SETTINGS = ("cron", "time_zone", "overlap", "late_minutes", "keep", "paused")
 
 
 def copy_of_job(access: Access, cluster: Cluster, namespace: str, name: str) -> JobTemplate:
-    """With the ConfigMaps that would be deleted with it. Any that were made to last are used where they are."""
+    """The job with the ConfigMaps that would be deleted with it. Other ConfigMaps are referred to, not copied."""
     access.require(Role.DEVELOPER, cluster, namespace)
     with asking_cluster(), client_for(cluster) as client:
         job = client.find(kinds.RAY_JOB, namespace, name) if SUBDOMAIN.match(name) else None
@@ -70,12 +70,12 @@ def create_schedule(access: Access, cluster: Cluster, values: Mapping[str, Any])
     """`values` are those of `NewSchedule`. With both `job` and `manifests`, the job lends only its uploaded code."""
     schedule = Schedule(cluster=cluster, owner=access.user, **pick(values, "namespace", "name", *_SETTINGS))
     access.require(Role.DEVELOPER, cluster, schedule.namespace)
-    blueprint = copy_of_job(access, cluster, schedule.namespace, values["job"]) if "job" in values else None
+    template = copy_of_job(access, cluster, schedule.namespace, values["job"]) if "job" in values else None
     if "manifests" in values:
-        blueprint = JobTemplate.read(values["manifests"], schedule.namespace, blueprint)
-    if blueprint is None:
+        template = JobTemplate.read(values["manifests"], schedule.namespace, template)
+    if template is None:
         raise Refused([Finding(code="required", field="manifests", message=_("Give the job to run."))])
-    findings = _adopt(access, schedule, blueprint)
+    findings = _set_job(access, schedule, template)
     schedule.next_at = None if schedule.paused else schedule.timing.next_after(timezone.now())
     try:
         with transaction.atomic():
@@ -95,12 +95,12 @@ def change_schedule(access: Access, schedule: Schedule, values: Mapping[str, Any
     changes, job_after = pick(values, *_SETTINGS), dict[str, Any]()
     vars(schedule).update(changes)
     if changes != {"paused": True} or "manifests" in values:
-        blueprint = job_template_of(schedule)
+        template = job_template_of(schedule)
         if "manifests" in values:
-            earlier, blueprint = blueprint, JobTemplate.read(values["manifests"], schedule.namespace, blueprint)
-            job_before, job_after = for_the_record(earlier.objects[-1], blueprint.objects[-1])
+            earlier, template = template, JobTemplate.read(values["manifests"], schedule.namespace, template)
+            job_before, job_after = for_the_record(earlier.objects[-1], template.objects[-1])
             before |= job_before
-        findings = _adopt(access, schedule, blueprint)
+        findings = _set_job(access, schedule, template)
         changes |= {
             "template": schedule.template,
             "ray_cluster": schedule.ray_cluster,
@@ -122,15 +122,15 @@ def change_schedule(access: Access, schedule: Schedule, values: Mapping[str, Any
     return findings
 
 
-def _adopt(access: Access, schedule: Schedule, blueprint: JobTemplate) -> list[Finding]:
-    """Checks the job as a run of it, and gives it to the schedule. Raises Refused."""
+def _set_job(access: Access, schedule: Schedule, template: JobTemplate) -> list[Finding]:
+    """Runs pre-flight on a sample run of the job, and sets it on the schedule. Raises Refused."""
     # Under a name that no run has had.
-    manifests = blueprint.run(schedule.name, run_name(schedule.name, timezone.now() + timedelta(days=1)))
+    manifests = template.run(schedule.name, run_name(schedule.name, timezone.now() + timedelta(days=1)))
     findings = check_new(access, schedule.cluster, manifests, schedule.namespace).findings
     if has_error(findings):
         raise Refused(findings)
-    schedule.template, schedule.ray_cluster = Sealed.of({"objects": blueprint.objects}), blueprint.ray_cluster
-    return findings + blueprint.warnings()
+    schedule.template, schedule.ray_cluster = Sealed.of({"objects": template.objects}), template.ray_cluster
+    return findings + template.warnings()
 
 
 def delete_schedule(access: Access, schedule: Schedule) -> None:
@@ -162,7 +162,7 @@ def run_now(access: Access, schedule: Schedule) -> Operation:
 
 
 def pause_all(cluster: Cluster, **signal: object) -> None:
-    """So that adding the cluster again, perhaps months later, starts no job by itself."""
+    """When a cluster is removed, so that adding it again, perhaps months later, starts no job by itself."""
     problem = _("Its cluster was removed from the console. Whoever resumes it becomes the owner.")
     active = Schedule.objects.filter(cluster=cluster, paused=False)
     active.update(paused=True, next_at=None, problem=problem, revision=F("revision") + 1)

@@ -1,3 +1,5 @@
+"""The API routes of schedules."""
+
 from collections.abc import Sequence
 from typing import Any
 

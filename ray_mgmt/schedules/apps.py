@@ -14,12 +14,12 @@ class SchedulesConfig(AppConfig):
         from ray_mgmt.changes import idle_suspension
         from ray_mgmt.objects import page_sections
         from ray_mgmt.schedules.actions import pause_all
-        from ray_mgmt.schedules.queries import runs_on, schedule_behind
+        from ray_mgmt.schedules.queries import runs_on, schedule_of
 
         navigation.register(navigation.Entry(_("Schedules"), "calendar-clock", "schedules", 23))
         page_sections.add(
             "menu", page_sections.Section("ray/schedules/menu.html", 20, lambda ray: ray.row.kind == kinds.RAY_JOB.name)
         )
-        page_sections.add("cards", page_sections.Section("ray/schedules/origin.html", 5, schedule_behind))
-        idle_suspension.EXPECTED.append(runs_on)
+        page_sections.add("cards", page_sections.Section("ray/schedules/origin.html", 5, schedule_of))
+        idle_suspension.EXPECTED_JOB_CHECKS.append(runs_on)
         cluster_removed.connect(pause_all)

@@ -87,47 +87,47 @@ def _attempt(tick: Tick, now: datetime) -> None:
     schedule, owner = tick.schedule, tick.schedule.owner
     access = Access.of_user(owner, request_line=str(schedule)) if owner and owner.is_active else None
     if now > tick.due_at + schedule.grace:
-        _settle(tick, State.MISSED, _("It could not start in time."), tick.detail)
+        _set_state(tick, State.MISSED, _("It could not start in time."), tick.detail)
     elif access and owner and owner.is_suspended:
         # Not paused, so that it goes on by itself once they have signed in.
         detail = _("%(name)s must sign in through the identity provider again.") % {"name": owner}
-        _settle(tick, State.WAITING, _("Its owner is suspended."), detail)
+        _set_state(tick, State.WAITING, _("Its owner is suspended."), detail)
     elif access is None or not access.can(Role.DEVELOPER, schedule.cluster, schedule.namespace):
-        _disown(tick)
+        _pause_for_lost_role(tick)
     elif schedule.cluster.status == "unreachable":
         # Asking would hold a worker until the request timed out, on every beat.
-        _settle(tick, State.WAITING, _("The cluster cannot be asked."), schedule.cluster.problem)
+        _set_state(tick, State.WAITING, _("The cluster cannot be asked."), schedule.cluster.problem)
     else:
         try:
             _start(access, tick)
         except Unavailable as problem:
-            _settle(tick, State.WAITING, _("The cluster cannot be asked."), str(problem))
+            _set_state(tick, State.WAITING, _("The cluster cannot be asked."), str(problem))
         except Refused as refusal:
-            _settle(tick, State.FAILED, _("Pre-flight refused the job."), str(refusal))
+            _set_state(tick, State.FAILED, _("Pre-flight refused the job."), str(refusal))
         except Problem as problem:
-            _settle(tick, State.FAILED, str(problem))
+            _set_state(tick, State.FAILED, str(problem))
 
 
 def _start(access: Access, tick: Tick) -> None:
     schedule = tick.schedule
     running, name = unfinished_runs(schedule), run_name(schedule.name, tick.due_at)
     if running and schedule.overlap == Overlap.SKIP:
-        return _settle(tick, State.SKIPPED, _("%(name)s had not ended.") % {"name": running[0]})
+        return _set_state(tick, State.SKIPPED, _("%(name)s had not ended.") % {"name": running[0]})
     if len(running) >= MOST_AT_ONCE and schedule.overlap == Overlap.ALLOW:
-        return _settle(
+        return _set_state(
             tick, State.SKIPPED, _("%(count)d runs had not ended, which is the limit.") % {"count": len(running)}
         )
     # Before pre-flight, which would count the old run against the quota.
     if running and schedule.overlap == Overlap.REPLACE:
         for old in running:
             delete_run(access, schedule, old)
-        return _settle(tick, State.WAITING, _("%(name)s is being deleted first.") % {"name": running[0]})
-    blueprint = job_template_of(schedule)
+        return _set_state(tick, State.WAITING, _("%(name)s is being deleted first.") % {"name": running[0]})
+    template = job_template_of(schedule)
     # A deletion takes the code that runs share along with the last job that mounts it.
     deletions = _operations(schedule).filter(kind=deletion.DELETE.kind, target__contains=f"/RayJob/{schedule.name}-")
-    if blueprint.uploads and deletions.exists():
-        return _settle(tick, State.WAITING, _("An earlier run is being deleted."))
-    checked = check_run(access, schedule, blueprint, name)
+    if template.uploads and deletions.exists():
+        return _set_state(tick, State.WAITING, _("An earlier run is being deleted."))
+    checked = check_run(access, schedule, template, name)
     with transaction.atomic():
         if _still_waiting(tick).update(state=State.STARTED, message="", detail="", job=name):
             Tick.objects.filter(pk=tick.pk).update(operation=create(access, schedule.cluster, checked))
@@ -135,19 +135,19 @@ def _start(access: Access, tick: Tick) -> None:
     return None
 
 
-def check_run(access: Access, schedule: Schedule, blueprint: JobTemplate, name: str) -> Checked:
-    """Without uploaded code that is still in the cluster, of which every operation would keep a copy."""
-    present = {item.name for item in blueprint.uploads if item.obj.get("immutable")}
+def check_run(access: Access, schedule: Schedule, template: JobTemplate, name: str) -> Checked:
+    """Pre-flight for one run. It leaves out the uploaded code that is still in the cluster from an earlier run."""
+    present = {item.name for item in template.uploads if item.obj.get("immutable")}
     if present:
         with asking_cluster(), client_for(schedule.cluster) as client:
             listed = client.list(kinds.CONFIG_MAP, schedule.namespace, metadata_only=True)
             present &= {item["metadata"]["name"] for item in listed}
-    manifests = [item for item in blueprint.run(schedule.name, name) if item.name not in present]
+    manifests = [item for item in template.run(schedule.name, name) if item.name not in present]
     return check_new(access, schedule.cluster, manifests, schedule.namespace)
 
 
 def unfinished_runs(schedule: Schedule) -> list[str]:
-    """From the cluster itself, and with those that an operation has yet to create."""
+    """The names of its jobs that have not ended, with those that an operation has yet to create."""
     # Read first: a job that is created in between is then in one list or the other.
     coming = set(schedule.ticks.filter(operation__state__in=UNFINISHED).values_list("job", flat=True))
     with asking_cluster(), client_for(schedule.cluster) as client:
@@ -156,7 +156,7 @@ def unfinished_runs(schedule: Schedule) -> list[str]:
 
 
 def delete_run(access: Access, schedule: Schedule, name: str) -> None:
-    """Unless an operation is at work on it."""
+    """Deletes one of its jobs, unless an operation is already working on it."""
     if _operations(schedule).filter(target=f"{schedule.namespace}/RayJob/{name}").exists():
         return
     with suppress(Missing):
@@ -168,13 +168,13 @@ def _operations(schedule: Schedule) -> QuerySet[Operation]:
     return Operation.objects.filter(cluster=schedule.cluster, namespace=schedule.namespace, state__in=UNFINISHED)
 
 
-def _disown(tick: Tick) -> None:
+def _pause_for_lost_role(tick: Tick) -> None:
     schedule = tick.schedule
     message = _("Its owner is no longer a developer in this namespace. Whoever resumes it becomes the owner.")
     with transaction.atomic():
         unchanged = Schedule.objects.filter(pk=schedule.pk, revision=schedule.revision)
         if unchanged.update(paused=True, next_at=None, problem=message, revision=F("revision") + 1):
-            _settle(tick, State.FAILED, message)
+            _set_state(tick, State.FAILED, message)
             record(SYSTEM, "schedule.change", schedule, after={"paused": True, "problem": message})
 
 
@@ -182,7 +182,7 @@ def _still_waiting(tick: Tick) -> QuerySet[Tick]:
     return Tick.objects.filter(pk=tick.pk, state=State.WAITING)
 
 
-def _settle(tick: Tick, state: Tick.State, message: str, detail: str = "") -> None:
+def _set_state(tick: Tick, state: Tick.State, message: str, detail: str = "") -> None:
     if (state, message, detail) != (tick.state, tick.message, tick.detail):
         _still_waiting(tick).update(state=state, message=message, detail=detail[:2000])
         announce(tick.schedule)

@@ -33,11 +33,7 @@ class JobTemplate:
         """Uploads are not part of the text, so those of `earlier` stay for as long as the job mounts them."""
         _namespace, manifests = in_namespace(read_manifests(text), namespace)
         *brought, job = manifests
-        odd = (
-            [job]
-            if job.kind.name != kinds.RAY_JOB.name
-            else [item for item in brought if item.kind.name != kinds.CONFIG_MAP.name]
-        )
+        odd = [job] if job.kind != kinds.RAY_JOB else [item for item in brought if item.kind != kinds.CONFIG_MAP]
         if odd:
             message = _("A schedule holds one RayJob, and its ConfigMaps.")
             fix = _("Create anything else once, by itself.")

@@ -49,23 +49,23 @@ def job_template_of(schedule: Schedule) -> JobTemplate:
 
 
 def jobs_of(schedule: Schedule) -> QuerySet[MirroredObject]:
-    """Those that still exist, newest first."""
+    """Its jobs that still exist, newest first."""
     jobs = rows(schedule.cluster, kinds.RAY_JOB.name).filter(
         has_labels({LABEL: schedule.name}), namespace=schedule.namespace
     )
     return jobs.order_by("-created_at", "-name")
 
 
-def schedule_behind(family: RelatedObjects) -> Schedule | None:
-    name = family.row.labels.get(LABEL) if family.row.kind == kinds.RAY_JOB.name else None
-    here = Schedule.objects.filter(cluster=family.cluster, namespace=family.row.namespace).defer("template")
+def schedule_of(related: RelatedObjects) -> Schedule | None:
+    name = related.row.labels.get(LABEL) if related.row.kind == kinds.RAY_JOB.name else None
+    here = Schedule.objects.filter(cluster=related.cluster, namespace=related.row.namespace).defer("template")
     return here.filter(name=name).first() if name else None
 
 
-def runs_on(family: RelatedObjects) -> bool:
+def runs_on(related: RelatedObjects) -> bool:
     """Whether a schedule will need this Ray cluster."""
-    here = Schedule.objects.filter(cluster=family.cluster, namespace=family.row.namespace, paused=False)
-    return here.filter(ray_cluster=family.row.name).exists()
+    here = Schedule.objects.filter(cluster=related.cluster, namespace=related.row.namespace, paused=False)
+    return here.filter(ray_cluster=related.row.name).exists()
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ def detail(request: HttpRequest, **route: str) -> HttpResponse:
         "coming": [f"{tick.astimezone(zone):%Y-%m-%d %H:%M}" for tick in coming],
     }
     if not is_live_update(request):
-        blueprint = queries.job_template_of(schedule)
-        context |= {"text": blueprint.text(masked=not may_change), "uploads": blueprint.uploads}
+        template = queries.job_template_of(schedule)
+        context |= {"text": template.text(masked=not may_change), "uploads": template.uploads}
     return _show(request, schedule.cluster, "detail", **context)
 
 
@@ -71,9 +71,9 @@ def new(request: HttpRequest, cluster: str) -> HttpResponse:
     namespace, _slash, job = request.GET.get("job", "").partition("/")
     initial, uploads = {}, False
     if job and request.method != "POST":
-        blueprint = actions.copy_of_job(access, found, namespace, job)
-        initial = {"namespace": namespace, "name": job[:LONGEST_NAME].rstrip("-"), "manifests": blueprint.text()}
-        uploads = bool(blueprint.uploads)
+        template = actions.copy_of_job(access, found, namespace, job)
+        initial = {"namespace": namespace, "name": job[:LONGEST_NAME].rstrip("-"), "manifests": template.text()}
+        uploads = bool(template.uploads)
     form = Form(request, serializers.NewSchedule, initial)
     form.offer(
         "namespace",
@@ -87,13 +87,13 @@ def new(request: HttpRequest, cluster: str) -> HttpResponse:
 
 def edit(request: HttpRequest, **route: str) -> HttpResponse:
     access, schedule = find_to_change(request, **route)
-    blueprint = queries.job_template_of(schedule)
-    initial = vars(schedule) | {"manifests": blueprint.text()}
+    template = queries.job_template_of(schedule)
+    initial = vars(schedule) | {"manifests": template.text()}
     form = Form(request, serializers.ScheduleSettings, initial, revision=schedule.revision)
     if form.is_valid():
         with form.showing_problems():
             return _saved(request, schedule, actions.change_schedule(access, schedule, form.cleaned, form.revision))
-    return _form(request, schedule.cluster, form, schedule=schedule, uploads=blueprint.uploads)
+    return _form(request, schedule.cluster, form, schedule=schedule, uploads=template.uploads)
 
 
 def _form(request: HttpRequest, cluster: Cluster, form: Form[Any], **context: Any) -> HttpResponse:

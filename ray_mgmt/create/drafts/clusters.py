@@ -31,44 +31,44 @@ def read_cluster(obj: Object, spec: Object) -> Values:
     return values | _read_redis(obj, spec) | read_colocation(spec)
 
 
-def write_cluster(obj: Object, spec: Object, edit: Edit, around: ClusterFacts) -> None:
+def write_cluster(obj: Object, spec: Object, edit: Edit, facts: ClusterFacts) -> None:
     edit = Edit(edit.before, {**edit.after, "worker_groups": settled_groups(edit)})
     write_groups(spec, edit)
-    if edit.touches("autoscaling"):
+    if edit.changes("autoscaling"):
         put(spec, "enableInTreeAutoscaling", edit["autoscaling"] or None)
-    write_colocation(obj, spec, edit, around)
-    if edit.touches("service_type"):
+    write_colocation(obj, spec, edit, facts)
+    if edit.changes("service_type"):
         put(spec, ("headGroupSpec", "serviceType"), edit["service_type"])
-    if edit.touches("run_on_head"):
+    if edit.changes("run_on_head"):
         params = made_at(spec, "headGroupSpec", "rayStartParams")
         put(params, "num-cpus", None if edit["run_on_head"] else "0")
     has_workers = any(group["max_replicas"] != 0 for group in edit["worker_groups"])
-    if edit.touches("run_on_head", "worker_groups") and not (edit["run_on_head"] or has_workers):
+    if edit.changes("run_on_head", "worker_groups") and not (edit["run_on_head"] or has_workers):
         raise refusal("run_on_head", _("With no workers, nothing would run. Add one, or let the head run tasks."))
-    if edit.touches("queue"):
+    if edit.changes("queue"):
         put(obj, ("metadata", "labels", QUEUE_LABEL), edit["queue"])
-    if edit.touches("image", "ray_version", "token_auth"):
-        _write_version_and_auth(spec, edit, around)
-    if edit.touches("redis_address", "redis_secret", "redis_secret_key"):
-        _write_redis(obj, spec, edit, around)
+    if edit.changes("image", "ray_version", "token_auth"):
+        _write_version_and_auth(spec, edit, facts)
+    if edit.changes("redis_address", "redis_secret", "redis_secret_key"):
+        _write_redis(obj, spec, edit, facts)
 
 
 def _tagged_version(image: str) -> str:
-    """Only of an image called ray. A team's own image is tagged with its own version."""
+    """The Ray version in the tag of an image called ray. Another image's tag is its own version."""
     found = re.search(r"(?:\A|/)ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)[^:/]*\Z", image.partition("@")[0])
     return found[1] if found else ""
 
 
-def _write_version_and_auth(spec: Object, edit: Edit, around: ClusterFacts) -> None:
+def _write_version_and_auth(spec: Object, edit: Edit, facts: ClusterFacts) -> None:
     version = edit["ray_version"] or _tagged_version(edit["image"])
     put(spec, "rayVersion", version)
-    if edit["token_auth"] and not around.kuberay().since(1, 5, 1):
+    if edit["token_auth"] and not facts.kuberay().since(1, 5, 1):
         message = _("This needs KubeRay 1.5.1 or later, and the cluster has %(installed)s.")
-        raise refusal("token_auth", message % {"installed": around.kuberay()})
+        raise refusal("token_auth", message % {"installed": facts.kuberay()})
     if edit["token_auth"] and minor_version(version) < (2, 52):
         raise refusal("ray_version", _("Token authentication needs Ray 2.52.0 or later. Give the image's version."))
-    if edit.touches("token_auth"):
-        off = "disabled" if around.kuberay().since(1, 5, 1) else None
+    if edit.changes("token_auth"):
+        off = "disabled" if facts.kuberay().since(1, 5, 1) else None
         put(spec, ("authOptions", "mode"), "token" if edit["token_auth"] else off)
 
 
@@ -84,15 +84,15 @@ def _read_redis(obj: Object, spec: Object) -> Values:
     }
 
 
-def _write_redis(obj: Object, spec: Object, edit: Edit, around: ClusterFacts) -> None:
+def _write_redis(obj: Object, spec: Object, edit: Edit, facts: ClusterFacts) -> None:
     address, secret = edit["redis_address"], edit["redis_secret"]
     if secret and not address and not edit.before["redis_address"]:
         raise refusal("redis_address", _("Give the address of the Redis that this password is for."))
     reference = {"name": secret, "key": edit["redis_secret_key"] or "password"}
     password = {"valueFrom": {"secretKeyRef": reference}} if address and secret else None
     # A password written some other way stays, unless the form replaces it.
-    new_password = not address or edit.touches("redis_secret") or bool(secret)
-    if around.kuberay().since(1, 3) and dig(obj, *_OLD_SWITCH) is None:
+    new_password = not address or edit.changes("redis_secret") or bool(secret)
+    if facts.kuberay().since(1, 3) and dig(obj, *_OLD_SWITCH) is None:
         put(spec, (_OPTIONS, "redisAddress") if address else _OPTIONS, address)
         if new_password:
             put(spec, (_OPTIONS, "redisPassword"), password)
@@ -111,26 +111,26 @@ def read_colocation(spec: Object) -> Values:
     return {"gang": gangs.has_gang(spec), "elastic_quota": reclaimed.quota_of(spec)}
 
 
-def write_colocation(obj: Object, spec: Object, edit: Edit, around: ClusterFacts) -> None:
-    """After the groups themselves."""
+def write_colocation(obj: Object, spec: Object, edit: Edit, facts: ClusterFacts) -> None:
+    """Writes the reclaimed switches, the gang and the quota. Call it after the groups are written."""
     switched = False
     for group, values in zip(items_at(spec, "workerGroupSpecs"), edit["worker_groups"], strict=True):
         own = edit.of_group(values)
         if values["reclaimed"] != own.before.get("reclaimed", False):
             reclaimed.switch(spec, group, on=values["reclaimed"])
             switched = True
-        elif values["reclaimed"] and own.touches(*QUANTITIES):
+        elif values["reclaimed"] and own.changes(*QUANTITIES):
             reclaimed.resized(group, own.before["memory_limit"])
     was, is_now = (any(group["reclaimed"] for group in side["worker_groups"]) for side in (edit.before, edit.after))
-    if was != is_now or (is_now and edit.touches(*(f"head_{name}" for name in QUANTITIES))):
+    if was != is_now or (is_now and edit.changes(*(f"head_{name}" for name in QUANTITIES))):
         reclaimed.protect_head(spec)
-    regrouped = edit.touches("worker_groups", "autoscaling")
-    if edit.touches("gang") or (edit["gang"] and regrouped):
+    regrouped = edit.changes("worker_groups", "autoscaling")
+    if edit.changes("gang") or (edit["gang"] and regrouped):
         gangs.set_gang(obj, spec, on=edit["gang"])
-    if edit.touches("elastic_quota") or (edit["elastic_quota"] and regrouped):
+    if edit.changes("elastic_quota") or (edit["elastic_quota"] and regrouped):
         reclaimed.set_quota(spec, edit["elastic_quota"])
-    if switched or edit.touches("gang", "elastic_quota") or (regrouped and (edit["gang"] or edit["elastic_quota"])):
-        placement = around.placement(obj)
+    if switched or edit.changes("gang", "elastic_quota") or (regrouped and (edit["gang"] or edit["elastic_quota"])):
+        placement = facts.placement(obj)
         for name in (name for name in ("gang", "elastic_quota") if edit[name] and not placement.scheduler):
             by_volcano = _("Volcano places Ray's pods on this cluster, with its own gangs and queues.")
             raise refusal(

@@ -1,4 +1,4 @@
-"""Manifests that a form stands for. The form, the API and a template all change one of these."""
+"""A draft: the manifests of a new Ray object, which the form, the API and templates read and change as values."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -31,7 +31,7 @@ _SHAPES = {
     kinds.RAY_CLUSTER.name: _Shape(
         new_cluster_spec,
         lambda obj, others: read_cluster(obj, mapping_at(obj, "spec")),
-        lambda obj, others, edit, around: write_cluster(obj, made_at(obj, "spec"), edit, around),
+        lambda obj, others, edit, facts: write_cluster(obj, made_at(obj, "spec"), edit, facts),
     ),
     kinds.RAY_JOB.name: _Shape(jobs.new_job, jobs.read_job, jobs.write_job, jobs.require_job),
     kinds.RAY_SERVICE.name: _Shape(
@@ -84,24 +84,25 @@ class Draft:
         names = {name: text_at(self.main, "metadata", name) for name in ("name", "namespace")}
         return names | _SHAPES[self.main["kind"]].read(self.main, self.others)
 
-    def changed(self, changes: Mapping[str, Any], around: ClusterFacts) -> "Draft":
+    def changed(self, changes: Mapping[str, Any], facts: ClusterFacts) -> "Draft":
         """Raises Refused, with findings at the form's fields. What `changes` leaves out stays as it is."""
         edit = Edit(self.values, self._after(changes))
         main, others = copy.deepcopy((self.main, self.others))
-        if edit.touches("name"):
+        if edit.changes("name"):
             main["metadata"]["name"] = edit["name"]
-        _SHAPES[main["kind"]].write(main, others, edit, around)
+        _SHAPES[main["kind"]].write(main, others, edit, facts)
         for obj in (main, *others):
-            if edit.touches("namespace") or obj not in self.objects:
+            if edit.changes("namespace") or obj not in self.objects:
                 put(obj["metadata"], "namespace", edit["namespace"])
         return Draft(main, others)
 
     def placed(self, namespace: str) -> "Draft":
+        """A copy with every object in this namespace."""
         main, *others = (merged(obj, {"metadata": {"namespace": namespace}}) for obj in (self.main, *self.others))
         return Draft(main, others)
 
     def require_complete(self) -> None:
-        """A draft may lack these on its way to YAML or to a template, but not to the cluster."""
+        """Raises Refused if a required value is missing. Only a draft that is to be created needs them all."""
         if not self.values["name"]:
             raise refusal("name", _("Give it a name."), "required")
         _SHAPES[self.main["kind"]].require(self.values, self.main)
@@ -115,7 +116,7 @@ class Draft:
         return after
 
     def _group(self, changes: Values) -> Values:
-        """Without an `origin`, it changes the group of its name, if there is one."""
+        """A worker group's values after the changes. Without an `origin`, they apply to the group of the same name."""
         stored = self.values["worker_groups"]
         same_name = (group["origin"] for group in stored if group["name"] == changes.get("name", NEW_GROUP["name"]))
         origin = changes.get("origin", next(same_name, None))

@@ -1,4 +1,4 @@
-"""What the writers of a manifest's parts are given."""
+"""The types that the functions which write form values into a manifest share."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from ray_mgmt.core.kuberay_version import KubeRay
 from ray_mgmt.core.reclaimed import Placement
 
 Values = dict[str, Any]
-"""By the names of a schema's fields."""
+"""A form's values, keyed by the names of its serializer's fields."""
 
 
 @dataclass(frozen=True)
 class Edit:
-    """Only what differs is written, which is how everything else in a manifest survives the form."""
+    """A form's values before and after. Only those that differ are written, so the rest of a manifest is kept."""
 
     before: Mapping[str, Any]
     after: Mapping[str, Any]
@@ -24,11 +24,11 @@ class Edit:
     def __getitem__(self, name: str) -> Any:
         return self.after[name]
 
-    def touches(self, *names: str) -> bool:
+    def changes(self, *names: str) -> bool:
         return any(self.before.get(name) != self.after.get(name) for name in names)
 
     def of_group(self, values: Values) -> "Edit":
-        """Of the worker group that is to have these values. A new one had none before."""
+        """The edit of one worker group. For a new group, `before` is empty."""
         return Edit({} if values["origin"] is None else self.before["worker_groups"][values["origin"]], values)
 
 
@@ -44,8 +44,10 @@ class Code:
 
 @dataclass(frozen=True)
 class ClusterFacts:
+    """What writing a draft may need to know of the cluster. Each is a function, called only when needed."""
+
     kuberay: Callable[[], KubeRay] = KubeRay
-    """Like the rest, it is asked only when it matters."""
+
     head_of: Callable[[str, str], Object | None] = lambda namespace, name: None
     """The head's pod spec, of a Ray cluster that exists."""
     placement: Callable[[Object], Placement] = lambda obj: Placement()

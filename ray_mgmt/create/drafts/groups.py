@@ -77,7 +77,7 @@ def read_groups(spec: Object) -> Values:
 
 
 def write_groups(spec: Object, edit: Edit) -> None:
-    if not edit.touches(*read_groups(spec)):
+    if not edit.changes(*read_groups(spec)):
         return
     head, stored = made_at(spec, "headGroupSpec"), items_at(spec, "workerGroupSpecs")
     head_edit = Edit(*(_unprefixed(values, "head_") for values in (edit.before, edit.after)))
@@ -88,37 +88,37 @@ def write_groups(spec: Object, edit: Edit) -> None:
         group = _new_worker_group(head) if values["origin"] is None else copy.deepcopy(stored[values["origin"]])
         group_edit = edit.of_group(values)
         findings += _requests_above_limits(group_edit, f"worker_groups[{index}].")
-        if group_edit.touches("name"):
+        if group_edit.changes("name"):
             group["groupName"] = values["name"]
         for name, key in SIZE_KEYS.items():
-            if group_edit.touches(name):
+            if group_edit.changes(name):
                 put(group, key, values[name])
         write_pod(group, _with_shared(edit, values))
         workers.append(group)
     if findings:
         raise Refused(findings)
     put(spec, "workerGroupSpecs", workers)
-    for pod in map(pod_of, all_groups(spec)) if edit.touches("pull_secret") else ():
+    for pod in map(pod_of, all_groups(spec)) if edit.changes("pull_secret") else ():
         replaced = (edit.before["pull_secret"], edit["pull_secret"])
         others = [item for item in items_at(pod, "imagePullSecrets") if item.get("name") not in replaced]
         put(pod, "imagePullSecrets", [{"name": edit["pull_secret"]}, *others] if edit["pull_secret"] else others)
 
 
 def settled_groups(edit: Edit) -> list[Values]:
-    """With counts that agree with each other, and names that differ."""
+    """The worker groups' values with consistent replica counts. Raises Refused for a repeated name or a bad range."""
     groups: list[Values] = []
     findings: list[Finding] = []
     for index, values in enumerate(edit["worker_groups"]):
         group = edit.of_group(values)
         where = f"worker_groups[{index}]."
         twins = [other for other in groups if other["name"] == values["name"]]
-        if twins and edit.touches("worker_groups"):
+        if twins and edit.changes("worker_groups"):
             findings.append(Finding(code="repeated", field=f"{where}name", message=_("Another group has this name.")))
         replicas, least, most = values["replicas"] or 0, values["min_replicas"] or 0, values["max_replicas"]
         if not edit["autoscaling"]:
-            if group.touches("replicas") or edit.touches("autoscaling"):
+            if group.changes("replicas") or edit.changes("autoscaling"):
                 values = values | dict.fromkeys(SIZE_KEYS, replicas)
-        elif group.touches(*SIZE_KEYS):
+        elif group.changes(*SIZE_KEYS):
             if most is not None and most < max(least, replicas):
                 message = _("The maximum cannot be below the minimum or the number of workers to begin with.")
                 findings.append(Finding(code="invalid", field=f"{where}max_replicas", message=message))
@@ -142,7 +142,7 @@ def _new_worker_group(head: Object) -> Object:
 def _requests_above_limits(edit: Edit, prefix: str) -> Iterator[Finding]:
     for request, limit in (("cpu_request", "cpu_limit"), ("memory_request", "memory_limit")):
         try:
-            above = edit.touches(request, limit) and parse_quantity(edit[request]) > parse_quantity(edit[limit])
+            above = edit.changes(request, limit) and parse_quantity(edit[request]) > parse_quantity(edit[limit])
         except ValueError:
             continue
         if above:

@@ -26,12 +26,12 @@ _INTERPRETER = re.compile(r"python[\d.]*|bash|sh")
 _PROGRAM_ENDINGS = (".py", ".sh")
 
 
-def files_of(values: Mapping[str, Any], around: ClusterFacts) -> list[str] | None:
-    """Those of the working folder. None if the console no longer has the upload."""
+def files_of(values: Mapping[str, Any], facts: ClusterFacts) -> list[str] | None:
+    """The files of the job's working folder. None if the console no longer has the upload."""
     typed = [SCRIPT_NAME] if values["script"] else []
     if not values["upload"]:
         return typed
-    code = around.code(values["upload"])
+    code = facts.code(values["upload"])
     return [*typed, *code.files] if code else None
 
 
@@ -49,59 +49,59 @@ def whole_for_ray(command: str) -> str:
     return f"bash -c {shlex.quote(command)}" if "operator" in syntax and can_wrap else command
 
 
-def check_command(spec: Object, edit: Edit, around: ClusterFacts) -> None:
+def check_command(spec: Object, edit: Edit, facts: ClusterFacts) -> None:
     """Refuses a command that runs a file which the working folder lacks."""
-    if not edit.touches("entrypoint", "script", "upload") or (files := files_of(edit.after, around)) is None:
+    if not edit.changes("entrypoint", "script", "upload") or (files := files_of(edit.after, facts)) is None:
         return
     folder = text_at(runtime_env.embedded(text_at(spec, "runtimeEnvYAML")), "working_dir")
     pod = mapping_at(spec, "submitterPodTemplate", "spec")
     if folder not in ("", CODE_FOLDER) or has_other_code(pod, script_is_known=bool(edit["script"])):
         return
-    gone = set(files_of(edit.before, around) or ()) - set(files)
+    gone = set(files_of(edit.before, facts) or ()) - set(files)
     missing = [name for name in _programs_named(edit["entrypoint"]) if name in gone]
     if files and (program := _program_run(edit["entrypoint"])) and program not in files:
         missing.append(program)
     if missing:
-        facts = {"name": missing[0][:200], "command": default_command(files)}
+        args = {"name": missing[0][:200], "command": default_command(files)}
         message = (
             _("The command runs %(name)s, which is not among the job's files. Change it, or empty it for: %(command)s")
-            if facts["command"]
+            if args["command"]
             else _("The command runs %(name)s, which is not among the job's files.")
         )
-        raise refusal("entrypoint", message % facts, "not-among-files")
+        raise refusal("entrypoint", message % args, "not-among-files")
 
 
-def requirements_of(digest: str, around: ClusterFacts) -> list[str]:
+def requirements_of(digest: str, facts: ClusterFacts) -> list[str]:
     """Raises Refused if the upload's requirements.txt cannot be installed."""
-    code = around.code(digest) if digest else None
+    code = facts.code(digest) if digest else None
     try:
         return requirements_in(text_of(code.requirements)) if code else []
     except ValidationError as error:
         raise refusal("use_requirements", f"requirements.txt: {findings_of(error.detail)[0].message}") from None
 
 
-def requirements_go_with(values: Mapping[str, Any], new_upload: str, around: ClusterFacts) -> bool:
+def requirements_go_with(values: Mapping[str, Any], new_upload: str, facts: ClusterFacts) -> bool:
     """Whether the job lists just the requirements of an upload that is being replaced."""
     if values["pip"] and values["upload"] != new_upload:
         with suppress(Refused):
-            return bool(values["pip"] == requirements_of(values["upload"], around))
+            return bool(values["pip"] == requirements_of(values["upload"], facts))
     return False
 
 
-def declines_requirements(values: Mapping[str, Any], around: ClusterFacts) -> bool:
+def declines_requirements(values: Mapping[str, Any], facts: ClusterFacts) -> bool:
     """Whether the job installs nothing, though its upload has requirements."""
     try:
-        return not values["pip"] and bool(requirements_of(values["upload"], around))
+        return not values["pip"] and bool(requirements_of(values["upload"], facts))
     except Refused:
         return True
 
 
-def unused_requirements(values: Mapping[str, Any], around: ClusterFacts) -> list[Finding]:
-    """A note for a job whose own list stands in for its upload's."""
+def unused_requirements(values: Mapping[str, Any], facts: ClusterFacts) -> list[Finding]:
+    """A finding if the job lists its own requirements, so that its upload's requirements.txt is not installed."""
     if not (values.get("upload") and values["pip"]):
         return []
     with suppress(Refused):
-        if set(requirements_of(values["upload"], around)) <= set(values["pip"]):
+        if set(requirements_of(values["upload"], facts)) <= set(values["pip"]):
             return []
     message = _("This list is installed, and the upload's requirements.txt is not. Empty the list to install that.")
     return [Finding(code="own-requirements", severity=Severity.INFO, field="pip", message=message)]

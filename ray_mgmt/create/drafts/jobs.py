@@ -50,24 +50,24 @@ def read_job(job: Object, others: list[Object]) -> Values:
     }
 
 
-def write_job(job: Object, others: list[Object], edit: Edit, around: ClusterFacts) -> None:
+def write_job(job: Object, others: list[Object], edit: Edit, facts: ClusterFacts) -> None:
     spec = made_at(job, "spec")
     old_head = copy.deepcopy(mapping_at(spec, *_HEAD))
-    code = _new_upload(edit, around)
-    edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code, around)})
-    if edit.touches("entrypoint") and _has_submitter_pod(spec):
+    code = _new_upload(edit, facts)
+    edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code, facts)})
+    if edit.changes("entrypoint") and _has_submitter_pod(spec):
         edit = Edit(edit.before, {**edit.after, "entrypoint": job_code.whole_for_ray(edit["entrypoint"])})
-    _write_cluster(job, edit, around)
+    _write_cluster(job, edit, facts)
     for name, key in _PLAIN.items():
-        if edit.touches(name):
+        if edit.changes(name):
             put(spec, key, edit[name] or None)
-    _write_submitter(spec, edit, around, old_head)
+    _write_submitter(spec, edit, facts, old_head)
     if pod := mapping_at(spec, *_SUBMITTER):
-        if edit.touches("upload"):
+        if edit.changes("upload"):
             submitter.mount_upload(pod, code)
         mount_script(pod, store_script(pod, others, edit), submitter.CODE_FOLDER)
-    _write_runtime(spec, edit, around)
-    job_code.check_command(spec, edit, around)
+    _write_runtime(spec, edit, facts)
+    job_code.check_command(spec, edit, facts)
 
 
 def require_job(values: Values, job: Object) -> None:
@@ -77,71 +77,71 @@ def require_job(values: Values, job: Object) -> None:
         raise refusal("entrypoint", _("Give the command to run.") if has_code else _("Give a script, or a command."))
 
 
-def _new_upload(edit: Edit, around: ClusterFacts) -> Code | None:
-    if not (edit.touches("upload") and edit["upload"]):
+def _new_upload(edit: Edit, facts: ClusterFacts) -> Code | None:
+    if not (edit.changes("upload") and edit["upload"]):
         return None
-    if (code := around.code(edit["upload"])) is None:
+    if (code := facts.code(edit["upload"])) is None:
         raise refusal("upload", _("The console does not have this upload. Upload the files again."))
     if edit["script"] and SCRIPT_NAME in code.files:
         raise refusal("script", _("The upload has a main.py of its own. Remove one of the two."))
     return code
 
 
-def _implied_by_code(edit: Edit, code: Code | None, around: ClusterFacts) -> Values:
-    if edit["code_url"] and (edit["script"] or edit["upload"]) and edit.touches("code_url", "script", "upload"):
+def _implied_by_code(edit: Edit, code: Code | None, facts: ClusterFacts) -> Values:
+    if edit["code_url"] and (edit["script"] or edit["upload"]) and edit.changes("code_url", "script", "upload"):
         raise refusal("code_url", _("A job takes its code from a URL, or from a script and an upload, not from both."))
     implied: Values = {}
-    if not edit["entrypoint"] and (code or edit["script"] or edit.touches("entrypoint")):
-        implied["entrypoint"] = job_code.default_command(job_code.files_of(edit.after, around) or [])
-    if not edit["pip"] and edit.touches("upload", "pip", "use_requirements") and _uses_requirements(edit, around):
-        implied["pip"] = job_code.requirements_of(edit["upload"], around)
+    if not edit["entrypoint"] and (code or edit["script"] or edit.changes("entrypoint")):
+        implied["entrypoint"] = job_code.default_command(job_code.files_of(edit.after, facts) or [])
+    if not edit["pip"] and edit.changes("upload", "pip", "use_requirements") and _uses_requirements(edit, facts):
+        implied["pip"] = job_code.requirements_of(edit["upload"], facts)
     return implied
 
 
-def _uses_requirements(edit: Edit, around: ClusterFacts) -> bool:
+def _uses_requirements(edit: Edit, facts: ClusterFacts) -> bool:
     chosen = edit["use_requirements"]
-    return not job_code.declines_requirements(edit.before, around) if chosen is None else bool(chosen)
+    return not job_code.declines_requirements(edit.before, facts) if chosen is None else bool(chosen)
 
 
-def _write_cluster(job: Object, edit: Edit, around: ClusterFacts) -> None:
-    spec, moved = job["spec"], edit.touches("ray_cluster")
+def _write_cluster(job: Object, edit: Edit, facts: ClusterFacts) -> None:
+    spec, moved = job["spec"], edit.changes("ray_cluster")
     if moved:
         put(spec, _TARGET, edit["ray_cluster"])
     if not edit["ray_cluster"]:
         if not mapping_at(spec, "rayClusterSpec"):
             spec["rayClusterSpec"], moved = new_cluster_spec(), True
-        write_cluster(job, spec["rayClusterSpec"], edit, around)
+        write_cluster(job, spec["rayClusterSpec"], edit, facts)
     elif moved:
         put(spec, "rayClusterSpec", None)
         put(job, ("metadata", "labels", QUEUE_LABEL), None)
-    if moved or edit.touches("shutdown", "shutdown_after"):
+    if moved or edit.changes("shutdown", "shutdown_after"):
         shutdown = edit["shutdown"] and not edit["ray_cluster"]
         put(spec, "shutdownAfterJobFinishes", shutdown or None)
         put(spec, "ttlSecondsAfterFinished", edit["shutdown_after"] if shutdown else None)
 
 
-def _write_submitter(spec: Object, edit: Edit, around: ClusterFacts, old_head: Object) -> None:
-    brings_code = edit.touches("script", "upload") and bool(edit["script"] or edit["upload"])
+def _write_submitter(spec: Object, edit: Edit, facts: ClusterFacts, old_head: Object) -> None:
+    brings_code = edit.changes("script", "upload") and bool(edit["script"] or edit["upload"])
     if not _has_submitter_pod(spec):
         if brings_code:
             message = _("Code is handed over by the submitter pod, which %(mode)s has not. Use K8sJobMode, or a URL.")
             raise refusal("script" if edit["script"] else "upload", message % {"mode": spec["submissionMode"]})
         return
-    pod, moved = mapping_at(spec, *_SUBMITTER), edit.touches("ray_cluster", "namespace")
+    pod, moved = mapping_at(spec, *_SUBMITTER), edit.changes("ray_cluster", "namespace")
     if edit["ray_cluster"] and not moved and (pod or not brings_code):
         return
-    head = _target_head(edit.after, around) if edit["ray_cluster"] else mapping_at(spec, *_HEAD)
+    head = _target_head(edit.after, facts) if edit["ray_cluster"] else mapping_at(spec, *_HEAD)
     if pod:
-        old_head = _target_head(edit.before, around) if edit.before["ray_cluster"] else old_head
+        old_head = _target_head(edit.before, facts) if edit.before["ray_cluster"] else old_head
         submitter.follow_head(pod, old_head, head)
     elif brings_code or (head != old_head and submitter.needs_more_than_default(head)):
         put(spec, _SUBMITTER, pod := submitter.new_submitter())
         submitter.follow_head(pod, {}, head)
 
 
-def _target_head(values: Mapping[str, Any], around: ClusterFacts) -> Object:
-    """If there is no such cluster, pre-flight says so."""
-    head = around.head_of(values["namespace"] or "default", values["ray_cluster"])
+def _target_head(values: Mapping[str, Any], facts: ClusterFacts) -> Object:
+    """The head's pod spec in the job's existing cluster, or a default: pre-flight reports a missing cluster."""
+    head = facts.head_of(values["namespace"] or "default", values["ray_cluster"])
     return head or {"containers": [{"image": DEFAULT_IMAGE}]}
 
 
@@ -149,24 +149,24 @@ def _has_submitter_pod(spec: Object) -> bool:
     return text_at(spec, "submissionMode") in ("", "K8sJobMode")
 
 
-def _write_runtime(spec: Object, edit: Edit, around: ClusterFacts) -> None:
-    if not (touched := [name for name in (*runtime_env.FIELDS, "script", "upload") if edit.touches(name)]):
+def _write_runtime(spec: Object, edit: Edit, facts: ClusterFacts) -> None:
+    if not (changed := [name for name in (*runtime_env.FIELDS, "script", "upload") if edit.changes(name)]):
         return
     if text_at(spec, "submissionMode") != "HTTPMode":
-        _refuse_what_bash_would_expand(edit, around)
-    stored = runtime_env.embedded_for_change(text_at(spec, "runtimeEnvYAML"), touched[0], "runtimeEnvYAML")
-    wanted = copy.deepcopy(stored)
-    runtime_env.write_runtime(wanted, edit)
+        _refuse_what_bash_would_expand(edit, facts)
+    stored = runtime_env.embedded_for_change(text_at(spec, "runtimeEnvYAML"), changed[0], "runtimeEnvYAML")
+    updated = copy.deepcopy(stored)
+    runtime_env.write_runtime(updated, edit)
     had_code, has_code = (bool(values["script"] or values["upload"]) for values in (edit.before, edit.after))
-    if has_code and not (had_code and "working_dir" in wanted):
-        wanted["working_dir"] = submitter.CODE_FOLDER
-    elif had_code and not has_code and wanted.get("working_dir") == submitter.CODE_FOLDER:
-        del wanted["working_dir"]
-    if wanted != stored:
-        put(spec, "runtimeEnvYAML", wanted and write_documents(wanted))
+    if has_code and not (had_code and "working_dir" in updated):
+        updated["working_dir"] = submitter.CODE_FOLDER
+    elif had_code and not has_code and updated.get("working_dir") == submitter.CODE_FOLDER:
+        del updated["working_dir"]
+    if updated != stored:
+        put(spec, "runtimeEnvYAML", updated and write_documents(updated))
 
 
-def _refuse_what_bash_would_expand(edit: Edit, around: ClusterFacts) -> None:
+def _refuse_what_bash_would_expand(edit: Edit, facts: ClusterFacts) -> None:
     """The operator puts the runtime environment between double quotes in a script, and nothing can escape these."""
     message = _(
         "KubeRay would hand the $ or ` in “%(name)s” to a shell, which changes it. "
@@ -174,6 +174,6 @@ def _refuse_what_bash_would_expand(edit: Edit, around: ClusterFacts) -> None:
     )
     texts = {"env": edit["env"], "pip": {line: line for line in edit["pip"]}, "code_url": {"URL": edit["code_url"]}}
     for field, values in texts.items():
-        for name, value in values.items() if edit.touches(field) else ():
-            if ("$" in value or "`" in value) and around.kuberay().since(1, 3):
+        for name, value in values.items() if edit.changes(field) else ():
+            if ("$" in value or "`" in value) and facts.kuberay().since(1, 3):
                 raise refusal(field, message % {"name": name})

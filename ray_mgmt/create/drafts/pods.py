@@ -59,30 +59,30 @@ def read_pod(group: Object) -> Values:
     }
 
 
-def write_pod(group: Object, wanted: Values) -> None:
-    edit = Edit(read_pod(group), wanted)
-    if not edit.touches(*edit.before):
+def write_pod(group: Object, values: Values) -> None:
+    edit = Edit(read_pod(group), values)
+    if not edit.changes(*edit.before):
         return
     pod = pod_of(group)
     container = ray_container(pod)
     for name, path in {"image": ("image",), **QUANTITIES}.items():
-        if edit.touches(name):
+        if edit.changes(name):
             put(container, path, edit[name])
-    if edit.touches("gpus", "gpu_resource"):
+    if edit.changes("gpus", "gpu_resource"):
         for bound in ("requests", "limits"):
             put(container, ("resources", bound, edit.before["gpu_resource"]), None)
         put(container, ("resources", "limits", edit["gpu_resource"]), edit["gpus"] or None)
-    if edit.touches("env"):
+    if edit.changes("env"):
         for name in edit.before["env"].keys() - edit["env"].keys():
             set_variable(container, name, None)
         for name, value in edit["env"].items():
             if edit.before["env"].get(name) != value:
                 set_variable(container, name, {"value": value})
-    if edit.touches("env_from"):
+    if edit.changes("env_from"):
         _write_env_from(container, edit)
-    if edit.touches("volumes"):
+    if edit.changes("volumes"):
         _write_volumes(pod, edit)
-    if edit.touches("node_selector"):
+    if edit.changes("node_selector"):
         selector = updated(mapping_at(pod, "nodeSelector"), edit.before["node_selector"], edit["node_selector"])
         put(pod, "nodeSelector", selector)
     if any(map(len, _differences(edit, "tolerations"))):
@@ -90,11 +90,11 @@ def write_pod(group: Object, wanted: Values) -> None:
 
 
 def set_variable(container: Object, name: str, content: Object | None) -> None:
-    """In its place, since a variable may refer to those before it."""
+    """Sets or removes an environment variable. It keeps its position, since later ones may refer to it."""
     variables = items_at(container, "env")
-    place = next((index for index, item in enumerate(variables) if item.get("name") == name), len(variables))
+    position = next((index for index, item in enumerate(variables) if item.get("name") == name), len(variables))
     others = [item for item in variables if item.get("name") != name]
-    others[place:place] = [{"name": name, **content}] if content else []
+    others[position:position] = [{"name": name, **content}] if content else []
     put(container, "env", others)
 
 
@@ -109,7 +109,7 @@ def named(holder: Object, key: str, name: str) -> Object:
 
 
 def _differences(edit: Edit, name: str) -> tuple[list[Object], list[Object]]:
-    """The rows that go, and those that come."""
+    """The rows that are removed, and those that are added."""
     before, after = edit.before[name], edit[name]
     return [row for row in before if row not in after], [row for row in after if row not in before]
 

@@ -36,11 +36,11 @@ def read_runtime(runtime: Object) -> Values:
 
 
 def write_runtime(runtime: Object, edit: Edit) -> None:
-    if edit.touches("code_url"):
+    if edit.changes("code_url"):
         put(runtime, "working_dir", edit["code_url"])
-    if edit.touches("pip"):
+    if edit.changes("pip"):
         put(runtime, _pip_path(runtime) if edit["pip"] else "pip", edit["pip"])
-    if edit.touches("env"):
+    if edit.changes("env"):
         put(runtime, "env_vars", updated(mapping_at(runtime, "env_vars"), edit.before["env"], edit["env"]))
 
 

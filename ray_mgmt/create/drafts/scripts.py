@@ -1,4 +1,4 @@
-"""A typed script, which travels in a ConfigMap of its own."""
+"""A script that is typed into the form, which reaches the pods in a ConfigMap of its own."""
 
 from console.kube import kinds
 from console.kube.nested import text_at
@@ -24,7 +24,7 @@ def store_script(pod: Object, others: list[Object], edit: Edit) -> str:
         return _mounted(pod)
     if not holder:
         others.append(holder := {"apiVersion": "v1", "kind": kinds.CONFIG_MAP.name, "metadata": {}, "data": {}})
-    if edit.touches("name", "script"):
+    if edit.changes("name", "script"):
         holder["metadata"] |= {"name": f"{edit['name'] or 'unnamed'}-script"}
         holder["data"] = {**holder["data"], SCRIPT_NAME: edit["script"]}
     return text_at(holder, "metadata", "name")

@@ -33,13 +33,13 @@ def read_service(service: Object, others: list[Object]) -> Values:
     }
 
 
-def write_service(service: Object, others: list[Object], edit: Edit, around: ClusterFacts) -> None:
+def write_service(service: Object, others: list[Object], edit: Edit, facts: ClusterFacts) -> None:
     cluster = made_at(service, "spec", "rayClusterConfig")
-    write_cluster(service, cluster, edit, around)
-    if edit.touches("name", "script", "worker_groups"):
+    write_cluster(service, cluster, edit, facts)
+    if edit.changes("name", "script", "worker_groups"):
         _write_script(cluster, others, edit)
     config, shown = edit["serve_config"], _read_application(edit["serve_config"])
-    if changes := {name: edit[name] for name in shown if edit.touches(name)}:
+    if changes := {name: edit[name] for name in shown if edit.changes(name)}:
         config = _with_application(config, Edit(shown, shown | changes), next(iter(changes)))
     if config != edit.before["serve_config"]:
         put(service, ("spec", "serveConfigV2"), config)
@@ -62,7 +62,7 @@ def _with_application(config: str, edit: Edit, field: str) -> str:
     whole = runtime_env.embedded_for_change(config, field, "serveConfigV2")
     whole["applications"] = items_at(whole, "applications") or [dict(_FIRST_APPLICATION)]
     application = whole["applications"][0]
-    for name in filter(edit.touches, ("import_path", "route_prefix")):
+    for name in filter(edit.changes, ("import_path", "route_prefix")):
         put(application, name, edit[name])
     environment = mapping_at(application, "runtime_env")
     runtime_env.write_runtime(environment, edit)

@@ -35,7 +35,7 @@ def needs_more_than_default(head: Object) -> bool:
 
 
 def follow_head(pod: Object, old: Object, new: Object) -> None:
-    """Wherever it was like the old head."""
+    """Copies the head's new image and placement to the submitter, wherever it had the head's old ones."""
     for key in _FOLLOWED:
         if pod.get(key) == old.get(key):
             put(pod, key, copy.deepcopy(new.get(key)))

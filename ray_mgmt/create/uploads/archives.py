@@ -155,15 +155,15 @@ def _refuse_doubtful(paths: list[str]) -> None:
 
 def _read(files: Mapping[str, _Opener]) -> dict[str, bytes]:
     contents: dict[str, bytes] = {}
-    room = MAX_UNPACKED
+    bytes_left = MAX_UNPACKED
     for name, opener in files.items():
         if any(len(step.encode()) > 255 or re.search(r"[\x00-\x1f]", step) for step in name.split("/")):
             raise _not_a_name(name)
         if any(folder.rstrip("/") in files for folder in folders_of(name)):
             raise _refusal(_("“%(name)s” is inside something that is also a file.") % {"name": name})
-        contents[name] = opener().read(room + 1)
-        room -= len(contents[name])
-        if room < 0:
+        contents[name] = opener().read(bytes_left + 1)
+        bytes_left -= len(contents[name])
+        if bytes_left < 0:
             raise _refusal(_("Unpacked, this is past the limit of %(mib)d MiB.") % {"mib": MAX_UNPACKED // MIB})
     return contents
 

@@ -62,7 +62,7 @@ class Ignores:
 
     def __init__(self, files: Mapping[str, Callable[[], IO[bytes]]]) -> None:
         self._files = files
-        self._room = MAX_IGNORE_BYTES
+        self._bytes_left = MAX_IGNORE_BYTES
         self._in_force: dict[str, list[_IgnoreFile]] = {"": self._read("")}
         self._folders: dict[str, str | None] = {}
 
@@ -88,9 +88,9 @@ class Ignores:
     def _read(self, folder: str) -> list[_IgnoreFile]:
         found = []
         for path in (folder + name for name in _IGNORE_FILES if folder + name in self._files):
-            content = self._files[path]().read(self._room + 1)
-            self._room -= len(content)
-            if self._room < 0:
+            content = self._files[path]().read(self._bytes_left + 1)
+            self._bytes_left -= len(content)
+            if self._bytes_left < 0:
                 message = _("Together, the ignore files are past the limit of %(kib)d KiB.")
                 raise _refusal(path, None, message % {"kib": MAX_IGNORE_BYTES // 1024})
             found.append(_parsed(path, folder, content))
@@ -98,12 +98,12 @@ class Ignores:
 
 
 def is_generated(path: str) -> bool:
-    """By git, Python, macOS or Windows, and so no sign of where a project's top folder is."""
+    """Whether git, Python, macOS or Windows made the file. Such files do not show where a project's top folder is."""
     return any(step in (".git", "__pycache__") or _SYSTEM_FILE.fullmatch(step) for step in path.split("/"))
 
 
 def folders_of(path: str) -> list[str]:
-    """From the outermost, each with its slash."""
+    """The folders that contain a path, outermost first, each with a trailing slash."""
     return [path[: found.end()] for found in re.finditer("/", path)]
 
 

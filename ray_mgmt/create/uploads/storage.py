@@ -41,20 +41,20 @@ def upload(
 
 
 def find_upload(access: Access, cluster: Cluster, digest: str) -> Upload | None:
-    """A spec shows its upload's id to viewers, so knowing that is not enough."""
+    """Only from a namespace where the caller is a developer, since viewers can read an upload's id in a spec."""
     copies = Upload.objects.filter(cluster=cluster, digest=digest).defer("content")
     return next((copy for copy in copies if access.can(Role.DEVELOPER, cluster, copy.namespace)), None)
 
 
 def keep_in(access: Access, cluster: Cluster, namespace: str, digest: str) -> None:
-    """For the other developers of a namespace to which a spec has been taken."""
+    """Copies an upload into a namespace, so that its other developers can use a spec that names it."""
     found = find_upload(access, cluster, digest)
     if found and found.namespace != namespace:
         _keep(access, cluster, namespace, Packed(_content(found), found.left_out))
 
 
 def keep_parts(access: Access, cluster: Cluster, namespace: str, parts: list[Object]) -> None:
-    """From the cluster's ConfigMaps, of an upload that the console has let go meanwhile."""
+    """Restores an upload that the console no longer stores, from its ConfigMaps in the cluster."""
     pieces = sorted(piece for part in parts for piece in (part.get("binaryData") or {}).items())
     digest = upload_of_part(parts[0]["metadata"]["name"])
     content = b"".join(base64.b64decode(piece) for _key, piece in pieces)

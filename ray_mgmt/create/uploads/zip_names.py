@@ -47,7 +47,7 @@ def printable(name: str) -> str:
 
 
 def _unicode_path(entry: zipfile.ZipInfo, written: bytes) -> str:
-    """From Info-ZIP's extra field. Its checksum fails if a program has renamed the file and left the field."""
+    """The name in Info-ZIP's extra field, or "". Its checksum fails if a program has renamed the file since."""
     header = struct.pack("<BL", 1, zlib.crc32(written))
     for kind, content in _extra_fields(entry.extra):
         if kind == _UNICODE_PATH_FIELD and content.startswith(header):

@@ -67,5 +67,7 @@ def _check(name: str, kuberay: KubeRay) -> list[Finding]:
 
 
 def _line(name: str, finding: Finding) -> str:
-    place = f"{name}:{finding.line}" if finding.line else name
-    return ": ".join(filter(None, [place, finding.severity, finding.field, f"{finding.message} {finding.fix}".strip()]))
+    location = f"{name}:{finding.line}" if finding.line else name
+    return ": ".join(
+        filter(None, [location, finding.severity, finding.field, f"{finding.message} {finding.fix}".strip()])
+    )

@@ -37,18 +37,18 @@ _RULES: list[Rule] = [*(rule for module in _MODULES for rule in module.RULES), c
 
 
 def check_offline(manifests: list[Manifest], kuberay: KubeRay | None = None) -> list[Finding]:
-    subjects = [RayManifest(manifest, kuberay or KubeRay()) for manifest in manifests]
-    found = [finding for subject in subjects for rule in _RULES for finding in islice(rule(subject), _MAX_OF_ONE_RULE)]
-    return in_order([*found, *names.clashes(subjects)])
+    rays = [RayManifest(manifest, kuberay or KubeRay()) for manifest in manifests]
+    found = [finding for ray in rays for rule in _RULES for finding in islice(rule(ray), _MAX_OF_ONE_RULE)]
+    return in_order([*found, *names.clashes(rays)])
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Errors first, and then by line. That a field is `invalid` is left out where another error says how."""
     kept, faulted = [], set[tuple[str, str]]()
     for finding in dict.fromkeys(findings):
-        place, parent = (finding.object, finding.field), (finding.object, finding.field.rpartition(".")[0])
-        if finding.code != "invalid" or not finding.object or not {place, parent} & faulted:
+        location, parent = (finding.object, finding.field), (finding.object, finding.field.rpartition(".")[0])
+        if finding.code != "invalid" or not finding.object or not {location, parent} & faulted:
             kept.append(finding)
         if finding.severity is Severity.ERROR and finding.field not in ("", "spec"):
-            faulted.add(place)
+            faulted.add(location)
     return sorted(kept, key=lambda finding: (list(Severity).index(finding.severity), finding.line or 0))[:MAX_FINDINGS]

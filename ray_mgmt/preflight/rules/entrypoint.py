@@ -16,19 +16,19 @@ _CODE = "entrypoint"
 _TYPESET = {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 
 
-def _given(subject: RayManifest) -> Iterator[Finding]:
-    entrypoint = subject.job["entrypoint"]
-    own_command = subject.submitter.at("spec", "containers", 0, "command")
-    needed = subject.job and subject.mode in ("K8sJobMode", "HTTPMode", "SidecarMode") and not own_command
+def _given(ray: RayManifest) -> Iterator[Finding]:
+    entrypoint = ray.job["entrypoint"]
+    own_command = ray.submitter.at("spec", "containers", 0, "command")
+    needed = ray.job and ray.mode in ("K8sJobMode", "HTTPMode", "SidecarMode") and not own_command
     if needed and not entrypoint.spelling.strip() and not isinstance(entrypoint.value, list | dict):
         yield entrypoint.error(_CODE, _("The job has no command to run."), _("Give one, such as python main.py."))
 
 
-def _shell(subject: RayManifest) -> Iterator[Finding]:
-    entrypoint = subject.job["entrypoint"]
+def _shell(ray: RayManifest) -> Iterator[Finding]:
+    entrypoint = ray.job["entrypoint"]
     text = entrypoint.text.strip()
     syntax = syntax_in(text)
-    if not subject.submits_by_shell:
+    if not ray.submits_by_shell:
         return
     if "open" in syntax:
         yield entrypoint.error(_CODE, _("A quote is never closed, so the submitter's shell fails."), _("Close it."))
@@ -50,13 +50,13 @@ def _shell(subject: RayManifest) -> Iterator[Finding]:
     elif "expansion" in syntax:
         message = _("Variables here are filled in by the submitter's shell, which has none of the job's environment.")
         yield entrypoint.warning(_CODE, message, fix, patch)
-    elif "bracket" in syntax_in(list2cmdline(words_of(text))) and not subject.newer_ray:
+    elif "bracket" in syntax_in(list2cmdline(words_of(text))) and not ray.newer_ray:
         message = _("Ray drops the quotes around an argument that has no space, and its brackets then break the shell.")
         yield entrypoint.warning(_CODE, message, _("Put a space inside the quotes."))
 
 
-def _words(subject: RayManifest) -> Iterator[Finding]:
-    entrypoint = subject.job["entrypoint"]
+def _words(ray: RayManifest) -> Iterator[Finding]:
+    entrypoint = ray.job["entrypoint"]
     text = entrypoint.text
     unquoted = re.sub("'[^']*'|\"[^\"]*\"", "", text)
     if any(character in unquoted for character in _TYPESET):
@@ -68,20 +68,20 @@ def _words(subject: RayManifest) -> Iterator[Finding]:
         yield entrypoint.warning(_CODE, message, _("Put python before it."), entrypoint.set(f"python {text}"))
 
 
-def _mounted_files(subject: RayManifest) -> Iterator[tuple[ManifestField, str]]:
+def _mounted_files(ray: RayManifest) -> Iterator[tuple[ManifestField, str]]:
     """The ConfigMap volumes of the head that list their files, each with the folder that it is mounted at."""
-    volumes = subject.head.at("template", "spec", "volumes")
+    volumes = ray.head.at("template", "spec", "volumes")
     listed = {volume["name"].text: volume.at("configMap", "items") for volume in volumes}
-    for mount in ray_container(subject.head)["volumeMounts"]:
+    for mount in ray_container(ray.head)["volumeMounts"]:
         if (items := listed.get(mount["name"].text)) and not mount["subPath"]:
             yield items, mount["mountPath"].text.rstrip("/") + "/"
 
 
-def _script(subject: RayManifest) -> Iterator[Finding]:
-    entrypoint = subject.job["entrypoint"]
+def _script(ray: RayManifest) -> Iterator[Finding]:
+    entrypoint = ray.job["entrypoint"]
     if script := re.match(r"python[\d.]* +(?:-u +)?(/[\w./-]+\.py)(?!\S)", entrypoint.text):
-        mounts = [mount["mountPath"].text for mount in ray_container(subject.head)["volumeMounts"]]
-        for items, folder in _mounted_files(subject) if script[1] not in mounts else ():
+        mounts = [mount["mountPath"].text for mount in ray_container(ray.head)["volumeMounts"]]
+        for items, folder in _mounted_files(ray) if script[1] not in mounts else ():
             name, names = script[1].removeprefix(folder), [item["path"].text for item in items]
             if "/" not in name and name not in names:
                 message = _("The volume at %(folder)s has no %(name)s. It holds: %(names)s.")

@@ -22,104 +22,100 @@ _STORAGE_VARIABLES = {
 _AZURE = ("AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGE_ACCOUNT_URL")
 
 
-def _redis(subject: RayManifest) -> Iterator[Finding]:
-    options, env, params = subject.cluster["gcsFaultToleranceOptions"], subject.head_env, subject.head["rayStartParams"]
-    switch, address = subject.annotations["ray.io/ft-enabled"], env.named("RAY_REDIS_ADDRESS")
+def _redis(ray: RayManifest) -> Iterator[Finding]:
+    options, env, params = ray.cluster["gcsFaultToleranceOptions"], ray.head_env, ray.head["rayStartParams"]
+    switch, address = ray.annotations["ray.io/ft-enabled"], env.named("RAY_REDIS_ADDRESS")
     if address and not options.given and switch.text.lower() != "true":
         message = _("RAY_REDIS_ADDRESS is set, but GCS fault tolerance is not switched on.")
         fix = _("Switch it on with gcsFaultToleranceOptions or the annotation ray.io/ft-enabled, or drop the variable.")
-        yield subject.refused((1, 3), env.error(_CODE, message, fix, switch.set("true")))
-    elif subject.head and switch.text.lower() == "true" and not (options.given or address):
+        yield ray.refused((1, 3), env.error(_CODE, message, fix, switch.set("true")))
+    elif ray.head and switch.text.lower() == "true" and not (options.given or address):
         message = _("GCS fault tolerance is switched on, but the head has no RAY_REDIS_ADDRESS.")
-        if not ray_container(subject.head)["envFrom"]:
+        if not ray_container(ray.head)["envFrom"]:
             yield switch.warning(_CODE, message, _("Give it the address of a Redis server."))
-    if not subject.kuberay.since(1, 3):
+    if not ray.kuberay.since(1, 3):
         return
-    older = [switch, subject.annotations["ray.io/external-storage-namespace"], params["redis-password"]]
+    older = [switch, ray.annotations["ray.io/external-storage-namespace"], params["redis-password"]]
     clashing = [*older, address, env.named("REDIS_PASSWORD")] if options.given else []
-    for place in filter(None, [*clashing, params["redis-username"], env.named("REDIS_USERNAME")]):
-        name, at = (place["name"].text, env) if place["name"] else (place.key, place)
+    for field in filter(None, [*clashing, params["redis-username"], env.named("REDIS_USERNAME")]):
+        name, at = (field["name"].text, env) if field["name"] else (field.key, field)
         message, fix = _("%(name)s is the older way to set up Redis."), _("Use only gcsFaultToleranceOptions.")
-        yield subject.refused(
-            (1, 3), at.error(_CODE, message, fix, place.remove() if place is switch else [], name=name)
-        )
+        yield ray.refused((1, 3), at.error(_CODE, message, fix, field.remove() if field is switch else [], name=name))
     if options.given and not options["redisAddress"] and options["backend"].text != "rocksdb":
         fix = _("Give it the address of a Redis server.")
         yield options["redisAddress"].error(_CODE, _("GCS fault tolerance keeps its data in Redis."), fix)
 
 
-def _shared_storage(subject: RayManifest) -> Iterator[Finding]:
-    stated = subject.cluster.at("gcsFaultToleranceOptions", "externalStorageNamespace")
-    fixed = stated or subject.annotations["ray.io/external-storage-namespace"]
-    if fixed and subject.service and subject.service.at("upgradeStrategy", "type").text != "None":
+def _shared_storage(ray: RayManifest) -> Iterator[Finding]:
+    stated = ray.cluster.at("gcsFaultToleranceOptions", "externalStorageNamespace")
+    fixed = stated or ray.annotations["ray.io/external-storage-namespace"]
+    if fixed and ray.service and ray.service.at("upgradeStrategy", "type").text != "None":
         message = _("During an upgrade, the old and the new cluster would share their data in Redis.")
         yield fixed.warning(_CODE, message, _("Leave it to the operator."), fixed.remove())
 
 
-def _unfit(subject: RayManifest, code: str, place: ManifestField, other: str) -> Finding:
-    finding = place.error(code, _("This does not go with %(other)s."), _("Remove it."), place.remove(), other=other)
-    return subject.refused((1, 7), finding)
+def _unfit(ray: RayManifest, code: str, field: ManifestField, other: str) -> Finding:
+    finding = field.error(code, _("This does not go with %(other)s."), _("Remove it."), field.remove(), other=other)
+    return ray.refused((1, 7), finding)
 
 
-def _embedded_storage(subject: RayManifest) -> Iterator[Finding]:
-    options = subject.cluster["gcsFaultToleranceOptions"]
+def _embedded_storage(ray: RayManifest) -> Iterator[Finding]:
+    options = ray.cluster["gcsFaultToleranceOptions"]
     if options["backend"].text != "rocksdb":
         if options["storage"].given:
-            yield _unfit(subject, _CODE, options["storage"], "backend: redis")
+            yield _unfit(ray, _CODE, options["storage"], "backend: redis")
         return
-    yield from subject.gated(options["backend"], "GCSFaultToleranceEmbeddedStorage")
+    yield from ray.gated(options["backend"], "GCSFaultToleranceEmbeddedStorage")
     for key in ("redisAddress", "redisUsername", "redisPassword", "externalStorageNamespace"):
         if options[key]:
-            yield _unfit(subject, _CODE, options[key], "backend: rocksdb")
+            yield _unfit(ray, _CODE, options[key], "backend: rocksdb")
     for key in ("size", "storageClassName", "accessModes"):
         if options.at("storage", "claimName") and options["storage"][key]:
-            yield _unfit(subject, _CODE, options["storage"][key], "claimName")
-    yield from subject.managed(subject.head_env, {"RAY_gcs_storage", "RAY_gcs_storage_path"})
-    yield from subject.managed(ray_container(subject.head)["volumeMounts"], {"gcs-storage", "/data/gcs"})
-    yield from subject.managed(subject.head.at("template", "spec", "volumes"), {"gcs-storage"})
+            yield _unfit(ray, _CODE, options["storage"][key], "claimName")
+    yield from ray.managed(ray.head_env, {"RAY_gcs_storage", "RAY_gcs_storage_path"})
+    yield from ray.managed(ray_container(ray.head)["volumeMounts"], {"gcs-storage", "/data/gcs"})
+    yield from ray.managed(ray.head.at("template", "spec", "volumes"), {"gcs-storage"})
 
 
-def _tls(subject: RayManifest) -> Iterator[Finding]:
-    if (options := subject.cluster["tlsOptions"]).given:
-        yield from subject.gated(options, "RayClusterMTLS")
+def _tls(ray: RayManifest) -> Iterator[Finding]:
+    if (options := ray.cluster["tlsOptions"]).given:
+        yield from ray.gated(options, "RayClusterMTLS")
     variables = {"RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT"}
-    for holder in [*map(ray_container, subject.groups), subject.cluster["autoscalerOptions"]]:
+    for holder in [*map(ray_container, ray.groups), ray.cluster["autoscalerOptions"]]:
         if options["enabled"]:
-            yield from subject.managed(holder["env"], variables)
-            yield from subject.managed(holder["volumeMounts"], {"ray-tls", "/etc/ray/tls"})
+            yield from ray.managed(holder["env"], variables)
+            yield from ray.managed(holder["volumeMounts"], {"ray-tls", "/etc/ray/tls"})
 
 
-def _network_policy(subject: RayManifest) -> Iterator[Finding]:
-    if not (policy := subject.cluster["networkPolicy"]).given:
+def _network_policy(ray: RayManifest) -> Iterator[Finding]:
+    if not (policy := ray.cluster["networkPolicy"]).given:
         return
-    yield from subject.gated(policy, "RayClusterNetworkPolicy")
+    yield from ray.gated(policy, "RayClusterNetworkPolicy")
     mode = policy["mode"].text
     unrestricted = {"DenyAllEgress": "ingressRules", "DenyAllIngress": "egressRules"}.get(mode, "")
     for holder in [policy["head"], policy["worker"], *policy["workerGroups"]]:
         if holder[unrestricted]:
-            yield _unfit(subject, "network-policy", holder[unrestricted], f"mode: {mode}")
-    names = {group["groupName"].text: group["groupName"] for group in subject.workers}
+            yield _unfit(ray, "network-policy", holder[unrestricted], f"mode: {mode}")
+    names = {group["groupName"].text: group["groupName"] for group in ray.workers}
     for name in (name for name in names.values() if not LABEL.match(name.text)):
         message, fix = _("This goes into a NetworkPolicy's name."), _("Use lower-case letters, digits and hyphens.")
-        yield subject.refused((1, 7), name.error("network-policy", message, fix))
+        yield ray.refused((1, 7), name.error("network-policy", message, fix))
     for name in (item["groupName"] for item in policy["workerGroups"] if item["groupName"].text not in names):
         finding = name.error("network-policy", _("No worker group has this name."), _("Name one that is there."))
-        yield subject.refused((1, 7), finding)
+        yield ray.refused((1, 7), finding)
 
 
-def _history(subject: RayManifest) -> Iterator[Finding]:
-    if not (options := subject.cluster["historyServerOptions"]).given:
+def _history(ray: RayManifest) -> Iterator[Finding]:
+    if not (options := ray.cluster["historyServerOptions"]).given:
         return
-    yield from subject.gated(options, "RayClusterHistoryServer")
+    yield from ray.gated(options, "RayClusterHistoryServer")
     image, env = options.at("collectorOptions", "image"), options.at("collectorOptions", "env")
-    yield from subject.managed(env, _COLLECTOR_VARIABLES)
-    for group in subject.groups:
-        yield from subject.managed(group.at("template", "spec", "containers"), {"ray-history-collector"})
+    yield from ray.managed(env, _COLLECTOR_VARIABLES)
+    for group in ray.groups:
+        yield from ray.managed(group.at("template", "spec", "containers"), {"ray-history-collector"})
     lacking = [(env, name) for name in _lacking_for_storage(env)] + ([] if image else [(image, "image")])
-    for place, name in lacking:
-        yield subject.refused(
-            (1, 7), place.error("history", _("The collector needs %(name)s."), _("Add it."), name=name)
-        )
+    for field, name in lacking:
+        yield ray.refused((1, 7), field.error("history", _("The collector needs %(name)s."), _("Add it."), name=name))
 
 
 def _lacking_for_storage(env: ManifestField) -> list[str]:
@@ -136,21 +132,21 @@ def _lacking_for_storage(env: ManifestField) -> list[str]:
     )
 
 
-def _of_1_7(subject: RayManifest) -> Iterator[Finding]:
-    for rule in (_embedded_storage, _tls, _network_policy, _history) if subject.kuberay.since(1, 7) else ():
-        yield from rule(subject)
+def _of_1_7(ray: RayManifest) -> Iterator[Finding]:
+    for rule in (_embedded_storage, _tls, _network_policy, _history) if ray.kuberay.since(1, 7) else ():
+        yield from rule(ray)
 
 
-def _authentication(subject: RayManifest) -> Iterator[Finding]:
-    options = subject.cluster["authOptions"]
+def _authentication(ray: RayManifest) -> Iterator[Finding]:
+    options = ray.cluster["authOptions"]
     token, by_kubernetes = options["mode"].text == "token", options["enableK8sTokenAuth"]
-    if by_kubernetes and subject.kuberay.since(1, 6):
-        if not token or options["secretName"] or subject.kind != kinds.RAY_CLUSTER.name:
+    if by_kubernetes and ray.kuberay.since(1, 6):
+        if not token or options["secretName"] or ray.kind != kinds.RAY_CLUSTER.name:
             message = _("This works only in a RayCluster, with the mode token and no secretName.")
-            yield subject.refused((1, 6), by_kubernetes.error("auth", message, _("Remove it."), by_kubernetes.remove()))
-        yield from subject.needs_ray((2, 55), "enableK8sTokenAuth", (1, 6))
-    elif token and subject.kuberay.since(1, 5, 1):
-        yield from subject.needs_ray((2, 52), _("Token authentication"), (1, 5, 1))
+            yield ray.refused((1, 6), by_kubernetes.error("auth", message, _("Remove it."), by_kubernetes.remove()))
+        yield from ray.needs_ray((2, 55), "enableK8sTokenAuth", (1, 6))
+    elif token and ray.kuberay.since(1, 5, 1):
+        yield from ray.needs_ray((2, 52), _("Token authentication"), (1, 5, 1))
 
 
 RULES = (_redis, _shared_storage, _of_1_7, _authentication)

@@ -15,8 +15,8 @@ _WITHOUT_RAY = re.compile(r"(docker\.io/)?(library/)?(python|ubuntu|debian|alpin
 _TEMPLATED = re.compile(r"\$|\{\{|<")
 
 
-def _references(subject: RayManifest) -> Iterator[Finding]:
-    for image in (container["image"] for template in subject.templates for container in containers(template)):
+def _references(ray: RayManifest) -> Iterator[Finding]:
+    for image in (container["image"] for template in ray.templates for container in containers(template)):
         if not image:
             yield image.error("image", _("This container has no image."), _("Name one, such as rayproject/ray:2.52.0."))
         elif _TEMPLATED.search(image.text):
@@ -26,9 +26,9 @@ def _references(subject: RayManifest) -> Iterator[Finding]:
             yield image.error("image", _("This is not the name of an image, so it could never be pulled."), fix)
 
 
-def _has_ray(subject: RayManifest) -> Iterator[Finding]:
+def _has_ray(ray: RayManifest) -> Iterator[Finding]:
     """A command or a mount may bring Ray along."""
-    for container in (template.at("spec", "containers", 0) for template in subject.templates):
+    for container in (template.at("spec", "containers", 0) for template in ray.templates):
         image = container["image"]
         if _WITHOUT_RAY.match(image.text) and not any(container[key] for key in ("command", "args", "volumeMounts")):
             message = _("The operator runs the ray command in this container, and this image has no Ray.")
@@ -64,20 +64,20 @@ def _against_head(image: ManifestField, head: ManifestField) -> Iterator[Finding
             yield error_if(named or (ours and ours < (2, 53)), image.error("ray-version", message, fix))
 
 
-def _versions(subject: RayManifest) -> Iterator[Finding]:
-    head = ray_container(subject.head)["image"]
-    for group in subject.workers:
+def _versions(ray: RayManifest) -> Iterator[Finding]:
+    head = ray_container(ray.head)["image"]
+    for group in ray.workers:
         yield from _against_head(ray_container(group)["image"], head)
-    yield from map(warned, _against_head(subject.cluster.at("autoscalerOptions", "image"), head))
+    yield from map(warned, _against_head(ray.cluster.at("autoscalerOptions", "image"), head))
 
 
-def _stated_version(subject: RayManifest) -> Iterator[Finding]:
-    stated, image = subject.cluster["rayVersion"], ray_container(subject.head)["image"]
+def _stated_version(ray: RayManifest) -> Iterator[Finding]:
+    stated, image = ray.cluster["rayVersion"], ray_container(ray.head)["image"]
     real = version_in(ray_tag(image))
     if real and version_in(stated.text) and version_in(stated.text)[:2] != real[:2]:
         message = _("The head's image has Ray %(real)s. The operator picks probes and features by this field.")
         yield stated.warning("ray-version", message, _("Write %(real)s."), stated.set(spelt(real)), real=spelt(real))
-    if (2, 11) <= real < (2, 38) and subject.kuberay.since(1, 3):
+    if (2, 11) <= real < (2, 38) and ray.kuberay.since(1, 3):
         message = _("Ray 2.11 to 2.37 can hang in a way that fails the operator's probes.")
         yield image.warning("ray-version", message, _("Use Ray 2.38 or later."))
 

@@ -21,90 +21,86 @@ _SHORTEST_DEADLINE = 30
 _SCHEDULE_WORDS = re.compile(r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \S+)")
 
 
-def _target(subject: RayManifest) -> Iterator[Finding]:
-    selector = subject.job["clusterSelector"]
-    if subject.is_job and not selector and not subject.cluster.given:
-        yield subject.job.error(
-            "no-cluster", _("A job needs either a rayClusterSpec or a clusterSelector."), _("Add one.")
-        )
+def _target(ray: RayManifest) -> Iterator[Finding]:
+    selector = ray.job["clusterSelector"]
+    if ray.is_job and not selector and not ray.cluster.given:
+        yield ray.job.error("no-cluster", _("A job needs either a rayClusterSpec or a clusterSelector."), _("Add one."))
     elif selector and not selector[CLUSTER_KEY]:
         keys = selector.entries()
         patch = keys[0].move(selector[CLUSTER_KEY]) if len(keys) == 1 and keys[0] else []
         message = _("A clusterSelector names its cluster under the key ray.io/cluster.")
         yield selector.error("cluster-selector", message, _("Write ray.io/cluster: and the cluster's name."), patch)
-    elif selector and subject.cluster:
+    elif selector and ray.cluster:
         message = _("The job runs on the cluster that clusterSelector names, so this is unused.")
-        yield subject.cluster.warning("cluster-selector", message, _("Keep one of them."), subject.cluster.remove())
+        yield ray.cluster.warning("cluster-selector", message, _("Keep one of them."), ray.cluster.remove())
 
 
-def _suspension(subject: RayManifest) -> Iterator[Finding]:
-    suspend, shutdown = subject.job["suspend"], subject.job["shutdownAfterJobFinishes"]
-    if suspend and subject.job["clusterSelector"]:
+def _suspension(ray: RayManifest) -> Iterator[Finding]:
+    suspend, shutdown = ray.job["suspend"], ray.job["shutdownAfterJobFinishes"]
+    if suspend and ray.job["clusterSelector"]:
         message = _("A job on an existing cluster cannot be suspended.")
-        yield subject.refused(_ALWAYS, suspend.error("suspend", message, _("Remove it."), suspend.remove()))
+        yield ray.refused(_ALWAYS, suspend.error("suspend", message, _("Remove it."), suspend.remove()))
     elif suspend and not shutdown:
         message = _("Only a job that deletes its cluster afterwards can be suspended.")
         fix = _("Set shutdownAfterJobFinishes to true.")
-        yield subject.refused(_ALWAYS, suspend.error("suspend", message, fix, shutdown.set(True)))
+        yield ray.refused(_ALWAYS, suspend.error("suspend", message, fix, shutdown.set(True)))
 
 
-def _limits(subject: RayManifest) -> Iterator[Finding]:
-    job, retries = subject.job, subject.job["backoffLimit"]
+def _limits(ray: RayManifest) -> Iterator[Finding]:
+    job, retries = ray.job, ray.job["backoffLimit"]
     for deadline in (job["activeDeadlineSeconds"], job["preRunningDeadlineSeconds"]):
         if deadline.is_number and deadline.number <= 0:
             message, fix = _("A deadline must be above zero."), _("Leave it out to have none.")
-            yield subject.refused(_ALWAYS, deadline.error("deadline", message, fix, deadline.remove()))
-        elif 0 < deadline.number < _SHORTEST_DEADLINE and subject.makes_cluster:
+            yield ray.refused(_ALWAYS, deadline.error("deadline", message, fix, deadline.remove()))
+        elif 0 < deadline.number < _SHORTEST_DEADLINE and ray.makes_cluster:
             message = _("This time includes the start of the cluster, which takes longer.")
             yield deadline.warning("deadline", message, _("Allow a few minutes more than the job needs."))
-    for place in (retries, job.at("submitterConfig", "backoffLimit")):
-        if place.number < 0:
-            yield place.error("retries", _("This is negative."), _("Use 0 or more."), place.set(0))
-    if retries.number > 0 and subject.mode == "InteractiveMode":
+    for field in (retries, job.at("submitterConfig", "backoffLimit")):
+        if field.number < 0:
+            yield field.error("retries", _("This is negative."), _("Use 0 or more."), field.set(0))
+    if retries.number > 0 and ray.mode == "InteractiveMode":
         message = _("A job in InteractiveMode cannot be retried.")
-        yield subject.refused((1, 4), retries.error("retries", message, _("Remove it."), retries.remove()))
+        yield ray.refused((1, 4), retries.error("retries", message, _("Remove it."), retries.remove()))
     elif retries.number > 0 and job["clusterSelector"]:
         message = _("A job on an existing cluster cannot be retried.")
-        yield subject.refused((1, 6), retries.error("retries", message, _("Remove it."), retries.remove()))
+        yield ray.refused((1, 6), retries.error("retries", message, _("Remove it."), retries.remove()))
 
 
-def _mode(subject: RayManifest) -> Iterator[Finding]:
-    job, kuberay = subject.job, subject.kuberay
+def _mode(ray: RayManifest) -> Iterator[Finding]:
+    job, kuberay = ray.job, ray.kuberay
     modes = ["K8sJobMode", "HTTPMode", "InteractiveMode" if kuberay.since(1, 3) else "UserMode"]
     modes += ["SidecarMode"] if kuberay.since(1, 5) else []
-    if subject.mode not in modes:
+    if ray.mode not in modes:
         yield not_a_choice("submission-mode", job["submissionMode"], modes)
-    elif subject.mode == "SidecarMode":
-        for place in (job[key] for key in ("clusterSelector", "submitterPodTemplate", "submitterConfig") if job[key]):
+    elif ray.mode == "SidecarMode":
+        for field in (job[key] for key in ("clusterSelector", "submitterPodTemplate", "submitterConfig") if job[key]):
             message, fix = _("SidecarMode does not support this."), _("Remove it, or use K8sJobMode.")
-            yield subject.refused((1, 5), place.error("submission-mode", message, fix, job["submissionMode"].remove()))
-        if (policy := subject.head.at("template", "spec", "restartPolicy")).text not in ("", "Never"):
+            yield ray.refused((1, 5), field.error("submission-mode", message, fix, job["submissionMode"].remove()))
+        if (policy := ray.head.at("template", "spec", "restartPolicy")).text not in ("", "Never"):
             message = _("In SidecarMode the head must not be restarted.")
-            yield subject.refused(
-                (1, 5), policy.error("submission-mode", message, _("Write Never."), policy.set("Never"))
-            )
-    elif subject.mode != "K8sJobMode" and (template := job["submitterPodTemplate"]):
+            yield ray.refused((1, 5), policy.error("submission-mode", message, _("Write Never."), policy.set("Never")))
+    elif ray.mode != "K8sJobMode" and (template := job["submitterPodTemplate"]):
         message = _("Only K8sJobMode has a submitter pod, so this is unused.")
         yield template.warning("submission-mode", message, _("Remove it."), template.remove())
 
 
-def _submitter(subject: RayManifest) -> Iterator[Finding]:
-    policy = subject.submitter.at("spec", "restartPolicy")
-    if subject.submitter and policy.text in ("", "Always"):
+def _submitter(ray: RayManifest) -> Iterator[Finding]:
+    policy = ray.submitter.at("spec", "restartPolicy")
+    if ray.submitter and policy.text in ("", "Always"):
         message = _("The submitter is a Kubernetes Job, which is rejected unless this is Never or OnFailure.")
         yield policy.error("submitter", message, _("Set restartPolicy to Never."), policy.set("Never"))
 
 
-def _metadata(subject: RayManifest) -> Iterator[Finding]:
-    stated = subject.cluster["rayVersion"] or not subject.kuberay.since(1, 7)
-    if subject.job["metadata"] and subject.cluster and stated and subject.mode in ("K8sJobMode", "SidecarMode"):
-        yield from subject.needs_ray((2, 6), _("A job's metadata"), _ALWAYS)
+def _metadata(ray: RayManifest) -> Iterator[Finding]:
+    stated = ray.cluster["rayVersion"] or not ray.kuberay.since(1, 7)
+    if ray.job["metadata"] and ray.cluster and stated and ray.mode in ("K8sJobMode", "SidecarMode"):
+        yield from ray.needs_ray((2, 6), _("A job's metadata"), _ALWAYS)
 
 
-def _driver_resources(subject: RayManifest) -> Iterator[Finding]:
-    if not subject.job:
+def _driver_resources(ray: RayManifest) -> Iterator[Finding]:
+    if not ray.job:
         return
-    job, capacity, custom = subject.job, Capacity(subject), subject.job["entrypointResources"]
+    job, capacity, custom = ray.job, Capacity(ray), ray.job["entrypointResources"]
     yield from capacity.check(job["entrypointNumCpus"], {"CPU": job["entrypointNumCpus"].number})
     yield from capacity.check(job["entrypointNumGpus"], {"GPU": job["entrypointNumGpus"].number})
     amounts = ManifestField(json_mapping(custom.text), custom.document)
@@ -115,7 +111,7 @@ def _driver_resources(subject: RayManifest) -> Iterator[Finding]:
         yield from capacity.check(custom, numbers_in(amounts))
     if not capacity.total("CPU"):
         message = _("No pod of this cluster offers Ray a CPU, so the job's tasks would wait for ever.")
-        cpus = subject.head.at("rayStartParams", "num-cpus")
+        cpus = ray.head.at("rayStartParams", "num-cpus")
         yield cpus.warning("no-pod-fits", message, _("Add workers, or let the head run tasks."))
 
 
@@ -127,21 +123,21 @@ def _is_schedule(text: str) -> bool:
     return len(text.split()) == 5
 
 
-def _cron(subject: RayManifest) -> Iterator[Finding]:
-    if subject.kind != "RayCronJob":
+def _cron(ray: RayManifest) -> Iterator[Finding]:
+    if ray.kind != "RayCronJob":
         return
     kind, schedule, zone = (
-        subject.root["kind"],
-        subject.root.at("spec", "schedule"),
-        subject.root.at("spec", "timeZone"),
+        ray.root["kind"],
+        ray.root.at("spec", "schedule"),
+        ray.root.at("spec", "timeZone"),
     )
-    if not subject.kuberay.since(1, 6):
+    if not ray.kuberay.since(1, 6):
         yield kind.error("schedule", _("KubeRay has this kind from 1.6 on."), _("Use one of the console's schedules."))
         return
-    yield from subject.gated(kind, "RayCronJob")
+    yield from ray.gated(kind, "RayCronJob")
     if "TZ=" in schedule.text:
         finding = schedule.error("schedule", _("A schedule cannot name its time zone."), _("Use the field timeZone."))
-        yield subject.refused((1, 7), finding)
+        yield ray.refused((1, 7), finding)
     elif schedule.text and not _is_schedule(schedule.text):
         yield schedule.error("schedule", _("This is not a cron schedule."), _("Write five fields, as in 0 3 * * *."))
     if zone.given and zone.text not in available_timezones():

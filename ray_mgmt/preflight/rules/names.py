@@ -37,31 +37,31 @@ def _usable(name: str, longest: int) -> str:
     return re.sub("[^a-z0-9]+", "-", name.lower()).lstrip("-0123456789")[:longest].rstrip("-")
 
 
-def _renaming(code: str, place: ManifestField, message: str, longest: int) -> Finding:
-    better = _usable(place.text, longest)
+def _renaming(code: str, field: ManifestField, message: str, longest: int) -> Finding:
+    better = _usable(field.text, longest)
     fix = _("Call it “%(better)s”, for example.") if better else _("Choose another name.")
-    return place.error(code, message, fix, place.set(better) if better else [], better=better)
+    return field.error(code, message, fix, field.set(better) if better else [], better=better)
 
 
-def _name(subject: RayManifest) -> Iterator[Finding]:
-    name, longest = subject.root.at("metadata", "name"), LONGEST_NAME.get(subject.kind)
+def _name(ray: RayManifest) -> Iterator[Finding]:
+    name, longest = ray.root.at("metadata", "name"), LONGEST_NAME.get(ray.kind)
     if not name:
         yield name.error("name-missing", _("Every object needs a name."), _("Add one."))
     elif longest and (problem := name_problem(name.text or "0", longest)):
         finding = _renaming("name-invalid", name, problem, longest)
-        since = (1, 7) if subject.kind == "RayCronJob" else (1, 4)
+        since = (1, 7) if ray.kind == "RayCronJob" else (1, 4)
         # A dot harms only the name of the head's Service.
-        named_service = subject.kind == kinds.RAY_CLUSTER.name and subject.head.at("headService", "metadata", "name")
+        named_service = ray.kind == kinds.RAY_CLUSTER.name and ray.head.at("headService", "metadata", "name")
         works = LABEL.match(name.text.replace(".", "-") if named_service else name.text)
-        tolerated = works and subject.kind != kinds.SERVICE.name and not subject.kuberay.since(*since)
-        yield subject.refused(since, finding) if tolerated else finding
+        tolerated = works and ray.kind != kinds.SERVICE.name and not ray.kuberay.since(*since)
+        yield ray.refused(since, finding) if tolerated else finding
     elif not SUBDOMAIN.match(name.text):
         message = _("Use lower-case letters, digits, hyphens and dots, and quote a name that looks like a number.")
         yield _renaming("name-invalid", name, message, 253)
 
 
-def _group_names(subject: RayManifest) -> Iterator[Finding]:
-    names = [group["groupName"] for group in subject.workers]
+def _group_names(ray: RayManifest) -> Iterator[Finding]:
+    names = [group["groupName"] for group in ray.workers]
     for name in names:
         # The operator lowers the case for the pod's name, and nothing else.
         if isinstance(name.value, str) and not (_LABEL_VALUE.match(name.text) and SUBDOMAIN.match(name.text.lower())):
@@ -77,8 +77,8 @@ def _group_names(subject: RayManifest) -> Iterator[Finding]:
         yield name.error("group-name", message, _("Choose another name."))
 
 
-def _labels(subject: RayManifest) -> Iterator[Finding]:
-    holders = [subject.root["metadata"], *subject.groups, *(item["metadata"] for item in subject.templates)]
+def _labels(ray: RayManifest) -> Iterator[Finding]:
+    holders = [ray.root["metadata"], *ray.groups, *(item["metadata"] for item in ray.templates)]
     for label in (label for holder in holders for label in holder["labels"].entries()):
         prefix, slash, name = label.key.rpartition("/")
         good_key = name and _LABEL_VALUE.match(name) and (not slash or SUBDOMAIN.match(prefix))
@@ -87,33 +87,29 @@ def _labels(subject: RayManifest) -> Iterator[Finding]:
             yield label.error("label-invalid", _("Kubernetes does not take this as a label."), fix)
 
 
-def head_service_name(subject: RayManifest) -> str:
+def head_service_name(ray: RayManifest) -> str:
     """Of the Service that is named after the object itself, if there is one."""
-    if (
-        not subject.makes_cluster
-        or subject.kind == "RayCronJob"
-        or (subject.is_job and not subject.kuberay.since(1, 5))
-    ):
+    if not ray.makes_cluster or ray.kind == "RayCronJob" or (ray.is_job and not ray.kuberay.since(1, 5)):
         return ""
-    chosen = subject.head.at("headService", "metadata", "name").text if subject.kind == kinds.RAY_CLUSTER.name else ""
-    return chosen or f"{subject.manifest.name}-head-svc"
+    chosen = ray.head.at("headService", "metadata", "name").text if ray.kind == kinds.RAY_CLUSTER.name else ""
+    return chosen or f"{ray.manifest.name}-head-svc"
 
 
-def service_clash(subject: RayManifest, other: str) -> Finding:
+def service_clash(ray: RayManifest, other: str) -> Finding:
     message = _("%(other)s has the head Service %(service)s, which this one needs too. One would reach the wrong head.")
-    name = subject.root.at("metadata", "name")
-    return name.error("name-clash", message, _("Choose another name."), other=other, service=head_service_name(subject))
+    name = ray.root.at("metadata", "name")
+    return name.error("name-clash", message, _("Choose another name."), other=other, service=head_service_name(ray))
 
 
-def clashes(subjects: list[RayManifest]) -> Iterator[Finding]:
+def clashes(rays: list[RayManifest]) -> Iterator[Finding]:
     copies: defaultdict[tuple[str, str], list[ManifestField]] = defaultdict(list)
     services: dict[tuple[str, str], str] = {}
-    for subject in (subject for subject in subjects if subject.manifest.name):
-        metadata, title = subject.root["metadata"], str(subject.manifest)
-        namespace, service = metadata["namespace"].text or "default", head_service_name(subject)
+    for ray in (ray for ray in rays if ray.manifest.name):
+        metadata, title = ray.root["metadata"], str(ray.manifest)
+        namespace, service = metadata["namespace"].text or "default", head_service_name(ray)
         copies[namespace, title].append(metadata["name"])
         if service and (first := services.setdefault((namespace, service), title)) != title:
-            yield service_clash(subject, first)
+            yield service_clash(ray, first)
     for *earlier, last in copies.values():
         if earlier:
             yield last.error("repeated", _("This object appears more than once."), _("Keep one of them."))

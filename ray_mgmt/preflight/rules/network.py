@@ -17,12 +17,12 @@ _DEFAULT_PORTS = {"gcs-server": 6379, "dashboard": 8265, "client": 10001, "serve
 _PORT_PARAMS = {"gcs-server": "port", "dashboard": "dashboard-port"}
 
 
-def _service_type(subject: RayManifest) -> Iterator[Finding]:
-    kind = subject.head["serviceType"]
-    inner = subject.head.at("headService", "spec", "type")
-    for place in (inner, subject.service.at("serveService", "spec", "type")):
-        if place.text not in ("", *SERVICE_TYPES):
-            yield not_a_choice("service-type", place, SERVICE_TYPES)
+def _service_type(ray: RayManifest) -> Iterator[Finding]:
+    kind = ray.head["serviceType"]
+    inner = ray.head.at("headService", "spec", "type")
+    for field in (inner, ray.service.at("serveService", "spec", "type")):
+        if field.text not in ("", *SERVICE_TYPES):
+            yield not_a_choice("service-type", field, SERVICE_TYPES)
     filled_in = inner.text and dig(kind.document.data, *kind.path) in (None, "")
     if kind.given and kind.value not in SERVICE_TYPES and not filled_in:
         meant = closest(kind.text, SERVICE_TYPES) or "ClusterIP"
@@ -38,7 +38,7 @@ def _service_type(subject: RayManifest) -> Iterator[Finding]:
 
 
 def _own_ports(head: ManifestField) -> dict[str, float]:
-    """Those that the operator puts on the head's Service. Declaring any drops the defaults."""
+    """The ports that the operator puts on the head's Service. Declaring any drops the defaults."""
     numbers = {port["name"].text: port["containerPort"].number for port in ray_container(head)["ports"] if port["name"]}
     unnamed = (port["containerPort"].number for port in ray_container(head)["ports"] if not port["name"])
     numbers |= {f"{number}-port": number for number in unnamed}
@@ -62,44 +62,44 @@ def _declaring(head: ManifestField, name: str) -> Patch:
     return ports.set([*(port.value for port in ports), {"name": name, "containerPort": number}]) if ports else []
 
 
-def _missing(subject: RayManifest, name: str, outcome: str) -> Finding:
+def _missing(ray: RayManifest, name: str, outcome: str) -> Finding:
     message = _("Listing any port of the head drops the default ones, and none here is named %(name)s.")
     fix = _("List port %(number)d under the name %(name)s, or list no ports at all.")
-    facts = {"name": name, "number": _listens_on(subject.head, name)}
-    ports = ray_container(subject.head)["ports"]
-    return ports.error("port-missing", f"{message} {outcome}", fix, _declaring(subject.head, name), **facts)
+    facts = {"name": name, "number": _listens_on(ray.head, name)}
+    ports = ray_container(ray.head)["ports"]
+    return ports.error("port-missing", f"{message} {outcome}", fix, _declaring(ray.head, name), **facts)
 
 
-def _named_ports(subject: RayManifest) -> Iterator[Finding]:
-    ports = head_ports(subject.head)
-    if "dashboard" not in ports and subject.kind == kinds.RAY_CLUSTER.name:
-        yield warned(_missing(subject, "dashboard", _("No RayJob could be sent to this cluster.")))
+def _named_ports(ray: RayManifest) -> Iterator[Finding]:
+    ports = head_ports(ray.head)
+    if "dashboard" not in ports and ray.kind == kinds.RAY_CLUSTER.name:
+        yield warned(_missing(ray, "dashboard", _("No RayJob could be sent to this cluster.")))
     elif "dashboard" not in ports:
-        yield _missing(subject, "dashboard", _("The operator would never reach Ray, and wait for ever."))
-    serves = subject.service or subject.annotations["ray.io/enable-serve-service"].text == "true"
-    if serves and "serve" not in ports and not subject.service.at("serveService", "spec", "ports").named("serve"):
-        yield _missing(subject, "serve", _("The operator could not make the Service for Ray Serve."))
+        yield _missing(ray, "dashboard", _("The operator would never reach Ray, and wait for ever."))
+    serves = ray.service or ray.annotations["ray.io/enable-serve-service"].text == "true"
+    if serves and "serve" not in ports and not ray.service.at("serveService", "spec", "ports").named("serve"):
+        yield _missing(ray, "serve", _("The operator could not make the Service for Ray Serve."))
 
 
-def _gcs_port(subject: RayManifest) -> Iterator[Finding]:
+def _gcs_port(ray: RayManifest) -> Iterator[Finding]:
     """A headless Service leads straight to the pod, whatever its ports. The operator's default one is headless."""
-    head, number = subject.head, _listens_on(subject.head, "gcs-server")
+    head, number = ray.head, _listens_on(ray.head, "gcs-server")
     own_service = head["headService"].given and head.at("headService", "spec", "clusterIP").value != "None"
     proxied = own_service or head["serviceType"].value in ("NodePort", "LoadBalancer")
-    if proxied and subject.workers and number not in head_ports(head).values():
+    if proxied and ray.workers and number not in head_ports(head).values():
         message = _("Workers join through port %(number)d of the head's Service, which would not have that port.")
         fix = _("List it among the head's ports, along with the others that it needs.")
         yield ray_container(head)["ports"].error("port-missing", message, fix, number=number)
 
 
-def _port_clashes(subject: RayManifest) -> Iterator[Finding]:
-    declared, own = ray_container(subject.head)["ports"], _own_ports(subject.head)
+def _port_clashes(ray: RayManifest) -> Iterator[Finding]:
+    declared, own = ray_container(ray.head)["ports"], _own_ports(ray.head)
     for port in declared if not declared.named("metrics") else ():
         if port["containerPort"].value == _DEFAULT_PORTS["metrics"]:
             message = _("The operator adds port 8080 for metrics, so the head's Service would have it twice and fail.")
             fix = _("Name this port metrics, or use another number.")
             yield port["containerPort"].error("port-clash", message, fix, port["name"].set("metrics"))
-    added = subject.head.at("headService", "spec", "ports")
+    added = ray.head.at("headService", "spec", "ports")
     numbers = set(own.values())
     doubled = [port for port in added if port["name"].text in own or port["port"].number in numbers]
     for port in [*doubled, *repeats(port["containerPort"] for port in declared if port["name"])]:
@@ -107,9 +107,9 @@ def _port_clashes(subject: RayManifest) -> Iterator[Finding]:
         yield port.error("port-clash", message, _("Remove it. The operator adds the head container's ports itself."))
 
 
-def _dashboard(subject: RayManifest) -> Iterator[Finding]:
-    head, params = subject.head, subject.head["rayStartParams"]
-    needed = subject.kind != kinds.RAY_CLUSTER.name
+def _dashboard(ray: RayManifest) -> Iterator[Finding]:
+    head, params = ray.head, ray.head["rayStartParams"]
+    needed = ray.kind != kinds.RAY_CLUSTER.name
     # A sidecar may be a proxy in front of it.
     alone = not head.at("template", "spec", "containers", 1)
     if needed and (switch := params["include-dashboard"]).spelling.lower() == "false":
@@ -121,16 +121,16 @@ def _dashboard(subject: RayManifest) -> Iterator[Finding]:
     listening, offered = _listens_on(head, "dashboard"), head_ports(head).get("dashboard")
     if alone and offered and offered != listening:
         number = ray_container(head)["ports"].named("dashboard")["containerPort"]
-        place, patch = (number, number.set(listening)) if number else (params["dashboard-port"], [])
+        field, patch = (number, number.set(listening)) if number else (params["dashboard-port"], [])
         message = _("The Dashboard listens on port %(listening)d, but the port named dashboard is %(offered)d.")
         fix = _("Give dashboard-port and the head's port named dashboard the same number.")
-        finding = place.error("dashboard-unreachable", message, fix, patch, listening=listening, offered=offered)
+        finding = field.error("dashboard-unreachable", message, fix, patch, listening=listening, offered=offered)
         yield error_if(needed, finding)
 
 
-def _probed_ports(subject: RayManifest) -> Iterator[Finding]:
-    for group in subject.groups if not subject.kuberay.since(1, 6) else ():
-        usual = {"dashboard-agent-listen-port": "52365"} | ({"dashboard-port": "8265"} if group is subject.head else {})
+def _probed_ports(ray: RayManifest) -> Iterator[Finding]:
+    for group in ray.groups if not ray.kuberay.since(1, 6) else ():
+        usual = {"dashboard-agent-listen-port": "52365"} | ({"dashboard-port": "8265"} if group is ray.head else {})
         own_probes = ray_container(group)["readinessProbe"] and ray_container(group)["livenessProbe"]
         for name, number in usual.items():
             if (param := group["rayStartParams"][name]).text not in ("", number) and not own_probes:
@@ -141,8 +141,8 @@ def _probed_ports(subject: RayManifest) -> Iterator[Finding]:
                 yield param.warning("probe-port", message, fix, number=number)
 
 
-def _host_network(subject: RayManifest) -> Iterator[Finding]:
-    for pod in (group.at("template", "spec") for group in subject.workers):
+def _host_network(ray: RayManifest) -> Iterator[Finding]:
+    for pod in (group.at("template", "spec") for group in ray.workers):
         policy = pod["dnsPolicy"]
         if pod["hostNetwork"] and policy.text in ("", "ClusterFirst"):
             message = _("On its node's network a worker uses the node's DNS, which does not know the head's name.")
@@ -150,20 +150,20 @@ def _host_network(subject: RayManifest) -> Iterator[Finding]:
             yield pod["hostNetwork"].warning("host-network", message, fix, policy.set("ClusterFirstWithHostNet"))
 
 
-def _head_labels(subject: RayManifest) -> Iterator[Finding]:
-    labels = subject.head.at("template", "metadata", "labels")
-    usual = {"ray.io/identifier": f"{subject.manifest.name}-head", "app.kubernetes.io/created-by": "kuberay-operator"}
+def _head_labels(ray: RayManifest) -> Iterator[Finding]:
+    labels = ray.head.at("template", "metadata", "labels")
+    usual = {"ray.io/identifier": f"{ray.manifest.name}-head", "app.kubernetes.io/created-by": "kuberay-operator"}
     for key, value in usual.items():
         if labels[key].text not in ("", value):
             message = _("The head's Service selects by the operator's own value of this label, and would find no pod.")
             yield labels[key].error("head-label", message, _("Remove it."), labels[key].remove())
 
 
-def _second_head_service(subject: RayManifest) -> Iterator[Finding]:
-    labels = subject.root.at("metadata", "labels")
+def _second_head_service(ray: RayManifest) -> Iterator[Finding]:
+    labels = ray.root.at("metadata", "labels")
     cluster, role = labels["ray.io/cluster"].text, labels["ray.io/node-type"]
     copied = role.text == "head" and labels["ray.io/identifier"].text == f"{cluster}-head"
-    if subject.kind == kinds.SERVICE.name and copied and subject.manifest.name != f"{cluster}-head-svc":
+    if ray.kind == kinds.SERVICE.name and copied and ray.manifest.name != f"{cluster}-head-svc":
         message = _("With these labels the operator takes this for a second head Service, and stops its work.")
         yield labels.error("head-label", message, _("Keep them in the selector only."), role.remove())
 

@@ -21,8 +21,8 @@ ADDED_VOLUMES = {"shared-mem", "ray-logs", "ray-tls", "ray-token", "gcs-storage"
 _MEMORY_SLIP = re.compile(r"([\d.]+) ?([kmgt])(?:i?b|i)?", re.IGNORECASE)
 
 
-def _names(subject: RayManifest) -> Iterator[Finding]:
-    for template in subject.templates:
+def _names(ray: RayManifest) -> Iterator[Finding]:
+    for template in ray.templates:
         for items in (containers(template), list(template.at("spec", "volumes"))):
             for name in (item["name"] for item in items):
                 if isinstance(name.value, str) and not LABEL.match(name.text):
@@ -37,29 +37,29 @@ def _names(subject: RayManifest) -> Iterator[Finding]:
                 yield name.error("pod-invalid", _("Kubernetes would reject a pod with this port name."), fix)
 
 
-def _added_containers(subject: RayManifest) -> Iterator[Finding]:
-    added = {"autoscaler": subject.autoscaling, "ray-job-submitter": subject.mode == "SidecarMode"}
-    taken = [item["name"] for item in containers(subject.head["template"]) if added.get(item["name"].text)]
+def _added_containers(ray: RayManifest) -> Iterator[Finding]:
+    added = {"autoscaler": ray.autoscaling, "ray-job-submitter": ray.mode == "SidecarMode"}
+    taken = [item["name"] for item in containers(ray.head["template"]) if added.get(item["name"].text)]
     for name in taken:
         yield name.error("pod-invalid", _("The operator adds a container of this name."), _("Choose another name."))
-    for group in subject.workers:
+    for group in ray.workers:
         if own := group.at("template", "spec", "initContainers").named("wait-gcs-ready"):
             message = _("The operator adds a container of this name, unless ENABLE_INIT_CONTAINER_INJECTION is false.")
             yield own["name"].warning("pod-invalid", message, _("Remove it, or every worker is rejected."))
 
 
-def _choices(subject: RayManifest) -> Iterator[Finding]:
-    for template in subject.templates:
-        for place in [
+def _choices(ray: RayManifest) -> Iterator[Finding]:
+    for template in ray.templates:
+        for field in [
             template.at("spec", "restartPolicy"),
             *(item["imagePullPolicy"] for item in containers(template)),
         ]:
-            if place.text and place.text not in _CHOICES[place.key]:
-                yield not_a_choice("pod-invalid", place, _CHOICES[place.key])
+            if field.text and field.text not in _CHOICES[field.key]:
+                yield not_a_choice("pod-invalid", field, _CHOICES[field.key])
 
 
-def _tolerations(subject: RayManifest) -> Iterator[Finding]:
-    for toleration in (item for template in subject.templates for item in template.at("spec", "tolerations")):
+def _tolerations(ray: RayManifest) -> Iterator[Finding]:
+    for toleration in (item for template in ray.templates for item in template.at("spec", "tolerations")):
         operator, value, effect = (toleration[key] for key in ("operator", "value", "effect"))
         if operator.text not in ("", "Lt", "Gt", *_OPERATORS):
             yield not_a_choice("pod-invalid", operator, _OPERATORS)
@@ -70,8 +70,8 @@ def _tolerations(subject: RayManifest) -> Iterator[Finding]:
             yield not_a_choice("pod-invalid", effect, _EFFECTS)
 
 
-def _mounts(subject: RayManifest) -> Iterator[Finding]:
-    for template in subject.templates:
+def _mounts(ray: RayManifest) -> Iterator[Finding]:
+    for template in ray.templates:
         volumes = {volume["name"].text for volume in template.at("spec", "volumes")} | ADDED_VOLUMES
         for container in containers(template):
             for name in (mount["name"] for mount in container["volumeMounts"]):
@@ -83,17 +83,17 @@ def _mounts(subject: RayManifest) -> Iterator[Finding]:
                 yield path.error("pod-invalid", _("Two volumes are mounted at this path."), _("Choose another path."))
 
 
-def _variables(subject: RayManifest) -> Iterator[Finding]:
-    for variable in (item for template in subject.templates for one in containers(template) for item in one["env"]):
+def _variables(ray: RayManifest) -> Iterator[Finding]:
+    for variable in (item for template in ray.templates for one in containers(template) for item in one["env"]):
         if variable["value"] and variable["valueFrom"].given:
             yield variable.error(
                 "pod-invalid", _("A variable cannot have value and valueFrom."), _("Keep one of them.")
             )
 
 
-def _resources(subject: RayManifest) -> Iterator[Finding]:
-    holders = [container for template in subject.templates for container in containers(template)]
-    for resources in (holder["resources"] for holder in [*holders, subject.cluster["autoscalerOptions"]]):
+def _resources(ray: RayManifest) -> Iterator[Finding]:
+    holders = [container for template in ray.templates for container in containers(template)]
+    for resources in (holder["resources"] for holder in [*holders, ray.cluster["autoscalerOptions"]]):
         for amount in [*resources["requests"].entries(), *resources["limits"].entries()]:
             yield from _amount(amount, resources)
         for request in resources["requests"].entries():
@@ -133,8 +133,8 @@ def _amount(amount: ManifestField, resources: ManifestField) -> Iterator[Finding
         yield amount.error("invalid", message, _("Put it in quotes."), amount.set(amount.spelling))
 
 
-def _best_effort(subject: RayManifest) -> Iterator[Finding]:
-    for template in subject.templates:
+def _best_effort(ray: RayManifest) -> Iterator[Finding]:
+    for template in ray.templates:
         labels, priority = template.at("metadata", "labels"), template.at("spec", "priorityClassName")
         chosen = priority.text not in ("", "koord-prod") or labels["koordinator.sh/priority-class"]
         if labels["koordinator.sh/qosClass"].text == "BE" and not chosen:

@@ -1,4 +1,4 @@
-"""The container that runs Ray: its place, its command, its size and its files."""
+"""The container that runs Ray: its position in the pod, its command, its size and its files."""
 
 import re
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ _SET_UP = re.compile(r"\s*(\w+=|(echo|export|source|\.|cd|mkdir|cp|ln|chmod|ulim
 _SMALLEST_HEAD, _SMALLEST_WORKER = 2 * 10**9, 500 * 10**6
 
 
-def _comes_first(subject: RayManifest) -> Iterator[Finding]:
-    for containers in (group.at("template", "spec", "containers") for group in subject.groups):
+def _comes_first(ray: RayManifest) -> Iterator[Finding]:
+    for containers in (group.at("template", "spec", "containers") for group in ray.groups):
         first = containers[0]
-        ray = next((item for item in containers if ray_tag(item["image"]) or "ray-" in item["name"].text), first)
-        if ray.path != first.path and not re.search("ray|head|worker", first["name"].text + first["image"].text):
+        main = next((item for item in containers if ray_tag(item["image"]) or "ray-" in item["name"].text), first)
+        if main.path != first.path and not re.search("ray|head|worker", first["name"].text + first["image"].text):
             message = _("The operator starts Ray in the first container, and here Ray's seems to be “%(name)s”.")
-            patch = containers.set([ray.value, *(item.value for item in containers if item.path != ray.path)])
-            finding = first.error("ray-not-first", message, _("Put it first."), patch, name=ray["name"].text)
+            patch = containers.set([main.value, *(item.value for item in containers if item.path != main.path)])
+            finding = first.error("ray-not-first", message, _("Put it first."), patch, name=main["name"].text)
             yield error_if(_SIDECARS.search(first["image"].text), finding)
 
 
@@ -32,43 +32,43 @@ def own_command(group: ManifestField) -> str:
     return " ".join(word.text for key in ("command", "args") for word in ray_container(group)[key])
 
 
-def overwrites_command(subject: RayManifest, group: ManifestField) -> bool:
-    holders = (subject.annotations, group.at("template", "metadata", "annotations"))
-    return any(notes[_OVERWRITE].text.lower() == "true" for notes in holders)
+def overwrites_command(ray: RayManifest, group: ManifestField) -> bool:
+    holders = (ray.annotations, group.at("template", "metadata", "annotations"))
+    return any(annotations[_OVERWRITE].text.lower() == "true" for annotations in holders)
 
 
-def _command(subject: RayManifest) -> Iterator[Finding]:
-    for group in subject.groups:
+def _command(ray: RayManifest) -> Iterator[Finding]:
+    for group in ray.groups:
         container, command = ray_container(group), own_command(group)
-        place = container["command"] if container["command"] or not container["args"] else container["args"]
+        field = container["command"] if container["command"] or not container["args"] else container["args"]
         if "ray start" in command:
             if not re.search(r"--block|\b(sleep|tail|wait)\b", command):
                 message = _("Without --block, ray start returns at once and the container ends.")
-                yield place.warning("command", message, _("Add --block, or let the operator write the command."))
-        elif overwrites_command(subject, group):
+                yield field.warning("command", message, _("Add --block, or let the operator write the command."))
+        elif overwrites_command(ray, group):
             if "KUBERAY_GEN_RAY_START_CMD" not in command and not re.search(r"\.sh\b", command):
                 message = _("The annotation %(note)s leaves the command as it is, and this one does not start Ray.")
-                yield place.warning("command", message, _("End it with $KUBERAY_GEN_RAY_START_CMD."), note=_OVERWRITE)
+                yield field.warning("command", message, _("End it with $KUBERAY_GEN_RAY_START_CMD."), note=_OVERWRITE)
         elif command and not all(map(_SET_UP.match, re.split(r"&&|;|\n", command.strip()))):
             message = _(
                 "The operator joins these words without quotes and runs them before ray start. A command that needs "
                 "Ray, fails or never returns keeps Ray from starting."
             )
             fix = _("Remove it, unless it only prepares the container. Run applications as a RayJob or a RayService.")
-            yield place.warning("command", message, fix, container["command"].remove() + container["args"].remove())
+            yield field.warning("command", message, fix, container["command"].remove() + container["args"].remove())
 
 
-def _memory(subject: RayManifest) -> Iterator[Finding]:
-    for group in subject.groups:
+def _memory(ray: RayManifest) -> Iterator[Finding]:
+    for group in ray.groups:
         limit = ray_container(group).at("resources", "limits", "memory")
-        smallest, better = (_SMALLEST_HEAD, "4Gi") if group is subject.head else (_SMALLEST_WORKER, "1Gi")
+        smallest, better = (_SMALLEST_HEAD, "4Gi") if group is ray.head else (_SMALLEST_WORKER, "1Gi")
         if 10**6 <= (limit.quantity or 0) < smallest:
             message = _("Ray's own processes need about this much or more, so the pod may well be killed as it starts.")
             yield limit.warning("memory-low", message, _("Allow %(better)s."), limit.set(better), better=better)
 
 
-def _files(subject: RayManifest) -> Iterator[Finding]:
-    for container in map(ray_container, subject.groups):
+def _files(ray: RayManifest) -> Iterator[Finding]:
+    for container in map(ray_container, ray.groups):
         mounts = {mount["mountPath"].text.rstrip("/"): mount["mountPath"] for mount in container["volumeMounts"]}
         path = container["env"].named("PATH")["value"]
         for folder in mounts.keys() & {"/home", "/home/ray", _RAY_HOME} if ray_tag(container["image"]) else ():
@@ -85,8 +85,8 @@ def _files(subject: RayManifest) -> Iterator[Finding]:
             yield read_only.warning("read-only", message, _("Mount an emptyDir at /tmp."))
 
 
-def _gpus(subject: RayManifest) -> Iterator[Finding]:
-    for group in subject.groups:
+def _gpus(ray: RayManifest) -> Iterator[Finding]:
+    for group in ray.groups:
         stated, container = group.at("rayStartParams", "num-gpus"), ray_container(group)
         devices = any("/" in limit.key for limit in container.at("resources", "limits").entries())
         if stated.quantity and not devices and not container.at("resources", "claims"):
@@ -94,8 +94,8 @@ def _gpus(subject: RayManifest) -> Iterator[Finding]:
             yield stated.warning("ray-miscounts", message, _("Add a limit such as nvidia.com/gpu to the container."))
 
 
-def _koordinator_resources(subject: RayManifest) -> Iterator[Finding]:
-    for group in (group for group in subject.groups if not group["resources"]):
+def _koordinator_resources(ray: RayManifest) -> Iterator[Finding]:
+    for group in (group for group in ray.groups if not group["resources"]):
         limits, params = ray_container(group).at("resources", "limits"), group["rayStartParams"]
         if limits["kubernetes.io/batch-cpu"] and not limits["cpu"] and not params["num-cpus"]:
             message = _("The operator does not read batch resources, so Ray would count the whole node's CPUs.")

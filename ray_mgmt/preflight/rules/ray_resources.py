@@ -36,18 +36,18 @@ def _offer(group: ManifestField) -> dict[str, float]:
     return offer
 
 
-def numbers_in(place: ManifestField) -> dict[str, float]:
-    return {entry.key: entry.number for entry in place.entries()}
+def numbers_in(field: ManifestField) -> dict[str, float]:
+    return {entry.key: entry.number for entry in field.entries()}
 
 
 class Capacity:
-    def __init__(self, subject: RayManifest) -> None:
-        self._known = subject.makes_cluster and len(subject.groups) <= _MOST_GROUPS
-        self._pods = [(_offer(group), self._most(subject, group)) for group in subject.groups if self._known]
+    def __init__(self, ray: RayManifest) -> None:
+        self._known = ray.makes_cluster and len(ray.groups) <= _MOST_GROUPS
+        self._pods = [(_offer(group), self._most(ray, group)) for group in ray.groups if self._known]
 
     @staticmethod
-    def _most(subject: RayManifest, group: ManifestField) -> float:
-        if group is subject.head or not subject.autoscaling:
+    def _most(ray: RayManifest, group: ManifestField) -> float:
+        if group is ray.head or not ray.autoscaling:
             return starting_pods(group)
         most = group["maxReplicas"].number if group["maxReplicas"].is_number else 2**31
         return float(most) * max(group["numOfHosts"].number, 1)
@@ -59,12 +59,12 @@ class Capacity:
             else math.inf
         )
 
-    def check(self, place: ManifestField, wanted: Mapping[str, float]) -> Iterator[Finding]:
+    def check(self, field: ManifestField, requested: Mapping[str, float]) -> Iterator[Finding]:
         """Whether any one pod could hold a task or an actor that asks for this."""
-        asked = {name: amount for name, amount in wanted.items() if amount > 0 and not _DETECTED.match(name)}
+        asked = {name: amount for name, amount in requested.items() if amount > 0 and not _DETECTED.match(name)}
         offers = [offer for offer, count in self._pods if count > 0]
         if self._known and not any(all(offer.get(name, 0) >= asked[name] for name in asked) for offer in offers):
             message = _("No single pod offers %(asked)s. A request cannot span pods, so it would wait for ever.")
             fix = _("Ask for less, or give a group that much.")
             words = ", ".join(f"{amount:.12g} {name}" for name, amount in asked.items())
-            yield place.warning("no-pod-fits", message, fix, asked=words)
+            yield field.warning("no-pod-fits", message, fix, asked=words)

@@ -23,22 +23,22 @@ _RAY_PIN = re.compile(r"ray(?:\[[\w, -]*\])? ?== ?(\d+\.\d+\.\d+)")
 _SCHEMES = ("https", "s3", "gs", "azure", "abfss", "file", "gcs")
 
 
-def _of_job(subject: RayManifest) -> Iterator[Finding]:
+def _of_job(ray: RayManifest) -> Iterator[Finding]:
     def rules(env: ManifestField) -> Iterator[Finding]:
-        yield from check_runtime_env(subject, env)
-        for value in env["env_vars"].entries() if subject.submits_by_shell else ():
+        yield from check_runtime_env(ray, env)
+        for value in env["env_vars"].entries() if ray.submits_by_shell else ():
             if expands(value.text):
                 message = _("The submitter's shell replaces what follows $ or ` here, before Ray sees it.")
                 yield value.warning(_CODE, message, _("Set it in the containers' env instead, or use HTTPMode."))
 
-    yield from check_embedded(subject.job["runtimeEnvYAML"], _CODE, rules)
+    yield from check_embedded(ray.job["runtimeEnvYAML"], _CODE, rules)
 
 
-def check_runtime_env(subject: RayManifest, env: ManifestField) -> Iterator[Finding]:
+def check_runtime_env(ray: RayManifest, env: ManifestField) -> Iterator[Finding]:
     yield from ignored_keys(_CODE, env, _KEYS)
     yield from _variables(env["env_vars"])
     for key in ("pip", "uv"):
-        yield from _packages(subject, env[key])
+        yield from _packages(ray, env[key])
     if len(managers := [env[key] for key in ("pip", "conda", "uv") if env[key].given]) > 1:
         yield managers[1].error(_CODE, _("Ray takes only one of pip, conda and uv."), _("Keep one of them."))
     if env["py_modules"].given and not isinstance(env["py_modules"].value, list):
@@ -50,8 +50,8 @@ def check_runtime_env(subject: RayManifest, env: ManifestField) -> Iterator[Find
         fix = _("Write it without quotes or a unit.")
         yield timeout.error(_CODE, _("This must be a number of seconds above zero, or -1."), fix, patch)
     for source in filter(None, [env["working_dir"], *env["py_modules"]]):
-        yield from _source(subject, source)
-    for image in (env[key] for key in ("image_uri", "container") if env[key] and not subject.newer_ray):
+        yield from _source(ray, source)
+    for image in (env[key] for key in ("image_uri", "container") if env[key] and not ray.newer_ray):
         if managers or env["working_dir"] or env["py_modules"]:
             message = _("With an image of its own, a runtime environment can have only env_vars and config.")
             yield image.error(_CODE, message, _("Build the rest into the image."))
@@ -83,7 +83,7 @@ def _variables(variables: ManifestField) -> Iterator[Finding]:
             yield value.error(_CODE, message, _("Put it in quotes."), patch)
 
 
-def _packages(subject: RayManifest, packages: ManifestField) -> Iterator[Finding]:
+def _packages(ray: RayManifest, packages: ManifestField) -> Iterator[Finding]:
     if isinstance(packages.value, dict):
         unknown = packages.key == "pip" and packages.value.keys() - _PIP_KEYS
         if unknown or not packages["packages"].given:
@@ -97,7 +97,7 @@ def _packages(subject: RayManifest, packages: ManifestField) -> Iterator[Finding
         message = _("Ray looks for this file where the job is submitted, not in the working directory.")
         fix = _("List the requirements themselves.")
         yield packages.warning(_CODE, message, fix)
-    running = subject.ray_version if subject.makes_cluster else ()
+    running = ray.ray_version if ray.makes_cluster else ()
     for package in packages:
         if not isinstance(package.value, str):
             yield package.error(_CODE, _("A requirement must be text."), _("Write it as in numpy==2.1.0."))
@@ -110,19 +110,19 @@ def _packages(subject: RayManifest, packages: ManifestField) -> Iterator[Finding
             yield package.warning(_CODE, message, _("Ask for %(running)s."), patch, running=spelt(running))
 
 
-def _source(subject: RayManifest, source: ManifestField) -> Iterator[Finding]:
+def _source(ray: RayManifest, source: ManifestField) -> Iterator[Finding]:
     scheme, separator, rest = source.text.partition("://")
     fix = _("Give the https://, s3:// or gs:// address of a zip file.")
-    if not separator and (subject.service or subject.mode == "HTTPMode"):
+    if not separator and (ray.service or ray.mode == "HTTPMode"):
         yield source.error(_CODE, _("Ray takes only an address here, not a local path."), fix)
-    elif not separator and subject.mode == "K8sJobMode" and not subject.submitter:
+    elif not separator and ray.mode == "K8sJobMode" and not ray.submitter:
         message = _("A local path is read in the submitter pod, which has the head's image but none of its volumes.")
         yield source.warning(_CODE, message, fix)
     elif separator and scheme.lower() not in _SCHEMES:
         finding = source.error(_CODE, _("Ray cannot fetch from %(scheme)s://."), fix, scheme=scheme)
-        yield error_if(not subject.newer_ray, finding)
+        yield error_if(not ray.newer_ray, finding)
     elif separator and not re.search(r"\.(zip|whl)([?#]|\Z)", rest):
-        yield error_if(not subject.newer_ray, source.error(_CODE, _("Ray fetches only .zip and .whl files."), fix))
+        yield error_if(not ray.newer_ray, source.error(_CODE, _("Ray fetches only .zip and .whl files."), fix))
 
 
 RULES = (_of_job,)

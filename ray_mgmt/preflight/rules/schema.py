@@ -10,7 +10,6 @@ from typing import Any
 from console.core.findings import Finding
 from console.core.json_patch import Patch
 from console.core.messages import gettext as _
-from console.kube import kinds
 from ray_mgmt.core.kuberay_version import Version, spelt
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest
@@ -32,9 +31,9 @@ _INSTEAD = {
 _LEVELS_SEARCHED = 4
 
 
-def check_fields(subject: RayManifest) -> Iterator[Finding]:
-    if (root := f"{subject.kind}Object") in TYPES:
-        yield from _value(subject.root, root, [], subject.kuberay.version)
+def check_fields(ray: RayManifest) -> Iterator[Finding]:
+    if (root := f"{ray.kind}Object") in TYPES:
+        yield from _value(ray.root, root, [], ray.kuberay.version)
 
 
 def closest(word: str, choices: Iterable[str]) -> str:
@@ -44,46 +43,46 @@ def closest(word: str, choices: Iterable[str]) -> str:
     return plain[matches[0]] if matches else ""
 
 
-def _value(place: ManifestField, kind: str, above: list[Level], version: Version) -> Iterator[Finding]:
-    if not place.given:
+def _value(field: ManifestField, kind: str, above: list[Level], version: Version) -> Iterator[Finding]:
+    if not field.given:
         return
-    if not _fits(place.value, kind):
-        yield _wrong_type(place, kind)
+    if not _fits(field.value, kind):
+        yield _wrong_type(field, kind)
     elif kind.startswith("["):
-        for item in place:
+        for item in field:
             yield from _value(item, kind[1:-1], above, version)
     elif kind == "texts":
-        for entry in place.entries():
+        for entry in field.entries():
             yield from _value(entry, "text", above, version)
     elif kind in TYPES:
-        yield from _mapping([*above, (place, kind)], version)
-    elif "|" in kind and place.value not in kind.split("|"):
-        yield not_a_choice("invalid", place, kind.split("|"))
+        yield from _mapping([*above, (field, kind)], version)
+    elif "|" in kind and field.value not in kind.split("|"):
+        yield not_a_choice("invalid", field, kind.split("|"))
 
 
-def not_a_choice(code: str, place: ManifestField, choices: Iterable[str]) -> Finding:
-    meant = closest(place.text, choices)
+def not_a_choice(code: str, field: ManifestField, choices: Iterable[str]) -> Finding:
+    meant = closest(field.text, choices)
     message = _("%(key)s cannot be “%(value)s”. The valid values are %(valid)s.")
     fix = _("Write %(meant)s.") if meant else _("Use one of those.")
-    facts = {"key": place.key, "value": place.spelling, "valid": ", ".join(choices), "meant": meant}
-    return place.error(code, message, fix, place.set(meant) if meant else [], **facts)
+    facts = {"key": field.key, "value": field.spelling, "valid": ", ".join(choices), "meant": meant}
+    return field.error(code, message, fix, field.set(meant) if meant else [], **facts)
 
 
 def _mapping(levels: list[Level], version: Version) -> Iterator[Finding]:
-    place, kind = levels[-1]
-    for entry in place.entries():
-        if (field := TYPES[kind].get(entry.key)) is None:
+    field, kind = levels[-1]
+    for entry in field.entries():
+        if (declared := TYPES[kind].get(entry.key)) is None:
             yield _unknown(entry, levels, version)
-        elif field.known_to(version):
-            yield from _value(entry, field.type, levels, version)
+        elif declared.known_to(version):
+            yield from _value(entry, declared.type, levels, version)
         # A group's `resources` is a newer field, but with limits in it, it is a container's in the wrong place.
         elif entry.key == "resources" and (entry["limits"] or entry["requests"]):
             yield _unknown(entry, levels, version)
         else:
-            yield _other_version(entry, field, version)
-    for name, field in TYPES[kind].items():
-        if field.required and not place[name].given:
-            yield place[name].error("invalid", _("%(name)s is required here."), _("Add it."), name=name)
+            yield _other_version(entry, declared, version)
+    for name, declared in TYPES[kind].items():
+        if declared.required and not field[name].given:
+            yield field[name].error("invalid", _("%(name)s is required here."), _("Add it."), name=name)
 
 
 def _fits(value: Any, kind: str) -> bool:
@@ -92,41 +91,41 @@ def _fits(value: Any, kind: str) -> bool:
     return isinstance(value, list if kind.startswith("[") else str if "|" in kind else _SHAPES.get(kind, dict))
 
 
-def _wrong_type(place: ManifestField, kind: str) -> Finding:
-    text, patch = place.spelling.strip(), Patch()
+def _wrong_type(field: ManifestField, kind: str) -> Finding:
+    text, patch = field.spelling.strip(), Patch()
     if kind == "text" or "|" in kind:
         if text:
-            return place.error("invalid", _("This must be text."), _("Put it in quotes."), place.set(text))
-        return place.error("invalid", _("This must be text."), _("Text of several lines needs a | after its key."))
+            return field.error("invalid", _("This must be text."), _("Put it in quotes."), field.set(text))
+        return field.error("invalid", _("This must be text."), _("Text of several lines needs a | after its key."))
     if kind.startswith("["):
-        patch = place.set([place.value]) if _fits(place.value, kind[1:-1]) and " " not in text else []
-        return place.error("invalid", _("This must be a list."), _("Begin each item with “- ”."), patch)
+        patch = field.set([field.value]) if _fits(field.value, kind[1:-1]) and " " not in text else []
+        return field.error("invalid", _("This must be a list."), _("Begin each item with “- ”."), patch)
     if kind == "bool":
-        patch = place.set(text.lower() == "true") if text.lower() in ("true", "false") else []
-        return place.error("invalid", _("This must be true or false."), _("Write it without quotes."), patch)
+        patch = field.set(text.lower() == "true") if text.lower() in ("true", "false") else []
+        return field.error("invalid", _("This must be true or false."), _("Write it without quotes."), patch)
     if kind in ("int", "number"):
-        patch = place.set(int(text)) if re.fullmatch(r"-?[0-9]{1,10}", text) else []
+        patch = field.set(int(text)) if re.fullmatch(r"-?[0-9]{1,10}", text) else []
         message = _("This must be a whole number.") if kind == "int" else _("This must be a number.")
-        return place.error("invalid", message, _("Write it without quotes or a unit."), patch)
-    return place.error("invalid", _("This must be a mapping."), _("Write “key: value” lines under it, with no dash."))
+        return field.error("invalid", message, _("Write it without quotes or a unit."), patch)
+    return field.error("invalid", _("This must be a mapping."), _("Write “key: value” lines under it, with no dash."))
 
 
-def _other_version(entry: ManifestField, field: Field, version: Version) -> Finding:
-    if field.since > version:
+def _other_version(entry: ManifestField, declared: Field, version: Version) -> Finding:
+    if declared.since > version:
         message = _("KubeRay %(version)s does not have this field. It came with %(other)s.")
-        fix, other = _("Remove it, or upgrade KubeRay."), field.since
+        fix, other = _("Remove it, or upgrade KubeRay."), declared.since
     else:
         message = _("KubeRay %(version)s does not have this field. It was dropped in %(other)s.")
-        fix, other = _("Remove it."), field.until
+        fix, other = _("Remove it."), declared.until
     return entry.error(UNKNOWN, message, fix, entry.remove(), version=spelt(version), other=spelt(other))
 
 
 def _unknown(entry: ManifestField, levels: list[Level], version: Version) -> Finding:
     (parent, kind), message = levels[-1], _("There is no such field here.")
-    here = {name: field for name, field in TYPES[kind].items() if field.known_to(version)}
+    here = {name: declared for name, declared in TYPES[kind].items() if declared.known_to(version)}
     if kind == "Head" and entry.key in ("replicas", "minReplicas", "maxReplicas", "groupName"):
         return entry.error(UNKNOWN, message, _("Remove it: there is always one head."), entry.remove())
-    if kind == kinds.RAY_JOB.name and entry.key == "runtimeEnv" and (text := _decoded(entry.text)):
+    if kind == "RayJob" and entry.key == "runtimeEnv" and (text := _decoded(entry.text)):
         fix = _("It is now runtimeEnvYAML, which is not encoded.")
         return entry.error(UNKNOWN, message, fix, parent["runtimeEnvYAML"].set(text) + entry.remove())
     meant = _INSTEAD[entry.key] if _INSTEAD.get(entry.key) in here else closest(entry.key, here)
@@ -151,18 +150,18 @@ def _home(entry: ManifestField, levels: list[Level], version: Version) -> Manife
     for distance in range(1, _LEVELS_SEARCHED + 1):
         outer = levels[-1 - distance : -distance]
         ring = [level for level in [*outer, *_inside(ring)] if level[0].path not in seen]
-        seen |= {place.path for place, _kind in ring}
-        for place, kind in ring:
-            field = TYPES[kind].get(entry.key)
-            if field and field.known_to(version) and _fits(entry.value, field.type):
-                return place
+        seen |= {field.path for field, _kind in ring}
+        for field, kind in ring:
+            declared = TYPES[kind].get(entry.key)
+            if declared and declared.known_to(version) and _fits(entry.value, declared.type):
+                return field
     return None
 
 
 def _inside(levels: list[Level]) -> Iterator[Level]:
-    """Of a list, only the first item: it holds Ray, or shows the way."""
-    for place, kind in levels:
-        for name, field in TYPES[kind].items():
-            inner = place[name][0] if field.type.startswith("[") else place[name]
-            if field.type.strip("[]") in TYPES and isinstance(inner.value, dict):
-                yield inner, field.type.strip("[]")
+    """The mappings one level down. Of a list only the first item, which is Ray's container or a typical group."""
+    for field, kind in levels:
+        for name, declared in TYPES[kind].items():
+            inner = field[name][0] if declared.type.startswith("[") else field[name]
+            if declared.type.strip("[]") in TYPES and isinstance(inner.value, dict):
+                yield inner, declared.type.strip("[]")

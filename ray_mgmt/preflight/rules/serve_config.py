@@ -36,36 +36,36 @@ _RENAMED = {
 _ACTOR_AMOUNTS = {"num_cpus": "CPU", "num_gpus": "GPU", "memory": "memory"}
 
 
-def _serve_config(subject: RayManifest) -> Iterator[Finding]:
-    text = subject.service["serveConfigV2"]
-    if subject.service and not text:
+def _serve_config(ray: RayManifest) -> Iterator[Finding]:
+    text = ray.service["serveConfigV2"]
+    if ray.service and not text:
         yield text.warning(
             _CODE, _("With no application, the service never becomes ready."), _("Add its Serve config.")
         )
-    yield from check_embedded(text, _CODE, lambda config: _config(subject, config))
+    yield from check_embedded(text, _CODE, lambda config: _config(ray, config))
 
 
-def _config(subject: RayManifest, config: ManifestField) -> Iterator[Finding]:
-    applications, capacity = config["applications"], Capacity(subject)
+def _config(ray: RayManifest, config: ManifestField) -> Iterator[Finding]:
+    applications, capacity = config["applications"], Capacity(ray)
     yield from ignored_keys(_CODE, config, _CONFIG_KEYS)
     if not isinstance(applications.value, list):
         fix = _("List each one under applications, with its name and import_path.")
         yield applications.error(_CODE, _("Ray Serve needs a list of applications."), fix)
-    yield from _proxy(subject, config)
+    yield from _proxy(ray, config)
     for key, default in (("name", "default"), ("route_prefix", "/")):
         written = (
             item[key] if key in item.value else replace(item[key], value=default) for item in _mappings(applications)
         )
-        for place in repeats(written):
+        for field in repeats(written):
             message = _("Another application has “%(value)s” too, so Ray Serve refuses the whole config.")
-            yield place.error(_CODE, message, _("Give each its own."), value=place.spelling)
+            yield field.error(_CODE, message, _("Give each its own."), value=field.spelling)
     for application in applications:
         yield from _application(application)
-        yield from check_runtime_env(subject, application["runtime_env"])
+        yield from check_runtime_env(ray, application["runtime_env"])
         for deployment in application["deployments"]:
             yield from _deployment(deployment, capacity)
-            yield from _retired(subject, deployment)
-            yield from check_runtime_env(subject, deployment.at("ray_actor_options", "runtime_env"))
+            yield from _retired(ray, deployment)
+            yield from check_runtime_env(ray, deployment.at("ray_actor_options", "runtime_env"))
     deployments = [deployment for application in applications for deployment in application["deployments"]]
     yield from _totals(applications, deployments, capacity)
 
@@ -74,13 +74,13 @@ def _mappings(items: ManifestField) -> list[ManifestField]:
     return [item for item in items if isinstance(item.value, dict)]
 
 
-def _proxy(subject: RayManifest, config: ManifestField) -> Iterator[Finding]:
+def _proxy(ray: RayManifest, config: ManifestField) -> Iterator[Finding]:
     host, port = config.at("http_options", "host"), config.at("http_options", "port")
     if host.text in LOOPBACK:
         message = _("Serve would listen only inside each pod, where its Service cannot reach it.")
         yield host.warning(_CODE, message, _("Write 0.0.0.0."), host.set("0.0.0.0"))
-    offered, listening = head_ports(subject.head).get("serve"), port.number or 8000
-    if offered and offered != listening and not subject.head.at("template", "spec", "containers", 1):
+    offered, listening = head_ports(ray.head).get("serve"), port.number or 8000
+    if offered and offered != listening and not ray.head.at("template", "spec", "containers", 1):
         message = _("Serve listens on port %(listening)d, but the head's port named serve is %(offered)d.")
         yield port.warning(_CODE, message, _("Make the two equal."), listening=listening, offered=offered)
     if (location := config["proxy_location"]).text not in ("", "EveryNode", "HeadOnly", "Disabled"):
@@ -102,8 +102,8 @@ def _application(application: ManifestField) -> Iterator[Finding]:
     if prefix.text and prefix.text != (tidy := "/" + prefix.text.strip("/")):
         message = _("A route prefix begins with a slash, and does not end with one.")
         yield prefix.error(_CODE, message, _("Write %(tidy)s."), prefix.set(tidy), tidy=tidy)
-    for place in (application[key] for key in ("host", "port") if application[key].given):
-        yield place.error(_CODE, _("An application cannot have its own host or port."), _("Move it to http_options."))
+    for field in (application[key] for key in ("host", "port") if application[key].given):
+        yield field.error(_CODE, _("An application cannot have its own host or port."), _("Move it to http_options."))
 
 
 def _deployment(deployment: ManifestField, capacity: Capacity) -> Iterator[Finding]:
@@ -152,8 +152,8 @@ def _scaling(deployment: ManifestField) -> Iterator[Finding]:
     yield from ignored_keys(_CODE, scaling, _SCALING_KEYS, explained={*_DEPLOYMENT_KEYS, *_RENAMED})
 
 
-def _retired(subject: RayManifest, deployment: ManifestField) -> Iterator[Finding]:
-    if subject.ray_version < (2, 52):
+def _retired(ray: RayManifest, deployment: ManifestField) -> Iterator[Finding]:
+    if ray.ray_version < (2, 52):
         return
     message = _("Ray no longer has this key here, and ignores it.")
     for holder in (deployment, deployment["autoscaling_config"]):

@@ -13,47 +13,47 @@ _INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 _DURATION = re.compile(r"\+?(\d+|((\d+(\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h))+)")
 
 
-def _settings(subject: RayManifest) -> Iterator[Finding]:
-    if not subject.service:
+def _settings(ray: RayManifest) -> Iterator[Finding]:
+    if not ray.service:
         return
-    if name := subject.head.at("headService", "metadata", "name"):
+    if name := ray.head.at("headService", "metadata", "name"):
         message = _("A service's clusters come and go, so their head Service cannot have a fixed name.")
-        yield subject.refused((1, 3), name.error("head-service-name", message, _("Remove it."), name.remove()))
-    if (delay := subject.service["rayClusterDeletionDelaySeconds"]).number < 0:
-        yield subject.refused((1, 5), delay.error("upgrade-strategy", _("This is negative."), _("Use 0 or more.")))
-    timeout = subject.annotations["ray.io/initializing-timeout"]
+        yield ray.refused((1, 3), name.error("head-service-name", message, _("Remove it."), name.remove()))
+    if (delay := ray.service["rayClusterDeletionDelaySeconds"]).number < 0:
+        yield ray.refused((1, 5), delay.error("upgrade-strategy", _("This is negative."), _("Use 0 or more.")))
+    timeout = ray.annotations["ray.io/initializing-timeout"]
     if timeout.text and not (_DURATION.fullmatch(timeout.text) and re.search("[1-9]", timeout.text)):
         message, fix = _("This is not a length of time above zero."), _("Write it as in 30m, 1h or 600.")
-        yield subject.refused((1, 5), timeout.error("deadline", message, fix))
+        yield ray.refused((1, 5), timeout.error("deadline", message, fix))
 
 
-def _upgrades(subject: RayManifest) -> Iterator[Finding]:
-    kind, options = (subject.service["upgradeStrategy"][key] for key in ("type", "clusterUpgradeOptions"))
-    kinds = ["NewCluster", "None", *([_INCREMENTAL] if subject.kuberay.since(1, 5) else [])]
-    if kind.text and kind.text not in kinds and subject.kuberay.since(1, 3):
-        yield not_a_choice("upgrade-strategy", kind, kinds)
-    if kind.text != _INCREMENTAL or _INCREMENTAL not in kinds:
+def _upgrades(ray: RayManifest) -> Iterator[Finding]:
+    kind, options = (ray.service["upgradeStrategy"][key] for key in ("type", "clusterUpgradeOptions"))
+    choices = ["NewCluster", "None", *([_INCREMENTAL] if ray.kuberay.since(1, 5) else [])]
+    if kind.text and kind.text not in choices and ray.kuberay.since(1, 3):
+        yield not_a_choice("upgrade-strategy", kind, choices)
+    if kind.text != _INCREMENTAL or _INCREMENTAL not in choices:
         return
     # With the gate off the operator does not refuse it, but never upgrades step by step.
-    yield from map(warned, subject.gated(kind, "RayServiceIncrementalUpgrade"))
-    if not subject.kuberay.gate("RayServiceIncrementalUpgrade") and subject.kuberay.gates is not None:
+    yield from map(warned, ray.gated(kind, "RayServiceIncrementalUpgrade"))
+    if not ray.kuberay.gate("RayServiceIncrementalUpgrade") and ray.kuberay.gates is not None:
         return
     switch, step, surge = (
-        subject.cluster["enableInTreeAutoscaling"],
+        ray.cluster["enableInTreeAutoscaling"],
         options["stepSizePercent"],
         options["maxSurgePercent"],
     )
     code, message = "upgrade-strategy", _("An incremental upgrade needs this.")
-    if not subject.autoscaling:
-        yield subject.refused((1, 5), switch.error(code, message, _("Set it to true."), switch.set(True)))
+    if not ray.autoscaling:
+        yield ray.refused((1, 5), switch.error(code, message, _("Set it to true."), switch.set(True)))
     if not options.given or options["gatewayClassName"].value == "":
-        yield subject.refused((1, 5), options["gatewayClassName"].error(code, message, _("Add it.")))
+        yield ray.refused((1, 5), options["gatewayClassName"].error(code, message, _("Add it.")))
     for share in (share for share in (step, surge) if not 0 <= share.number <= 100):
-        yield subject.refused((1, 5), share.error(code, _("This is not a percentage."), _("Use 0 to 100.")))
+        yield ray.refused((1, 5), share.error(code, _("This is not a percentage."), _("Use 0 to 100.")))
     if (interval := options["intervalSeconds"]).is_number and interval.number <= 0:
-        yield subject.refused((1, 5), interval.error(code, _("This is not above zero."), _("Use 1 or more.")))
+        yield ray.refused((1, 5), interval.error(code, _("This is not above zero."), _("Use 1 or more.")))
     if surge.is_number and step.number > surge.number:
-        yield subject.refused((1, 7), step.error(code, _("This is above maxSurgePercent."), _("Lower it.")))
+        yield ray.refused((1, 7), step.error(code, _("This is above maxSurgePercent."), _("Lower it.")))
 
 
 RULES = (_settings, _upgrades)

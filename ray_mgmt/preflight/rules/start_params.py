@@ -43,24 +43,24 @@ _PROVIDED = re.compile("RAY_|FQ_RAY_|KUBERAY_|REDIS_|HOME|HOSTNAME")
 _SMALLEST_OBJECT_STORE = 75 * 2**20
 
 
-def _start_params(subject: RayManifest) -> Iterator[Finding]:
-    for group in subject.groups:
+def _start_params(ray: RayManifest) -> Iterator[Finding]:
+    for group in ray.groups:
         if "ray start" in (command := own_command(group)) or (
-            overwrites_command(subject, group) and "KUBERAY_GEN_RAY_START_CMD" not in command
+            overwrites_command(ray, group) and "KUBERAY_GEN_RAY_START_CMD" not in command
         ):
             continue
         params = group["rayStartParams"]
         for param in params.entries():
             # The operator leaves out what is "false", but for these two.
             if param.given and (param.spelling.lower() != "false" or param.key in ("include-dashboard", "log-color")):
-                yield from _name(subject, group, param) if param.key not in _KNOWN else _value(subject, group, param)
+                yield from _name(ray, group, param) if param.key not in _KNOWN else _value(ray, group, param)
         yield from _object_store(group)
         yield from _ports(params)
-        yield from _addresses(subject, group)
+        yield from _addresses(ray, group)
 
 
-def _name(subject: RayManifest, group: ManifestField, param: ManifestField) -> Iterator[Finding]:
-    message, version = _("ray start has no option --%(name)s, and would exit at once."), subject.ray_version
+def _name(ray: RayManifest, group: ManifestField, param: ManifestField) -> Iterator[Finding]:
+    message, version = _("ray start has no option --%(name)s, and would exit at once."), ray.ray_version
     if param.key in _RETIRED:
         if version >= (2, 52):
             yield param.error(_CODE, message, _("Remove it."), param.remove(), name=param.key)
@@ -69,14 +69,14 @@ def _name(subject: RayManifest, group: ManifestField, param: ManifestField) -> I
     fix = _("Did you mean %(meant)s?") if meant else _("Remove it, unless your version of Ray has it.")
     patch = param.move(group["rayStartParams"][meant]) if meant else []
     malformed = not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", param.key)
-    certain = malformed or (not subject.newer_ray and (meant or version))
+    certain = malformed or (not ray.newer_ray and (meant or version))
     yield error_if(certain, param.error(_CODE, message, fix, patch, name=param.key, meant=meant))
 
 
-def _value(subject: RayManifest, group: ManifestField, param: ManifestField) -> Iterator[Finding]:
+def _value(ray: RayManifest, group: ManifestField, param: ManifestField) -> Iterator[Finding]:
     name, text = param.key, param.spelling
     syntax = syntax_in(text)
-    if name in _HEAD_ONLY and group is not subject.head:
+    if name in _HEAD_ONLY and group is not ray.head:
         message = _("Only the head takes this option. ray start would exit on every worker.")
         yield param.error(_CODE, message, _("Remove it."), param.remove())
     elif not text and not isinstance(param.value, str):
@@ -92,11 +92,11 @@ def _value(subject: RayManifest, group: ManifestField, param: ManifestField) -> 
             message = _("ray start takes only a whole number here, with no unit, and would exit at once.")
             yield param.error(_CODE, message, _("Write a whole number. Memory is counted in bytes."), patch)
     elif name in ("resources", "system-config"):
-        yield from _json(subject, param)
+        yield from _json(ray, param)
     elif syntax or len(words_of(text)) > 1:
         message = _("The operator pastes this into a shell command without quotes, where it falls apart.")
         yield param.error(_CODE, message, _("Put quotes inside the value."), param.set(shlex.quote(text)))
-    elif name == "temp-dir" and group is subject.head and re.match(r"[\w.]", text):
+    elif name == "temp-dir" and group is ray.head and re.match(r"[\w.]", text):
         message = _("ray start takes only an absolute path here, and would exit at once.")
         yield param.error(_CODE, message, _("Begin it with a slash."))
 
@@ -122,7 +122,7 @@ def as_ray_reads(param: ManifestField) -> dict[str, Any] | None:
     return json_mapping(words[0]) if len(words) == 1 else None
 
 
-def _json(subject: RayManifest, param: ManifestField) -> Iterator[Finding]:
+def _json(ray: RayManifest, param: ManifestField) -> Iterator[Finding]:
     if (read := as_ray_reads(param)) is None:
         meant = json_mapping(param.text) or json_mapping(param.text.replace("'", '"'))
         message = _("The operator pastes this into a shell command without quotes, so ray start would not get JSON.")
@@ -135,9 +135,9 @@ def _json(subject: RayManifest, param: ManifestField) -> Iterator[Finding]:
         yield param.error(_CODE, message, _("Use num-cpus, num-gpus and memory."))
     elif not all(isinstance(amount, int | float) for amount in read.values()):
         yield param.error(_CODE, _("The amount of a resource must be a number."), _("Write it without quotes."))
-    elif subject.autoscaling and not all(isinstance(amount, int) for amount in read.values()):
+    elif ray.autoscaling and not all(isinstance(amount, int) for amount in read.values()):
         message = _("The autoscaler reads only whole amounts of a resource, and would crash.")
-        yield error_if(not subject.newer_ray, param.error(_CODE, message, _("Write a whole number.")))
+        yield error_if(not ray.newer_ray, param.error(_CODE, message, _("Write a whole number.")))
 
 
 def _object_store(group: ManifestField) -> Iterator[Finding]:
@@ -173,9 +173,9 @@ def _ports(params: ManifestField) -> Iterator[Finding]:
         yield port.error(_CODE, message, _("Give each its own."))
 
 
-def _addresses(subject: RayManifest, group: ManifestField) -> Iterator[Finding]:
+def _addresses(ray: RayManifest, group: ManifestField) -> Iterator[Finding]:
     address, fix = group.at("rayStartParams", "address"), _("Remove it. The operator tells workers where the head is.")
-    if group is subject.head and address.text:
+    if group is ray.head and address.text:
         message = _("On the head this names an external Redis, and Ray does not start unless one answers there.")
         yield address.warning(_CODE, message, fix, address.remove())
     elif address.text.rpartition(":")[0] in LOOPBACK:

@@ -1,3 +1,5 @@
+"""Uploaded code and saved templates."""
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
