@@ -29,10 +29,11 @@ URGENT = merged(group("urgent", replicas=2, maxReplicas=3), HIGH)
 
 
 @pytest.fixture
-def cluster(control_plane, namespace):
+def cluster(control_plane, kube, namespace):
     stored = stored_cluster("test", read_kubeconfig(control_plane.kubeconfig))
     for name, role, where in (("dev", "developer", namespace), ("op", "operator", "")):
         Grant.objects.create(user=User.objects.create(username=name), cluster=stored, role=role, namespace=where)
+    Store(stored.pk, WATCHED[kinds.NAMESPACE.name]).save([kube.find(kinds.NAMESPACE, "", namespace)])
     return stored
 
 
