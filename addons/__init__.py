@@ -1,0 +1,1 @@
+"""The plugin center: installing, changing and removing KubeRay, Koordinator and Volcano with Helm."""

@@ -1,3 +1,5 @@
+"""The API request that each of the plugin center's forms is equivalent to."""
+
 from django.http import HttpRequest
 
 from addons.leftovers import views as leftovers

@@ -1,6 +1,8 @@
+"""The API request that each colocation form is equivalent to."""
+
 from django.http import HttpRequest
 
-from colocation.core.pages import enter
+from colocation.core.pages import locate_koordinator
 from colocation.descheduling import views as descheduling
 from colocation.descheduling.pod_migration import MoveSchema
 from colocation.policy import views as policy
@@ -26,16 +28,18 @@ _HERE = f"{CLUSTER}colocation/"
 
 def _policy(request: HttpRequest, cluster: str, pool: bool = False) -> Call:
     """Only the sections that change."""
-    stored = Stored.mirrored(enter(request, cluster, Role.OPERATOR)[1])
+    stored = Stored.mirrored(locate_koordinator(request, cluster, Role.OPERATOR)[1])
     before, after = stored.policy, form_for(request, stored, pool=pool).edit(stored.policy)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
     return Call("PUT", f"{_HERE}policy/".format(cluster=cluster), changed)
 
 
 def _qos(request: HttpRequest, cluster: str, **route: str) -> Call:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    workload = find_workload(access, site.cluster, **route, group=request.GET.get("group", ""))
-    body = workloads.changes_by_form(filled_in(request, qos.QosSchema), qos.read(workload.template, site.dialect))
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    workload = find_workload(access, koordinator.cluster, **route, group=request.GET.get("group", ""))
+    body = workloads.changes_by_form(
+        filled_in(request, qos.QosSchema), qos.read(workload.template, koordinator.dialect)
+    )
     path = f"{_HERE}workloads/{{namespace}}/{{kind}}/{{name}}/".format(cluster=cluster, **route)
     return Call("PATCH", path, body, query_of(request, "group"))
 

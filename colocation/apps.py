@@ -11,7 +11,7 @@ class ColocationConfig(AppConfig):
         from addons.lifecycle.install import AFTER_INSTALL
         from addons.releases.preserved_config import PRESERVED_CONFIGS, PreservedConfig
         from colocation.core import kinds, mirrored, objects
-        from colocation.core.pages import beside_koordinator
+        from colocation.core.pages import koordinator_panel
         from colocation.descheduling import pod_migration
         from colocation.policy import steps
         from colocation.policy.plugin_configs import PLUGIN_CONFIGS
@@ -37,7 +37,7 @@ class ColocationConfig(AppConfig):
         PRESERVED_CONFIGS[KOORDINATOR.name] = [
             PreservedConfig(item.config_map, item.reader, item.read, item.write) for item in PLUGIN_CONFIGS
         ]
-        panels.register("addon", beside_koordinator)
+        panels.register("addon", koordinator_panel)
         navigation.register(
             navigation.Entry(
                 _("Colocation"), "layers", "colocation", 30, cluster_role=Role.VIEWER, features=(Feature.COLOCATION,)

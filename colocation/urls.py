@@ -1,15 +1,11 @@
 from django.urls import path
 
 from colocation.descheduling import views as descheduling
-from colocation.descheduling import views as descheduling_api
 from colocation.features import views as features
-from colocation.features import views as features_api
 from colocation.policy import api as policy_api
 from colocation.policy import views as policy
 from colocation.priorities import views as priorities
-from colocation.priorities import views as priorities_api
 from colocation.profiles import views as profiles
-from colocation.profiles import views as profiles_api
 from colocation.profiling import api as profiling_api
 from colocation.profiling import views as profiling
 from colocation.quotas import api as quotas_api
@@ -60,7 +56,7 @@ api_urlpatterns = [
     path(f"{_HERE}nodes/", usage_api.Nodes.as_view()),
     path(f"{_HERE}nodes/<name:name>/", usage_api.NodeDetail.as_view()),
     path(f"{_HERE}evictions/", usage_api.Evictions.as_view()),
-    path(f"{_HERE}features/", features_api.Features.as_view()),
+    path(f"{_HERE}features/", features.Features.as_view()),
     path(f"{_HERE}policy/", policy_api.PolicyView.as_view()),
     path(f"{_HERE}policy/nodes/", policy_api.Deliveries.as_view()),
     path(f"{_HERE}policy/history/", policy_api.History.as_view()),
@@ -69,13 +65,13 @@ api_urlpatterns = [
     path(f"{_HERE}workloads/", workloads_api.Workloads.as_view()),
     path(f"{_HERE}{_WORKLOAD}", workloads_api.Qos.as_view()),
     path(f"{_HERE}resize/", workloads_api.Resize.as_view()),
-    path(f"{_HERE}profiles/", profiles_api.Profiles.as_view()),
-    path(f"{_HERE}profiles/<name:name>/", profiles_api.Profile.as_view()),
+    path(f"{_HERE}profiles/", profiles.Profiles.as_view()),
+    path(f"{_HERE}profiles/<name:name>/", profiles.Profile.as_view()),
     path(f"{_HERE}quotas/", quotas_api.Quotas.as_view()),
     path(_QUOTA, quotas_api.Quota.as_view()),
-    path(f"{_HERE}migrations/", descheduling_api.Migrations.as_view()),
-    path(f"{_HERE}migrations/dry-run/", descheduling_api.DryRun.as_view()),
-    path(_PRIORITY_CLASSES, priorities_api.PriorityClassesView.as_view()),
+    path(f"{_HERE}migrations/", descheduling.Migrations.as_view()),
+    path(f"{_HERE}migrations/dry-run/", descheduling.DryRun.as_view()),
+    path(_PRIORITY_CLASSES, priorities.PriorityClassesView.as_view()),
     path(_PROFILING, profiling_api.Settings.as_view()),
     path(f"{_PROFILING}recommendations/", profiling_api.Recommendations.as_view()),
     path(f"{_PROFILING}{_WORKLOAD}", profiling_api.OfWorkload.as_view(), name="api-workload-profile"),

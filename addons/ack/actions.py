@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypedDict
 
 from django.urls import reverse
 
@@ -26,6 +27,11 @@ from console.operations.actions import start
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
+
+
+class RecreateParams(TypedDict):
+    namespace: str
+    """Of the old ConfigMap."""
 
 
 def check_migrations(access: Access, state: AddonState) -> list[Migration]:
@@ -56,7 +62,7 @@ def recreate_config(access: Access, state: AddonState, namespace: str) -> Operat
         role=Role.OPERATOR,
         target=state.addon.target,
         title=_("Recreate %(old)s as %(new)s") % {"old": OLD_CONFIG, "new": NEW_CONFIG},
-        params=which,
+        params=RecreateParams(namespace=which["namespace"]),
         link=reverse("ack-migrations", args=[state.cluster.name]),
         after=which,
     )
@@ -81,7 +87,7 @@ def _old_config(client: Client, namespace: str) -> Object:
     return found[0]
 
 
-def _recreate(run: Run) -> None:
+def _recreate(run: Run[RecreateParams]) -> None:
     namespace = run.params["namespace"]
     names = {"old": f"{namespace}/{OLD_CONFIG}", "new": f"{SYSTEM}/{NEW_CONFIG}"}
     if (old := run.client.find(CONFIG_MAP, namespace, OLD_CONFIG)) is None:

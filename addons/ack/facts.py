@@ -1,4 +1,4 @@
-"""Reads from the cluster what both migrations are judged by."""
+"""Reads from the cluster the objects that decide the state of each migration step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

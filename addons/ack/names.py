@@ -1,4 +1,4 @@
-"""What things are called on ACK."""
+"""The names of ACK's own workloads, ConfigMaps and kinds."""
 
 from console.kube.kinds import Kind
 

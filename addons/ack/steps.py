@@ -1,4 +1,4 @@
-"""A migration as people see it."""
+"""The types of a migration checklist: its steps, and the state of each."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class State(models.TextChoices):
 
 @dataclass(frozen=True)
 class Reading:
-    """What the cluster says about one step."""
+    """The state of one step, as read from the cluster."""
 
     state: State
     seen: str

@@ -22,6 +22,8 @@ from console.operations.views import follow
 from console.web.api.responses import FileView, Listing
 from console.web.forms.serializers import FindingSerializer, LabelField, Schema
 
+_WHICH = "The namespace of ack-slo-manager-config. Needed only if several have one."
+
 
 def migrations(request: HttpRequest, cluster: str) -> HttpResponse:
     access, state = locate_addon(request, Role.OPERATOR, cluster, ADDON)
@@ -38,9 +40,6 @@ def backup(request: HttpRequest, cluster: str) -> HttpResponse:
 def recreate(request: HttpRequest, cluster: str) -> HttpResponse:
     access, state = locate_addon(request, Role.OPERATOR, cluster, ADDON)
     return follow(actions.recreate_config(access, state, request.POST.get("namespace", "")))
-
-
-_WHICH = "The namespace of ack-slo-manager-config. Needed only if several have one."
 
 
 class MigrationStepSerializer(serializers.Serializer[Any]):

@@ -50,8 +50,8 @@ def rolled_out(workload: Object) -> bool:
     status = workload.get("status", {})
     counts: tuple[str, ...]
     if workload["kind"] == kinds.DAEMON_SET.name:
-        wanted, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberAvailable")
+        desired, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberAvailable")
     else:
-        wanted, counts = workload["spec"].get("replicas", 1), ("replicas", "updatedReplicas", "availableReplicas")
+        desired, counts = workload["spec"].get("replicas", 1), ("replicas", "updatedReplicas", "availableReplicas")
     current = status.get("observedGeneration", 0) >= workload["metadata"].get("generation", 1)
-    return bool(current and all(status.get(count, 0) == wanted for count in counts))
+    return bool(current and all(status.get(count, 0) == desired for count in counts))

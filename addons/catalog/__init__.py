@@ -1,3 +1,5 @@
+"""The add-ons on offer, each defined by its chart, versions, settings and uninstall rules."""
+
 from addons.catalog.definition import Addon
 from addons.catalog.koordinator import KOORDINATOR
 from addons.catalog.kuberay import KUBERAY

@@ -1,4 +1,4 @@
-"""What more than one definition says."""
+"""Form sections, requirements and helpers that several add-ons' definitions share."""
 
 from collections.abc import Callable, Iterator, Mapping
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from django_stubs_ext import StrOrPromise
 
@@ -12,7 +12,7 @@ from console.kube.client import Client
 from console.kube.kinds import Kind
 from console.kube.objects import Object
 from console.kube.quantities import minor_version, version_key
-from console.operations.run import Run
+from console.operations.run import Empty, Run
 
 Settings = dict[str, Any]
 
@@ -108,6 +108,12 @@ class Traces:
     """Prefixes."""
 
 
+class WindDownMemo(TypedDict, total=False):
+    """The keys of an uninstall's memo that `Addon.wind_down` may use."""
+
+    off_since: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Addon:
     name: str
@@ -134,7 +140,7 @@ class Addon:
     """The other values, from the settings, the version and the cluster's Kubernetes version."""
     from_values: Callable[[Object, Version], Reading] = lambda values, version: Reading({})
     """For adoption, what `paths` cannot read from a release's values."""
-    needs: tuple[Requirement, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
     advise: Callable[[Settings, int], list[Finding]] = lambda settings, pods: []
     """Warnings and hints, given the number of pods in the cluster."""
 
@@ -150,7 +156,7 @@ class Addon:
     """Objects that cannot be deleted cleanly without it, in the order in which to delete them."""
     dependents: Callable[[Client], list[Finding]] = lambda client: []
     """What else would notice an uninstall. An error prevents it."""
-    wind_down: Callable[[Run, str], None] = lambda run, namespace: None
+    wind_down: Callable[[Run[Empty, WindDownMemo], str], None] = lambda run, namespace: None
     """A step before the uninstall, while the add-on still runs."""
     lost_with_it: StrOrPromise = ""
     """What an uninstall takes that its objects' names do not tell."""

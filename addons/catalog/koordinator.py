@@ -1,3 +1,5 @@
+"""The definition of the Koordinator add-on."""
+
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -279,7 +281,7 @@ KOORDINATOR = Addon(
     },
     to_values=_values,
     from_values=_settings,
-    needs=(PROMETHEUS,),
+    requirements=(PROMETHEUS,),
     guard=_guard,
     user_data={policy.CONFIG_MAP: policy.OFF},
     self_managed=frozenset({kinds.MUTATING_WEBHOOKS.name, kinds.VALIDATING_WEBHOOKS.name}),

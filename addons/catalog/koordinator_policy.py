@@ -1,18 +1,18 @@
-"""Koordinator's policy, as far as installing and removing it safely needs."""
+"""Switches colocation and CPU suppression off before koordlet goes, so that no pod stays throttled."""
 
 import json
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from addons.catalog.definition import Settings
+from addons.catalog.definition import Settings, WindDownMemo
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import dig, rollout
 from console.kube.quantities import parse_quantity
-from console.operations.run import Run
+from console.operations.run import Empty, Run
 
 CONFIG_MAP = "slo-controller-config"
 OFF = {
@@ -48,7 +48,7 @@ def _can_suppress(settings: Settings) -> bool:
     return bool(settings["koordlet_enabled"] and settings["koordlet_gates"].get("BECPUSuppress", True))
 
 
-def switch_off(run: Run, namespace: str) -> None:
+def switch_off(run: Run[Empty, WindDownMemo], namespace: str) -> None:
     """Once koordlet is gone, nothing would ever lift the limits that it has put on best-effort pods."""
     if (config := run.client.find(kinds.CONFIG_MAP, namespace, CONFIG_MAP)) and config.get("data") != OFF:
         data = dict.fromkeys(config.get("data") or {}) | OFF

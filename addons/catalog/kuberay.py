@@ -1,3 +1,5 @@
+"""The definition of the KubeRay add-on."""
+
 import math
 from typing import Any
 
@@ -182,12 +184,12 @@ KUBERAY = Addon(
         Section(_("Monitoring and features"), "", ("metrics", "prometheus", "feature_gates")),
         IMAGES_AND_PLACEMENT,
     ),
-    # All four quotas have defaults: Helm would merge a lone request with the chart's own lower limit.
+    # All requests and limits have defaults: Helm would merge a lone request with the chart's own lower limit.
     paths=resource_paths("", "resources")
     | {"service_port": "service.port", "metrics": "metrics.enabled", "prometheus": "metrics.serviceMonitor.enabled"},
     to_values=_values,
     from_values=_settings,
-    needs=(
+    requirements=(
         Requirement(
             "batch_scheduler",
             "volcano",

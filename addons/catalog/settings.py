@@ -71,7 +71,7 @@ def namespace_field(default: str) -> LabelField:
 
 
 def resource_fields(prefix: str, cpu: tuple[str, str], memory: tuple[str, str]) -> dict[str, serializers.CharField]:
-    """The four quotas of one component, from its (request, limit) pairs. An empty one is left to the chart."""
+    """The requests and limits of one component, from (request, limit) defaults. An empty one is left to the chart."""
     blank: dict[str, Any] = {"allow_blank": True, "style": {"placeholder": _("As the chart has it")}}
     cpu_field, memory_field = partial(CpuField, **blank), partial(MemoryField, **blank)
     fields = [

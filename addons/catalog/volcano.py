@@ -1,3 +1,5 @@
+"""The definition of the Volcano add-on."""
+
 from typing import Any
 
 from django.utils.translation import gettext

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from addons.leftovers.clearing import CLEAR, still_installed
+from addons.leftovers.clearing import CLEAR, ClearParams, still_installed
 from addons.leftovers.copies import PARTS
 from addons.leftovers.items import Report, choose
 from addons.leftovers.models import Copy
@@ -42,7 +42,7 @@ def clear_leftovers(
         role=Role.OPERATOR,
         target=state.addon.target,
         title=_("Clear the leftovers of %(addon)s") % {"addon": state.addon.title},
-        params={"addon": state.addon.name, "items": items, "confirmed": sorted(confirmed)},
+        params=ClearParams(addon=state.addon.name, items=items, confirmed=sorted(confirmed)),
         link=reverse("addon-leftovers", args=[state.cluster.name, state.addon.name]),
         before={"items": list(items)},
         after={"confirmed": sorted(confirmed)},

@@ -64,11 +64,11 @@ def services_called(configuration: Object) -> list[str]:
 def installed_because(addon: Addon, facts: Facts) -> str:
     for item in facts.workloads:
         meta = item["metadata"]
-        if is_component(addon, item) or _goes_by(addon, facts, meta["name"]):
+        if is_component(addon, item) or _is_named(addon, facts, meta["name"]):
             where = f"{item['kind']} {meta['namespace']}/{meta['name']}"
             return _("%(workload)s is in the cluster.") % {"workload": where}
     for release in sorted(facts.releases):
-        if _goes_by(addon, facts, release[1]):
+        if _is_named(addon, facts, release[1]):
             return _("Its Helm release %(release)s exists.") % {"release": "/".join(release)}
     return ""
 
@@ -82,7 +82,7 @@ def classify(addon: Addon, facts: Facts) -> Report:
     return Report([item for item in found if not item.withheld], [item for item in found if item.withheld])
 
 
-def _goes_by(addon: Addon, facts: Facts, name: str) -> bool:
+def _is_named(addon: Addon, facts: Facts, name: str) -> bool:
     aliases = {alias for vendor in facts.vendors for alias in vendor.packagings.get(addon.name, ())}
     return name in {addon.name, addon.chart, f"cceaddon-{addon.name}", *aliases}
 
@@ -129,7 +129,7 @@ def _in_use(facts: Facts, definition: Definition) -> str:
 
 def _names_our_release(addon: Addon, facts: Facts, crd: Object) -> bool:
     owner, chart = owner_of(crd), dig(crd, "metadata", "labels", CHART_LABEL, default="")
-    return owner is not None and (_goes_by(addon, facts, owner[1]) or chart.rpartition("-")[0] == addon.chart)
+    return owner is not None and (_is_named(addon, facts, owner[1]) or chart.rpartition("-")[0] == addon.chart)
 
 
 def _webhooks(traces: Traces, facts: Facts) -> Iterator[Leftover]:

@@ -1,6 +1,7 @@
 """The operation that copies the chosen leftovers and then deletes them."""
 
 from datetime import timedelta
+from typing import TypedDict
 
 from django.db import transaction
 
@@ -13,7 +14,7 @@ from addons.leftovers.models import Copy
 from addons.leftovers.survey import survey
 from addons.releases.node_traces import clean_node, node_traces
 from console.core.messages import gettext as _
-from console.core.messages import gettext_lazy
+from console.core.messages import gettext_lazy, join
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
@@ -26,11 +27,19 @@ _GONE_WITHIN = timedelta(minutes=2)
 _NAMES_SHOWN = 5
 
 
+class ClearParams(TypedDict):
+    addon: str
+    items: dict[str, str]
+    """The UID of each chosen leftover, by its id."""
+    confirmed: list[str]
+    """The CRDs whose names the user typed."""
+
+
 def still_installed(addon: Addon, reason: str) -> str:
-    return " ".join([_("%(addon)s is installed, so nothing counts as left over.") % {"addon": addon.title}, reason])
+    return join(_("%(addon)s is installed, so nothing counts as left over.") % {"addon": addon.title}, reason)
 
 
-def _remaining(run: Run) -> list[Leftover]:
+def _remaining(run: Run[ClearParams]) -> list[Leftover]:
     """The chosen items that are still there, judged afresh: the cluster may have changed since the preview."""
     addon, chosen = CATALOG[run.params["addon"]], run.params["items"]
     report = survey(run.client, run.cluster, addon)
@@ -39,14 +48,14 @@ def _remaining(run: Run) -> list[Leftover]:
     items = [item for item in (*report.offered, *report.withheld) if chosen.get(item.id) == item.uid]
     for item in items:
         if item.withheld:
-            raise StepFailed(" ".join([_("%(item)s is no longer a leftover.") % {"item": item}, item.withheld]))
+            raise StepFailed(join(_("%(item)s is no longer a leftover.") % {"item": item}, item.withheld))
         if item.needs_name and item.name not in run.params["confirmed"]:
             finding = unconfirmed(item)
-            raise StepFailed(f"{finding.message} {finding.fix}")
+            raise StepFailed(join(finding.message, finding.fix))
     return items
 
 
-def _keep_copy(run: Run) -> None:
+def _keep_copy(run: Run[ClearParams]) -> None:
     if Copy.objects.filter(operation=run.operation).exists():
         return
     contents = gather(run.client, _remaining(run), Contents())
@@ -66,7 +75,7 @@ def _keep_copy(run: Run) -> None:
             )
 
 
-def _delete(run: Run) -> None:
+def _delete(run: Run[ClearParams]) -> None:
     """Repeats until nothing chosen is left, which also frees the objects that a CRD's deletion waits for."""
     addon, copy = CATALOG[run.params["addon"]], Copy.objects.filter(operation=run.operation).first()
     copied = set(copy.content.open()["uids"] if copy else ())
@@ -77,7 +86,7 @@ def _delete(run: Run) -> None:
     if left := [str(item) for item in items if _lingers(run.client, addon, item)]:
         waiting = _("Waiting until gone: %(names)s.") % {"names": ", ".join(left[:_NAMES_SHOWN])}
         cause = _("Another program's finalizer may hold an object, or something writes it again.")
-        run.wait(waiting, limit=_GONE_WITHIN, failure=f"{waiting} {cause}")
+        run.wait(waiting, limit=_GONE_WITHIN, failure=join(waiting, cause))
     for name in run.params["items"]:
         run.log(_("Cleared %(item)s.") % {"item": name})
 

@@ -42,7 +42,7 @@ def gather(client: Client, items: list[Leftover], contents: Contents) -> Content
         if (live := find_live(client, item)) is None:
             continue
         if item.category is Category.NODE:
-            contents.add("objects", item.uid, _node_note(item, live))
+            contents.add("objects", item.uid, _node_comment(item, live))
         elif item.category is Category.CRD:
             contents.add("definitions", item.uid, portable(pick(live, "apiVersion", "kind", "metadata", "spec")))
         elif item.category is not Category.OBJECTS:
@@ -65,7 +65,7 @@ def kind_under(crd: Object) -> Kind:
     return kind
 
 
-def _node_note(item: Leftover, node: Object) -> str:
+def _node_comment(item: Leftover, node: Object) -> str:
     """A comment, since the node stays and cannot be created again."""
     patch = {
         "metadata": {"annotations": pick(dig(node, "metadata", "annotations", default={}), *item.details)},
@@ -85,7 +85,7 @@ _Dumper.add_implicit_resolver("!ambiguous", re.compile(r"^(?:[yYnN]|[-+]?\.?\d[\
 
 
 def portable(obj: Object) -> str:
-    """One document, without what tied the object to its first life. An owner that is gone would have it collected."""
+    """One YAML document that can be created again. Owner references go, or the garbage collector would delete it."""
     metadata = pick(obj["metadata"], "name", "namespace", "labels", "annotations")
     document = pick(obj, "apiVersion", "kind") | obj | {"metadata": metadata}
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True, width=120)

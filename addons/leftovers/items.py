@@ -1,4 +1,4 @@
-"""One thing that an add-on left behind, and the choice among them."""
+"""The type of a leftover, and validating the user's choice among them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -71,7 +71,7 @@ def unconfirmed(item: Leftover) -> Finding:
 
 
 def choose(offered: list[Leftover], ids: Collection[str] | None, confirmed: Collection[str]) -> list[Leftover]:
-    """With no `ids`, all that needs no name or was confirmed. If that is nothing, it asks for the names."""
+    """With no `ids`, every item that needs no confirmation or has it. Raises Refused for a missing confirmation."""
     if ids is None:
         chosen = [item for item in offered if not item.needs_name or item.name in confirmed] or offered
     else:

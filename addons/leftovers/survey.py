@@ -1,4 +1,4 @@
-"""Reads from the cluster what `judge` needs."""
+"""Reads from the cluster the facts that `classify` needs."""
 
 from dataclasses import replace
 
@@ -18,6 +18,7 @@ from addons.leftovers.vendors import VENDORS
 from addons.releases.release import all_controllers, installation_of
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
+from console.core.messages import join
 from console.core.problems import explain
 from console.kube import kinds
 from console.kube.client import Client
@@ -67,11 +68,11 @@ def _with_traces(client: Client, addon: Addon, facts: Facts) -> Facts:
 def _definition(client: Client, crd: Object) -> Definition:
     unreadable = _("Its objects cannot be counted.")
     if (kind := served_kind(crd)) is None:
-        return Definition(crd, unreadable=" ".join([unreadable, _("None of its versions is served.")]))
+        return Definition(crd, unreadable=join(unreadable, _("None of its versions is served.")))
     try:
         return Definition(crd, list(client.list(kind, metadata_only=True)))
     except ApiError as error:
         # A missing permission, or a conversion webhook that went with the add-on, should not hide the rest.
         if error.status not in {403, 500}:
             raise
-        return Definition(crd, unreadable=f"{unreadable} {explain(error)}")
+        return Definition(crd, unreadable=join(unreadable, explain(error)))

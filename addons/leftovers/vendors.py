@@ -1,4 +1,4 @@
-"""What a cloud's own software holds in its clusters, although it looks like an add-on's."""
+"""Objects of a cloud vendor's own that look like an add-on's leftovers, and must stay."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -8,13 +8,13 @@ from uuid import UUID
 from django.urls import reverse
 
 from addons.catalog.definition import Settings
-from addons.lifecycle.adoption import ADOPT, RECOVER
-from addons.lifecycle.install import APPLY, desired_state_of
-from addons.lifecycle.uninstall import REMOVE, Removal, preview_removal, still_needed
+from addons.lifecycle.adoption import ADOPT, RECOVER, ReleaseParams
+from addons.lifecycle.install import APPLY, ApplyParams, desired_state_of, params_of
+from addons.lifecycle.uninstall import REMOVE, Removal, UninstallParams, preview_removal, still_needed
 from addons.models import Change
 from addons.planning.diffs import setting_changes
 from addons.planning.drift import Drift, find_drift
-from addons.planning.plan import Plan, Survey, mirrored_facts, postponed
+from addons.planning.plan import Plan, Planner, mirrored_facts, plan_without_objects
 from addons.releases import settings_checks
 from addons.releases.charts import find_chart
 from addons.releases.desired_state import DesiredState, resolve
@@ -28,9 +28,10 @@ from console.core.findings import Finding, Severity, has_error
 from console.core.messages import gettext as _
 from console.core.problems import Conflict, Missing, Refused, asking_cluster
 from console.kube.quantities import version_key
+from console.kube.releases import Revision
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.operations.procedures import Procedure
+from console.operations.procedures import Memo, Params, Procedure
 from console.web.api.etags import editing, revision_of
 
 
@@ -39,23 +40,23 @@ def desired_state_for(state: AddonState, version: str, changes: Mapping[str, Any
     return resolve(state.addon, state.current, version or state.default_version, changes)
 
 
-def plan_change(access: Access, state: AddonState, wanted: DesiredState) -> Plan:
+def plan_change(access: Access, state: AddonState, desired: DesiredState) -> Plan:
     access.require(Role.OPERATOR, state.cluster)
     with asking_cluster(), client_for(state.cluster) as client:
-        survey = Survey(client, helm_for(client), state, wanted)
-        if has_error(findings := survey.check_cluster()):
-            return postponed(state, wanted, findings)
-        supply = image_builds.request(state.cluster, state.addon.chart, wanted.version)
-        if supply.state == "failed":
-            return postponed(state, wanted, [*findings, Finding(code="no-supply", message=supply.message)])
-        if supply.state == "building":
+        planner = Planner(client, helm_for(client), state, desired)
+        if has_error(findings := planner.check_cluster()):
+            return plan_without_objects(state, desired, findings)
+        build = image_builds.request(state.cluster, state.addon.chart, desired.version)
+        if build.state == "failed":
+            return plan_without_objects(state, desired, [*findings, Finding(code="no-supply", message=build.message)])
+        if build.state == "building":
             reason = _("Its objects cannot be shown until the sandbox has built it. The change would wait for that.")
-            return postponed(state, wanted, findings, f"{reason} {supply.message}")
-        return survey.plan(find_chart(survey.helm, state.addon, wanted.version, supply.stand_in_chart), findings)
+            return plan_without_objects(state, desired, findings, f"{reason} {build.message}")
+        return planner.plan(find_chart(planner.helm, state.addon, desired.version, build.stand_in_chart), findings)
 
 
 def edit_revision(state: AddonState) -> str:
-    """It moves on when a change is asked for, so that a second editor need not wait for that to end to be told."""
+    """The ETag of an add-on. It changes as soon as a change is queued, so a second editor is refused at once."""
     operations = Operation.objects.filter(cluster=state.cluster, target=state.addon.target, kind=APPLY.kind)
     installed = state.installation
     return revision_of(
@@ -69,28 +70,28 @@ def apply_change(
     """Installs, reconfigures or upgrades. With no changes, it restores what was edited by hand."""
     access.require(Role.OPERATOR, state.cluster)
     _require_ours(state)
-    wanted, current = desired_state_for(state, version, changes), state.current
+    desired, current = desired_state_for(state, version, changes), state.current
     findings = settings_checks.check_settings(
-        wanted, mirrored_facts(state), installed_version=current.version if current else None
+        desired, mirrored_facts(state), installed_version=current.version if current else None
     )
     if has_error(findings):
         raise Refused(findings)
     if current is None:
         title = _("Install %(addon)s %(version)s")
-    elif wanted.version == current.version:
+    elif desired.version == current.version:
         title = _("Configure %(addon)s %(version)s")
-    elif version_key(wanted.version) > version_key(current.version):
+    elif version_key(desired.version) > version_key(current.version):
         title = _("Upgrade %(addon)s to %(version)s")
     else:
         title = _("Take %(addon)s back to %(version)s")
-    changed = setting_changes(current, wanted)
+    changed = setting_changes(current, desired)
     with editing(f"addon/{state.cluster.pk}/{state.addon.target}", revision, lambda: edit_revision(state)):
         return _start(
             access,
             state,
             APPLY,
-            title % {"addon": state.addon.title, "version": wanted.version},
-            {"version": version, "settings": dict(changes)},
+            title % {"addon": state.addon.title, "version": desired.version},
+            ApplyParams(addon=state.addon.name, version=version, settings=dict(changes)),
             secret=bool(changes.get("values")),
             before={change.name: _redacted(change.name, change.before) for change in changed},
             after={change.name: _redacted(change.name, change.after) for change in changed},
@@ -105,11 +106,11 @@ def earlier_state(state: AddonState, revision: int) -> DesiredState:
 
 
 def requested_state(state: AddonState, operation_id: UUID) -> DesiredState:
-    """What a change that failed or was cancelled would come to now."""
+    """The state that a failed or cancelled change asked for, laid over the present settings."""
     changes = Operation.objects.filter(cluster=state.cluster, target=state.addon.target, kind=APPLY.kind)
     if (operation := changes.filter(pk=operation_id, retryable=True).first()) is None:
         raise Missing(_("This request was not kept, so it cannot be tried again. Make the change afresh."))
-    return desired_state_of(state, operation.params.open())
+    return desired_state_of(state, params_of(operation))
 
 
 def roll_back(access: Access, state: AddonState, revision: int) -> Operation:
@@ -129,23 +130,23 @@ def adopt(access: Access, state: AddonState) -> Operation:
     _require_ours(state)
     if not state.adoptable or state.revision is None:
         raise Conflict(_("There is no finished Helm release of it here that the console does not already look after."))
-    which = {"release": state.revision.release, "namespace": state.revision.namespace}
-    return _start(access, state, ADOPT, _("Adopt %(addon)s") % {"addon": state.addon.title}, which, after=which)
+    return _start_on_release(access, state, ADOPT, _("Adopt %(addon)s") % {"addon": state.addon.title}, state.revision)
 
 
 def recover(access: Access, state: AddonState) -> Operation:
     access.require(Role.OPERATOR, state.cluster)
     if not state.stuck or state.revision is None:
         raise Conflict(_("Its release is not stuck."))
-    which = {"release": state.revision.release, "namespace": state.revision.namespace}
-    return _start(access, state, RECOVER, _("Recover %(addon)s") % {"addon": state.addon.title}, which, after=which)
+    return _start_on_release(
+        access, state, RECOVER, _("Recover %(addon)s") % {"addon": state.addon.title}, state.revision
+    )
 
 
 def plan_removal(access: Access, state: AddonState) -> Removal:
     with _reading_release(access, state) as release:
         removal = preview_removal(release)
     held = [workload for workload in removal.workloads if workload.held]
-    if held and state.status in {"degraded", "failed"} and not any(row.summary["ready"] for row in state.components):
+    if held and state.status in {"degraded", "failed"} and not any(item.ready for item in state.summaries):
         message = _("Its operator is not running, and %(name)s cannot be deleted without it.") % {"name": held[0]}
         fix = (
             _("Apply its settings again to bring it back, then uninstall.")
@@ -169,10 +170,11 @@ def uninstall(access: Access, state: AddonState, removal: Removal, deleting: Col
         state,
         REMOVE,
         _("Uninstall %(addon)s") % {"addon": state.addon.title},
-        {
-            "workloads": [workload.uid for workload in removal.workloads],
-            "companions": [item.uid for item in removal.companions],
-        },
+        UninstallParams(
+            addon=state.addon.name,
+            workloads=[workload.uid for workload in removal.workloads],
+            companions=[item.uid for item in removal.companions],
+        ),
         link=reverse("addons", args=[state.cluster.name]),
         before={"version": state.version, "workloads": list(map(str, removal.workloads + removal.companions))},
     )
@@ -208,11 +210,19 @@ def _reading_release(access: Access, state: AddonState) -> Iterator[Release]:
         yield Release.of(client, helm_for(client), state.addon, state.installation)
 
 
+def _start_on_release(
+    access: Access, state: AddonState, procedure: Procedure[ReleaseParams, Memo], title: str, revision: Revision
+) -> Operation:
+    params = ReleaseParams(addon=state.addon.name, release=revision.release, namespace=revision.namespace)
+    return _start(
+        access, state, procedure, title, params, after={"release": revision.release, "namespace": revision.namespace}
+    )
+
+
 def _start(
-    access: Access, state: AddonState, procedure: Procedure, title: str, params: dict[str, Any], **more: Any
+    access: Access, state: AddonState, procedure: Procedure[Params, Memo], title: str, params: Params, **more: Any
 ) -> Operation:
     more.setdefault("link", state.get_absolute_url())
-    params = {"addon": state.addon.name, **params}
     return start(
         access,
         procedure,

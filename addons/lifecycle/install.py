@@ -1,31 +1,34 @@
-"""The steps that install, reconfigure, upgrade or roll back an add-on, and the one that takes it back."""
+"""The steps that install, reconfigure, upgrade or roll back an add-on, and the step that undoes a failure."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import TypedDict
 
 from django.db import transaction
 from django.urls import reverse
 
 from addons.catalog import CATALOG
-from addons.lifecycle.readiness import await_ready, watching_hooks
-from addons.lifecycle.records import note_rollback, record, store
+from addons.catalog.definition import Settings
+from addons.lifecycle.readiness import ReadinessMemo, await_ready, watching_hooks
+from addons.lifecycle.records import record, record_rollback, store
+from addons.models import Origin
 from addons.planning.drift import find_drift
-from addons.planning.plan import Survey, explain_helm
-from addons.planning.pull_secrets import bring_pull_secrets
+from addons.planning.plan import Planner, explain_helm
+from addons.planning.pull_secrets import copy_pull_secrets
 from addons.releases import preserved_config
 from addons.releases.charts import FoundChart, find_chart
 from addons.releases.crds import apply_crds, delete_owned_crds
 from addons.releases.desired_state import DesiredState, resolve
+from addons.releases.preserved_config import PreservedConfigMemo
 from addons.releases.release import Release, helm_for
-from addons.releases.status import APPLY_KIND, AddonState, components_of
+from addons.releases.status import APPLY_KIND, AddonState, FirstInstallMemo, components_of
 from console.clusters import image_builds
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity, has_error
 from console.core.messages import gettext as _
-from console.core.messages import gettext_lazy
+from console.core.messages import gettext_lazy, join
 from console.kube import kinds
 from console.kube.errors import HelmError
 from console.kube.objects import holds
@@ -39,61 +42,88 @@ AFTER_INSTALL: dict[str, Callable[[Run], None]] = {}
 """What another feature does at the end of an add-on's first install, by the add-on's name."""
 
 
-def _survey(run: Run) -> Survey:
+class ApplyParams(TypedDict):
+    addon: str
+    version: str
+    """Empty for the installed one, or else the default."""
+    settings: Settings
+    """Only those to change."""
+
+
+class ApplyMemo(FirstInstallMemo, PreservedConfigMemo, ReadinessMemo, total=False):
+    origin: str
+    stand_in: bool
+    crds: list[str]
+    new_crds: list[str]
+    before: int
+    """The release's last revision before Helm ran."""
+    last_good: int
+    rolled_back: bool
+
+
+ApplyRun = Run[ApplyParams, ApplyMemo]
+
+
+def params_of(operation: Operation) -> ApplyParams:
+    stored = operation.params.open()
+    return ApplyParams(addon=stored["addon"], version=stored["version"], settings=stored["settings"])
+
+
+def _planner(run: ApplyRun) -> Planner:
     """Worked out when the operation's turn comes, so that it builds on changes that were queued before it."""
     state = AddonState(CATALOG[run.params["addon"]], run.cluster)
-    return Survey(run.client, run.helm, state, desired_state_of(state, run.params))
+    return Planner(run.client, run.helm, state, desired_state_of(state, run.params))
 
 
-def desired_state_of(state: AddonState, params: dict[str, Any]) -> DesiredState:
-    """What an operation's parameters come to, on top of the settings in force."""
+def desired_state_of(state: AddonState, params: ApplyParams) -> DesiredState:
+    """The state that an operation asks for: its parameters laid over the present settings."""
     return resolve(state.addon, state.current, params["version"] or state.default_version, params["settings"])
 
 
-def _chart(run: Run, wanted: DesiredState, *, with_crds: bool = True) -> FoundChart:
+def _chart(run: ApplyRun, desired: DesiredState, *, with_crds: bool = True) -> FoundChart:
     """Found again in each step, since another worker may have taken over on a machine that has not fetched it."""
-    stand_in = image_builds.request(run.cluster, wanted.addon.chart, wanted.version).stand_in_chart
+    stand_in = image_builds.request(run.cluster, desired.addon.chart, desired.version).stand_in_chart
     settled = run.memo.get("stand_in", False)
-    return find_chart(run.helm, wanted.addon, wanted.version, stand_in, skip_source=settled, with_crds=with_crds)
+    return find_chart(run.helm, desired.addon, desired.version, stand_in, skip_source=settled, with_crds=with_crds)
 
 
-def heed(run: Run, findings: list[Finding]) -> None:
+def report_findings(run: Run, findings: list[Finding]) -> None:
     """Logs warnings, and fails on errors."""
-    told = {
-        severity: [" ".join(filter(None, [f.object, f.message, f.fix])) for f in findings if f.severity is severity]
+    texts = {
+        severity: [join(f.object, f.message, f.fix) for f in findings if f.severity is severity]
         for severity in Severity
     }
-    for warning in told[Severity.WARNING]:
+    for warning in texts[Severity.WARNING]:
         run.log(warning)
-    if told[Severity.ERROR]:
-        raise StepFailed(" ".join(told[Severity.ERROR][:5]))
+    if texts[Severity.ERROR]:
+        raise StepFailed(join(*texts[Severity.ERROR][:5]))
 
 
-def _check_cluster(run: Run) -> None:
-    heed(run, _survey(run).check_cluster())
+def _check_cluster(run: ApplyRun) -> None:
+    report_findings(run, _planner(run).check_cluster())
 
 
-def _check_chart_and_apply_crds(run: Run) -> None:
-    survey = _survey(run)
-    supply = image_builds.request(run.cluster, survey.wanted.addon.chart, survey.wanted.version)
-    if supply.state == "failed":
-        raise StepFailed(supply.message)
-    if supply.state == "building":
-        run.wait(supply.message, limit=timedelta(hours=1))
-    chart = _chart(run, survey.wanted)
-    if chart.path == supply.stand_in_chart:
+def _check_chart_and_apply_crds(run: ApplyRun) -> None:
+    planner = _planner(run)
+    build = image_builds.request(run.cluster, planner.desired.addon.chart, planner.desired.version)
+    if build.state == "failed":
+        raise StepFailed(build.message)
+    if build.state == "building":
+        run.wait(build.message, limit=timedelta(hours=1))
+    chart = _chart(run, planner.desired)
+    if chart.path == build.stand_in_chart:
         run.log(
             _("The upstream chart could not be had, so the sandbox wrapped the real program in a chart of its own.")
         )
     run.say(_("Using %(file)s from %(source)s.") % {"file": chart.path.name, "source": chart.origin.label})
-    rendered = survey.check_chart(chart)
-    heed(run, rendered.findings)
-    pairs = survey.crds_to_apply(rendered)
+    rendered = planner.check_chart(chart)
+    report_findings(run, rendered.findings)
+    pairs = planner.crds_to_apply(rendered)
     crds = [crd for crd, _live in pairs]
     new = [*run.memo.get("new_crds", []), *(crd["metadata"]["name"] for crd, live in pairs if live is None)]
     names = [crd["metadata"]["name"] for crd in crds]
     run.remember(
-        {"origin": chart.origin, "stand_in": chart.path == supply.stand_in_chart, "crds": names, "new_crds": new}
+        {"origin": chart.origin, "stand_in": chart.path == build.stand_in_chart, "crds": names, "new_crds": new}
     )
     # First, since the new program may need their new fields from its first second.
     apply_crds(run.client, pairs)
@@ -102,24 +132,24 @@ def _check_chart_and_apply_crds(run: Run) -> None:
         run.log(_("CRDs kept, since the cluster's are newer: %(count)d.") % {"count": kept})
 
 
-def _run_helm(run: Run) -> None:
-    survey = _survey(run)
-    release, namespace = survey.release, survey.wanted.namespace
+def _run_helm(run: ApplyRun) -> None:
+    planner = _planner(run)
+    release, namespace = planner.release, planner.desired.namespace
     if not all(holds(run.client.find(kinds.CRD, "", name) or {}, "Established") for name in run.memo["crds"]):
         run.wait(_("Waiting for the cluster to accept the CRDs."), limit=timedelta(minutes=1))
     if "before" not in run.memo:
-        preserved_config.note(run, release.addon, namespace)
-        _note_starting_point(run, survey)
+        preserved_config.save(run, release.addon, namespace)
+        _remember_starting_point(run, planner)
     for revision in release.unlock(after=run.memo["before"]):
         run.log(_("Closed revision %(number)d, which was left unfinished.") % {"number": revision.number})
     mark = {OPERATION_LABEL: str(run.operation.pk)}
     if not any(item.status == "deployed" and mark.items() <= item.labels.items() for item in release.history()):
         release.detach(namespace)
-        bring_pull_secrets(release, survey.wanted)
-        rendering = survey.rendering(_chart(run, survey.wanted, with_crds=False))
+        copy_pull_secrets(release, planner.desired)
+        rendering = planner.rendering(_chart(run, planner.desired, with_crds=False))
         try:
             if not run.memo["first"]:
-                release.make_way(release.as_held(run.helm.render(rendering, survey.kubernetes)))
+                release.overwrite_conflicts(release.as_stored(run.helm.render(rendering, planner.kubernetes)))
             replace(run.helm, tick=watching_hooks(run, release.namespace)).release(rendering, mark)
         except HelmError as error:
             raise StepFailed(explain_helm(error)) from error
@@ -127,10 +157,10 @@ def _run_helm(run: Run) -> None:
     preserved_config.restore(run, release.addon, namespace)
 
 
-def _note_starting_point(run: Run, survey: Survey) -> None:
-    release = survey.release
-    point = {
-        "first": survey.installation is None,
+def _remember_starting_point(run: ApplyRun, planner: Planner) -> None:
+    release = planner.release
+    point: ApplyMemo = {
+        "first": planner.installation is None,
         "before": max((revision.number for revision in release.history()), default=0),
         "last_good": release.last_good(),
         "old_pods": [pod["metadata"]["uid"] for pod in release.pods(release.controllers())],
@@ -141,25 +171,25 @@ def _note_starting_point(run: Run, survey: Survey) -> None:
     with transaction.atomic():
         run.remember(point)
         # Recorded before Helm runs, so that whatever it leaves behind is known to be the console's.
-        if survey.installation is None:
-            store(run, release, survey.wanted, run.memo["origin"], [])
+        if planner.installation is None:
+            store(run, release, planner.desired, Origin(run.memo["origin"]), [])
 
 
-def _await_ready(run: Run) -> None:
-    survey = _survey(run)
-    release, wanted = survey.release, survey.wanted
+def _await_ready(run: ApplyRun) -> None:
+    planner = _planner(run)
+    release, desired = planner.release, planner.desired
     controllers = release.controllers()
     await_ready(run, release, controllers)
-    record(run, release, wanted, run.memo["origin"], controllers)
+    record(run, release, desired, Origin(run.memo["origin"]), controllers)
     done = _("%(addon)s %(version)s is installed.") if run.memo["first"] else _("%(addon)s %(version)s is ready again.")
-    run.say(done % {"addon": wanted.addon.title, "version": wanted.version})
-    shown = components_of(wanted.addon, run.cluster).exclude(status="NotReady")
+    run.say(done % {"addon": desired.addon.title, "version": desired.version})
+    shown = components_of(desired.addon, run.cluster).exclude(status="NotReady")
     wait_for_mirror(lambda: shown.count() >= len(controllers))
-    if run.memo["first"] and (after_install := AFTER_INSTALL.get(wanted.addon.name)):
+    if run.memo["first"] and (after_install := AFTER_INSTALL.get(desired.addon.name)):
         after_install(run)
 
 
-def _undo(run: Run) -> None:
+def _undo(run: ApplyRun) -> None:
     """CRDs stay as they are now, except those of the chart's templates that a first install brought."""
     state = AddonState(CATALOG[run.params["addon"]], run.cluster)
     if "before" not in run.memo or state.installation is None:
@@ -180,7 +210,7 @@ def _undo(run: Run) -> None:
         if "rolled_back" not in run.memo:
             failed_pods = [pod["metadata"]["uid"] for pod in release.pods(release.controllers())]
             release.roll_back(run.memo["last_good"])
-            note_rollback(run, release, run.memo["last_good"])
+            record_rollback(run, release, run.memo["last_good"])
             run.remember({"rolled_back": True, "old_pods": failed_pods})
         preserved_config.restore(run, release.addon, state.installation.namespace)
         await_ready(run, release, release.controllers())
@@ -188,22 +218,22 @@ def _undo(run: Run) -> None:
         wait_for_mirror(lambda: not components_of(state.addon, run.cluster).filter(status="NotReady"))
 
 
-def _release_has_changed(cluster: Cluster, params: dict[str, Any]) -> bool:
-    """By Helm or kubectl. A retry would overwrite manual edits, which only a plan shows."""
+def _release_has_changed(cluster: Cluster, params: ApplyParams) -> bool:
+    """Whether Helm or kubectl has changed it. A retry would overwrite manual edits without showing a plan."""
     state = AddonState(CATALOG[params["addon"]], cluster)
     with client_for(cluster) as client:
-        survey = Survey(client, helm_for(client), state, desired_state_of(state, params))
-        if has_error(survey.check_cluster()):
+        planner = Planner(client, helm_for(client), state, desired_state_of(state, params))
+        if has_error(planner.check_cluster()):
             return True
-        return state.installation is not None and (not survey.release.history() or bool(find_drift(survey.release)))
+        return state.installation is not None and (not planner.release.history() or bool(find_drift(planner.release)))
 
 
 def _plan_url(operation: Operation) -> str:
-    page = reverse("addon-configure", args=[operation.cluster_name, operation.params.open()["addon"]])
+    page = reverse("addon-configure", args=[operation.cluster_name, params_of(operation)["addon"]])
     return f"{page}?operation={operation.pk}&review=1"
 
 
-APPLY = Procedure(
+APPLY = Procedure[ApplyParams, ApplyMemo](
     APPLY_KIND,
     steps=(
         Step("check", gettext_lazy("Check the cluster"), _check_cluster),

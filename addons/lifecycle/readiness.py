@@ -1,16 +1,18 @@
-"""Whether a release's pods have come up, and whether waiting for them has any point."""
+"""Waiting for a release's pods to be ready, and failing early for one that will never start."""
 
 import time
 from collections.abc import Callable
 from datetime import timedelta
+from typing import TypedDict
 
 from addons.releases.release import Release
 from console.core.messages import gettext as _
+from console.core.messages import join
 from console.kube import kinds, pods
 from console.kube.objects import Object, condition, dig, rollout
 from console.mirror.pod_findings import trouble_finding
 from console.mirror.queries import rows
-from console.operations.run import Run, StepFailed
+from console.operations.run import Empty, Run, StepFailed
 
 READY_WITHIN = timedelta(minutes=5)
 _PER_NODE = timedelta(seconds=20)
@@ -20,7 +22,13 @@ _HOPELESS_IMAGE = {"ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 _CRASHES_ALLOWED = 2
 
 
-def await_ready(run: Run, release: Release, controllers: list[Object]) -> None:
+class ReadinessMemo(TypedDict, total=False):
+    old_pods: list[str]
+    """The UIDs of the pods from before the change. `old_jobs` has those of the Jobs."""
+    old_jobs: list[str]
+
+
+def await_ready(run: Run[Empty, ReadinessMemo], release: Release, controllers: list[Object]) -> None:
     """Returns only when they are ready. A node that is down does not hold a DaemonSet back."""
     nodes = rows(run.cluster, kinds.NODE.name)
     down = nodes.filter(status__startswith="NotReady").count()
@@ -50,21 +58,21 @@ def _fail_if_hopeless(run: Run, candidates: list[Object]) -> str:
         finding = trouble_finding(pod["metadata"]["name"], trouble)
         restarts = max((item.get("restartCount", 0) for item in pods.container_statuses(pod)), default=0)
         if trouble.reason in _HOPELESS_IMAGE or restarts > _CRASHES_ALLOWED:
-            _log_last_words(run, pod, restarts)
-            raise StepFailed(f"{finding.message} {finding.object}: {finding.evidence}")
-        lesser = f"{finding.message} {finding.evidence}"
+            _log_pod_output(run, pod, restarts)
+            raise StepFailed(join(finding.message, f"{finding.object}: {finding.evidence}"))
+        lesser = join(finding.message, finding.evidence)
     return lesser
 
 
-def _log_last_words(run: Run, pod: Object, restarts: int) -> None:
+def _log_pod_output(run: Run, pod: Object, restarts: int) -> None:
     """Undoing the change deletes the pod, and its log with it."""
     if restarts:
         for line in run.client.log_tail(pod["metadata"]["namespace"], pod["metadata"]["name"], lines=15):
             run.log(f"{pod['metadata']['name']}: {line}")
 
 
-def watching_hooks(run: Run, namespace: str) -> Callable[[], None]:
-    """Helm's `tick`. Helm would wait out its whole time-out for a hook whose image cannot be pulled."""
+def watching_hooks(run: Run[Empty, ReadinessMemo], namespace: str) -> Callable[[], None]:
+    """A `tick` for Helm that fails early. Helm would wait out its time-out for a hook whose image is missing."""
     looked_at = time.monotonic()
 
     def tick() -> None:

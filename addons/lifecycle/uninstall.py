@@ -1,25 +1,26 @@
 """Removing an add-on in the safe order: what depends on it goes first, while it can still clean up."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from django.db import transaction
 from django.utils.translation import gettext_lazy, ngettext
 
 from addons.catalog import CATALOG
-from addons.catalog.definition import Addon
-from addons.lifecycle.install import heed
+from addons.catalog.definition import Addon, WindDownMemo
+from addons.lifecycle.install import report_findings
 from addons.releases.crds import delete_owned_crds, owned_crds
 from addons.releases.node_traces import clean_node, node_traces
 from addons.releases.release import Release, installation_of, title_of
 from addons.releases.status import UNINSTALL_KIND, AddonState
 from console.core.findings import Finding
 from console.core.messages import gettext as _
+from console.core.messages import join
 from console.kube import kinds
 from console.kube.client import Client
-from console.kube.objects import controller_uid, pick
+from console.kube.objects import Object, controller_uid, pick
 from console.mirror.queries import wait_for_mirror
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Empty, Run, StepFailed
@@ -48,6 +49,24 @@ class HookMemo(TypedDict, total=False):
     log_wait_began: str
 
 
+class UninstallParams(TypedDict):
+    addon: str
+    workloads: list[str]
+    """The UIDs of those that the user agreed to delete. `companions` has those of their ConfigMaps and Services."""
+    companions: NotRequired[list[str]]
+
+
+class UninstallMemo(HookMemo, WindDownMemo, total=False):
+    companions: list[Object]
+    """Each is a `Workload`, as `asdict` gives it."""
+    user_data: dict[str, dict[str, str]]
+    slow: list[Object]
+    """The release's objects that outlast Helm's run."""
+
+
+UninstallRun = Run[UninstallParams, UninstallMemo]
+
+
 @dataclass(frozen=True)
 class UninstallHooks:
     """What the feature that runs an add-on's workloads does when an uninstall deletes them."""
@@ -63,7 +82,7 @@ UNINSTALL_HOOKS: dict[str, UninstallHooks] = {}
 
 @dataclass(frozen=True)
 class Removal:
-    """What an uninstall would take, and who would notice."""
+    """The preview of an uninstall: what would be deleted, and what depends on the add-on."""
 
     workloads: list[Workload]
     companions: list[Workload]
@@ -113,10 +132,10 @@ def still_needed(addon: Addon, workloads: list[Workload]) -> str:
     return message % {"count": len(workloads), "addon": addon.title, "names": shown}
 
 
-def _clear_dependents(run: Run) -> None:
+def _clear_dependents(run: UninstallRun) -> None:
     """Deletes only what the user agreed to; a workload that has appeared since stops the uninstall."""
     addon, agreed = CATALOG[run.params["addon"]], set(run.params["workloads"])
-    heed(run, addon.dependents(run.client))
+    report_findings(run, addon.dependents(run.client))
     present = workloads_of(run.client, addon)
     if unexpected := [workload for workload in present if not workload.owned and workload.uid not in agreed]:
         raise StepFailed(still_needed(addon, unexpected))
@@ -133,22 +152,23 @@ def _clear_dependents(run: Run) -> None:
         if workload.kind == present[0].kind and (workload.uid in agreed or workload.owned):
             run.client.delete(workload.kind, workload.namespace, workload.name, uid=workload.uid)
     if present:
-        failure = " ".join(
-            [still_needed(addon, present), _("If its operator is not running, apply its settings again first.")]
+        failure = join(
+            still_needed(addon, present), _("If its operator is not running, apply its settings again first.")
         )
         run.wait(still_needed(addon, present), limit=_GONE_WITHIN, failure=failure)
-    for item in (Workload(**noted | {"kind": kinds.Kind(**noted["kind"])}) for noted in run.memo["companions"]):
+    for saved in run.memo["companions"]:
+        item = replace(Workload(**saved), kind=kinds.Kind(**saved["kind"]))
         if run.client.delete(item.kind, item.namespace, item.name, uid=item.uid):
             run.log(_("%(name)s: deleted.") % {"name": item})
 
 
-def _release(run: Run) -> tuple[Release, str] | None:
+def _release(run: UninstallRun) -> tuple[Release, str] | None:
     addon = CATALOG[run.params["addon"]]
     installation = installation_of(addon, run.cluster)
     return (Release.of(run.client, run.helm, addon, installation), installation.namespace) if installation else None
 
 
-def _wind_down(run: Run) -> None:
+def _wind_down(run: UninstallRun) -> None:
     if found := _release(run):
         release, namespace = found
         if "user_data" not in run.memo:
@@ -159,7 +179,7 @@ def _wind_down(run: Run) -> None:
         release.addon.wind_down(run, namespace)
 
 
-def _remove_release(run: Run) -> None:
+def _remove_release(run: UninstallRun) -> None:
     if found := _release(run):
         release = found[0]
         if "slow" not in run.memo:
@@ -170,7 +190,7 @@ def _remove_release(run: Run) -> None:
         run.helm.uninstall(release.name, release.namespace)
 
 
-def _await_gone(run: Run) -> None:
+def _await_gone(run: UninstallRun) -> None:
     addon = CATALOG[run.params["addon"]]
     if found := _release(run):
         lingering = [title_of(obj) for obj in run.memo["slow"] if found[0].live(obj)]
@@ -189,12 +209,12 @@ def _await_gone(run: Run) -> None:
             installation.delete()
 
 
-def _restore(run: Run) -> None:
+def _restore(run: UninstallRun) -> None:
     if (found := _release(run)) and "user_data" in run.memo and "slow" not in run.memo:
         found[0].hold_user_data(found[1], run.memo["user_data"])
 
 
-REMOVE = Procedure(
+REMOVE = Procedure[UninstallParams, UninstallMemo](
     UNINSTALL_KIND,
     steps=(
         Step("dependents", gettext_lazy("See that nothing needs it any more"), _clear_dependents),

@@ -13,6 +13,7 @@ from console.kube.objects import Object
 from console.kube.pods import tolerates
 from console.kube.quantities import parse_quantity
 from console.mirror.queries import rows
+from console.mirror.summaries import NodeSummary, PodSummary
 
 
 @dataclass
@@ -26,19 +27,15 @@ class Capacity:
 
 def capacity_for(state: AddonState) -> list[Capacity]:
     """The add-on's own pods count as free, since the change replaces them."""
-    nodes = {
-        node.name: Capacity(
-            node.labels,
-            node.summary["taints"],
-            {name: float(parse_quantity(node.summary[name])) for name in ("cpu", "memory")},
-        )
-        for node in rows(state.cluster, kinds.NODE.name).filter(status="Ready")
-    }
+    nodes = {}
+    for row in rows(state.cluster, kinds.NODE.name).filter(status="Ready"):
+        summary = NodeSummary.of(row)
+        allocatable = {"cpu": float(parse_quantity(summary.cpu)), "memory": float(parse_quantity(summary.memory))}
+        nodes[row.name] = Capacity(row.labels, summary.taints, allocatable)
     others = rows(state.cluster, kinds.POD.name).exclude(pk__in=[pod.pk for pod in state.pods])
-    for pod in others.values_list("summary", flat=True).iterator():
-        if pod.get("node") in nodes and pod["phase"] not in {"Succeeded", "Failed"}:
-            room = nodes[pod["node"]]
-            room.free = {name: amount - pod["requests"][name] for name, amount in room.free.items()}
+    for pod in map(PodSummary.read, others.values_list("summary", flat=True).iterator()):
+        if (node := nodes.get(pod.node)) and pod.phase not in {"Succeeded", "Failed"}:
+            node.free = {name: amount - pod.requests[name] for name, amount in node.free.items()}
     return list(nodes.values())
 
 
@@ -51,15 +48,15 @@ def check_capacity(objects: list[Object], nodes: list[Capacity]) -> Iterator[Fin
         if obj["kind"] != kinds.DEPLOYMENT.name:
             continue
         spec, replicas = mapping_at(obj, "spec", "template", "spec"), number_at(obj, "spec", "replicas")
-        wanted = 1 if replicas is None else replicas
-        asked, allowed = pods.requests(spec), [node for node in nodes if _admits(node, spec)]
-        for placed in range(wanted):
-            fitting = [node for node in allowed if all(node.free[name] >= asked[name] for name in asked)]
+        desired = 1 if replicas is None else replicas
+        requests, allowed = pods.requests(spec), [node for node in nodes if _admits(node, spec)]
+        for placed in range(desired):
+            fitting = [node for node in allowed if all(node.free[name] >= requests[name] for name in requests)]
             if not fitting:
-                yield _no_room(obj, placed, wanted, asked, any_node=bool(allowed))
+                yield _does_not_fit(obj, placed, desired, requests, any_node=bool(allowed))
                 break
-            roomiest = max(fitting, key=lambda node: node.free["cpu"])
-            roomiest.free = {name: roomiest.free[name] - asked[name] for name in asked}
+            emptiest = max(fitting, key=lambda node: node.free["cpu"])
+            emptiest.free = {name: emptiest.free[name] - requests[name] for name in requests}
 
 
 def _admits(node: Capacity, spec: Object) -> bool:
@@ -70,12 +67,12 @@ def _admits(node: Capacity, spec: Object) -> bool:
     )
 
 
-def _no_room(obj: Object, placed: int, wanted: int, asked: dict[str, float], *, any_node: bool) -> Finding:
+def _does_not_fit(obj: Object, placed: int, desired: int, requests: dict[str, float], *, any_node: bool) -> Finding:
     if any_node:
         message = _(
             "There is room for %(placed)d of its %(wanted)d pods, which ask for %(cpu)g CPU and %(memory)dMi each."
         )
-        message %= {"placed": placed, "wanted": wanted, "cpu": asked["cpu"], "memory": asked["memory"] / 2**20}
+        message %= {"placed": placed, "wanted": desired, "cpu": requests["cpu"], "memory": requests["memory"] / 2**20}
         fix = _("Lower its requests or replicas, or add a node.")
     else:
         message, fix = (

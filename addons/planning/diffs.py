@@ -1,4 +1,4 @@
-"""What a change does to settings and objects, as people read it: with secrets masked."""
+"""Diffs of settings and of objects, with secrets masked."""
 
 import difflib
 import json

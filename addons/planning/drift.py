@@ -50,7 +50,7 @@ def _drift(release: Release, obj: Object) -> Drift | None:
 
 
 def _restored(client: Client, kind: Kind, obj: Object) -> Object:
-    """As `Release.make_way` and Helm would leave it."""
+    """The object as `Release.overwrite_conflicts` and Helm would leave it."""
     try:
         return client.apply(kind, obj, dry_run=True)
     except ApiError as error:

@@ -1,4 +1,4 @@
-"""The checks that hold a chart's rendered objects against the cluster."""
+"""Checks a chart's rendered objects against the cluster: permissions, unknown kinds, owners and validity."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +16,14 @@ from console.kube.releases import owner_of
 
 
 def check_permissions(client: Client, objects: list[Object]) -> Iterator[Finding]:
-    wanted = permissions(kinds.SECRET, "list", "create", "update")
+    required = permissions(kinds.SECRET, "list", "create", "update")
     for kind in set(filter(None, map(client.kind_of, objects))):
-        wanted |= permissions(kind, "get", "create", "patch", "delete")
+        required |= permissions(kind, "get", "create", "patch", "delete")
         # Kubernetes lets nobody grant rights that they lack, without these two.
-        wanted |= (
+        required |= (
             permissions(kind, "bind", "escalate") if kind.name in {kinds.ROLE.name, kinds.CLUSTER_ROLE.name} else set()
         )
-    if lacking := missing(client, wanted):
+    if lacking := missing(client, required):
         message = _("The console's credential lacks: %(names)s.") % {"names": ", ".join(map(str, lacking))}
         yield Finding(code="permissions-missing", message=message)
 
@@ -35,7 +35,7 @@ def check_objects(release: Release, before: list[Object], after: list[Object]) -
     # What the release already has is its own, even where a program has since stripped Helm's marks from it.
     with ThreadPoolExecutor(8) as pool:
         present = pool.map(release.live, [obj for obj in after if identity(obj) not in held])
-        yield from (_in_the_way(obj) for obj in present if obj and (_leaving(obj) or not release.owns(obj)))
+        yield from (_in_the_way(obj) for obj in present if obj and (_is_terminating(obj) or not release.owns(obj)))
         yield from filter(
             None, pool.map(partial(_invalid, release.client), [obj for obj in after if obj not in before])
         )
@@ -74,16 +74,16 @@ def _invalid(client: Client, obj: Object) -> Finding | None:
     return None
 
 
-def _leaving(obj: Object) -> bool:
+def _is_terminating(obj: Object) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
 def _in_the_way(obj: Object) -> Finding:
-    if obj["kind"] == kinds.NAMESPACE.name and not _leaving(obj):
+    if obj["kind"] == kinds.NAMESPACE.name and not _is_terminating(obj):
         message = _("The namespace %(name)s exists already, and uninstalling would delete it.") % obj["metadata"]
         fix = _("Choose a name that is not in use.")
         return Finding(code="owned-by-another", field="namespace", object=title_of(obj), message=message, fix=fix)
-    if _leaving(obj):
+    if _is_terminating(obj):
         message, fix = _("It is still being deleted."), _("Try again once it is gone.")
     elif owner := owner_of(obj):
         message = _("It belongs to the Helm release %(release)s.") % {"release": "/".join(owner)}

@@ -1,4 +1,4 @@
-"""Looking before a change: it reads the cluster, renders the chart, and changes nothing."""
+"""The plan of a change: it reads the cluster and renders the chart, and changes nothing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,6 +19,7 @@ from addons.releases.status import AddonState
 from console.accounts.roles import Role
 from console.core.findings import Finding, Severity, has_error
 from console.core.messages import gettext as _
+from console.core.messages import join
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import HelmError
@@ -56,7 +57,7 @@ class Rendered:
 
 
 def mirrored_facts(state: AddonState) -> settings_checks.Facts:
-    """Enough for a quick answer beside a field. An operation asks the cluster itself again."""
+    """Quick enough for validating a form. The operation checks again against the live cluster."""
     cluster = state.cluster
     return settings_checks.Facts(
         kubernetes=cluster.version,
@@ -71,22 +72,22 @@ def explain_helm(error: HelmError) -> str:
     """Helm's words, and for two well-known failures what they mean."""
     text = _("Helm failed: %(cause)s.") % {"cause": str(error).rstrip(".")}
     if "no matches for kind" in text and "monitoring.coreos.com" in text:
-        return " ".join(
-            [text, _("The Prometheus Operator is not installed: install it, or switch the Prometheus option off.")]
+        return join(
+            text, _("The Prometheus Operator is not installed: install it, or switch the Prometheus option off.")
         )
     if 'function "lookup" not defined' in text:
-        return " ".join([text, _("This Helm is too old for the chart: the console needs Helm 4.")])
+        return join(text, _("This Helm is too old for the chart: the console needs Helm 4."))
     return text
 
 
 @dataclass(frozen=True)
-class Survey:
-    """One change, looked at on the cluster itself."""
+class Planner:
+    """Checks one change against the live cluster, and works out its plan."""
 
     client: Client
     helm: Helm
     state: AddonState
-    wanted: DesiredState
+    desired: DesiredState
 
     @property
     def installation(self) -> Installation | None:
@@ -94,27 +95,27 @@ class Survey:
 
     @cached_property
     def release(self) -> Release:
-        addon = self.wanted.addon
+        addon = self.desired.addon
         if self.installation:
             return Release.of(self.client, self.helm, addon, self.installation)
-        return Release(self.client, self.helm, addon, addon.chart, addon.release_namespace or self.wanted.namespace)
+        return Release(self.client, self.helm, addon, addon.chart, addon.release_namespace or self.desired.namespace)
 
     @cached_property
     def kubernetes(self) -> str:
         return self.client.version()
 
     def rendering(self, chart: FoundChart) -> Rendering:
-        values, users = self.wanted.values(self.kubernetes), list(self.wanted.addon.user_data)
+        values, users = self.desired.values(self.kubernetes), list(self.desired.addon.user_data)
         return Rendering(self.release.name, self.release.namespace, chart.path, values, users)
 
     def crds_to_apply(self, rendered: Rendered) -> list[tuple[Object, Object | None]]:
         installed = self.installation.version if self.installation else None
-        return crds_to_apply(self.release, rendered.crds, self.wanted.version, installed)
+        return crds_to_apply(self.release, rendered.crds, self.desired.version, installed)
 
     def check_cluster(self) -> list[Finding]:
         """The checks that need no chart."""
         ours = self.release.owns if self.installation else lambda obj: False
-        others = [item["metadata"] for item in live_components(self.client, self.wanted.addon) if not ours(item)]
+        others = [item["metadata"] for item in live_components(self.client, self.desired.addon) if not ours(item)]
         mirrored = mirrored_facts(self.state)
         facts = settings_checks.Facts(
             kubernetes=self.kubernetes,
@@ -126,42 +127,42 @@ class Survey:
         installed = self.installation.version if self.installation else None
         findings = [
             *self._check_helm(),
-            *settings_checks.check_settings(self.wanted, facts, installed_version=installed),
+            *settings_checks.check_settings(self.desired, facts, installed_version=installed),
         ]
         if self.state.current:
-            findings += self.wanted.addon.guard(self.client, self.state.current.settings, self.wanted.settings)
+            findings += self.desired.addon.guard(self.client, self.state.current.settings, self.desired.settings)
         # Hints belong beside the form's fields, not in a plan.
         return [finding for finding in findings if finding.severity is not Severity.INFO]
 
     def check_chart(self, chart: FoundChart) -> Rendered:
         release, findings = (
             self.release,
-            list(settings_checks.check_raw_values(self.wanted, chart.content, self.kubernetes)),
+            list(settings_checks.check_raw_values(self.desired, chart.content, self.kubernetes)),
         )
         try:
             everything = self.helm.render(self.rendering(chart), self.kubernetes)
         except HelmError as error:
-            where = "values" if self.wanted.settings["values"] else ""
+            where = "values" if self.desired.settings["values"] else ""
             return Rendered(
                 [*findings, Finding(code="render-failed", field=where, message=explain_helm(error))], [], []
             )
-        objects = release.as_held(everything)
-        templated = release.placed([obj for obj in everything if obj["kind"] == kinds.CRD.name])
-        crds = [*chart.content.crds, *map(release.marked, templated)]
+        objects = release.as_stored(everything)
+        templated = release.with_namespaces([obj for obj in everything if obj["kind"] == kinds.CRD.name])
+        crds = [*chart.content.crds, *map(release.with_helm_metadata, templated)]
         findings += settings_checks.check_resources(objects)
         if not has_error(findings):
             findings += check_capacity(objects, capacity_for(self.state))
             findings += list(check_permissions(self.client, objects + crds)) or [
                 *check_objects(release, release.objects if self.installation else [], objects + templated),
-                *check_pull_secrets(release, self.wanted),
+                *check_pull_secrets(release, self.desired),
             ]
         return Rendered(findings, objects, crds)
 
     def plan(self, chart: FoundChart, findings: list[Finding]) -> Plan:
-        settings, rendered = diffs.setting_changes(self.state.current, self.wanted), self.check_chart(chart)
+        settings, rendered = diffs.setting_changes(self.state.current, self.desired), self.check_chart(chart)
         findings = findings + rendered.findings
         if not rendered.objects:
-            return Plan(self.wanted.version, findings, settings)
+            return Plan(self.desired.version, findings, settings)
         changes = diffs.object_changes(self.release.objects if self.installation else [], rendered.objects)
         changes += [
             diffs.ObjectChange("change" if live else "create", title_of(crd), [])
@@ -169,7 +170,7 @@ class Survey:
             if live is None or live["spec"]["versions"] != crd["spec"]["versions"]
         ]
         drift = find_drift(self.release) if self.installation else []
-        return Plan(self.wanted.version, findings, settings, changes, drift, str(chart.origin.label))
+        return Plan(self.desired.version, findings, settings, changes, drift, str(chart.origin.label))
 
     def _check_helm(self) -> Iterator[Finding]:
         if version_key(version := self.helm.version()) < version_key("4"):
@@ -185,7 +186,7 @@ class Survey:
             yield Finding(code="installed-elsewhere", message=message, fix=_("Adopt it, or remove it first."))
 
 
-def postponed(state: AddonState, wanted: DesiredState, findings: list[Finding], reason: str = "") -> Plan:
+def plan_without_objects(state: AddonState, desired: DesiredState, findings: list[Finding], reason: str = "") -> Plan:
     """A plan without its objects, for when the chart is not at hand or there is no point in rendering it."""
     note = [Finding(code="no-preview", severity=Severity.INFO, message=reason)] if reason else []
-    return Plan(wanted.version, findings + note, diffs.setting_changes(state.current, wanted))
+    return Plan(desired.version, findings + note, diffs.setting_changes(state.current, desired))

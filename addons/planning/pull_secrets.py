@@ -10,22 +10,22 @@ from console.kube import kinds
 from console.kube.objects import pick
 
 
-def check_pull_secrets(release: Release, wanted: DesiredState) -> Iterator[Finding]:
+def check_pull_secrets(release: Release, desired: DesiredState) -> Iterator[Finding]:
     """Only a warning, since the nodes may have credentials of their own."""
-    source = wanted.addon.release_namespace or wanted.namespace
-    for name in wanted.settings["pull_secrets"]:
-        if not any(release.client.find(kinds.SECRET, namespace, name) for namespace in {source, wanted.namespace}):
+    source = desired.addon.release_namespace or desired.namespace
+    for name in desired.settings["pull_secrets"]:
+        if not any(release.client.find(kinds.SECRET, namespace, name) for namespace in {source, desired.namespace}):
             message = _("There is no Secret called “%(name)s” in %(namespace)s.") % {"name": name, "namespace": source}
             yield Finding(code="secret-missing", severity=Severity.WARNING, field="pull_secrets", message=message)
 
 
-def bring_pull_secrets(release: Release, wanted: DesiredState) -> None:
-    client, source = release.client, wanted.addon.release_namespace
-    if source in {"", wanted.namespace}:
+def copy_pull_secrets(release: Release, desired: DesiredState) -> None:
+    client, source = release.client, desired.addon.release_namespace
+    if source in {"", desired.namespace}:
         return
-    for secret in filter(None, (client.find(kinds.SECRET, source, name) for name in wanted.settings["pull_secrets"])):
-        if client.find(kinds.NAMESPACE, "", wanted.namespace) is None:
-            namespace = {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": wanted.namespace}}
-            client.create(kinds.NAMESPACE, release.marked(namespace))
-        metadata = {"name": secret["metadata"]["name"], "namespace": wanted.namespace}
+    for secret in filter(None, (client.find(kinds.SECRET, source, name) for name in desired.settings["pull_secrets"])):
+        if client.find(kinds.NAMESPACE, "", desired.namespace) is None:
+            namespace = {"apiVersion": "v1", "kind": kinds.NAMESPACE.name, "metadata": {"name": desired.namespace}}
+            client.create(kinds.NAMESPACE, release.with_helm_metadata(namespace))
+        metadata = {"name": secret["metadata"]["name"], "namespace": desired.namespace}
         client.apply(kinds.SECRET, {**pick(secret, "apiVersion", "kind", "type", "data"), "metadata": metadata})

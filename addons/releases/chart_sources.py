@@ -62,7 +62,7 @@ def describe_source(access: Access, addon: Addon) -> dict[str, Any]:
 
 
 def source_revision(addon: Addon) -> str:
-    """Of the password's sealed form, which changes with each new one and says nothing of it."""
+    """The ETag covers the encrypted password, which changes with each new one and reveals nothing."""
     source = ChartSource.objects.filter(addon=addon.name).first()
     return revision_of(source and [source.location, source.username, source.secret.token])
 

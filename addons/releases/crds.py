@@ -31,13 +31,13 @@ def supersedes(crd: Object, live: Object | None, version: str, *, upgrading: boo
 
 
 def is_in_place(crd: Object, live: Object | None) -> bool:
-    """Applying a large CRD takes the API server seconds. The version's note alone is not worth that."""
+    """Whether the live CRD matches already. Applying a large one takes seconds, too long for an annotation alone."""
     marks = pick(crd["metadata"], "labels", "annotations")
     marks["annotations"] = {
         key: value for key, value in (marks.get("annotations") or {}).items() if key != VERSION_ANNOTATION
     }
-    wanted = {"spec": crd["spec"], "metadata": {part: values for part, values in marks.items() if values}}
-    return live is not None and merged(live, wanted) == live
+    desired = {"spec": crd["spec"], "metadata": {part: values for part, values in marks.items() if values}}
+    return live is not None and merged(live, desired) == live
 
 
 def _fields(schema: Any) -> int:

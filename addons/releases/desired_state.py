@@ -1,4 +1,4 @@
-"""What a request for a change comes to: a version with a whole, valid set of settings, and the chart's values."""
+"""The version and the complete, validated settings that a change asks for, and the Helm values for them."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -47,7 +47,7 @@ class DesiredState:
         return salted_hmac("plan", json.dumps([self.version, self.settings], sort_keys=True)).hexdigest()
 
     def own_values(self, kubernetes: str) -> Object:
-        """Before the raw values are laid over them."""
+        """The Helm values that the settings give, without the user's raw values."""
         direct = (
             nested(path, self.settings[name])
             for name, path in self.addon.paths.items()

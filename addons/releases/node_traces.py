@@ -18,10 +18,10 @@ class NodeTraces:
 def node_traces(addon: Addon, node: Object) -> NodeTraces | None:
     offered = {**dig(node, "status", "capacity", default={}), **dig(node, "status", "allocatable", default={})}
     resources = [name for name in addon.traces.node_resources if name in offered]
-    notes = [
+    annotations = [
         key for key in dig(node, "metadata", "annotations", default={}) if key.startswith(addon.traces.node_annotations)
     ]
-    return NodeTraces(node["metadata"]["name"], resources, sorted(notes)) if resources or notes else None
+    return NodeTraces(node["metadata"]["name"], resources, sorted(annotations)) if resources or annotations else None
 
 
 def clean_node(client: Client, traces: NodeTraces) -> None:

@@ -6,6 +6,7 @@ Helm resets the whole text, so they are read before it runs and written into its
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TypedDict
 
 import yaml
 
@@ -13,7 +14,7 @@ from addons.catalog.definition import Addon
 from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import Object, dig, digest_of, pick
-from console.operations.run import Run
+from console.operations.run import Empty, Run
 
 Data = Mapping[str, str]
 
@@ -28,42 +29,55 @@ class PreservedConfig:
     write: Callable[[Data, Object], Data]
 
 
+class SavedConfig(TypedDict):
+    settings: Object
+    generation: int
+    """Of the Deployment that reads it."""
+
+
+class PreservedConfigMemo(TypedDict, total=False):
+    carried: dict[str, SavedConfig]
+    """By ConfigMap, as it was before Helm ran."""
+    reload: dict[str, int]
+    """The Deployments to restart, each with the generation that may have read the chart's text."""
+
+
 PRESERVED_CONFIGS: defaultdict[str, list[PreservedConfig]] = defaultdict(list)
 """By the add-on's name."""
 
 
-def note(run: Run, addon: Addon, namespace: str) -> None:
-    noted = {}
+def save(run: Run[Empty, PreservedConfigMemo], addon: Addon, namespace: str) -> None:
+    saved: dict[str, SavedConfig] = {}
     for item in PRESERVED_CONFIGS[addon.name]:
         config = run.client.find(kinds.CONFIG_MAP, namespace, item.config_map)
         if config and (settings := item.read(config.get("data") or {})) is not None:
-            noted[item.config_map] = {"settings": settings, "generation": _generation(run, item, namespace)}
+            saved[item.config_map] = {"settings": settings, "generation": _generation(run, item, namespace)}
     if "carried" not in run.memo:
-        run.remember({"carried": noted})
+        run.remember({"carried": saved})
 
 
-def restore(run: Run, addon: Addon, namespace: str) -> None:
+def restore(run: Run[Empty, PreservedConfigMemo], addon: Addon, namespace: str) -> None:
     for item in PRESERVED_CONFIGS[addon.name]:
-        noted = dig(run.memo, "carried", item.config_map)
+        saved = run.memo.get("carried", {}).get(item.config_map)
         config = run.client.find(kinds.CONFIG_MAP, namespace, item.config_map)
-        if not noted or not config:
+        if not saved or not config:
             continue
-        if (data := item.write(config.get("data") or {}, noted["settings"])) != (config.get("data") or {}):
+        if (data := item.write(config.get("data") or {}, saved["settings"])) != (config.get("data") or {}):
             # A pod that Helm has replaced may have read the chart's text already.
-            if (generation := _generation(run, item, namespace)) != noted["generation"]:
+            if (generation := _generation(run, item, namespace)) != saved["generation"]:
                 run.remember({"reload": run.memo.get("reload", {}) | {item.reader: generation}})
             changes = {"metadata": pick(config["metadata"], "resourceVersion"), "data": data}
             run.client.patch(kinds.CONFIG_MAP, namespace, item.config_map, changes)
             run.log(_("Carried the policy over into %(name)s.") % {"name": item.config_map})
-        if reason := dig(run.memo, "reload", item.reader):
+        if reason := run.memo.get("reload", {}).get(item.reader):
             restart(run, namespace, item.reader, reason)
 
 
 def restart(run: Run, namespace: str, deployment: str, reason: object) -> None:
     """Once for each reason in each operation, however often it is called."""
-    notes = {"raydeck.io/restarted-for": digest_of([str(run.operation.pk), reason])}
+    annotations = {"raydeck.io/restarted-for": digest_of([str(run.operation.pk), reason])}
     run.client.patch(
-        kinds.DEPLOYMENT, namespace, deployment, {"spec": {"template": {"metadata": {"annotations": notes}}}}
+        kinds.DEPLOYMENT, namespace, deployment, {"spec": {"template": {"metadata": {"annotations": annotations}}}}
     )
 
 
@@ -73,11 +87,11 @@ def with_preserved_config(addon: Addon, rendered: Object, live: Object) -> Objec
         is_it = (rendered["kind"], rendered["metadata"]["name"]) == (kinds.CONFIG_MAP.name, item.config_map)
         if is_it and (settings := item.read(held := live.get("data") or {})) is not None:
             data = item.write(rendered.get("data") or {}, settings)
-            return rendered | {"data": {key: _as_held(text, held.get(key, "")) for key, text in data.items()}}
+            return rendered | {"data": {key: _keep_if_equal(text, held.get(key, "")) for key, text in data.items()}}
     return rendered
 
 
-def _as_held(text: str, held: str) -> str:
+def _keep_if_equal(text: str, held: str) -> str:
     """Comments and the order of keys are no difference."""
     try:
         return held if yaml.safe_load(text) == yaml.safe_load(held) else text

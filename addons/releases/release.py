@@ -33,7 +33,7 @@ def component_names(addon: Addon) -> set[str]:
 
 
 def is_component(addon: Addon, obj: Object) -> bool:
-    """However it was installed. `status.components_of` asks the mirror the same."""
+    """Whether a controller is the add-on's, whoever installed it. `status.components_of` does this in SQL."""
     labels = dig(obj, "metadata", "labels", default={})
     return (
         obj["metadata"]["name"] in component_names(addon)
@@ -84,7 +84,7 @@ class Release:
             mark_failed(self.client, revision)
         return pending
 
-    def make_way(self, objects: list[Object]) -> None:
+    def overwrite_conflicts(self, objects: list[Object]) -> None:
         """Overwrites the manual edits that Helm would merge into something invalid, such as a renumbered port."""
         for obj in objects:
             if "spec" in obj and (kind := self.client.kind_of(obj)) and (live := self.live(obj)) and self.owns(live):
@@ -97,13 +97,15 @@ class Release:
                             self.client.overlay(kind, obj)
 
     def roll_back(self, revision: int) -> None:
-        self.make_way(self.as_held(self.helm.manifest(self.name, self.namespace, revision)))
+        self.overwrite_conflicts(self.as_stored(self.helm.manifest(self.name, self.namespace, revision)))
         self.helm.roll_back(self.name, self.namespace, revision)
 
     def remove_failed_hooks(self) -> None:
         """Helm leaves the objects of a hook that has failed, and a Job among them would go on trying."""
         failed = [revision for revision in self.history()[-1:] if revision.status == "failed"]
-        for hook in self.placed(self.helm.hooks(self.name, self.namespace, failed[0].number)) if failed else []:
+        for hook in (
+            self.with_namespaces(self.helm.hooks(self.name, self.namespace, failed[0].number)) if failed else []
+        ):
             live, kind = self.live(hook), self.client.kind_of(hook)
             policy = dig(live, "metadata", "annotations", "helm.sh/hook-delete-policy", default="")
             if live and kind and "hook-succeeded" in policy:
@@ -114,11 +116,11 @@ class Release:
     def objects(self) -> list[Object]:
         """Those of the last good revision, or else of the last."""
         revision = self.last_good() or max((revision.number for revision in self.history()), default=0)
-        return self.as_held(self.helm.manifest(self.name, self.namespace, revision)) if revision else []
+        return self.as_stored(self.helm.manifest(self.name, self.namespace, revision)) if revision else []
 
-    def as_held(self, objects: list[Object]) -> list[Object]:
-        """As the post-renderer leaves them."""
-        return self.placed(
+    def as_stored(self, objects: list[Object]) -> list[Object]:
+        """The objects as Helm's record has them after our post-renderer: without CRDs and users' ConfigMap data."""
+        return self.with_namespaces(
             [
                 {key: value for key, value in obj.items() if key != "data" or not self.holds_user_data(obj)}
                 for obj in objects
@@ -129,20 +131,22 @@ class Release:
     def holds_user_data(self, obj: Object) -> bool:
         return obj["kind"] == kinds.CONFIG_MAP.name and obj["metadata"]["name"] in self.addon.user_data
 
-    def marked(self, obj: Object) -> Object:
-        """With the marks by which Helm knows an object as this release's."""
-        notes = {RELEASE_NAME: self.name, RELEASE_NAMESPACE: self.namespace}
-        return merged(obj, {"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": notes}})
+    def with_helm_metadata(self, obj: Object) -> Object:
+        """With the label and annotations by which Helm knows an object as this release's."""
+        annotations = {RELEASE_NAME: self.name, RELEASE_NAMESPACE: self.namespace}
+        return merged(
+            obj, {"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations}}
+        )
 
     def detach(self, namespace: str) -> None:
-        """Before Helm changes anything: takes CRDs and users' data out of its hands, if it still holds them."""
+        """Takes CRDs and users' ConfigMap data out of Helm's records, so that no upgrade or rollback resets them."""
         self.hold_user_data(namespace)
         history = self.history()
         for revision in history:
             if revision.status == "deployed" or revision == history[-1]:
                 detach(self.client, revision, list(self.addon.user_data))
 
-    def placed(self, objects: list[Object]) -> list[Object]:
+    def with_namespaces(self, objects: list[Object]) -> list[Object]:
         """Each with its namespace spelt out, or empty if it has none."""
 
         def namespace(obj: Object) -> str:

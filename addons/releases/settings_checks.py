@@ -1,4 +1,4 @@
-"""The checks before a change. Nothing here reads a cluster or the database."""
+"""Checks of an add-on's settings and raw values. Nothing here reads a cluster or the database."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,14 +32,18 @@ def misfit(addon: Addon, version: Version, kubernetes: str) -> str:
     return "" if version.fits(kubernetes) else message % names
 
 
-def unmet_requirements(wanted: DesiredState, crds: set[str]) -> list[Requirement]:
-    return [need for need in wanted.addon.needs if wanted.settings[need.setting] == need.value and need.crd not in crds]
+def unmet_requirements(desired: DesiredState, crds: set[str]) -> list[Requirement]:
+    return [
+        requirement
+        for requirement in desired.addon.requirements
+        if desired.settings[requirement.setting] == requirement.value and requirement.crd not in crds
+    ]
 
 
-def check_settings(wanted: DesiredState, facts: Facts, *, installed_version: str | None = None) -> list[Finding]:
+def check_settings(desired: DesiredState, facts: Facts, *, installed_version: str | None = None) -> list[Finding]:
     """Those that need no chart. A version that already runs is not refused, so that it can still be configured."""
-    addon, findings = wanted.addon, []
-    if wanted.version != installed_version and (reason := misfit(addon, wanted.known_as, facts.kubernetes)):
+    addon, findings = desired.addon, []
+    if desired.version != installed_version and (reason := misfit(addon, desired.known_as, facts.kubernetes)):
         findings.append(Finding(code="kubernetes-version", field="version", message=reason))
     if facts.other_installs:
         message = _("%(addon)s was already installed here by other means, as %(where)s.")
@@ -50,14 +54,16 @@ def check_settings(wanted: DesiredState, facts: Facts, *, installed_version: str
                 fix=_("Adopt that one on the add-on's page, or remove it first."),
             )
         )
-    if installed_version is None and wanted.namespace in facts.developer_namespaces:
+    if installed_version is None and desired.namespace in facts.developer_namespaces:
         message = _("Developers work in this namespace, and could use the add-on's account to reach the whole cluster.")
         fix = _("Install it in a namespace of its own.")
         findings.append(Finding(code="namespace-has-developers", field="namespace", message=message, fix=fix))
-    for need in unmet_requirements(wanted, facts.crds):
+    for requirement in unmet_requirements(desired, facts.crds):
         fix = _("Install that first, or change this setting.")
-        findings.append(Finding(code="crd-missing", field=need.setting, message=str(need.message), fix=fix))
-    return findings + addon.advise(wanted.settings, facts.pods)
+        findings.append(
+            Finding(code="crd-missing", field=requirement.setting, message=str(requirement.message), fix=fix)
+        )
+    return findings + addon.advise(desired.settings, facts.pods)
 
 
 def release_pending(status: str) -> Finding:
@@ -74,12 +80,12 @@ def changed_by_hand() -> Finding:
     )
 
 
-def check_raw_values(wanted: DesiredState, chart: Chart, kubernetes: str) -> Iterator[Finding]:
+def check_raw_values(desired: DesiredState, chart: Chart, kubernetes: str) -> Iterator[Finding]:
     """Helm accepts any key in silence, and none of these charts has a schema."""
-    own = wanted.own_values(kubernetes)
-    for path, value in _leaves(wanted.settings["values"]):
+    own = desired.own_values(kubernetes)
+    for path, value in _leaves(desired.settings["values"]):
         key = ".".join(path)
-        if key == wanted.addon.paths.get("namespace") and value != wanted.namespace:
+        if key == desired.addon.paths.get("namespace") and value != desired.namespace:
             message = _("Set the namespace in its own field, not as “%(key)s”.")
             yield Finding(code="value-overrides-namespace", field="values", message=message % {"key": key})
             continue
@@ -117,12 +123,12 @@ def _known(chart: Chart, path: tuple[str, ...]) -> bool:
 
 
 def check_resources(objects: list[Object]) -> Iterator[Finding]:
-    """On what was rendered, since raw values can set quotas too."""
+    """Checks the rendered objects, since raw values can set requests and limits too."""
     for obj in objects:
         spec = mapping_at(obj, "spec", "template", "spec")
         for container in (*items_at(spec, "initContainers"), *items_at(spec, "containers")):
             for name in ("cpu", "memory"):
-                request, limit = (_quota(container, bound, name) for bound in ("requests", "limits"))
+                request, limit = (_quantity(container, bound, name) for bound in ("requests", "limits"))
                 facts = {"name": name, "request": request, "limit": limit}
                 try:
                     if parse_quantity(request or 0) <= parse_quantity(limit or request or 0):
@@ -133,7 +139,7 @@ def check_resources(objects: list[Object]) -> Iterator[Finding]:
                 yield Finding(code=code, field="values", object=title_of(obj), message=message % facts)
 
 
-def _quota(container: Object, bound: str, name: str) -> object:
-    """What stands in place of a mapping comes back as a list, which is no quantity."""
+def _quantity(container: Object, bound: str, name: str) -> object:
+    """If the requests or limits are not a mapping, it returns a list, which then fails to parse as a quantity."""
     amounts = dig(container, "resources", bound, default={})
     return amounts.get(name) if isinstance(amounts, dict) else [amounts]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, reduce
 from operator import or_
+from typing import TypedDict
 
 from django.db.models import Q, QuerySet
 from django.urls import reverse
@@ -25,6 +26,7 @@ from console.mirror.freshness import Freshness, freshness
 from console.mirror.models import MirroredObject
 from console.mirror.pod_findings import pod_findings
 from console.mirror.queries import events_about, has_labels, label, rows
+from console.mirror.summaries import ControllerSummary
 from console.operations.models import UNFINISHED, Operation, State
 
 APPLY_KIND, UNINSTALL_KIND = "addon.apply", "addon.uninstall"
@@ -32,8 +34,13 @@ _VENDORS = {"cceaddon-": "CCE", "ack-": "ACK"}
 _FAILURE_SHOWN = timedelta(hours=1)
 
 
+class FirstInstallMemo(TypedDict, total=False):
+    first: bool
+    """Whether the add-on was not installed when the operation began."""
+
+
 def components_of(addon: Addon, cluster: Cluster) -> QuerySet[MirroredObject]:
-    """However they were installed. `release.is_component` asks the cluster the same."""
+    """The add-on's mirrored controllers, whoever installed them. `release.is_component` does this for live ones."""
     every = MirroredObject.objects.filter(cluster=cluster, kind__in=[kind.name for kind in CONTROLLERS]).defer("body")
     marks = [Q(name__in=component_names(addon)), Q(chart__regex=f"^{addon.chart}-[^-]+$")]
     marks += [has_labels(component.labels) for component in addon.components]
@@ -68,13 +75,18 @@ class AddonState:
         return list(components_of(self.addon, self.cluster))
 
     @cached_property
+    def summaries(self) -> list[ControllerSummary]:
+        """One for each of `components`."""
+        return [ControllerSummary.of(row) for row in self.components]
+
+    @cached_property
     def pods(self) -> list[MirroredObject]:
         every = rows(self.cluster, kinds.POD.name).order_by("name")
         return [
             pod
-            for component in self.components
-            if component.summary["selector"]
-            for pod in every.filter(has_labels(component.summary["selector"]), namespace=component.namespace)
+            for component, summary in zip(self.components, self.summaries, strict=True)
+            if summary.selector
+            for pod in every.filter(has_labels(summary.selector), namespace=component.namespace)
         ]
 
     @cached_property
@@ -103,7 +115,7 @@ class AddonState:
         if self.installation:
             named = [(self.installation.release_namespace, self.installation.release)]
         else:
-            named = [(row.summary["release_namespace"], row.summary["release"]) for row in self.components]
+            named = [(summary.release_namespace, summary.release) for summary in self.summaries]
         # With no component yet, as after an install that was cut short, only the usual name gives a release away.
         namespace, name = next((pair for pair in named if pair[1]), ("", self.addon.chart))
         records = records.filter(has_labels({"name": name}), Q(namespace=namespace) if namespace else Q())
@@ -124,7 +136,7 @@ class AddonState:
         """`CCE` or `ACK`, if their own add-on center looks after it."""
         if not self.foreign:
             return ""
-        names = [name for row in self.components for name in (row.name, row.summary["release"])]
+        names = [name for row in self.components for name in (row.name, ControllerSummary.of(row).release)]
         return next((vendor for name in names for prefix, vendor in _VENDORS.items() if name.startswith(prefix)), "")
 
     @property
@@ -146,7 +158,8 @@ class AddonState:
         if self.operation and self.busy and self.operation.kind == UNINSTALL_KIND:
             return "uninstalling"
         if self.operation and self.busy and self.operation.kind == APPLY_KIND:
-            return "installing" if self.operation.memo.get("first", self.installation is None) else "upgrading"
+            memo: FirstInstallMemo = self.operation.memo
+            return "installing" if memo.get("first", self.installation is None) else "upgrading"
         if not self.freshness.current:
             return "unknown"
         if self.components:
@@ -155,7 +168,7 @@ class AddonState:
 
     @property
     def _install_just_failed(self) -> bool:
-        """It left nothing to mend or remove, so the card does not stay red for ever."""
+        """A failed first install is undone and leaves nothing to mend, so it is shown only for a while."""
         last = self.operation
         if last is None or last.kind != APPLY_KIND or last.state != State.FAILED or last.finished_at is None:
             return False
@@ -166,9 +179,7 @@ class AddonState:
         if self.installation and not self.changed_by_hand:
             return self.installation.version
         charts = (row.labels.get(CHART_LABEL, "").removeprefix(f"{self.addon.chart}-") for row in self.components)
-        tags = (
-            image.rpartition("/")[2].partition(":")[2] for row in self.components for image in row.summary["images"]
-        )
+        tags = (image.rpartition("/")[2].partition(":")[2] for summary in self.summaries for image in summary.images)
         found = next(filter(None, [*charts, *tags]), None)
         return next((item.number for item in self.addon.versions if f"v{item.number}" == found), found)
 
@@ -208,9 +219,11 @@ class AddonState:
         expected = set(self.installation.expected if self.installation else [])
         findings = [
             Finding(
-                code="not-ready", object=str(row), message=_("%(ready)d of %(wanted)d pods are ready.") % row.summary
+                code="not-ready",
+                object=str(row),
+                message=_("%(ready)d of %(wanted)d pods are ready.") % summary.as_json(),
             )
-            for row in self.components
+            for row, summary in zip(self.components, self.summaries, strict=True)
             if row.status == "NotReady"
         ]
         present = {str(row) for row in self.components if row.status != "Idle" or row.kind == kinds.DAEMON_SET.name}

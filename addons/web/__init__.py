@@ -1,0 +1,1 @@
+"""The plugin center's pages, API views and serializers."""

@@ -48,7 +48,7 @@ def configure(request: HttpRequest, **route: str) -> HttpResponse:
             if request.POST.get("reviewed") == shown.fingerprint:
                 return follow(actions.apply_change(access, state, shown.version, changes, form.revision))
             plan = actions.plan_change(access, state, shown)
-            context = {"plan": plan, "fingerprint": shown.fingerprint, "labels": _telling_labels(state)}
+            context = {"plan": plan, "fingerprint": shown.fingerprint, "labels": _unique_labels(state)}
             form.findings, form.refused = plan.findings, plan.blocked
     if "plan" not in context:
         form.findings += state.addon.advise(shown.settings, facts.pods)
@@ -65,14 +65,16 @@ def configure(request: HttpRequest, **route: str) -> HttpResponse:
         versions=version_table(state),
         sections=[(section, inputs) for section, inputs in sections if inputs],
         first_install=[
-            CATALOG[need.addon] for need in settings_checks.unmet_requirements(shown, facts.crds) if need.addon
+            CATALOG[requirement.addon]
+            for requirement in settings_checks.unmet_requirements(shown, facts.crds)
+            if requirement.addon
         ],
         **context,
     )
 
 
-def _telling_labels(state: AddonState) -> dict[str, str]:
-    """Not those that several components share, such as “CPU limit”."""
+def _unique_labels(state: AddonState) -> dict[str, str]:
+    """The fields' labels, except those that several components share, such as “CPU limit”."""
     labels = {name: str(field.label) for name, field in state.addon.settings().fields.items()}
     uses = Counter(labels.values())
     return {name: label for name, label in labels.items() if uses[label] == 1} | {"version": _("Version")}

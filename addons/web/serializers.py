@@ -145,5 +145,5 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
         fields = ["revision", "version", "overrides", "operation", "requested_by", "at"]
 
     def get_overrides(self, change: Change) -> dict[str, Any]:
-        wanted = DesiredState.stored(CATALOG[change.installation.addon], change.version, change.overrides)
-        return without_secrets(wanted.overrides)
+        desired = DesiredState.stored(CATALOG[change.installation.addon], change.version, change.overrides)
+        return without_secrets(desired.overrides)

@@ -7,18 +7,18 @@ from typing import Literal
 from addons.catalog.koordinator import CHART_KOORDLET_GATES, KOORDINATOR
 from addons.releases.status import AddonState
 from colocation.core.dialects import ACK, OPEN_SOURCE, Dialect
-from colocation.core.mirrored import KEY
+from colocation.core.summaries import ControllerColocation
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.problems import Conflict, Unavailable
 from console.kube.kinds import CRD, Kind
-from console.kube.objects import dig
 from console.kube.quantities import minor_version
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.summaries import ControllerSummary
 
 Component = Literal["koord-manager", "koord-scheduler", "koord-descheduler", "koordlet"]
-_FORMERLY = {"slo-manager": "koord-manager", "slo-agent": "koordlet"}
+_FORMER_NAMES = {"slo-manager": "koord-manager", "slo-agent": "koordlet"}
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,21 @@ class Installation:
 
     @cached_property
     def _components(self) -> dict[str, MirroredObject]:
-        """Only those beside the manager, since anyone may give a Deployment such a name."""
-        named = [(_part_of(row), row) for row in sorted(self.addon.components, key=lambda row: row.created_at)]
+        """Only those in the manager's namespace, since anyone may give a Deployment such a name."""
+        named = [(_component_of(row), row) for row in sorted(self.addon.components, key=lambda row: row.created_at)]
         installation = self.addon.installation
-        managers = (row.namespace for part, row in named if part == "koord-manager")
+        managers = (row.namespace for component, row in named if component == "koord-manager")
         home = installation.namespace if installation else next(managers, None)
-        return {part: row for part, row in reversed(named) if row.namespace == home}
+        return {component: row for component, row in reversed(named) if row.namespace == home}
 
-    def component(self, part: Component) -> MirroredObject | None:
-        """None also if it was left out."""
-        row = self._components.get(part)
-        return row if row and row.summary["wanted"] else None
+    def component(self, component: Component) -> MirroredObject | None:
+        """None if it is missing, or was left out by scaling it to zero."""
+        row = self._components.get(component)
+        return row if row and ControllerSummary.of(row).wanted else None
 
-    def runs(self, part: Component) -> bool:
-        row = self.component(part)
-        return bool(row and row.summary["ready"])
+    def runs(self, component: Component) -> bool:
+        row = self.component(component)
+        return bool(row and ControllerSummary.of(row).ready)
 
     @property
     def installed(self) -> bool:
@@ -61,7 +61,7 @@ class Installation:
 
     @property
     def version(self) -> tuple[int, int]:
-        """The newest that the console knows, if it cannot tell."""
+        """Major and minor. An unknown version counts as the catalogue's newest."""
         found = minor_version(self.addon.version or "")
         return found if any(found) else minor_version(KOORDINATOR.versions[0].number)
 
@@ -70,9 +70,10 @@ class Installation:
         """The scheduler name that gets a pod Koordinator's placement. Empty if there is none to give."""
         return self.dialect.scheduler if self.component("koord-scheduler") else ""
 
-    def gate(self, part: Literal["koord-manager", "koordlet"], name: str) -> bool:
-        given = dig(getattr(self._components.get(part), "summary", None), KEY, "gates", default={})
-        defaults = KOORDINATOR.versions[0].gates["koordlet_gates" if part == "koordlet" else "manager_gates"]
+    def gate(self, component: Literal["koord-manager", "koordlet"], name: str) -> bool:
+        row = self._components.get(component)
+        given = ControllerColocation.of(row).gates if row else {}
+        defaults = KOORDINATOR.versions[0].gates["koordlet_gates" if component == "koordlet" else "manager_gates"]
         return bool(given.get(name, defaults.get(name) and name not in CHART_KOORDLET_GATES))
 
     def serves(self, kind: Kind) -> bool:
@@ -85,6 +86,6 @@ class Installation:
             raise Conflict(_("Koordinator is not installed. Install it from the plugin center first."))
 
 
-def _part_of(row: MirroredObject) -> str:
+def _component_of(row: MirroredObject) -> str:
     name = row.labels.get("koord-app", row.name).removeprefix("ack-")
-    return str(_FORMERLY.get(name, name))
+    return str(_FORMER_NAMES.get(name, name))

@@ -10,29 +10,27 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from colocation.core import kinds
-from colocation.core.amounts import Amounts
-from colocation.core.mirrored import KEY, decoded
+from colocation.core.amounts import Amounts, number
+from colocation.core.mirrored import json_object
+from colocation.core.summaries import KEY, NodeColocation, NodeMetricSummary, PodColocation
 from console.clusters.models import Cluster
 from console.kube.kinds import NODE, POD
-from console.kube.objects import Object, dig
+from console.kube.objects import Object
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.summaries import NodeSummary
 
 
 class Pod(NamedTuple):
     namespace: str
     name: str
     node: str
-    asked: Object
-    facts: Object
-
-    @property
-    def requests(self) -> Amounts:
-        return Amounts(self.asked["cpu"], self.asked["memory"])
+    requests: Amounts
+    colocation: PodColocation
 
     @property
     def batch(self) -> Amounts:
-        return Amounts(**self.facts.get("batch", {}))
+        return self.colocation.batch_requests
 
 
 @dataclass(frozen=True)
@@ -46,25 +44,34 @@ class Node:
     def name(self) -> str:
         return self.row.name
 
+    @cached_property
+    def colocation(self) -> NodeColocation:
+        return NodeColocation.of(self.row)
+
     @property
     def facts(self) -> Object:
-        facts: Object = self.row.summary[KEY]
-        return facts
+        return self.colocation.as_json()
+
+    @cached_property
+    def usage(self) -> NodeMetricSummary:
+        """Koordlet's last report. All zero if there is none."""
+        return NodeMetricSummary.of(self.metric) if self.metric else NodeMetricSummary()
 
     @property
     def capacity(self) -> Amounts:
-        return Amounts(**self.facts["capacity"])
+        return Amounts.read(self.colocation.capacity)
 
-    @property
+    @cached_property
     def allocatable(self) -> Amounts:
-        return Amounts.of(self.row.summary)
+        summary = NodeSummary.of(self.row)
+        return Amounts(number(summary.cpu), number(summary.memory))
 
     @property
     def reserved(self) -> Amounts:
         """For the system, by the kubelet or by Koordinator's annotation."""
-        noted = decoded(self.facts["notes"].get("reservation"))
-        amounts = Amounts.of(noted["resources"] if isinstance(noted.get("resources"), dict) else None)
-        if cpus := _size_of_cpuset(str(noted.get("reservedCPUs") or "")):
+        found = json_object(self.colocation.notes.get("reservation"))
+        amounts = Amounts.of(found["resources"] if isinstance(found.get("resources"), dict) else None)
+        if cpus := _size_of_cpuset(str(found.get("reservedCPUs") or "")):
             amounts = Amounts(cpus, amounts.memory)
         return (self.capacity - self.allocatable) | amounts
 
@@ -75,7 +82,7 @@ class Node:
     @property
     def reclaimable(self) -> Amounts | None:
         """The batch resources that it offers."""
-        return Amounts(**self.facts["batch"]) if self.facts["batch"] else None
+        return Amounts.read(self.colocation.batch) if self.colocation.batch else None
 
     @cached_property
     def reclaimed(self) -> Amounts:
@@ -83,12 +90,18 @@ class Node:
 
     @property
     def reported_at(self) -> datetime | None:
-        updated = self.metric and self.metric.summary.get("updated")
-        return datetime.fromisoformat(updated) if updated else None
+        return datetime.fromisoformat(self.usage.updated) if self.usage.updated else None
 
-    def measured(self, *path: str) -> Amounts:
-        """`used`, `system`, or `by_qos` and a class."""
-        return Amounts(**dig(self.metric.summary if self.metric else None, *path, default={}))
+    @property
+    def used(self) -> Amounts:
+        return Amounts.read(self.usage.used)
+
+    @property
+    def used_by_system(self) -> Amounts:
+        return Amounts.read(self.usage.system)
+
+    def used_by(self, qos: str) -> Amounts:
+        return Amounts.read(self.usage.by_qos.get(qos))
 
 
 def node_rows(cluster: Cluster) -> QuerySet[MirroredObject]:
@@ -100,8 +113,10 @@ def live_pods(cluster: Cluster) -> QuerySet[MirroredObject]:
 
 
 def pods_in(found: QuerySet[MirroredObject]) -> Iterable[Pod]:
-    """`found` comes from `live_pods`."""
-    return map(Pod._make, found.values_list("namespace", "name", "node", "summary__requests", f"summary__{KEY}"))
+    """`found` comes from `live_pods`, which leaves out the pods that have an empty summary."""
+    columns = found.values_list("namespace", "name", "node", "summary__requests", f"summary__{KEY}")
+    for namespace, name, node, requests, added in columns:
+        yield Pod(namespace, name, node, Amounts.read(requests), PodColocation.read({KEY: added}))
 
 
 def nodes_of(cluster: Cluster, names: Collection[str] | None = None, *, each_pods_usage: bool = False) -> list[Node]:
@@ -116,8 +131,9 @@ def nodes_of(cluster: Cluster, names: Collection[str] | None = None, *, each_pod
 
 
 def most_lent(cluster: Cluster) -> Amounts:
+    """The batch resources of the node that offers the most CPU."""
     offers = node_rows(cluster).values_list(f"summary__{KEY}__batch", flat=True)
-    return max((Amounts(**offer) for offer in offers if offer), key=lambda offer: offer.cpu, default=Amounts())
+    return max((Amounts.read(offer) for offer in offers if offer), key=lambda offer: offer.cpu, default=Amounts())
 
 
 def has_mid_tier(cluster: Cluster) -> bool:
@@ -125,7 +141,7 @@ def has_mid_tier(cluster: Cluster) -> bool:
 
 
 def _size_of_cpuset(text: str) -> int:
-    """`0-2,5` has 4."""
+    """The number of CPUs in a list such as `0-2,5`."""
     try:
         return sum(int(part.split("-")[-1]) - int(part.split("-")[0]) + 1 for part in text.split(","))
     except ValueError:

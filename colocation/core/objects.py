@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from addons.planning.diffs import diff
 from colocation.core import kinds, reclaimed
@@ -25,7 +25,7 @@ from console.mirror.queries import rows, wait_for_mirror
 from console.mirror.registry import WATCHED
 from console.operations.actions import start
 from console.operations.models import Operation
-from console.operations.procedures import Procedure, Step
+from console.operations.procedures import Params, Procedure, Step
 from console.operations.run import Run, StepFailed
 
 _TRIES = 5
@@ -34,8 +34,28 @@ Edit = Callable[[Object], Sequence[Finding] | None]
 """Alters a part of an object in place, and may say something about the result."""
 
 
+class TargetParams(TypedDict):
+    kind: Object
+    """The fields of a `Kind`."""
+    namespace: str
+    name: str
+    part: list[str]
+
+
+class WriteParams(TargetParams):
+    base: str
+    """The revision that was reviewed."""
+    content: Object
+
+
+class DeleteParams(TargetParams):
+    uid: str
+
+
 @dataclass(frozen=True)
 class Target:
+    """An object, and the path of the part of it that is edited."""
+
     kind: Kind
     namespace: str
     name: str
@@ -56,7 +76,7 @@ class Target:
         made_at(obj, *self.part[:-1])[self.part[-1]] = content
         return (client.replace if live else client.create)(self.kind, obj, dry_run=dry_run)
 
-    def trial(self, client: Client, live: Object | None, content: Object) -> Object:
+    def dry_run_write(self, client: Client, live: Object | None, content: Object) -> Object:
         """The part as the cluster would hold it."""
         # Koordinator's webhook remembers a quota from a dry run, and then refuses the real one as a duplicate.
         if self.kind == kinds.QUOTA:
@@ -82,12 +102,12 @@ def propose(
             content = copy.deepcopy(dig(live, *target.part, default={}))
             refuse_errors(findings := list(edit(content) or []))
             try:
-                after = target.trial(client, live, content)
+                after = target.dry_run_write(client, live, content)
                 break
             except ApiError as error:
                 if error.status != 409 or attempt == _TRIES:
                     raise refusal_of(error) from error
-    params = _params(target) | {"base": target.revision(live), "content": after}
+    params: WriteParams = {**_params(target), "base": target.revision(live), "content": after}
     title = (_("Change %(object)s") if live else _("Create %(object)s")) % {"object": target}
     return Proposal(
         Preview(findings, diff(dig(live, *target.part), after)),
@@ -99,13 +119,13 @@ def delete(access: Access, cluster: Cluster, target: Target, *, link: str) -> Op
     access.require(Role.OPERATOR, cluster)
     with asking_cluster(), client_for(cluster) as client:
         live = _as_expected(target, target.find(client), exists=True)
-    params = _params(target) | {"uid": dig(live, "metadata", "uid")}
+    params: DeleteParams = {**_params(target), "uid": dig(live, "metadata", "uid")}
     title = _("Delete %(object)s") % {"object": target}
     return _start(access, cluster, DELETE, target, title=title, params=params, link=link, before=dig(live, "spec"))
 
 
 def refusal_of(error: ApiError) -> Exception:
-    """The cluster's objection to a dry run is about the input, unless it is about the console."""
+    """The exception for a failed dry run: the user's input is blamed, unless it is an outage or our own RBAC."""
     if error.passing or error.status == 401 or "cannot " in str(error).partition("User ")[2]:
         return ApiError(error.status, {"message": str(error)})
     if error.status == 404:
@@ -122,20 +142,31 @@ def _as_expected(target: Target, live: Object | None, exists: bool | None) -> Ob
     return live
 
 
-def _params(target: Target) -> Object:
-    return vars(target) | {"kind": vars(target.kind)}
+def _params(target: Target) -> TargetParams:
+    return {"kind": vars(target.kind), "namespace": target.namespace, "name": target.name, "part": list(target.part)}
 
 
-def _target(run: Run) -> Target:
+def _target(run: Run[TargetParams]) -> Target:
     return Target(Kind(**run.params["kind"]), run.params["namespace"], run.params["name"], tuple(run.params["part"]))
 
 
-def _start(access: Access, cluster: Cluster, procedure: Procedure, target: Target, **details: Any) -> Operation:
+def _start(
+    access: Access, cluster: Cluster, procedure: Procedure[Params], target: Target, *, params: Params, **details: Any
+) -> Operation:
     name = f"{target.namespace}/{target.kind.name}/{target.name}".removeprefix("/")
-    return start(access, procedure, cluster, role=Role.OPERATOR, namespace=target.namespace, target=name, **details)
+    return start(
+        access,
+        procedure,
+        cluster,
+        role=Role.OPERATOR,
+        namespace=target.namespace,
+        target=name,
+        params=params,
+        **details,
+    )
 
 
-def _write(run: Run) -> None:
+def _write(run: Run[WriteParams]) -> None:
     target, content = _target(run), run.params["content"]
     reclaimed.prepare_for(run, [content])
     seen = _as_mirrored(run, target)
@@ -156,7 +187,7 @@ def _write(run: Run) -> None:
     run.say(_("%(object)s is saved.") % {"object": target})
 
 
-def _delete(run: Run) -> None:
+def _delete(run: Run[DeleteParams]) -> None:
     target = _target(run)
     run.client.delete(target.kind, target.namespace, target.name, uid=run.params["uid"])
     wait_for_mirror(lambda: not _as_mirrored(run, target))

@@ -1,4 +1,4 @@
-"""What the colocation pages and routes start and end with."""
+"""Helpers that the colocation views share: checking access, building URLs and rendering a tab."""
 
 from typing import Any
 
@@ -25,26 +25,33 @@ _TABS = {
 }
 
 
-def beside_koordinator(request: HttpRequest, cluster: Cluster | None) -> str:
-    """Its install ends on its page, from where the way should go on."""
+def koordinator_panel(request: HttpRequest, cluster: Cluster | None) -> str:
+    """A panel on Koordinator's add-on page that links to the colocation policy, the next step after an install."""
     is_koordinator = request.resolver_match and request.resolver_match.kwargs.get("name") == KOORDINATOR.name
     if not (is_koordinator and cluster and Access.of(request).can(Role.VIEWER, cluster)):
         return ""
     return render_to_string("colocation/parts/from_addon.html", {"cluster": cluster}, request)
 
 
-def enter(request: HttpRequest, cluster: str, role: Role = Role.VIEWER) -> tuple[Access, Installation]:
-    """The role is needed on the whole cluster, and is checked before the input is."""
+def locate_koordinator(request: HttpRequest, cluster: str, role: Role = Role.VIEWER) -> tuple[Access, Installation]:
+    """Requires the role on the whole cluster. Call it before validating any input."""
     access, found = locate(request, cluster)
     access.require(role, found)
     return access, Installation(found)
 
 
-def url_of(site: Installation, name: str, *arguments: object) -> str:
-    return reverse(name, args=[site.cluster.name, *arguments])
+def url_of(koordinator: Installation, name: str, *arguments: object) -> str:
+    return reverse(name, args=[koordinator.cluster.name, *arguments])
 
 
-def show(request: HttpRequest, site: Installation, template: str, tab: str, **context: Any) -> HttpResponse:
-    tabs = [{"url": url_of(site, name), "label": label, "active": name == tab} for name, label in _TABS.items()]
-    context |= {"site": site, "tabs": tabs, "back": url_of(site, tab), "freshness": site.addon.freshness}
-    return render_page(request, f"colocation/{template}.html", context, site.cluster, section="colocation")
+def render_tab(
+    request: HttpRequest, koordinator: Installation, template: str, tab: str, **context: Any
+) -> HttpResponse:
+    tabs = [{"url": url_of(koordinator, name), "label": label, "active": name == tab} for name, label in _TABS.items()]
+    context |= {
+        "koordinator": koordinator,
+        "tabs": tabs,
+        "back": url_of(koordinator, tab),
+        "freshness": koordinator.addon.freshness,
+    }
+    return render_page(request, f"colocation/{template}.html", context, koordinator.cluster, section="colocation")

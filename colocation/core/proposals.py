@@ -34,12 +34,12 @@ class Proposal:
         refuse_errors(self.preview.findings)
 
     @property
-    def seal(self) -> str:
-        """What is applied is what was shown: anything changed after the review is reviewed again."""
+    def digest(self) -> str:
+        """Of the diff. The form sends it back, so a change that differs from the one shown is reviewed again."""
         return digest_of(self.preview.diff)
 
     def was_reviewed(self, request: HttpRequest) -> bool:
-        return bool(self.preview.diff) and request.POST.get("reviewed") == self.seal
+        return bool(self.preview.diff) and request.POST.get("reviewed") == self.digest
 
 
 PROPOSED = {200: shape(Preview), **ACCEPTED}
@@ -51,6 +51,7 @@ def refuse_errors(findings: list[Finding]) -> None:
 
 
 def answer(request: Request, proposal: Proposal) -> Response:
+    """The API's response: the preview for a dry run, and otherwise the started operation."""
     if flag(request, "dry_run"):
         return reply(proposal.preview)
     return accepted(proposal.start(), findings=FindingSerializer(proposal.preview.findings, many=True).data)
@@ -59,7 +60,7 @@ def answer(request: Request, proposal: Proposal) -> Response:
 def reviewed(
     request: HttpRequest, form: Refusable, propose: Callable[[], Proposal | None], show: Callable[..., HttpResponse]
 ) -> HttpResponse:
-    """The form, then the form under its review, then the operation. `propose` gives None for invalid input."""
+    """A view's flow: show the form, then its preview, then start the operation. `propose` gives None if invalid."""
     context: dict[str, Any] = {"form": form}
     if request.method == "POST":
         with form.showing_problems():

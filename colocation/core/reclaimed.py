@@ -45,7 +45,7 @@ _PROFILE = {
     "metadata": {"name": PROFILE_NAME},
     "spec": PROFILE_SPEC,
 }
-_TRIAL_SECONDS = 5
+_WEBHOOK_SECONDS = 5
 
 
 def is_reclaimed(template: Any) -> bool:
@@ -62,7 +62,7 @@ def prepare_for(run: Run, objects: Iterable[Any]) -> None:
 
 
 def needs_repair(cluster: Cluster) -> bool:
-    """Whether, in the mirror, the profile gives another class, or a profile names this one and it has gone."""
+    """Whether the profile names the wrong priority class, or the class that a profile names has been deleted."""
     named = dict(rows(cluster, kinds.PROFILE.name).values_list("name", "summary__spec__priorityClassName"))
     classes = rows(cluster, PRIORITY_CLASS.name).filter(name=CLASS_NAME)
     lacks_class = freshness(cluster, PRIORITY_CLASS.name).current and not classes.exists()
@@ -91,13 +91,13 @@ def ensure_profile(run: Run) -> None:
         return
     run.log(_("Wrote the colocation profile %(name)s.") % {"name": PROFILE_NAME})
     # The webhook hears of it a moment later, and would treat a pod as before until then.
-    deadline = time.monotonic() + _TRIAL_SECONDS
-    while not _rewrites(run) and time.monotonic() < deadline:
+    deadline = time.monotonic() + _WEBHOOK_SECONDS
+    while not _webhook_applies_profile(run) and time.monotonic() < deadline:
         time.sleep(0.2)
     _replace_waiting_pods(run)
 
 
-def _rewrites(run: Run) -> bool:
+def _webhook_applies_profile(run: Run) -> bool:
     metadata = {"generateName": "trial-", "namespace": run.operation.namespace or "default", "labels": {LABEL: VALUE}}
     container = {"name": "trial", "image": "trial", "resources": {"limits": {"cpu": "1"}}}
     pod = {"apiVersion": "v1", "kind": POD.name, "metadata": metadata, "spec": {"containers": [container]}}
@@ -117,6 +117,6 @@ def _replace_waiting_pods(run: Run) -> None:
 
 
 def _is_replaced(pod: Any) -> bool:
-    """A Job would count the deletion as a failure."""
+    """Whether a controller would replace the pod if it were deleted. A Job would count that as a failure."""
     owners = dig(pod, "metadata", "ownerReferences", default=[])
     return bool(controller_uid(pod)) and all(owner["kind"] != JOB.name for owner in owners)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypedDict
 
 from rest_framework import serializers
 
@@ -27,7 +27,7 @@ from console.operations.run import Run, StepFailed
 from console.web.forms.serializers import LabelField, Schema
 
 _EVICTABLE = "descheduler.alpha.kubernetes.io/evict"
-_PATIENCE = timedelta(minutes=6)
+_TIMEOUT = timedelta(minutes=6)
 
 
 class MoveSchema(Schema):
@@ -40,16 +40,38 @@ class MoveSchema(Schema):
     )
 
 
-def propose(access: Access, site: Installation, values: Mapping[str, Any]) -> Proposal:
-    access.require(Role.OPERATOR, site.cluster)
-    if not site.runs("koord-descheduler"):
+class MoveParams(TypedDict):
+    namespace: str
+    pod: str
+    force: bool
+    uid: str
+    mode: str
+
+
+class MoveMemo(TypedDict, total=False):
+    begun: bool
+    """Only set so that a failure runs the undo step."""
+
+
+MoveRun = Run[MoveParams, MoveMemo]
+
+
+def propose(access: Access, koordinator: Installation, values: Mapping[str, Any]) -> Proposal:
+    access.require(Role.OPERATOR, koordinator.cluster)
+    if not koordinator.runs("koord-descheduler"):
         raise Conflict(_("The descheduler is not running, and only it moves pods."))
-    with asking_cluster(), client_for(site.cluster) as client:
+    with asking_cluster(), client_for(koordinator.cluster) as client:
         pod = client.find(POD, values["namespace"], values["pod"])
     if pod is None or not (node := dig(pod, "spec", "nodeName")):
         raise Refused([Finding(code="not-running", field="pod", message=_("No pod of this name is on a node."))])
-    reserves = bool(site.scheduler) and dig(pod, "spec", "schedulerName") == SCHEDULER
-    params = dict(values) | {"uid": pod["metadata"]["uid"], "mode": "ReservationFirst" if reserves else "EvictDirectly"}
+    reserves = bool(koordinator.scheduler) and dig(pod, "spec", "schedulerName") == SCHEDULER
+    params = MoveParams(
+        namespace=values["namespace"],
+        pod=values["pod"],
+        force=values["force"],
+        uid=pod["metadata"]["uid"],
+        mode="ReservationFirst" if reserves else "EvictDirectly",
+    )
     return Proposal(
         Preview(
             list(_objections(pod, reserves=reserves, force=values["force"])),
@@ -58,13 +80,13 @@ def propose(access: Access, site: Installation, values: Mapping[str, Any]) -> Pr
         lambda: start(
             access,
             MOVE,
-            site.cluster,
+            koordinator.cluster,
             role=Role.OPERATOR,
             namespace=values["namespace"],
             target=f"{values['namespace']}/Pod/{values['pod']}",
             title=_("Move the pod %(pod)s") % values,
             params=params,
-            link=url_of(site, "colocation-migrations"),
+            link=url_of(koordinator, "colocation-migrations"),
             before={"node": node},
         ),
     )
@@ -94,10 +116,10 @@ def _job_name(run: Run) -> str:
     return f"raydeck-{run.operation.pk}"
 
 
-def _ask(run: Run) -> None:
+def _ask(run: MoveRun) -> None:
     if run.client.find(kinds.MIGRATION, "", _job_name(run)):
         return
-    namespace, name, uid = (run.params[key] for key in ("namespace", "pod", "uid"))
+    namespace, name, uid = run.params["namespace"], run.params["pod"], run.params["uid"]
     if dig(run.client.find(POD, namespace, name), "metadata", "uid") != uid:
         raise StepFailed(_("The pod has gone meanwhile."))
     run.remember({"begun": True})
@@ -122,7 +144,7 @@ def _follow(run: Run) -> None:
             _("The pod was not moved: %(reason)s") % {"reason": said or dig(job, "status", "reason", default=phase)}
         )
     if phase != "Succeeded":
-        run.wait(said or _("Waiting for the descheduler."), limit=_PATIENCE)
+        run.wait(said or _("Waiting for the descheduler."), limit=_TIMEOUT)
     wait_for_mirror(rows(run.cluster, kinds.MIGRATION.name).filter(name=_job_name(run), status=phase).exists)
     node = dig(job, "status", "nodeName")
     run.say(
@@ -132,7 +154,7 @@ def _follow(run: Run) -> None:
     )
 
 
-def _withdraw(run: Run) -> None:
+def _withdraw(run: MoveRun) -> None:
     """A migration that has failed stays in the list."""
     job = run.client.find(kinds.MIGRATION, "", _job_name(run))
     if job and dig(job, "status", "phase", default="Pending") in ("Pending", "Running"):
@@ -144,7 +166,7 @@ def _withdraw(run: Run) -> None:
         )
 
 
-MOVE = Procedure(
+MOVE = Procedure[MoveParams, MoveMemo](
     "colocation.move",
     steps=(
         Step("ask", gettext_lazy("Ask the descheduler"), _ask),

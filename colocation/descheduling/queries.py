@@ -7,10 +7,12 @@ from datetime import datetime
 
 from colocation.core import kinds
 from colocation.core.installation import Installation
+from colocation.core.summaries import MigrationSummary
 from console.clusters.credentials import client_for
 from console.core.problems import asking_cluster
 from console.kube.kinds import POD
 from console.mirror.queries import has_labels, rows
+from console.mirror.summaries import ControllerSummary
 
 _LINES = 2000
 _STATES = {"Aborted": "cancelled"}
@@ -38,20 +40,24 @@ class WouldMove:
     reason: str
 
 
-def migrations_of(site: Installation) -> list[PodMigration]:
-    found = rows(site.cluster, kinds.MIGRATION.name).order_by("-created_at", "name")
+def migrations_of(koordinator: Installation) -> list[PodMigration]:
+    found = rows(koordinator.cluster, kinds.MIGRATION.name).order_by("-created_at", "name")
     return [
-        PodMigration(row.name, row.created_at, _STATES.get(row.status, row.status.lower()), **row.summary)
+        PodMigration(
+            row.name, row.created_at, _STATES.get(row.status, row.status.lower()), **MigrationSummary.of(row).as_json()
+        )
         for row in found
     ]
 
 
-def would_move(site: Installation) -> list[WouldMove]:
+def would_move(koordinator: Installation) -> list[WouldMove]:
     """A dry run leaves its verdicts nowhere but in the descheduler's log."""
-    if (row := site.component("koord-descheduler")) is None:
+    if (row := koordinator.component("koord-descheduler")) is None:
         return []
-    pods = rows(site.cluster, POD.name).filter(has_labels(row.summary["selector"]), namespace=row.namespace)
-    with asking_cluster(), client_for(site.cluster) as client:
+    pods = rows(koordinator.cluster, POD.name).filter(
+        has_labels(ControllerSummary.of(row).selector), namespace=row.namespace
+    )
+    with asking_cluster(), client_for(koordinator.cluster) as client:
         return verdicts_in(line for pod in pods[:3] for line in client.log_tail(pod.namespace, pod.name, lines=_LINES))
 
 

@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from colocation.core.pages import enter, show
+from colocation.core.pages import locate_koordinator, render_tab
 from colocation.core.proposals import PROPOSED, answer, reviewed_form
 from colocation.descheduling import pod_migration, queries
 from colocation.policy import known_settings
@@ -23,29 +23,29 @@ _TAB = "colocation-migrations"
 
 
 def migrations(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    policy = of_cluster(Stored.mirrored(site).policy)
+    _access, koordinator = locate_koordinator(request, cluster)
+    policy = of_cluster(Stored.mirrored(koordinator).policy)
     context = {
-        "page": page_of(request, queries.migrations_of(site)),
+        "page": page_of(request, queries.migrations_of(koordinator)),
         "strategies": [
             setting.label for setting in (known_settings.HOTSPOTS, *known_settings.STRATEGIES) if policy[setting]
         ],
         "is_dry_run": policy[known_settings.DRY_RUN],
-        "runs": site.runs("koord-descheduler"),
+        "runs": koordinator.runs("koord-descheduler"),
     }
-    return show(request, site, "migrations", _TAB, **context)
+    return render_tab(request, koordinator, "migrations", _TAB, **context)
 
 
 def dry_run(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    return show(request, site, "dry_run", _TAB, verdicts=queries.would_move(site))
+    _access, koordinator = locate_koordinator(request, cluster)
+    return render_tab(request, koordinator, "dry_run", _TAB, verdicts=queries.would_move(koordinator))
 
 
 def move(request: HttpRequest, cluster: str) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
     form = Form(request, pod_migration.MoveSchema, {key: request.GET.get(key, "") for key in ("namespace", "pod")})
-    page = partial(show, request, site, "move", _TAB)
-    return reviewed_form(request, form, partial(pod_migration.propose, access, site), page)
+    page = partial(render_tab, request, koordinator, "move", _TAB)
+    return reviewed_form(request, form, partial(pod_migration.propose, access, koordinator), page)
 
 
 class Migrations(Listing):
@@ -55,14 +55,15 @@ class Migrations(Listing):
     order_by = ("created_at", "namespace", "pod", "status")
 
     def get_queryset(self) -> Any:
-        return queries.migrations_of(enter(self.request, self.kwargs["cluster"])[1])
+        return queries.migrations_of(locate_koordinator(self.request, self.kwargs["cluster"])[1])
 
     @extend_schema(request=pod_migration.MoveSchema, responses=PROPOSED, parameters=[DRY_RUN])
     def post(self, request: Request, cluster: str) -> Response:
         """Move one pod to another node."""
-        access, site = enter(request, cluster, Role.OPERATOR)
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         return answer(
-            request, pod_migration.propose(access, site, pod_migration.MoveSchema.checked(request.data).validated_data)
+            request,
+            pod_migration.propose(access, koordinator, pod_migration.MoveSchema.checked(request.data).validated_data),
         )
 
 
@@ -72,4 +73,4 @@ class DryRun(Listing):
     serializer_class = shape(queries.WouldMove)
 
     def get_queryset(self) -> Any:
-        return queries.would_move(enter(self.request, self.kwargs["cluster"])[1])
+        return queries.would_move(locate_koordinator(self.request, self.kwargs["cluster"])[1])

@@ -1,4 +1,4 @@
-"""The fifteen features of ACK's guide: what each needs, and what counts as its being on."""
+"""The fifteen features in ACK's guide, with each one's requirements and the test of whether it is on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from django_stubs_ext import StrOrPromise
 
 from colocation.core.installation import Component
 from colocation.features import effects
-from colocation.features.effects import Machine
+from colocation.features.effects import NodeState
 from colocation.policy import known_settings
 from colocation.policy.sections import LOAD_AWARE
 
@@ -22,7 +22,7 @@ class Requirement:
 
     obstacle: Obstacle
     reason: StrOrPromise
-    is_met: Callable[[Machine], object]
+    is_met: Callable[[NodeState], object]
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,22 @@ class Feature:
     name: str
     title: StrOrPromise
     purpose: StrOrPromise
-    is_on: Callable[[Machine], object]
-    effect: Callable[[effects.Reach], str]
+    is_on: Callable[[NodeState], object]
+    effect: Callable[[effects.Coverage], str]
     page: str
     """Where it is set: a page's name, and after a `#` the place on it."""
-    parts: tuple[Component, ...] = ("koordlet",)
+    components: tuple[Component, ...] = ("koordlet",)
     gates: tuple[str, ...] = ()
     """Koordlet's."""
-    needs: tuple[Requirement, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
     only_on_ack: bool = False
 
 
 _KERNEL = Requirement("kernel", _("No node runs Alibaba Cloud Linux or Anolis."), lambda it: it.has_alibabas_kernel)
 _RESCTRL = Requirement(
-    "hardware", _("No node reports a CPU and a kernel with resctrl."), lambda it: it.topology.get("resctrl")
+    "hardware", _("No node reports a CPU and a kernel with resctrl."), lambda it: it.topology.resctrl
 )
-_NUMA = Requirement(
-    "hardware", _("No node reports more than one NUMA node."), lambda it: it.topology.get("zones", 0) > 1
-)
+_NUMA = Requirement("hardware", _("No node reports more than one NUMA node."), lambda it: it.topology.zones > 1)
 _DSA = Requirement("hardware", _("No node is an eighth-generation Intel instance of ECS."), lambda it: it.has_dsa)
 _POLICY, _WORKLOADS = "colocation-policy-edit#", "colocation-workloads#"
 
@@ -65,7 +63,7 @@ FEATURES = (
         "cpu-burst",
         _("CPU Burst"),
         _("Lets a throttled service pass its CPU limit for a while."),
-        lambda it: it.policy[known_settings.BURSTING] != "none" or it.has_pod_with("cpu_burst"),
+        lambda it: it.policy[known_settings.BURSTING] != "none" or any(pod.cpu_burst for pod in it.pods),
         effects.delivery,
         f"{_POLICY}burst",
         gates=("CPUBurst",),
@@ -74,7 +72,7 @@ FEATURES = (
         "cpu-topology",
         _("CPU topology-aware scheduling"),
         _("Pins a pod to cores of its own."),
-        lambda it: it.has_pod_with("cpuset"),
+        lambda it: any(pod.cpuset for pod in it.pods),
         effects.assigned_cores,
         _WORKLOADS,
         ("koord-scheduler", "koordlet"),
@@ -106,13 +104,13 @@ FEATURES = (
         effects.delivery,
         f"{_POLICY}cpu-qos",
         gates=("GroupIdentity",),
-        needs=(_KERNEL,),
+        requirements=(_KERNEL,),
     ),
     Feature(
         "memory-qos",
         _("Memory QoS"),
         _("Protects services' memory from reclaim. In full it needs Alibaba's kernel; in part, cgroup v2."),
-        lambda it: it.has_on("memoryQOS") or it.has_pod_with("memory_qos"),
+        lambda it: it.has_on("memoryQOS") or any(pod.memory_qos for pod in it.pods),
         effects.delivery,
         f"{_POLICY}memory-qos",
         gates=("CgroupReconcile",),
@@ -125,7 +123,7 @@ FEATURES = (
         effects.delivery,
         f"{_POLICY}resctrl",
         gates=("RdtResctrl",),
-        needs=(_RESCTRL,),
+        requirements=(_RESCTRL,),
     ),
     Feature(
         "resize",
@@ -142,17 +140,17 @@ FEATURES = (
         lambda it: True,
         effects.eligible_nodes,
         "",
-        needs=(_DSA, _NUMA, _KERNEL),
+        requirements=(_DSA, _NUMA, _KERNEL),
         only_on_ack=True,
     ),
     Feature(
         "nearby-memory",
         _("Nearby memory access"),
         _("Moves a pinned pod's memory to its own NUMA node."),
-        lambda it: it.policy[known_settings.NEARBY_MEMORY] != "none" or it.has_pod_with("nearby_memory"),
+        lambda it: it.policy[known_settings.NEARBY_MEMORY] != "none" or any(pod.nearby_memory for pod in it.pods),
         effects.delivery,
         f"{_POLICY}nearby-memory",
-        needs=(_NUMA,),
+        requirements=(_NUMA,),
         only_on_ack=True,
     ),
     Feature(
@@ -178,7 +176,7 @@ FEATURES = (
         _("GPU and NUMA topology"),
         _("Keeps a pod's CPUs, memory and GPUs on the same NUMA node."),
         lambda it: (
-            it.has_pod_with("numa")
+            any(pod.numa for pod in it.pods)
             or any(key.endswith(("/numa-topology-policy", "gpu.schedule")) for key in it.node.row.labels)
         ),
         effects.alignment,

@@ -1,4 +1,4 @@
-"""How each feature stands on a cluster."""
+"""Works out whether each feature is on, off or unavailable on a cluster."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,9 +7,10 @@ from colocation.core import kinds
 from colocation.core.installation import Installation
 from colocation.core.nodes import nodes_of
 from colocation.core.pages import url_of
+from colocation.core.summaries import TopologySummary
 from colocation.features import effects
 from colocation.features.catalog import FEATURES, Feature, Obstacle
-from colocation.features.effects import Machine
+from colocation.features.effects import NodeState
 from colocation.policy.config_maps import Stored
 from colocation.policy.delivery import deliveries
 from colocation.policy.effective import on_node
@@ -36,16 +37,19 @@ class FeatureState:
     page: str
 
 
-def states_of(site: Installation) -> list[FeatureState]:
-    policy = Stored.mirrored(site).policy
-    topologies = dict(rows(site.cluster, kinds.TOPOLOGY.name).values_list("name", "summary"))
-    machines = [Machine(node, on_node(policy, node), topologies.get(node.name, {})) for node in nodes_of(site.cluster)]
-    delivered = {item.node for item in deliveries(site.cluster, policy) if item.state == "delivered"}
+def states_of(koordinator: Installation) -> list[FeatureState]:
+    policy = Stored.mirrored(koordinator).policy
+    topologies = {row.name: TopologySummary.of(row) for row in rows(koordinator.cluster, kinds.TOPOLOGY.name)}
+    nodes = [
+        NodeState(node, on_node(policy, node), topologies.get(node.name, TopologySummary()))
+        for node in nodes_of(koordinator.cluster)
+    ]
+    delivered = {item.node for item in deliveries(koordinator.cluster, policy) if item.state == "delivered"}
     states, is_broken = [], any(isinstance(policy.get(section.key), str) for section in PER_NODE)
     for number, feature in enumerate(FEATURES, start=1):
-        obstacle, reason, able = _reach(site, policy, feature, machines)
-        is_wanted = feature.name != "profiling" or profiling_of(site.cluster).enabled
-        reached = [machine for machine in able if is_wanted and feature.is_on(machine)]
+        obstacle, reason, eligible = _eligible_nodes(koordinator, policy, feature, nodes)
+        is_enabled = feature.name != "profiling" or profiling_of(koordinator.cluster).enabled
+        reached = [item for item in eligible if is_enabled and feature.is_on(item)]
         page, _hash, place = feature.page.partition("#")
         doubt = (
             _("A part of the policy is not valid JSON, so an earlier version of it may still be in force.")
@@ -60,19 +64,21 @@ def states_of(site: Installation) -> list[FeatureState]:
                 purpose=str(feature.purpose),
                 state="unavailable" if obstacle else "on" if reached else "off",
                 obstacle=obstacle,
-                detail=reason or doubt or (feature.effect(effects.Reach(site, reached, delivered)) if reached else ""),
-                nodes=[machine.node.name for machine in reached or able],
-                page=f"{url_of(site, page)}#{place}".removesuffix("#") if page and not obstacle else "",
+                detail=reason
+                or doubt
+                or (feature.effect(effects.Coverage(koordinator, reached, delivered)) if reached else ""),
+                nodes=[item.node.name for item in reached or eligible],
+                page=f"{url_of(koordinator, page)}#{place}".removesuffix("#") if page and not obstacle else "",
             )
         )
     return states
 
 
-def _reach(
-    site: Installation, policy: Policy, feature: Feature, machines: list[Machine]
-) -> tuple[Obstacle, str, list[Machine]]:
-    """What is in its way, or else the nodes that it can act on."""
-    on_ack, parts = site.dialect.is_ack, feature.parts
+def _eligible_nodes(
+    koordinator: Installation, policy: Policy, feature: Feature, nodes: list[NodeState]
+) -> tuple[Obstacle, str, list[NodeState]]:
+    """The obstacle to a feature with its explanation, or else the nodes that it can act on."""
+    on_ack, components = koordinator.dialect.is_ack, feature.components
     if feature.only_on_ack and not on_ack:
         return "vendor", _("Only ACK's Koordinator has it."), []
     if feature.name == "load-aware" and on_ack:
@@ -82,21 +88,23 @@ def _reach(
             [],
         )
     if feature.name == "resize" and not on_ack:
-        if minor_version(site.cluster.version) < FIRST_KUBERNETES:
+        if minor_version(koordinator.cluster.version) < FIRST_KUBERNETES:
             return "component", _("Resizing a running pod needs Kubernetes 1.33 or later."), []
-        return "", "", machines
-    if parts and not site.installed:
+        return "", "", nodes
+    if components and not koordinator.installed:
         return "component", _("Koordinator is not installed."), []
-    for part in parts:
-        if not (on_ack and part == "koord-scheduler") and not site.runs(part):
-            message = _("%(part)s is not running.") if site.component(part) else _("%(part)s is not installed.")
-            return "component", message % {"part": part}, []
-    if "koord-descheduler" in parts and DESCHEDULING.key not in policy:
+    for component in components:
+        if not (on_ack and component == "koord-scheduler") and not koordinator.runs(component):
+            message = (
+                _("%(part)s is not running.") if koordinator.component(component) else _("%(part)s is not installed.")
+            )
+            return "component", message % {"part": component}, []
+    if "koord-descheduler" in components and DESCHEDULING.key not in policy:
         return "component", _("The console cannot read the descheduler's ConfigMap, koord-descheduler-config."), []
     for gate in feature.gates:
-        if not site.gate("koordlet", gate):
+        if not koordinator.gate("koordlet", gate):
             return "gate", _("Koordlet's feature gate %(gate)s is off.") % {"gate": gate}, []
-    for need in feature.needs:
-        if not (machines := [machine for machine in machines if need.is_met(machine)]):
-            return need.obstacle, str(need.reason), []
-    return "", "", [machine for machine in machines if "koordlet" not in parts or machine.node.reported_at]
+    for requirement in feature.requirements:
+        if not (nodes := [item for item in nodes if requirement.is_met(item)]):
+            return requirement.obstacle, str(requirement.reason), []
+    return "", "", [item for item in nodes if "koordlet" not in components or item.node.reported_at]

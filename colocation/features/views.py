@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from colocation.core.pages import enter, show
+from colocation.core.pages import locate_koordinator, render_tab
 from colocation.features.states import FeatureState, states_of
 from console.web.api.responses import Listing, shape
 
@@ -19,12 +19,14 @@ _OBSTACLES = {
 
 
 def features(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    return show(request, site, "features", "colocation-features", features=states_of(site), obstacles=_OBSTACLES)
+    _access, koordinator = locate_koordinator(request, cluster)
+    return render_tab(
+        request, koordinator, "features", "colocation-features", features=states_of(koordinator), obstacles=_OBSTACLES
+    )
 
 
 class Features(Listing):
     serializer_class = shape(FeatureState)
 
     def get_queryset(self) -> Any:
-        return states_of(enter(self.request, self.kwargs["cluster"])[1])
+        return states_of(locate_koordinator(self.request, self.kwargs["cluster"])[1])

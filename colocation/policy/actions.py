@@ -19,7 +19,7 @@ from colocation.policy.config_maps import Stored
 from colocation.policy.effective import Effective, on_node
 from colocation.policy.prediction import offer
 from colocation.policy.sections import Policy
-from colocation.policy.steps import SAVE, readers_of_changes
+from colocation.policy.steps import SAVE, SaveParams, readers_of_changes
 from colocation.policy.validation import check
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -55,49 +55,51 @@ class PolicyPreview(Preview):
     restarts: list[str]
 
 
-def editable(access: Access, site: Installation) -> Stored:
-    access.require(Role.OPERATOR, site.cluster)
-    with asking_cluster(), client_for(site.cluster) as client:
-        return Stored.live(site, client)
+def editable(access: Access, koordinator: Installation) -> Stored:
+    access.require(Role.OPERATOR, koordinator.cluster)
+    with asking_cluster(), client_for(koordinator.cluster) as client:
+        return Stored.live(koordinator, client)
 
 
-def propose(access: Access, site: Installation, edit: Callable[[Policy], Policy], revision: str = "") -> Proposal:
+def propose(
+    access: Access, koordinator: Installation, edit: Callable[[Policy], Policy], revision: str = ""
+) -> Proposal:
     """With a `revision`, only if the cluster still has that one."""
-    stored = editable(access, site)
+    stored = editable(access, koordinator)
     require_unchanged(revision, stored.revision)
-    nodes, before = nodes_of(site.cluster, each_pods_usage=True), stored.policy
-    wanted = edit(before)
-    findings = check(site, wanted, before, {node.name: node.row.labels for node in nodes})
+    nodes, before = nodes_of(koordinator.cluster, each_pods_usage=True), stored.policy
+    desired = edit(before)
+    findings = check(koordinator, desired, before, {node.name: node.row.labels for node in nodes})
     refuse_errors(findings)
-    with asking_cluster(), client_for(site.cluster) as client:
+    with asking_cluster(), client_for(koordinator.cluster) as client:
         try:
-            stored.write(client, wanted, dry_run=True)
+            stored.write(client, desired, dry_run=True)
         except ApiError as error:
             if error.status != 409:
                 raise refusal_of(error) from error
-    policy, now = stored.as_it_would_be(wanted), timezone.now()
+    policy, now = stored.as_it_would_be(desired), timezone.now()
     forecasts = [
         NodeForecast(node.name, list(own.pools), own.sections, node.reclaimable, offer(own, node, now), node.reclaimed)
         for node in nodes
         for own in [on_node(policy, node)]
     ]
-    restarts = [row.name for row in readers_of_changes(site, before, policy)]
+    restarts = [row.name for row in readers_of_changes(koordinator, before, policy)]
     preview = PolicyPreview([*findings, *_overdrawn(forecasts)], diff(before, policy), forecasts, restarts)
-    return Proposal(preview, lambda: _save(access, site, stored, policy))
+    return Proposal(preview, lambda: _save(access, koordinator, stored, policy))
 
 
-def propose_revert(access: Access, site: Installation, number: int) -> Proposal:
-    access.require(Role.OPERATOR, site.cluster)
-    earlier = history.policy_of(site.cluster, number)
-    return propose(access, site, lambda _present: earlier)
+def propose_revert(access: Access, koordinator: Installation, number: int) -> Proposal:
+    access.require(Role.OPERATOR, koordinator.cluster)
+    earlier = history.policy_of(koordinator.cluster, number)
+    return propose(access, koordinator, lambda _present: earlier)
 
 
-def accept_drift(access: Access, site: Installation) -> None:
+def accept_drift(access: Access, koordinator: Installation) -> None:
     """Makes what the cluster has the last revision."""
-    policy = editable(access, site).policy
-    history.record(site.cluster, policy)
-    access.audit("colocation.policy.accept", KOORDINATOR.target, cluster=site.cluster, after=policy)
-    notify("PolicyRevision", cluster=site.cluster.pk)
+    policy = editable(access, koordinator).policy
+    history.record(koordinator.cluster, policy)
+    access.audit("colocation.policy.accept", KOORDINATOR.target, cluster=koordinator.cluster, after=policy)
+    notify("PolicyRevision", cluster=koordinator.cluster.pk)
 
 
 def _overdrawn(forecasts: list[NodeForecast]) -> list[Finding]:
@@ -109,20 +111,20 @@ def _overdrawn(forecasts: list[NodeForecast]) -> list[Finding]:
     return [finding] if names else []
 
 
-def _save(access: Access, site: Installation, stored: Stored, policy: Policy) -> Operation:
-    saving = Operation.objects.filter(cluster=site.cluster, kind=SAVE.kind, state__in=UNFINISHED)
+def _save(access: Access, koordinator: Installation, stored: Stored, policy: Policy) -> Operation:
+    saving = Operation.objects.filter(cluster=koordinator.cluster, kind=SAVE.kind, state__in=UNFINISHED)
     if saving.exclude(memo__has_key="before").exists():
         raise Stale(_("Another change of the policy is on its way. Look at its result first."))
     changed = [key for key in stored.policy | policy if stored.policy.get(key) != policy.get(key)]
     return start(
         access,
         SAVE,
-        site.cluster,
+        koordinator.cluster,
         role=Role.OPERATOR,
         target=KOORDINATOR.target,
         title=_("Change the colocation policy"),
-        params={"base": stored.revision, "policy": policy},
-        link=url_of(site, "colocation-policy"),
+        params=SaveParams(base=stored.revision, policy=policy),
+        link=url_of(koordinator, "colocation-policy"),
         before={key: stored.policy.get(key) for key in changed},
         after={key: policy.get(key) for key in changed},
     )

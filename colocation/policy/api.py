@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.core.pages import enter
+from colocation.core.pages import locate_koordinator
 from colocation.core.proposals import PROPOSED, answer
 from colocation.policy import actions, history, known_settings
 from colocation.policy.config_maps import Stored
@@ -34,15 +34,15 @@ class PolicyView(APIView):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def get(self, request: Request, cluster: str) -> Response:
         """The policy, keyed like Koordinator's ConfigMap."""
-        _access, site = enter(request, cluster)
-        site.require_installed()
-        stored = Stored.mirrored(site)
+        _access, koordinator = locate_koordinator(request, cluster)
+        koordinator.require_installed()
+        stored = Stored.mirrored(koordinator)
         return tagged(Response(stored.policy), stored.revision)
 
     @extend_schema(request=OpenApiTypes.OBJECT, responses=_PROPOSED, parameters=[IF_MATCH, _PRESET, DRY_RUN])
     def put(self, request: Request, cluster: str) -> Response:
         """Replace the sections that are given. Others stay, as do fields that are not modelled; null removes either."""
-        access, site = enter(request, cluster, Role.OPERATOR)
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         preset = request.query_params.get("preset")
         if not isinstance(request.data, dict):
             raise Refused([Finding(code="invalid", message=_("Send an object with a key for each section."))])
@@ -55,7 +55,7 @@ class PolicyView(APIView):
                 with_sections(policy, request.data), known_settings.PRESETS[preset].values if preset else {}
             )
 
-        return answer(request, actions.propose(access, site, edit, if_match(request)))
+        return answer(request, actions.propose(access, koordinator, edit, if_match(request)))
 
 
 class Deliveries(Listing):
@@ -64,31 +64,31 @@ class Deliveries(Listing):
     serializer_class = shape(Delivery)
 
     def get_queryset(self) -> Any:
-        _access, site = enter(self.request, self.kwargs["cluster"])
-        return deliveries(site.cluster, Stored.mirrored(site).policy)
+        _access, koordinator = locate_koordinator(self.request, self.kwargs["cluster"])
+        return deliveries(koordinator.cluster, Stored.mirrored(koordinator).policy)
 
 
 class History(Listing):
     serializer_class = shape(history.PastPolicy)
 
     def get_queryset(self) -> Any:
-        return history.past_policies(enter(self.request, self.kwargs["cluster"])[1].cluster)
+        return history.past_policies(locate_koordinator(self.request, self.kwargs["cluster"])[1].cluster)
 
 
 class Revert(APIView):
     @extend_schema(request=None, responses=_PROPOSED, parameters=[DRY_RUN])
     def post(self, request: Request, cluster: str, number: int) -> Response:
-        return answer(request, actions.propose_revert(*enter(request, cluster, Role.OPERATOR), number))
+        return answer(request, actions.propose_revert(*locate_koordinator(request, cluster, Role.OPERATOR), number))
 
 
 class Drift(APIView):
     @extend_schema(responses=shape(PolicyDrift))
     def get(self, request: Request, cluster: str) -> Response:
         """What has been changed outside the console since the last revision."""
-        return reply(PolicyDrift(history.drift(Stored.mirrored(enter(request, cluster)[1]))))
+        return reply(PolicyDrift(history.drift(Stored.mirrored(locate_koordinator(request, cluster)[1]))))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, cluster: str) -> Response:
         """Accept it, as a new revision. To undo it instead, revert to the last one."""
-        actions.accept_drift(*enter(request, cluster, Role.OPERATOR))
+        actions.accept_drift(*locate_koordinator(request, cluster, Role.OPERATOR))
         return Response(status=204)

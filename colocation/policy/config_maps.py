@@ -20,26 +20,31 @@ _VIRTUAL = {config.section.key for config in PLUGIN_CONFIGS}
 
 @dataclass(frozen=True)
 class Stored:
-    site: Installation
+    koordinator: Installation
     config_maps: Mapping[str, Object | None]
 
     @classmethod
-    def live(cls, site: Installation, client: Client) -> Self:
-        site.require_installed()
-        return cls(site, {name: client.find(CONFIG_MAP, namespace, name) for name, namespace in places(site).items()})
+    def live(cls, koordinator: Installation, client: Client) -> Self:
+        koordinator.require_installed()
+        return cls(
+            koordinator,
+            {name: client.find(CONFIG_MAP, namespace, name) for name, namespace in places(koordinator).items()},
+        )
 
     @classmethod
-    def mirrored(cls, site: Installation) -> Self:
-        wanted = places(site)
-        found = MirroredObject.objects.filter(cluster=site.cluster, kind__in=[CONFIGS[name].name for name in wanted])
-        return cls(site, {row.name: row.body for row in found if wanted[row.name] == row.namespace})
+    def mirrored(cls, koordinator: Installation) -> Self:
+        desired = places(koordinator)
+        found = MirroredObject.objects.filter(
+            cluster=koordinator.cluster, kind__in=[CONFIGS[name].name for name in desired]
+        )
+        return cls(koordinator, {row.name: row.body for row in found if desired[row.name] == row.namespace})
 
     def _data(self, name: str) -> dict[str, str]:
         return dict(dig(self.config_maps.get(name), "data", default={}))
 
     @cached_property
     def policy(self) -> Policy:
-        data = self._data(self.site.dialect.config_map)
+        data = self._data(self.koordinator.dialect.config_map)
         policy = {key: _decoded(text) for key, text in data.items() if key not in _VIRTUAL}
         views = {config.section.key: config.read(self._data(config.config_map)) for config in PLUGIN_CONFIGS}
         return policy | {key: view for key, view in views.items() if view is not None}
@@ -50,22 +55,22 @@ class Stored:
 
     def rewritten(self, policy: Policy) -> Iterator[tuple[str, Mapping[str, str]]]:
         """The new data of each ConfigMap that would change. A section that stays the same keeps its text."""
-        main, held = self.site.dialect.config_map, self._data(self.site.dialect.config_map)
+        main, held = self.koordinator.dialect.config_map, self._data(self.koordinator.dialect.config_map)
         data = {key: text for key, text in held.items() if key in _VIRTUAL}
         for key in policy.keys() - _VIRTUAL:
             value = policy[key]
             as_text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
             data[key] = held[key] if key in held and value == self.policy[key] else as_text
-        wanted: dict[str, Mapping[str, str]] = {main: data}
+        desired: dict[str, Mapping[str, str]] = {main: data}
         for config in PLUGIN_CONFIGS:
             if config.section.key in policy:
-                wanted[config.config_map] = config.write(self._data(config.config_map), policy[config.section.key])
-        return ((name, data) for name, data in wanted.items() if data != self._data(name))
+                desired[config.config_map] = config.write(self._data(config.config_map), policy[config.section.key])
+        return ((name, data) for name, data in desired.items() if data != self._data(name))
 
     def as_it_would_be(self, policy: Policy) -> Policy:
         """What reading would give after writing, with the defaults that writing fills in."""
         written = {name: {"data": data} for name, data in self.rewritten(policy)}
-        return Stored(self.site, {**self.config_maps, **written}).policy
+        return Stored(self.koordinator, {**self.config_maps, **written}).policy
 
     def write(self, client: Client, policy: Policy, *, dry_run: bool = False) -> None:
         """Answered with 409 if a ConfigMap has changed since it was read."""
@@ -73,15 +78,15 @@ class Stored:
             if live := self.config_maps.get(name):
                 client.replace(CONFIG_MAP, live | {"data": data}, dry_run=dry_run)
             else:
-                metadata = {"name": name, "namespace": places(self.site)[name]}
+                metadata = {"name": name, "namespace": places(self.koordinator)[name]}
                 new = {"apiVersion": "v1", "kind": CONFIG_MAP.name, "metadata": metadata, "data": data}
                 client.create(CONFIG_MAP, new, dry_run=dry_run)
 
 
-def places(site: Installation) -> dict[str, str]:
+def places(koordinator: Installation) -> dict[str, str]:
     """Each ConfigMap's namespace."""
-    main = {site.dialect.config_map: site.dialect.config_namespace or site.namespace}
-    return main | {config.config_map: site.namespace for config in PLUGIN_CONFIGS}
+    main = {koordinator.dialect.config_map: koordinator.dialect.config_namespace or koordinator.namespace}
+    return main | {config.config_map: koordinator.namespace for config in PLUGIN_CONFIGS}
 
 
 def _decoded(text: str) -> Any:

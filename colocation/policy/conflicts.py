@@ -15,17 +15,21 @@ Conflict = tuple[Setting, str, Severity]
 _ERROR, _WARNING = Severity.ERROR, Severity.WARNING
 
 
-def conflicts(site: Installation, policy: Policy) -> Iterator[Finding]:
+def conflicts(koordinator: Installation, policy: Policy) -> Iterator[Finding]:
     cluster = of_cluster(policy)
-    told = list(_on_nodes(site, cluster))
-    for setting, message, severity in [*told, *_placement(site, cluster)]:
+    told = list(_on_nodes(koordinator, cluster))
+    for setting, message, severity in [*told, *_placement(koordinator, cluster)]:
         yield Finding(
             code="conflict", severity=severity, field=f"{setting.section.path}.{setting.key}", message=message
         )
     for entries in _pools(policy):
         own = {key: overlaid(cluster.sections.get(key, {}), entry.content) for key, entry in entries.items()}
         pool = Effective(cluster.sections | own)
-        found = [item for item in _on_nodes(site, pool) if item not in told] if cluster[known_settings.LENDING] else []
+        found = (
+            [item for item in _on_nodes(koordinator, pool) if item not in told]
+            if cluster[known_settings.LENDING]
+            else []
+        )
         if pool[known_settings.LENDING] and not cluster[known_settings.LENDING]:
             found = [(known_settings.LENDING, _("A pool cannot lend while lending is off for the cluster."), _WARNING)]
         for setting, message, severity in found:
@@ -42,7 +46,7 @@ def _pools(policy: Policy) -> list[dict[str, Entry]]:
     return list(found.values())
 
 
-def _on_nodes(site: Installation, policy: Effective) -> Iterator[Conflict]:
+def _on_nodes(koordinator: Installation, policy: Effective) -> Iterator[Conflict]:
     lending, protecting = policy[known_settings.LENDING], policy[known_settings.PROTECTING]
     if lending and policy[known_settings.REPORT_INTERVAL] >= 60 * policy[known_settings.DEGRADE_TIME]:
         yield (
@@ -69,7 +73,7 @@ def _on_nodes(site: Installation, policy: Effective) -> Iterator[Conflict]:
             message % {"lent": policy[known_settings.MEMORY_RECLAIM], "held": policy[known_settings.EVICT_AT]},
             _WARNING,
         )
-    if (lending or protecting) and not site.component("koordlet"):
+    if (lending or protecting) and not koordinator.component("koordlet"):
         yield (
             known_settings.LENDING,
             _("Koordlet is not installed, so no node reports its usage or enforces anything."),
@@ -85,12 +89,12 @@ def _on_nodes(site: Installation, policy: Effective) -> Iterator[Conflict]:
         (system, True, "SystemConfig"),
     ]
     for setting, is_used, gate in gated:
-        if setting and is_used and site.component("koordlet") and not site.gate("koordlet", gate):
+        if setting and is_used and koordinator.component("koordlet") and not koordinator.gate("koordlet", gate):
             yield setting, _("This does nothing while koordlet's gate %(gate)s is off.") % {"gate": gate}, _WARNING
 
 
-def _placement(site: Installation, policy: Effective) -> Iterator[Conflict]:
-    places = LOAD_AWARE.key in policy.sections and site.scheduler and policy[known_settings.PLACING]
+def _placement(koordinator: Installation, policy: Effective) -> Iterator[Conflict]:
+    places = LOAD_AWARE.key in policy.sections and koordinator.scheduler and policy[known_settings.PLACING]
     for resource in RESOURCES:
         hot, cool, avoided = (
             policy[item[resource]]
@@ -112,12 +116,12 @@ def _placement(site: Installation, policy: Effective) -> Iterator[Conflict]:
     moves = next(
         (setting for setting in (known_settings.HOTSPOTS, *known_settings.STRATEGIES) if policy[setting]), None
     )
-    if moves and not site.component("koord-descheduler"):
+    if moves and not koordinator.component("koord-descheduler"):
         yield moves, _("The descheduler is not installed, so nothing is moved."), _WARNING
     elif (
         moves
-        and site.dialect.scheduler
-        and not site.scheduler
+        and koordinator.dialect.scheduler
+        and not koordinator.scheduler
         and policy[known_settings.MIGRATE_BY] == "ReservationFirst"
     ):
         yield known_settings.MIGRATE_BY, _("Without koord-scheduler, only EvictDirectly moves anything."), _WARNING

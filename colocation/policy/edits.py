@@ -92,7 +92,7 @@ def _fill(content: Object, section: Section, pool: Pool) -> None:
 
 
 def with_sections(policy: Policy, given: Mapping[str, Any]) -> Policy:
-    """Each given section replaces its like. What is not modelled stays unless it is null, as do other sections."""
+    """Each given section replaces the one of its key. Fields that we do not model stay, unless given as null."""
     result = copy.deepcopy(policy)
     for key, content in copy.deepcopy(dict(given)).items():
         result[key] = content

@@ -1,10 +1,10 @@
-"""What a policy comes to on one node. Pure."""
+"""The settings in force on one node, after node pools and the node's own labels. Pure."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from colocation.core.mirrored import decoded
+from colocation.core.mirrored import json_object
 from colocation.core.nodes import Node
 from colocation.policy import known_settings
 from colocation.policy.sections import COLOCATION, PER_NODE, SECTIONS, Policy
@@ -60,7 +60,7 @@ def on_node(policy: Policy, node: Node) -> Effective:
             pools.append(str(entry.content.get("name") or entry.selector))
             own = overlaid(own, entry.content)
         sections[section.key] = own
-    lending = overlaid(sections[COLOCATION.key], decoded(node.facts["notes"].get("colocation-strategy")))
+    lending = overlaid(sections[COLOCATION.key], json_object(node.colocation.notes.get("colocation-strategy")))
     for label, setting in _RATIO_LABELS.items():
         with suppress(KeyError, ValueError, OverflowError):
             if (percent := int(float(labels[label]) * 100)) >= 0:

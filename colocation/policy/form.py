@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from rest_framework import serializers
 
 from colocation.core.fields import invalid_selector
-from colocation.core.mirrored import decoded
+from colocation.core.mirrored import json_object
 from colocation.policy import known_settings
 from colocation.policy.config_maps import Stored
 from colocation.policy.edits import Pool, cluster_values, pools_of, with_cluster, with_pool
@@ -32,7 +32,7 @@ class Shown:
 
 
 class PolicyForm(Refusable):
-    """For the cluster."""
+    """The cluster-wide policy. `PoolForm` edits one node pool."""
 
     def __init__(self, request: HttpRequest, stored: Stored) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class PolicyForm(Refusable):
         """What the fields held when the form was opened."""
         held = {item.name: _as_text(self._held.get(item.name)) for item in self._settings()}
         if "anew" in request.POST:
-            self._catch_up(decoded(self.base), held)
+            self._catch_up(json_object(self.base), held)
         if not self.is_stale:
             self.base = json.dumps({name: text for name, text in held.items() if text})
 
@@ -98,17 +98,17 @@ class PolicyForm(Refusable):
         return f"{setting.section.path}.{setting.key}"
 
     def _settings(self) -> list[Setting]:
-        site = self.stored.site
+        koordinator = self.stored.koordinator
         return [
             item
             for item in known_settings.SETTINGS
             if (item.section in PER_NODE or item.section.key in self.stored.policy)
-            and site.version >= item.since
-            and (site.dialect.is_ack or not item.only_on_ack)
+            and koordinator.version >= item.since
+            and (koordinator.dialect.is_ack or not item.only_on_ack)
         ]
 
     def _is_as_shown(self, name: str, value: Any) -> bool:
-        """A switch cannot show that it is unset, and is not to be written for that."""
+        """A switch shows an unset setting as off, so submitting it unchanged must not write false."""
         return value is False and self._held.get(name) is None
 
     def _inherited(self, setting: Setting) -> Any:

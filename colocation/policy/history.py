@@ -60,5 +60,9 @@ def record(cluster: Cluster, policy: Policy, saved_by: str = "") -> None:
 
 def drift(stored: Stored) -> list[str]:
     """From the last revision to what the cluster has."""
-    last = revisions(stored.site.cluster).first()
-    return diff(last.policy, stored.policy) if last and stored.site.installed and not stored.site.addon.busy else []
+    last = revisions(stored.koordinator.cluster).first()
+    return (
+        diff(last.policy, stored.policy)
+        if last and stored.koordinator.installed and not stored.koordinator.addon.busy
+        else []
+    )

@@ -1,4 +1,4 @@
-"""The scheduler's and the descheduler's configuration files, to and from the two sections that stand for them."""
+"""Translates the scheduler's and the descheduler's configuration files to and from two sections of the policy."""
 
 import copy
 from collections.abc import Mapping
@@ -16,8 +16,8 @@ from console.kube.nested import items_at, made_at, put
 from console.kube.objects import Object, dig
 
 _LOAD_AWARE, _HOTSPOTS = "LoadAwareScheduling", "LowNodeLoad"
-_HOLDERS = {"hotspots": _HOTSPOTS, "migration": "MigrationController"}
-_POINTS = {
+_PLUGIN_OF_GROUP = {"hotspots": _HOTSPOTS, "migration": "MigrationController"}
+_EXTENSION_POINTS = {
     _LOAD_AWARE: ("filter", "score", "reserve"),
     **dict.fromkeys([_HOTSPOTS, "RemoveDuplicates", "RemovePodsViolatingTopologySpreadConstraint"], ("balance",)),
 }
@@ -76,20 +76,20 @@ def _has_sibling(setting: Setting, values: Object) -> bool:
 
 
 def _is_vital(setting: Setting, before: Object, values: Object) -> bool:
-    """The thresholds' defaults are the chart's. Without them, Koordinator takes no node for hot."""
+    """Whether a threshold must be written even if unset. Without them, Koordinator takes no node for hot."""
     is_switched_on = known_settings.HOTSPOTS.within(values) and not _get(before, known_settings.HOTSPOTS)
     is_threshold = setting in (*known_settings.HOT_ABOVE.values(), *known_settings.COOL_UNDER.values())
     return is_threshold and bool(is_switched_on or _get(before, setting) is not None)
 
 
 def _place(setting: Setting) -> tuple[str, tuple[str, ...]]:
-    """The plugin, and the way within its arguments. No way stands for whether it is on; no plugin, for the top."""
+    """The plugin and the path in its arguments. An empty path is its switch; an empty plugin, the file's top level."""
     first, *rest = setting.path
     if setting.section is LOAD_AWARE:
         return _LOAD_AWARE, () if first == "enable" else setting.path
     if first == "strategies":
         return rest[0], ()
-    return (_HOLDERS[first], () if rest == ["enable"] else tuple(rest)) if rest else ("", setting.path)
+    return (_PLUGIN_OF_GROUP[first], () if rest == ["enable"] else tuple(rest)) if rest else ("", setting.path)
 
 
 def _profile(config: Object) -> Object:
@@ -106,7 +106,7 @@ def _arguments(profile: Object, plugin: str) -> Object | None:
 def _get(config: Object, setting: Setting) -> Any:
     profile, (plugin, path) = _profile(config), _place(setting)
     if not path:
-        point = _POINTS.get(plugin, ("deschedule",))[0]
+        point = _EXTENSION_POINTS.get(plugin, ("deschedule",))[0]
         return any(item.get("name") == plugin for item in items_at(profile, "plugins", point, "enabled"))
     return dig(_arguments(profile, plugin) if plugin else config, *path)
 
@@ -116,7 +116,7 @@ def _set(config: Object, setting: Setting, value: Any) -> None:
     if path:
         put(_made_arguments(config, plugin) if plugin else config, path, value)
         return
-    for point in _POINTS.get(plugin, ("deschedule",)):
+    for point in _EXTENSION_POINTS.get(plugin, ("deschedule",)):
         others = [item for item in items_at(profile, "plugins", point, "enabled") if item.get("name") != plugin]
         added = [{"name": plugin} | ({"weight": 1} if point == "score" else {})] if value else []
         put(profile, ("plugins", point, "enabled"), others + added)

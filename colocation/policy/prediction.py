@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from colocation.core.amounts import Amounts, number
-from colocation.core.mirrored import decoded
+from colocation.core.mirrored import json_object
 from colocation.core.nodes import Node
 from colocation.core.qos_classes import BATCH, FREE
 from colocation.policy import known_settings
@@ -15,7 +15,7 @@ _LEAST_ALLOWED = {"cpuset": 2, "cfsQuota": 0.02}
 
 
 def offer(policy: Effective, node: Node, now: datetime) -> Amounts | None:
-    """None where the manager would take the resources off the node. The node needs each pod's usage."""
+    """The batch resources, or None if the node would offer none. Load the node with `each_pods_usage`."""
     reported = node.reported_at
     if (
         not policy[known_settings.LENDING]
@@ -25,7 +25,7 @@ def offer(policy: Effective, node: Node, now: datetime) -> Amounts | None:
         return None
     config, capacity = policy.sections[COLOCATION.key], node.capacity
     requested, used, greater = _services(node)
-    system = node.measured("system") | node.reserved
+    system = node.used_by_system | node.reserved
     taken = {"usage": system + used, "maxUsageRequest": system + greater, "request": node.reserved + requested}
 
     def amount(resource: str, percent: int, counted_by: object, cap: int | None) -> float:
@@ -36,7 +36,7 @@ def offer(policy: Effective, node: Node, now: datetime) -> Amounts | None:
     cpu = amount("cpu", policy[known_settings.CPU_RECLAIM], cpu_by, number_at(config, "batchCPUThresholdPercent"))
     memory_by, memory_cap = config.get("memoryCalculatePolicy"), number_at(config, "batchMemoryThresholdPercent")
     memory = amount("memory", policy[known_settings.MEMORY_RECLAIM], memory_by, memory_cap)
-    faster = max(number(node.facts["notes"].get("cpu-normalization-ratio")), 1)
+    faster = max(number(node.colocation.notes.get("cpu-normalization-ratio")), 1)
     offered = Amounts(cpu * faster, memory) - _given_to_others(node)
     return Amounts(round(offered.cpu, 3), round(offered.memory))
 
@@ -45,18 +45,18 @@ def _services(node: Node) -> tuple[Amounts, Amounts, Amounts]:
     """Of the pods that are neither batch nor free: their requests, their usage, and the greater of the two for each."""
     reported = {
         name: (Amounts(*usage), priority)
-        for name, (*usage, priority) in (node.metric.body["pods"] if node.metric else {}).items()
+        for name, (*usage, priority) in (node.metric.body.get("pods", {}) if node.metric else {}).items()
     }
     requested = used = greater = Amounts()
     for pod in node.pods:
         usage, _priority = reported.pop(f"{pod.namespace}/{pod.name}", (None, ""))
-        if pod.facts["priority"] in (BATCH, FREE):
+        if pod.colocation.priority in (BATCH, FREE):
             continue
         requested += pod.requests
         if usage is None:
             used += pod.requests
         else:
-            used += Amounts(pod.requests.cpu, usage.memory) if pod.facts["qos"] == "LSE" else usage
+            used += Amounts(pod.requests.cpu, usage.memory) if pod.colocation.qos == "LSE" else usage
             greater += pod.requests | usage
     gone = sum((usage for usage, priority in reported.values() if priority not in (BATCH, FREE)), Amounts())
     return requested, used + gone, greater + gone
@@ -64,7 +64,7 @@ def _services(node: Node) -> tuple[Amounts, Amounts, Amounts]:
 
 def _given_to_others(node: Node) -> Amounts:
     """Such as YARN, which can share the batch resources."""
-    allocations = items_at(decoded(node.facts["notes"].get("thirdPartyAllocations")), "allocations")
+    allocations = items_at(json_object(node.colocation.notes.get("thirdPartyAllocations")), "allocations")
     batch = (Amounts.of_batch(mapping_at(item, "resources")) for item in allocations if item.get("priority") == BATCH)
     return sum(batch, Amounts())
 
@@ -73,7 +73,7 @@ def best_effort_cores(policy: Effective, node: Node) -> float | None:
     """None without suppression. It is approximate, since koordlet acts on the last seconds and reports minutes."""
     if not policy[known_settings.PROTECTING] or not node.reported_at:
         return None
-    system = node.measured("system")
-    services = node.measured("used") - node.measured("by_qos", "BE") - system
+    system = node.used_by_system
+    services = node.used - node.used_by("BE") - system
     left = node.capacity.cpu * policy[known_settings.SUPPRESS_AT] / 100 - services.cpu - (system | node.reserved).cpu
     return float(min(max(left, _LEAST_ALLOWED[policy[known_settings.SUPPRESS_BY]]), node.capacity.cpu))

@@ -13,16 +13,16 @@ from console.core.problems import Refused, asking_cluster
 from console.kube.kinds import PRIORITY_CLASS
 
 
-def why_unserved(site: Installation, priority: str) -> Finding | None:
+def why_unserved(koordinator: Installation, priority: str) -> Finding | None:
     """An error, if no node offers the resources that a profile would give such pods."""
-    if priority == MID and not has_mid_tier(site.cluster):
+    if priority == MID and not has_mid_tier(koordinator.cluster):
         return Finding(
             code="no-mid-tier",
             field="priority",
             message=_("No node offers mid CPU and memory, so pods that a profile moves there would wait for ever."),
             fix=_("Choose koord-batch for reclaimed capacity, or koord-prod for ordinary capacity."),
         )
-    if priority == BATCH and not of_cluster(Stored.mirrored(site).policy)[known_settings.LENDING]:
+    if priority == BATCH and not of_cluster(Stored.mirrored(koordinator).policy)[known_settings.LENDING]:
         return Finding(
             code="not-lending",
             field="priority",
@@ -32,11 +32,11 @@ def why_unserved(site: Installation, priority: str) -> Finding | None:
     return None
 
 
-def require_priority_class(site: Installation, name: str) -> None:
+def require_priority_class(koordinator: Installation, name: str) -> None:
     """For koord-batch, the console writes a class of its own."""
     if name in ("", BATCH):
         return
-    with asking_cluster(), client_for(site.cluster) as client:
+    with asking_cluster(), client_for(koordinator.cluster) as client:
         if client.find(PRIORITY_CLASS, "", name) is None:
             message = _("The cluster has no PriorityClass %(name)s, so new pods would be refused.") % {"name": name}
             raise Refused([Finding(code="priority-missing", field="priority", message=message)])

@@ -35,7 +35,7 @@ class Entry:
 class Section:
     key: str
     level: tuple[str, ...] = ()
-    """The way to the cluster's settings."""
+    """The path to the cluster-wide settings."""
     entries_key: str = ""
     delivered_as: str = ""
     """Its key in a NodeSLO."""

@@ -38,16 +38,16 @@ _PAIRS = {
 }
 
 
-def check(site: Installation, policy: Policy, before: Policy, nodes: Labels) -> list[Finding]:
+def check(koordinator: Installation, policy: Policy, before: Policy, nodes: Labels) -> list[Finding]:
     """A fault that was there already is only a warning, so that it does not block the edit that mends another."""
-    known = set(_findings(site, before, before, nodes))
+    known = set(_findings(koordinator, before, before, nodes))
     return [
         replace(item, severity=Severity.WARNING) if item.severity is Severity.ERROR and item in known else item
-        for item in dict.fromkeys(_findings(site, policy, before, nodes))
+        for item in dict.fromkeys(_findings(koordinator, policy, before, nodes))
     ]
 
 
-def _findings(site: Installation, policy: Policy, before: Policy, nodes: Labels) -> Iterator[Finding]:
+def _findings(koordinator: Installation, policy: Policy, before: Policy, nodes: Labels) -> Iterator[Finding]:
     for key, content in policy.items():
         section = SECTIONS.get(key)
         if not re.fullmatch(r"[\w.-]{1,253}", key, re.ASCII):
@@ -62,11 +62,11 @@ def _findings(site: Installation, policy: Policy, before: Policy, nodes: Labels)
         elif section not in PER_NODE and key not in before:
             yield Finding(code="unavailable", field=key, message=_("This cluster has no such configuration to change."))
         else:
-            yield from _section(site, section, policy, nodes)
-    yield from conflicts(site, policy)
+            yield from _section(koordinator, section, policy, nodes)
+    yield from conflicts(koordinator, policy)
 
 
-def _section(site: Installation, section: Section, policy: Policy, nodes: Labels) -> Iterator[Finding]:
+def _section(koordinator: Installation, section: Section, policy: Policy, nodes: Labels) -> Iterator[Finding]:
     content = policy[section.key]
     if section.level and not isinstance(dig(content, *section.level, default={}), dict):
         yield Finding(code="invalid", field=section.path, message=_("Write an object here."))
@@ -77,7 +77,7 @@ def _section(site: Installation, section: Section, policy: Policy, nodes: Labels
         yield Finding(code="invalid", field=f"{section.key}.{section.entries_key}", message=message)
         return
     for path, scope in section.scopes(policy):
-        yield from _values(site, section, path, scope)
+        yield from _values(koordinator, section, path, scope)
         if section is COLOCATION:
             yield from _durations(path, scope)
         yield from _pairs(section, path, scope, overlaid(section.of_cluster(policy), scope))
@@ -99,7 +99,9 @@ def _misplaced(section: Section, content: Object) -> Iterator[Finding]:
         yield Finding(code="misplaced", field=f"{section.key}.{key}", message=message)
 
 
-def _values(site: Installation, section: Section, path: str, scope: Object, inside: str = "") -> Iterator[Finding]:
+def _values(
+    koordinator: Installation, section: Section, path: str, scope: Object, inside: str = ""
+) -> Iterator[Finding]:
     settings = {
         item.key.removeprefix(inside): item
         for item in known_settings.settings_of(section)
@@ -118,15 +120,15 @@ def _values(site: Installation, section: Section, path: str, scope: Object, insi
             # The scheduler and the descheduler do not start with a field that they do not know.
             yield Finding(code="unknown", field=field, message=_("This field is not known."))
         elif key in settings:
-            yield from _value(site, settings[key], field, value)
+            yield from _value(koordinator, settings[key], field, value)
         elif isinstance(value, dict):
-            yield from _values(site, section, path, value, f"{inside}{key}.")
+            yield from _values(koordinator, section, path, value, f"{inside}{key}.")
         else:
             yield Finding(code="invalid", field=field, message=_("Write an object here."))
 
 
-def _value(site: Installation, setting: Setting, field: str, value: Any) -> Iterator[Finding]:
-    if site.version < (1, 6) and setting in (known_settings.CPU_RECLAIM, known_settings.MEMORY_RECLAIM):
+def _value(koordinator: Installation, setting: Setting, field: str, value: Any) -> Iterator[Finding]:
+    if koordinator.version < (1, 6) and setting in (known_settings.CPU_RECLAIM, known_settings.MEMORY_RECLAIM):
         setting = replace(setting, least=1, most=100)
     if not setting.accepts(value):
         message = _("Write a whole number, %(allowed)s.") if setting.type == "integer" else _("It must be %(allowed)s.")
@@ -134,7 +136,7 @@ def _value(site: Installation, setting: Setting, field: str, value: Any) -> Iter
         yield Finding(
             code="invalid", field=field, message=message % {"allowed": setting.allowed}, evidence=repr(value)[:100]
         )
-    elif site.version < setting.since or (setting.only_on_ack and not site.dialect.is_ack):
+    elif koordinator.version < setting.since or (setting.only_on_ack and not koordinator.dialect.is_ack):
         message = _("The Koordinator of this cluster does not know this setting, and will ignore it.")
         yield Finding(code="ignored", severity=Severity.WARNING, field=field, message=message)
 

@@ -5,7 +5,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from colocation.core.nodes import Node, node_rows
-from colocation.core.pages import enter, show, url_of
+from colocation.core.pages import locate_koordinator, render_tab, url_of
 from colocation.core.proposals import reviewed
 from colocation.policy import actions, history, known_settings
 from colocation.policy.config_maps import Stored
@@ -22,46 +22,48 @@ _TAB = "colocation-policy"
 
 
 def policy(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    stored, nodes = Stored.mirrored(site), [Node(row) for row in node_rows(site.cluster)]
-    every = sorted(deliveries(site.cluster, stored.policy), key=lambda item: item.state == "delivered")
+    _access, koordinator = locate_koordinator(request, cluster)
+    stored, nodes = Stored.mirrored(koordinator), [Node(row) for row in node_rows(koordinator.cluster)]
+    every = sorted(deliveries(koordinator.cluster, stored.policy), key=lambda item: item.state == "delivered")
     context = {
         "settings": of_cluster(stored.policy).worth_showing,
         "pools": [
             (pool, sum(pool.selector.matches(node.row.labels) for node in nodes)) for pool in pools_of(stored.policy)
         ],
-        "findings": check(site, stored.policy, stored.policy, {node.name: node.row.labels for node in nodes}),
+        "findings": check(koordinator, stored.policy, stored.policy, {node.name: node.row.labels for node in nodes}),
         "drift": history.drift(stored),
-        "last": history.revisions(site.cluster).defer("policy").first(),
+        "last": history.revisions(koordinator.cluster).defer("policy").first(),
         "page": page_of(request, every),
         "presets": known_settings.PRESETS,
     }
-    return show(request, site, "policy", _TAB, **context)
+    return render_tab(request, koordinator, "policy", _TAB, **context)
 
 
 def edit(request: HttpRequest, cluster: str, pool: bool = False) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    form = form_for(request, actions.editable(access, site), pool=pool)
-    page = partial(show, request, site, "policy_form", _TAB, is_pool=pool, presets=known_settings.PRESETS)
-    return reviewed(request, form, lambda: actions.propose(access, site, form.edit, form.revision), page)
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    form = form_for(request, actions.editable(access, koordinator), pool=pool)
+    page = partial(render_tab, request, koordinator, "policy_form", _TAB, is_pool=pool, presets=known_settings.PRESETS)
+    return reviewed(request, form, lambda: actions.propose(access, koordinator, form.edit, form.revision), page)
 
 
 def past(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    page = page_of(request, history.past_policies(site.cluster), 20)
-    return show(request, site, "policy_history", _TAB, page=page, present=Stored.mirrored(site).policy)
+    _access, koordinator = locate_koordinator(request, cluster)
+    page = page_of(request, history.past_policies(koordinator.cluster), 20)
+    return render_tab(
+        request, koordinator, "policy_history", _TAB, page=page, present=Stored.mirrored(koordinator).policy
+    )
 
 
 def revert(request: HttpRequest, cluster: str, number: int) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    proposal = actions.propose_revert(access, site, number)
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    proposal = actions.propose_revert(access, koordinator, number)
     if proposal.was_reviewed(request):
         return follow(proposal.start())
-    return show(request, site, "policy_revert", _TAB, proposal=proposal, number=number)
+    return render_tab(request, koordinator, "policy_revert", _TAB, proposal=proposal, number=number)
 
 
 @require_POST
 def accept_drift(request: HttpRequest, cluster: str) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    actions.accept_drift(access, site)
-    return redirect(url_of(site, _TAB))
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    actions.accept_drift(access, koordinator)
+    return redirect(url_of(koordinator, _TAB))

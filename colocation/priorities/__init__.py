@@ -1,0 +1,1 @@
+"""The priority classes that each namespace's developers are allowed to use."""

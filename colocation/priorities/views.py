@@ -9,7 +9,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from colocation.core import reclaimed
-from colocation.core.pages import enter
+from colocation.core.pages import locate_koordinator
+from colocation.core.summaries import PriorityClassSummary
 from colocation.priorities import actions
 from console.accounts.roles import Role
 from console.core.messages import gettext as _
@@ -22,18 +23,19 @@ from console.web.pages.rendering import locate, render_page
 
 
 def edit(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    held = actions.read(access, site.cluster, namespace)
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    held = actions.read(access, koordinator.cluster, namespace)
     form = Form(request, actions.PriorityClassesSchema, vars(held), revision=held.revision)
     if form.is_valid():
         with form.showing_problems():
-            actions.allow(access, site.cluster, namespace, form.cleaned["allowed"], form.revision)
+            actions.allow(access, koordinator.cluster, namespace, form.cleaned["allowed"], form.revision)
             messages.success(request, _("Saved."))
             return redirect("namespaces", cluster)
-    found = rows(site.cluster, PRIORITY_CLASS.name).exclude(name__startswith="system-")
-    classes = sorted(found.exclude(name=reclaimed.CLASS_NAME), key=lambda row: -row.summary["value"])
+    found = rows(koordinator.cluster, PRIORITY_CLASS.name).exclude(name__startswith="system-")
+    summaries = {row.name: PriorityClassSummary.of(row) for row in found.exclude(name=reclaimed.CLASS_NAME)}
+    classes = sorted(summaries.items(), key=lambda item: -item[1].value)
     context = {"form": form, "namespace": namespace, "classes": classes}
-    return render_page(request, "colocation/priority_classes.html", context, site.cluster, section="namespaces")
+    return render_page(request, "colocation/priority_classes.html", context, koordinator.cluster, section="namespaces")
 
 
 class PriorityClassesView(APIView):
@@ -48,7 +50,7 @@ class PriorityClassesView(APIView):
     )
     def put(self, request: Request, cluster: str, namespace: str) -> Response:
         """Replace the list. Objects that exist stay as they are."""
-        access, site = enter(request, cluster, Role.OPERATOR)
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         names = actions.PriorityClassesSchema.checked(request.data).validated_data["allowed"]
-        saved = actions.allow(access, site.cluster, namespace, names, if_match(request))
+        saved = actions.allow(access, koordinator.cluster, namespace, names, if_match(request))
         return tagged(reply(saved), saved.revision)

@@ -1,0 +1,1 @@
+"""ClusterColocationProfiles, by which Koordinator's webhook gives new pods a QoS class and a priority."""

@@ -9,11 +9,11 @@ from rest_framework import serializers
 
 from colocation.core import fields, kinds, objects, reclaimed
 from colocation.core.installation import Installation
-from colocation.core.mirrored import KEY
 from colocation.core.nodes import live_pods
 from colocation.core.pages import url_of
 from colocation.core.proposals import Preview, Proposal
 from colocation.core.qos_classes import BATCH, MID, PINNED, PRIORITIES, QOS_CLASSES, SCHEDULER, TIER_LABEL, why_refused
+from colocation.core.summaries import KEY, SpecSummary
 from colocation.policy.priority_tiers import require_priority_class, why_unserved
 from colocation.profiles.matching import selector_of
 from console.accounts.access import Access
@@ -89,14 +89,15 @@ class _Pod(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
-def profiles_of(site: Installation) -> list[ColocationProfile]:
+def profiles_of(koordinator: Installation) -> list[ColocationProfile]:
     return [
-        _described(row.name, row.summary["spec"]) for row in rows(site.cluster, kinds.PROFILE.name).order_by("name")
+        _described(row.name, SpecSummary.of(row).spec)
+        for row in rows(koordinator.cluster, kinds.PROFILE.name).order_by("name")
     ]
 
 
-def find_profile(site: Installation, name: str) -> ColocationProfile:
-    if (found := next((item for item in profiles_of(site) if item.name == name), None)) is None:
+def find_profile(koordinator: Installation, name: str) -> ColocationProfile:
+    if (found := next((item for item in profiles_of(koordinator) if item.name == name), None)) is None:
         raise Missing(_("There is no profile called “%(name)s”.") % {"name": name})
     return found
 
@@ -129,7 +130,7 @@ def _set_priority(spec: Object, priority: str) -> None:
 
 def propose(
     access: Access,
-    site: Installation,
+    koordinator: Installation,
     name: str,
     values: Mapping[str, Any],
     *,
@@ -138,9 +139,9 @@ def propose(
 ) -> Proposal:
     """What the schema lacks, such as a patch, stays."""
     _require_not_managed(name)
-    access.require(Role.OPERATOR, site.cluster)
-    require_priority_class(site, values.get("priority", ""))
-    matched = _matching_pods(site, values["namespace_selector"], values["pod_selector"])
+    access.require(Role.OPERATOR, koordinator.cluster)
+    require_priority_class(koordinator, values.get("priority", ""))
+    matched = _matching_pods(koordinator, values["namespace_selector"], values["pod_selector"])
 
     def edit(spec: Object) -> list[Finding]:
         require_unchanged(revision, revision_of(spec))
@@ -153,36 +154,43 @@ def propose(
         if values["koord_scheduler"] or spec.get("schedulerName") == SCHEDULER:
             put(spec, "schedulerName", SCHEDULER if values["koord_scheduler"] else None)
         put(spec, "probability", None if values["probability"] == 100 else values["probability"])
-        return [*_objections(site, spec), *_unserved(site, spec, matched), *_reach(site, values, matched)]
+        return [
+            *_objections(koordinator, spec),
+            *_unserved(koordinator, spec, matched),
+            *_reach(koordinator, values, matched),
+        ]
 
-    target, link = objects.Target(kinds.PROFILE, "", name), url_of(site, "colocation-profiles")
+    target, link = objects.Target(kinds.PROFILE, "", name), url_of(koordinator, "colocation-profiles")
     audited = {key: str(value) for key, value in values.items()}
-    proposal = objects.propose(access, site.cluster, target, edit, link=link, audited=audited, exists=exists)
+    proposal = objects.propose(access, koordinator.cluster, target, edit, link=link, audited=audited, exists=exists)
     names = [str(pod) for pod in matched[:MOST_LISTED]]
     return replace(
         proposal, preview=ProfilePreview(proposal.preview.findings, proposal.preview.diff, len(matched), names)
     )
 
 
-def delete(access: Access, site: Installation, name: str) -> Operation:
+def delete(access: Access, koordinator: Installation, name: str) -> Operation:
     _require_not_managed(name)
     return objects.delete(
-        access, site.cluster, objects.Target(kinds.PROFILE, "", name), link=url_of(site, "colocation-profiles")
+        access,
+        koordinator.cluster,
+        objects.Target(kinds.PROFILE, "", name),
+        link=url_of(koordinator, "colocation-profiles"),
     )
 
 
-def _matching_pods(site: Installation, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
+def _matching_pods(koordinator: Installation, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
     """Those that run now. A profile changes only the ones that replace them."""
-    pods = live_pods(site.cluster).order_by("namespace", "name")
+    pods = live_pods(koordinator.cluster).order_by("namespace", "name")
     pods_found = pods.values_list("namespace", "name", "labels", f"summary__{KEY}__priority")
-    namespaces = _namespaces(site, of_namespaces)
+    namespaces = _namespaces(koordinator, of_namespaces)
     return [pod for pod in map(_Pod._make, pods_found) if pod.namespace in namespaces and of_pods.matches(pod.labels)]
 
 
-def _namespaces(site: Installation, selector: Selector) -> set[str]:
+def _namespaces(koordinator: Installation, selector: Selector) -> set[str]:
     return {
         name
-        for name, labels in rows(site.cluster, NAMESPACE.name).values_list("name", "labels")
+        for name, labels in rows(koordinator.cluster, NAMESPACE.name).values_list("name", "labels")
         if selector.matches(labels)
     }
 
@@ -194,12 +202,12 @@ def _require_not_managed(name: str) -> None:
         )
 
 
-def _objections(site: Installation, spec: Object) -> Iterator[Finding]:
+def _objections(koordinator: Installation, spec: Object) -> Iterator[Finding]:
     if not spec.keys() - {*_SELECTORS.values(), "probability"}:
         yield Finding(code="required", field="qos", message=_("Choose a class, a priority or the scheduler."))
     if reason := why_refused(spec.get("qosClass", ""), _priority_of(spec)):
         yield Finding(code="pair-refused", field="priority", message=reason)
-    if spec.get("schedulerName") == SCHEDULER and not site.scheduler:
+    if spec.get("schedulerName") == SCHEDULER and not koordinator.scheduler:
         message = _("This cluster has no koord-scheduler, so the pods would never be placed.")
         yield Finding(code="no-scheduler", field="koord_scheduler", message=message)
     if spec.get("qosClass") in PINNED:
@@ -207,17 +215,17 @@ def _objections(site: Installation, spec: Object) -> Iterator[Finding]:
         yield Finding(code="whole-cores", severity=Severity.WARNING, field="qos", message=message)
 
 
-def _unserved(site: Installation, spec: Object, matched: list[_Pod]) -> Iterator[Finding]:
+def _unserved(koordinator: Installation, spec: Object, matched: list[_Pod]) -> Iterator[Finding]:
     """Any profile moves a pod's resources to its tier, also one that leaves its priority alone."""
     given = _priority_of(spec)
     for tier in [given] if given else sorted({pod.tier for pod in matched} & {MID}):
-        if reason := why_unserved(site, tier):
+        if reason := why_unserved(koordinator, tier):
             # Lending is one switch away, but the console sets up no mid tier.
             severity = Severity.ERROR if given == MID else Severity.WARNING
             yield replace(reason, severity=severity)
 
 
-def _reach(site: Installation, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
+def _reach(koordinator: Installation, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
     of_pods: Selector = values["pod_selector"]
     heads = [str(pod) for pod in matched if pod.labels.get("ray.io/node-type") == "head"]
     is_batch = values.get("priority") == BATCH
@@ -236,9 +244,9 @@ def _reach(site: Installation, values: Mapping[str, Any], matched: list[_Pod]) -
             code="matches-heads", severity=Severity.WARNING, message=message, fix=fix, evidence="\n".join(heads[:10])
         )
     reached = {pod.namespace for pod in matched} | (
-        set() if of_pods else _namespaces(site, values["namespace_selector"])
+        set() if of_pods else _namespaces(koordinator, values["namespace_selector"])
     )
-    if system := sorted(name for name in reached if why_reserved(site.cluster, name)):
+    if system := sorted(name for name in reached if why_reserved(koordinator.cluster, name)):
         message = _("It matches pods of the system or of an add-on.")
         fix = _("Narrow it to your own namespaces.")
         yield Finding(

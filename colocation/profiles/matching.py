@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from colocation.core import kinds
+from colocation.core.summaries import SpecSummary
 from console.clusters.models import Cluster
 from console.kube.kinds import NAMESPACE
 from console.kube.nested import text_at
@@ -25,7 +26,8 @@ def selector_of(stored: Any) -> Selector:
 
 def profiles_in(cluster: Cluster, namespace: str) -> Profiles:
     labels = rows(cluster, NAMESPACE.name).filter(name=namespace).values_list("labels", flat=True).first()
-    specs = sorted(rows(cluster, kinds.PROFILE.name).values_list("name", "summary__spec"))
+    found = rows(cluster, kinds.PROFILE.name).values_list("name", "summary")
+    specs = sorted((name, SpecSummary.read(summary).spec) for name, summary in found)
     labels = labels or {"kubernetes.io/metadata.name": namespace}
     return {name: spec for name, spec in specs if selector_of(spec.get("namespaceSelector")).matches(labels)}
 

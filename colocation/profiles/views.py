@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.core.pages import enter, show
+from colocation.core.pages import locate_koordinator, render_tab
 from colocation.core.proposals import PROPOSED, Proposal, answer, reviewed_form
 from colocation.profiles import actions
 from console.accounts.roles import Role
@@ -24,25 +24,29 @@ _TAB = "colocation-profiles"
 
 
 def profiles(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    return show(request, site, "profiles", _TAB, profiles=actions.profiles_of(site))
+    _access, koordinator = locate_koordinator(request, cluster)
+    return render_tab(request, koordinator, "profiles", _TAB, profiles=actions.profiles_of(koordinator))
 
 
 def edit(request: HttpRequest, cluster: str, name: str = "") -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    initial = vars(actions.find_profile(site, name)) if name else {}
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    initial = vars(actions.find_profile(koordinator, name)) if name else {}
     schema = actions.ProfileSchema if name else actions.NewProfileSchema
     form = Form(request, schema, initial, revision=initial.get("revision", ""))
 
     def propose(values: dict[str, Any]) -> Proposal:
-        return actions.propose(access, site, name or values["name"], values, exists=bool(name), revision=form.revision)
+        return actions.propose(
+            access, koordinator, name or values["name"], values, exists=bool(name), revision=form.revision
+        )
 
-    return reviewed_form(request, form, propose, partial(show, request, site, "profile_form", _TAB, name=name))
+    return reviewed_form(
+        request, form, propose, partial(render_tab, request, koordinator, "profile_form", _TAB, name=name)
+    )
 
 
 @require_POST
 def delete(request: HttpRequest, cluster: str, name: str) -> HttpResponse:
-    return follow(actions.delete(*enter(request, cluster, Role.OPERATOR), name))
+    return follow(actions.delete(*locate_koordinator(request, cluster, Role.OPERATOR), name))
 
 
 class Profiles(Listing):
@@ -51,13 +55,13 @@ class Profiles(Listing):
     search_in = order_by = ("name",)
 
     def get_queryset(self) -> Any:
-        return actions.profiles_of(enter(self.request, self.kwargs["cluster"])[1])
+        return actions.profiles_of(locate_koordinator(self.request, self.kwargs["cluster"])[1])
 
 
 class Profile(APIView):
     @extend_schema(responses=shape(actions.ColocationProfile))
     def get(self, request: Request, cluster: str, name: str) -> Response:
-        profile = actions.find_profile(enter(request, cluster)[1], name)
+        profile = actions.find_profile(locate_koordinator(request, cluster)[1], name)
         return tagged(reply(profile), profile.revision)
 
     @extend_schema(
@@ -67,10 +71,10 @@ class Profile(APIView):
     )
     def put(self, request: Request, cluster: str, name: str) -> Response:
         """Create or change one. A dry run lists the pods that it matches."""
-        access, site = enter(request, cluster, Role.OPERATOR)
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         values = actions.ProfileSchema.checked(request.data).validated_data
-        return answer(request, actions.propose(access, site, name, values, revision=if_match(request)))
+        return answer(request, actions.propose(access, koordinator, name, values, revision=if_match(request)))
 
     @extend_schema(responses=ACCEPTED)
     def delete(self, request: Request, cluster: str, name: str) -> Response:
-        return accepted(actions.delete(*enter(request, cluster, Role.OPERATOR), name))
+        return accepted(actions.delete(*locate_koordinator(request, cluster, Role.OPERATOR), name))

@@ -1,0 +1,1 @@
+"""Resource profiling: samples what containers use, and recommends their requests."""

@@ -10,6 +10,7 @@ from django.utils import timezone
 from colocation.core import kinds
 from colocation.core.amounts import RESOURCES, Amounts
 from colocation.core.reclaimed import is_reclaimed
+from colocation.core.summaries import RecommendationSummary
 from colocation.profiling.models import ContainerProfile, ProfileDay, Profiling
 from colocation.profiling.recommender import Advice, Confidence, Verdict, advise, confidence_in, was_killed
 from colocation.profiling.store import key_of
@@ -76,9 +77,10 @@ def recommendations(cluster: Cluster, workloads: Sequence[Workload], buffer_perc
     now, here = timezone.now(), Q(namespace__in={item.namespace for item in workloads})
     profiles = {key_of(item): item for item in ContainerProfile.objects.filter(here, cluster=cluster)}
     acks = {
-        (row.namespace, row.summary.get("kind"), row.summary.get("name"), "", container): Amounts(**amounts)
+        (row.namespace, summary.kind, summary.name, "", container): Amounts.read(amounts)
         for row in rows(cluster, kinds.ACK_RECOMMENDATION.name).filter(here)
-        for container, amounts in row.summary.get("containers", {}).items()
+        for summary in [RecommendationSummary.of(row)]
+        for container, amounts in summary.containers.items()
     }
     found = []
     for workload in workloads:

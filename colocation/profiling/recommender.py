@@ -15,8 +15,12 @@ HALF_LIFE_DAYS = 7
 WINDOW_DAYS = 14
 _SMALLEST = {"cpu": 0.001, "memory": 2**20}
 WINDOW = timedelta(days=WINDOW_DAYS)
+FLOOR = Amounts(0.025, 250 * 2**20)
+FEWEST_ROUNDS = 30
+_WORTH_LOWERING = 1.1
 
-
+Verdict = Literal["raise", "lower", "keep"]
+Confidence = Literal["none", "low", "medium", "high"]
 Histogram = dict[str, int]
 """By the bucket's number, as JSON keeps it."""
 
@@ -37,14 +41,6 @@ def percentile(days: Iterable[tuple[int, Mapping[str, int]]], resource: str, sha
         if (left := left - weights[index]) <= 1e-9:
             return _SMALLEST[resource] * GROWTH**index
     return 0
-
-
-FLOOR = Amounts(0.025, 250 * 2**20)
-FEWEST_ROUNDS = 30
-_WORTH_LOWERING = 1.1
-
-Verdict = Literal["raise", "lower", "keep"]
-Confidence = Literal["none", "low", "medium", "high"]
 
 
 @dataclass(frozen=True)

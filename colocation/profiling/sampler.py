@@ -8,11 +8,10 @@ from datetime import datetime
 from typing import NoReturn
 
 from django.conf import settings
-from django.db.models.fields.json import KT
 from django.utils import timezone
 
 from colocation.core.amounts import Amounts
-from colocation.core.mirrored import KEY
+from colocation.core.summaries import KEY, PodColocation
 from colocation.profiling import store
 from colocation.profiling.models import Profiling
 from colocation.profiling.sources import Container, Meter
@@ -33,17 +32,18 @@ def observe(
     """Adds one round, and the kills for memory that the pods show."""
     cluster, samples = profiling.cluster, defaultdict[Key, list[Amounts]](list)
     kinds = {kind for source in SOURCES for kind in source.kinds}
-    makers = {key: maker for source in SOURCES for key, maker in source.makers(cluster).items()}
+    by_owner = {key: workload for source in SOURCES for key, workload in source.by_owner(cluster).items()}
     pods = rows(cluster, POD.name).filter(**({"namespace__in": profiling.namespaces} if profiling.namespaces else {}))
-    columns = (KT(f"summary__{KEY}__owner"), label("ray.io/group"), f"summary__{KEY}__oom", "summary__containers")
-    for namespace, pod, owner, group, kills, containers in pods.values_list("namespace", "name", *columns):
-        kind, _slash, name = makers.get((namespace, owner), owner or "").partition("/")
+    columns = ("namespace", "name", label("ray.io/group"), f"summary__{KEY}", "summary__containers")
+    for namespace, pod, group, added, containers in pods.filter(summary__has_key=KEY).values_list(*columns):
+        colocation = PodColocation.read({KEY: added})
+        kind, _slash, name = by_owner.get((namespace, colocation.owner), colocation.owner).partition("/")
         if kind not in kinds:
             continue
         identity = (namespace, kind, name, group or "" if kind.startswith("Ray") else "")
         for container in (item for item in containers if (namespace, pod, item) in usage):
             samples[*identity, container].append(usage[namespace, pod, container])
-        for container, kill in (kills or {}).items():
+        for container, kill in colocation.oom.items():
             observed = into[*identity, container]
             observed.oom = max(filter(None, [observed.oom, (datetime.fromisoformat(kill["at"]), kill["limit"])]))
     for key, of_replicas in samples.items():

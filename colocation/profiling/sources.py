@@ -66,15 +66,15 @@ class Meter:
         return usage
 
     async def _from_kubelets(self, nodes: Iterable[str]) -> dict[Container, Amounts]:
-        turn = asyncio.Semaphore(_AT_ONCE)
-        of_nodes = await asyncio.gather(*(self._ask_kubelet(node, turn) for node in nodes))
+        semaphore = asyncio.Semaphore(_AT_ONCE)
+        of_nodes = await asyncio.gather(*(self._ask_kubelet(node, semaphore) for node in nodes))
         before, self._readings = self._readings, {key: item for found in of_nodes for key, item in found.items()}
         return usage_between(before, self._readings)
 
-    async def _ask_kubelet(self, node: str, turn: asyncio.Semaphore) -> dict[Container, Reading]:
+    async def _ask_kubelet(self, node: str, semaphore: asyncio.Semaphore) -> dict[Container, Reading]:
         try:
             async with (
-                turn,
+                semaphore,
                 self._client.open("GET", NODE.path("", node, "proxy/metrics/resource"), silence=10) as response,
             ):
                 await raise_for_status(response)

@@ -1,0 +1,1 @@
+"""Koordinator's ElasticQuotas: listing, editing and deleting them."""

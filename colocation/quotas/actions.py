@@ -14,6 +14,7 @@ from colocation.core.amounts import BATCH_RESOURCES, as_quantity, number
 from colocation.core.installation import Installation
 from colocation.core.pages import url_of
 from colocation.core.proposals import Proposal
+from colocation.core.summaries import QuotaSummary
 from colocation.workloads.registry import workloads_of
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -119,14 +120,15 @@ def find_quota(cluster: Cluster, namespace: str, name: str) -> Quota:
 
 
 def _described(row: MirroredObject) -> Quota:
-    names = {resource: name for name, resource in RESOURCE_OF_FIELD.items()}
+    summary, names = QuotaSummary.of(row), {resource: name for name, resource in RESOURCE_OF_FIELD.items()}
     lines = [
         QuotaLine(
-            names.get(resource, resource), *(_amount(row.summary[key], resource) for key in ("min", "max", "used"))
+            names.get(resource, resource),
+            *(_amount(quantities, resource) for quantities in (summary.min, summary.max, summary.used)),
         )
-        for resource in sorted(row.summary["max"], key=lambda resource: [*names, resource].index(resource))
+        for resource in sorted(summary.max, key=lambda resource: [*names, resource].index(resource))
     ]
-    return Quota(row.namespace, row.name, lines, row.summary["namespaces"], _revision(row.summary))
+    return Quota(row.namespace, row.name, lines, summary.namespaces, _revision(summary.as_json()))
 
 
 def _revision(spec: Object) -> str:
@@ -139,7 +141,7 @@ def _amount(quantities: Object, resource: str) -> float:
 
 def propose(
     access: Access,
-    site: Installation,
+    koordinator: Installation,
     namespace: str,
     name: str,
     values: Mapping[str, Any],
@@ -148,8 +150,8 @@ def propose(
     revision: str = "",
 ) -> Proposal:
     """Resources that the schema lacks stay."""
-    access.require(Role.OPERATOR, site.cluster)
-    site.require_installed()
+    access.require(Role.OPERATOR, koordinator.cluster)
+    koordinator.require_installed()
 
     def edit(spec: Object) -> list[Finding]:
         require_unchanged(revision, _revision(spec))
@@ -158,33 +160,33 @@ def propose(
             for bound, value in (("max", most), ("min", least if most == "" else least or 0)):
                 in_thousandths = value != "" and resource == BATCH_RESOURCES["cpu"]
                 put(spec, (bound, resource), str(round(number(value) * 1000) if in_thousandths else value))
-        return list(_objections(site, namespace, name, spec, values))
+        return list(_objections(koordinator, namespace, name, spec, values))
 
-    target, link = objects.Target(kinds.QUOTA, namespace, name), url_of(site, "colocation-quotas")
-    return objects.propose(access, site.cluster, target, edit, link=link, audited=dict(values), exists=exists)
+    target, link = objects.Target(kinds.QUOTA, namespace, name), url_of(koordinator, "colocation-quotas")
+    return objects.propose(access, koordinator.cluster, target, edit, link=link, audited=dict(values), exists=exists)
 
 
 class InUse(Conflict):
     code = "in_use"
 
 
-def users_of(access: Access, site: Installation, namespace: str, name: str) -> list[str]:
+def users_of(access: Access, koordinator: Installation, namespace: str, name: str) -> list[str]:
     """The workloads and unfinished jobs that name a quota, and then the pods that it counts."""
-    access.require(Role.OPERATOR, site.cluster)
+    access.require(Role.OPERATOR, koordinator.cluster)
     covered = {namespace} if name == namespace else set[str]()
-    covered.update(*(quota.shared_with for quota in quotas_of(site.cluster, Q(namespace=namespace, name=name))))
+    covered.update(*(quota.shared_with for quota in quotas_of(koordinator.cluster, Q(namespace=namespace, name=name))))
     users = [
         f"{item.kind} {item.namespace}/{item.name}"
-        for item in workloads_of(site.cluster, Q())
+        for item in workloads_of(koordinator.cluster, Q())
         if dig(item.template, "metadata", "labels", LABEL) == name
     ]
-    jobs = rows(site.cluster, RAY_JOB.name).exclude(status__in=["succeeded", "failed", "stopped"])
+    jobs = rows(koordinator.cluster, RAY_JOB.name).exclude(status__in=["succeeded", "failed", "stopped"])
     users += [
         f"{RAY_JOB.name} {job_namespace}/{job}"
         for job_namespace, job, spec in jobs.values_list("namespace", "name", "body__spec")
         if json.dumps({LABEL: name})[1:-1] in json.dumps(spec)
     ]
-    with asking_cluster(), client_for(site.cluster) as client:
+    with asking_cluster(), client_for(koordinator.cluster) as client:
         pods = list(client.list(POD, selector=f"{LABEL}={name}")) if len(name) <= _LONGEST_LABEL else []
         pods += [pod for each in sorted(covered) for pod in client.list(POD, each, selector=f"!{LABEL}")]
     users += [
@@ -195,24 +197,27 @@ def users_of(access: Access, site: Installation, namespace: str, name: str) -> l
     return list(dict.fromkeys(users))
 
 
-def delete(access: Access, site: Installation, namespace: str, name: str, *, force: bool = False) -> Operation:
-    if not force and (users := users_of(access, site, namespace, name)):
+def delete(access: Access, koordinator: Installation, namespace: str, name: str, *, force: bool = False) -> Operation:
+    if not force and (users := users_of(access, koordinator, namespace, name)):
         message = _("The quota %(name)s is in use by %(users)s. To delete it all the same, send force=true.")
         raise InUse(message % {"name": name, "users": ", ".join(users[:5]) + ("…" if users[5:] else "")})
     return objects.delete(
-        access, site.cluster, objects.Target(kinds.QUOTA, namespace, name), link=url_of(site, "colocation-quotas")
+        access,
+        koordinator.cluster,
+        objects.Target(kinds.QUOTA, namespace, name),
+        link=url_of(koordinator, "colocation-quotas"),
     )
 
 
 def _objections(
-    site: Installation, namespace: str, name: str, spec: Object, values: Mapping[str, Any]
+    koordinator: Installation, namespace: str, name: str, spec: Object, values: Mapping[str, Any]
 ) -> Iterator[Finding]:
-    if not rows(site.cluster, NAMESPACE.name).filter(name=namespace).exists():
+    if not rows(koordinator.cluster, NAMESPACE.name).filter(name=namespace).exists():
         message = _("There is no namespace called “%(name)s”.") % {"name": namespace}
         yield Finding(code="namespace-missing", field="namespace", message=message)
     if (
         name in _BUILT_IN
-        or rows(site.cluster, kinds.QUOTA.name).filter(name=name).exclude(namespace=namespace).exists()
+        or rows(koordinator.cluster, kinds.QUOTA.name).filter(name=name).exclude(namespace=namespace).exists()
     ):
         yield Finding(
             code="name-taken",
@@ -229,6 +234,6 @@ def _objections(
             yield Finding(
                 code="invalid", field=f"max_{field}", message=_("A minimum needs a maximum that is at least as large.")
             )
-    if site.dialect.scheduler and not site.scheduler:
+    if koordinator.dialect.scheduler and not koordinator.scheduler:
         message = _("Only koord-scheduler enforces quotas, and this cluster has none.")
         yield Finding(code="no-scheduler", severity=Severity.WARNING, message=message)

@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.core.pages import enter
+from colocation.core.pages import locate_koordinator
 from colocation.core.proposals import PROPOSED, answer
 from colocation.quotas import actions
 from console.accounts.roles import Role
@@ -41,12 +41,14 @@ class Quota(APIView):
     @extend_schema(request=actions.QuotaSchema, responses=PROPOSED, parameters=[IF_MATCH, DRY_RUN])
     def put(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
         """Create or change one. Batch CPU is given in cores."""
-        access, site = enter(request, cluster, Role.OPERATOR)
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         values = actions.QuotaSchema.checked(request.data).validated_data
-        return answer(request, actions.propose(access, site, namespace, name, values, revision=if_match(request)))
+        return answer(
+            request, actions.propose(access, koordinator, namespace, name, values, revision=if_match(request))
+        )
 
     @extend_schema(responses=ACCEPTED, parameters=[_FORCE])
     def delete(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
         """A quota that is in use is answered with 409, which names its users."""
-        access, site = enter(request, cluster, Role.OPERATOR)
-        return accepted(actions.delete(access, site, namespace, name, force=flag(request, "force")))
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+        return accepted(actions.delete(access, koordinator, namespace, name, force=flag(request, "force")))

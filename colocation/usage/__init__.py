@@ -1,0 +1,1 @@
+"""Nodes' CPU and memory usage now and over time, and the record of evictions."""

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from colocation.core.amounts import Amounts
 from colocation.core.nodes import nodes_of
-from colocation.core.pages import enter
+from colocation.core.pages import locate_koordinator
 from colocation.usage.balances import NodeBalance
 from colocation.usage.history import TIERS, UsageHistory, history_of
 from colocation.usage.models import Eviction
@@ -46,17 +46,17 @@ class Nodes(Listing):
     serializer_class = shape(NodeBalance)
 
     def get_queryset(self) -> Any:
-        return Balances.of(enter(self.request, self.kwargs["cluster"])[1])
+        return Balances.of(locate_koordinator(self.request, self.kwargs["cluster"])[1])
 
 
 class NodeDetail(APIView):
     @extend_schema(responses=shape(NodeUsage))
     def get(self, request: Request, cluster: str, name: str) -> Response:
         """Its balance, and the pods that hold a share of it."""
-        _access, site = enter(request, cluster)
-        balance, found = node_balance(site, name), nodes_of(site.cluster, [name])
+        _access, koordinator = locate_koordinator(request, cluster)
+        balance, found = node_balance(koordinator, name), nodes_of(koordinator.cluster, [name])
         pods = [
-            NodePod(pod.namespace, pod.name, pod.facts["qos"], pod.requests, pod.batch)
+            NodePod(pod.namespace, pod.name, pod.colocation.qos, pod.requests, pod.batch)
             for node in found
             for pod in node.pods
         ]
@@ -80,7 +80,7 @@ class Evictions(generics.ListAPIView[Eviction]):
     filterset_class = EvictionFilter
 
     def get_queryset(self) -> Any:
-        return Eviction.objects.filter(cluster=enter(self.request, self.kwargs["cluster"])[1].cluster)
+        return Eviction.objects.filter(cluster=locate_koordinator(self.request, self.kwargs["cluster"])[1].cluster)
 
 
 class Usage(APIView):
@@ -93,6 +93,6 @@ class Usage(APIView):
     )
     def get(self, request: Request, cluster: str) -> Response:
         """Series over time, in cores and bytes."""
-        _access, site = enter(request, cluster)
+        _access, koordinator = locate_koordinator(request, cluster)
         node, tier = request.query_params.get("node", ""), tier_named(request.query_params.get("range"))
-        return reply(history_of(site.cluster, node, tier, timezone.now()))
+        return reply(history_of(koordinator.cluster, node, tier, timezone.now()))

@@ -33,7 +33,7 @@ class NodeBalance:
 
 def balance_of(node: Node, policy: Policy, now: datetime) -> NodeBalance:
     own = on_node(policy, node)
-    used = node.measured("used") if _is_reporting(node, own, now) else None
+    used = node.used if _is_reporting(node, own, now) else None
     cores = best_effort_cores(own, node) if used else None
     amounts = (node.capacity, node.requested, used, node.reclaimable, node.reclaimed)
     return NodeBalance(node.name, node.row.status, node.reported_at, *amounts, cores, is_hot(node.capacity, used, own))
@@ -50,8 +50,8 @@ def series_of(node: Node, policy: Policy, now: datetime) -> Series:
     series = {"capacity": node.capacity, "requested": node.requested}
     series |= {"reclaimable": node.reclaimable or Amounts(), "reclaimed": node.reclaimed}
     if _is_reporting(node, on_node(policy, node), now):
-        series |= {"used": node.measured("used"), "system": node.measured("system")}
-        series |= {qos: node.measured("by_qos", qos) for qos in QOS_CLASSES}
+        series |= {"used": node.used, "system": node.used_by_system}
+        series |= {qos: node.used_by(qos) for qos in QOS_CLASSES}
     return series
 
 

@@ -13,8 +13,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from colocation.core.installation import Installation
-from colocation.core.mirrored import KEY
 from colocation.core.nodes import node_rows, nodes_of
+from colocation.core.summaries import KEY, PodColocation
 from colocation.policy.config_maps import Stored
 from colocation.usage import history
 from colocation.usage.balances import Series, series_of, total
@@ -46,22 +46,22 @@ def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
 
 def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
     evicted = rows(cluster, kinds.POD.name).filter(**{f"summary__{KEY}__has_key": "eviction"})
-    noted = [
+    found = [
         Eviction(
             cluster=cluster,
             uid=pod.uid,
             namespace=pod.namespace,
             pod=pod.name,
             parent_uid=pod.parent_uid,
-            node=pod.summary["node"],
+            node=pod.node,
             cause=eviction["cause"],
             at=eviction["at"] or pod.created_at,
         )
         for part in scope.parts()
         for pod in evicted.filter(part)
-        for eviction in [pod.summary[KEY]["eviction"]]
+        if (eviction := PodColocation.of(pod).eviction)
     ]
-    Eviction.objects.bulk_create(noted, ignore_conflicts=True)
+    Eviction.objects.bulk_create(found, ignore_conflicts=True)
 
 
 async def keep_recording(followed: Followed) -> NoReturn:

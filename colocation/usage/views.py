@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from colocation.core.nodes import nodes_of
-from colocation.core.pages import enter, show
+from colocation.core.pages import locate_koordinator, render_tab
 from colocation.policy import known_settings
 from colocation.policy.config_maps import Stored
 from colocation.policy.effective import of_cluster, on_node
@@ -16,29 +16,29 @@ _EVICTIONS_SHOWN = 20
 
 
 def overview(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
+    _access, koordinator = locate_koordinator(request, cluster)
     context = {
-        "page": page_of(request, Balances.of(site)),
-        "is_lending": of_cluster(Stored.mirrored(site).policy)[known_settings.LENDING],
-        "evictions": Eviction.objects.filter(cluster=site.cluster)[:_EVICTIONS_SHOWN],
+        "page": page_of(request, Balances.of(koordinator)),
+        "is_lending": of_cluster(Stored.mirrored(koordinator).policy)[known_settings.LENDING],
+        "evictions": Eviction.objects.filter(cluster=koordinator.cluster)[:_EVICTIONS_SHOWN],
     }
-    return show(request, site, "usage", "colocation", **context, **_ranges(request))
+    return render_tab(request, koordinator, "usage", "colocation", **context, **_ranges(request))
 
 
 def node(request: HttpRequest, cluster: str, name: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
-    balance, policy = node_balance(site, name), Stored.mirrored(site).policy
-    found = nodes_of(site.cluster, [name])
+    _access, koordinator = locate_koordinator(request, cluster)
+    balance, policy = node_balance(koordinator, name), Stored.mirrored(koordinator).policy
+    found = nodes_of(koordinator.cluster, [name])
     own = on_node(policy, found[0]) if found else of_cluster(policy)
     context = {
         "node": balance,
         "balances": [balance],
-        "pods": sorted((pod for item in found for pod in item.pods), key=lambda pod: (pod.facts["qos"], pod[:2])),
+        "pods": sorted((pod for item in found for pod in item.pods), key=lambda pod: (pod.colocation.qos, pod[:2])),
         "pools": own.pools,
         "settings": own.worth_showing,
-        "evictions": Eviction.objects.filter(cluster=site.cluster, node=name)[:_EVICTIONS_SHOWN],
+        "evictions": Eviction.objects.filter(cluster=koordinator.cluster, node=name)[:_EVICTIONS_SHOWN],
     }
-    return show(request, site, "node", "colocation", **context, **_ranges(request))
+    return render_tab(request, koordinator, "node", "colocation", **context, **_ranges(request))
 
 
 def _ranges(request: HttpRequest) -> dict[str, object]:

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from colocation.core.pages import enter
+from colocation.core.pages import locate_koordinator
 from colocation.core.proposals import PROPOSED, answer
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
@@ -35,32 +35,32 @@ class Workloads(Listing):
     order_by = ("name", "namespace", "kind", "replicas")
 
     def get_queryset(self) -> Any:
-        _access, site = enter(self.request, self.kwargs["cluster"])
-        found, dialect = workloads_of(site.cluster, Q()), site.dialect
+        _access, koordinator = locate_koordinator(self.request, self.kwargs["cluster"])
+        found, dialect = workloads_of(koordinator.cluster, Q()), koordinator.dialect
         return [ListedWorkload(*item.identity, item.replicas, qos.read(item.template, dialect)) for item in found]
 
 
 class Qos(APIView):
     @extend_schema(responses=shape(qos.WorkloadQos), parameters=[GROUP])
     def get(self, request: Request, cluster: str, **route: str) -> Response:
-        access, site = enter(request, cluster)
-        workload = find_workload(access, site.cluster, **route, group=request.query_params.get("group", ""))
-        settings = qos.read(workload.template, site.dialect)
+        access, koordinator = locate_koordinator(request, cluster)
+        workload = find_workload(access, koordinator.cluster, **route, group=request.query_params.get("group", ""))
+        settings = qos.read(workload.template, koordinator.dialect)
         return tagged(reply(settings), settings.revision)
 
     @extend_schema(request=qos.QosSchema, responses=PROPOSED, parameters=[GROUP, IF_MATCH, DRY_RUN])
     def patch(self, request: Request, cluster: str, **route: str) -> Response:
-        access, site = enter(request, cluster, Role.OPERATOR)
-        workload = find_workload(access, site.cluster, **route, group=request.query_params.get("group", ""))
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+        workload = find_workload(access, koordinator.cluster, **route, group=request.query_params.get("group", ""))
         changes = qos.QosSchema.checked(request.data).validated_data
-        return answer(request, qos.propose(access, site, workload, changes, if_match(request)))
+        return answer(request, qos.propose(access, koordinator, workload, changes, if_match(request)))
 
 
 class Resize(APIView):
     @extend_schema(request=resizing.ResizeSchema, responses=PROPOSED, parameters=[DRY_RUN])
     def post(self, request: Request, cluster: str) -> Response:
         """Change what a running pod, or each pod of a Deployment, may use."""
-        access, site = enter(request, cluster, Role.OPERATOR)
+        access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         return answer(
-            request, resizing.propose(access, site, resizing.ResizeSchema.checked(request.data).validated_data)
+            request, resizing.propose(access, koordinator, resizing.ResizeSchema.checked(request.data).validated_data)
         )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from django.db.models import Q
 
 from colocation.core import objects
-from colocation.core.mirrored import KEY
 from colocation.core.proposals import Proposal
+from colocation.core.summaries import KEY, ControllerColocation
 from colocation.workloads.registry import Source, Workload
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -22,8 +22,9 @@ KINDS = {kind.name: kind for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kind
 
 def _workloads(cluster: Cluster, where: Q) -> Iterator[Workload]:
     found = MirroredObject.objects.filter(where, cluster=cluster, kind__in=KINDS, summary__has_key=KEY)
-    for namespace, kind, name, facts in found.values_list("namespace", "kind", "name", f"summary__{KEY}"):
-        yield Workload(namespace, kind, name, "", facts["replicas"], facts["template"])
+    for namespace, kind, name, added in found.values_list("namespace", "kind", "name", f"summary__{KEY}"):
+        summary = ControllerColocation.read({KEY: added})
+        yield Workload(namespace, kind, name, "", summary.replicas, summary.template)
 
 
 def _propose(access: Access, cluster: Cluster, workload: Workload, edit: objects.Edit, link: str) -> Proposal:

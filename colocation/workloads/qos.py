@@ -1,4 +1,4 @@
-"""A workload's class, priority, burst, memory QoS and pinning, to and from the marks on its pod template."""
+"""Reads and writes a workload's QoS class, priority, CPU Burst, memory QoS and pinning on its pod template."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from rest_framework import serializers
 from colocation.core import fields, reclaimed
 from colocation.core.dialects import ACK, OPEN_SOURCE, Dialect
 from colocation.core.installation import Installation
-from colocation.core.mirrored import POLICY_ANNOTATIONS, decoded
+from colocation.core.mirrored import POLICY_ANNOTATIONS, json_object
 from colocation.core.pages import url_of
 from colocation.core.proposals import Proposal
 from colocation.core.qos_classes import BATCH, PINNED, PRIORITIES, QOS_LABEL, SCHEDULER, why_refused
@@ -82,113 +82,131 @@ class WorkloadQos:
 
 
 def read(template: Object, dialect: Dialect) -> WorkloadQos:
-    notes, by_profile = mapping_at(template, "metadata", "annotations"), reclaimed.is_reclaimed(template)
+    annotations, by_profile = mapping_at(template, "metadata", "annotations"), reclaimed.is_reclaimed(template)
     return WorkloadQos(
         qos="BE" if by_profile else text_at(template, "metadata", "labels", QOS_LABEL),
         priority=BATCH if by_profile else text_at(template, "spec", "priorityClassName"),
         koord_scheduler=text_at(template, "spec", "schedulerName") == SCHEDULER,
-        cpu_pinning=dialect.pinning_of(notes),
-        numa_policy=text_at(decoded(notes.get(dialect.numa_note)), "numaTopologyPolicy"),
-        **{name: text_at(decoded(notes.get(note)), "policy") for name, note in POLICY_ANNOTATIONS.items()},
+        cpu_pinning=dialect.pinning_of(annotations),
+        numa_policy=text_at(json_object(annotations.get(dialect.numa_annotation)), "numaTopologyPolicy"),
+        **{
+            name: text_at(json_object(annotations.get(annotation)), "policy")
+            for name, annotation in POLICY_ANNOTATIONS.items()
+        },
     )
 
 
 def propose(
-    access: Access, site: Installation, workload: Workload, changes: dict[str, Any], revision: str = ""
+    access: Access, koordinator: Installation, workload: Workload, changes: dict[str, Any], revision: str = ""
 ) -> Proposal:
-    access.require(Role.OPERATOR, site.cluster)
-    site.require_installed()
-    if workload.namespace == site.namespace and (workload.kind, workload.name) in [
-        (row.kind, row.name) for row in site.addon.components
+    access.require(Role.OPERATOR, koordinator.cluster)
+    koordinator.require_installed()
+    if workload.namespace == koordinator.namespace and (workload.kind, workload.name) in [
+        (row.kind, row.name) for row in koordinator.addon.components
     ]:
         raise Conflict(
             _("This is a part of Koordinator, which cannot depend on itself. Change it in the plugin center.")
         )
-    require_priority_class(site, changes.get("priority", ""))
+    require_priority_class(koordinator, changes.get("priority", ""))
 
     def edit(template: Object) -> list[Finding]:
-        before = read(template, site.dialect)
+        before = read(template, koordinator.dialect)
         require_unchanged(revision, before.revision)
-        wanted = replace(before, **changes)
-        if site.scheduler and (wanted.qos in PINNED or wanted.numa_policy):
-            wanted = replace(wanted, koord_scheduler=True)
-        write(template, before, wanted, site.dialect)
-        return [*_objections(site, workload, template, wanted), *_cautions(site, workload, template, wanted)]
+        desired = replace(before, **changes)
+        if koordinator.scheduler and (desired.qos in PINNED or desired.numa_policy):
+            desired = replace(desired, koord_scheduler=True)
+        write(template, before, desired, koordinator.dialect)
+        return [
+            *_objections(koordinator, workload, template, desired),
+            *_warnings(koordinator, workload, template, desired),
+        ]
 
-    return source_of(workload).propose(access, site.cluster, workload, edit, url_of(site, "colocation-workloads"))
+    return source_of(workload).propose(
+        access, koordinator.cluster, workload, edit, url_of(koordinator, "colocation-workloads")
+    )
 
 
-def write(template: Object, before: WorkloadQos, wanted: WorkloadQos, dialect: Dialect) -> None:
+def write(template: Object, before: WorkloadQos, desired: WorkloadQos, dialect: Dialect) -> None:
     """Only what differs."""
-    changed = {name for name, value in vars(wanted).items() if value != getattr(before, name)}
-    notes = mapping_at(template, "metadata", "annotations")
-    new_notes: dict[str, str] = {}
+    changed = {name for name, value in vars(desired).items() if value != getattr(before, name)}
+    annotations = mapping_at(template, "metadata", "annotations")
+    new_annotations: dict[str, str] = {}
     if changed & {"qos", "priority"}:
         # Koordinator turns cpu and memory into batch resources only in pods that a profile matches.
-        by_profile = wanted.priority == BATCH
+        by_profile = desired.priority == BATCH
         put(template, ("metadata", "labels", reclaimed.LABEL), reclaimed.VALUE if by_profile else None)
-        put(template, ("metadata", "labels", QOS_LABEL), None if by_profile else wanted.qos)
-        put(template, ("spec", "priorityClassName"), None if by_profile else wanted.priority)
+        put(template, ("metadata", "labels", QOS_LABEL), None if by_profile else desired.qos)
+        put(template, ("spec", "priorityClassName"), None if by_profile else desired.priority)
         put(template, ("spec", "priority"), None)
     if "koord_scheduler" in changed:
-        put(template, ("spec", "schedulerName"), SCHEDULER if wanted.koord_scheduler else None)
+        put(template, ("spec", "schedulerName"), SCHEDULER if desired.koord_scheduler else None)
     for name in changed & POLICY_ANNOTATIONS.keys():
-        new_notes[POLICY_ANNOTATIONS[name]] = _with_key(
-            notes.get(POLICY_ANNOTATIONS[name]), "policy", getattr(wanted, name)
+        new_annotations[POLICY_ANNOTATIONS[name]] = _with_key(
+            annotations.get(POLICY_ANNOTATIONS[name]), "policy", getattr(desired, name)
         )
     if "numa_policy" in changed:
-        new_notes[dialect.numa_note] = _with_key(notes.get(dialect.numa_note), "numaTopologyPolicy", wanted.numa_policy)
+        new_annotations[dialect.numa_annotation] = _with_key(
+            annotations.get(dialect.numa_annotation), "numaTopologyPolicy", desired.numa_policy
+        )
     if changed & {"cpu_pinning", "numa_policy"}:
-        new_notes |= dialect.pinning_notes(notes, wanted.cpu_pinning, numa=bool(wanted.numa_policy))
-    for key, text in new_notes.items():
+        new_annotations |= dialect.pinning_annotations(annotations, desired.cpu_pinning, numa=bool(desired.numa_policy))
+    for key, text in new_annotations.items():
         put(template, ("metadata", "annotations", key), text)
 
 
-def _with_key(note: str | None, key: str, value: str) -> str:
-    return json.dumps(decoded(note) | {key: value}) if value else ""
+def _with_key(annotation: str | None, key: str, value: str) -> str:
+    return json.dumps(json_object(annotation) | {key: value}) if value else ""
 
 
-def _objections(site: Installation, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
+def _objections(
+    koordinator: Installation, workload: Workload, template: Object, desired: WorkloadQos
+) -> Iterator[Finding]:
     def error(field: str, message: str) -> Finding:
         return Finding(code="pair-refused", field=field, message=message)
 
-    dialect, cores = site.dialect, pods.reserved(mapping_at(template, "spec"), "cpu")
-    if reason := why_refused(wanted.qos, wanted.priority if wanted.priority in PRIORITIES else ""):
+    dialect, cores = koordinator.dialect, pods.reserved(mapping_at(template, "spec"), "cpu")
+    if reason := why_refused(desired.qos, desired.priority if desired.priority in PRIORITIES else ""):
         yield error("priority", reason)
-    if (wanted.qos in PINNED or wanted.cpu_pinning) and (not cores or round(cores * 1000) % 1000):
+    if (desired.qos in PINNED or desired.cpu_pinning) and (not cores or round(cores * 1000) % 1000):
         yield error(
-            "qos" if wanted.qos in PINNED else "cpu_pinning",
+            "qos" if desired.qos in PINNED else "cpu_pinning",
             _("This needs a CPU request of whole cores, and its pods ask for %(cores)g.") % {"cores": cores},
         )
-    if wanted.cpu_pinning not in ("", *dialect.pinnings):
+    if desired.cpu_pinning not in ("", *dialect.pinnings):
         yield error("cpu_pinning", _("Choose one of %(allowed)s.") % {"allowed": ", ".join(dialect.pinnings)})
-    elif wanted.cpu_pinning and dialect.scheduler and wanted.qos not in PINNED:
+    elif desired.cpu_pinning and dialect.scheduler and desired.qos not in PINNED:
         yield error("cpu_pinning", _("Only LSR and LSE pods are pinned."))
-    elif wanted.cpu_pinning and wanted.numa_policy and not dialect.scheduler:
+    elif desired.cpu_pinning and desired.numa_policy and not dialect.scheduler:
         yield error("numa_policy", _("On ACK, NUMA alignment pins the CPUs itself. Choose one of the two."))
-    if dialect.scheduler and not site.scheduler and (wanted.cpu_pinning or wanted.numa_policy):
+    if dialect.scheduler and not koordinator.scheduler and (desired.cpu_pinning or desired.numa_policy):
         yield error(
-            "cpu_pinning" if wanted.cpu_pinning else "numa_policy",
+            "cpu_pinning" if desired.cpu_pinning else "numa_policy",
             _("This needs koord-scheduler, and the cluster has none."),
         )
-    if wanted.koord_scheduler and not site.scheduler:
+    if desired.koord_scheduler and not koordinator.scheduler:
         yield error("koord_scheduler", _("This cluster has no koord-scheduler, so the pods would never be placed."))
-    if wanted.nearby_memory and not dialect.is_ack:
+    if desired.nearby_memory and not dialect.is_ack:
         yield error("nearby_memory", _("Only ACK has this."))
-    elif wanted.nearby_memory == "bestEffort" and not (wanted.cpu_pinning or wanted.numa_policy):
+    elif desired.nearby_memory == "bestEffort" and not (desired.cpu_pinning or desired.numa_policy):
         yield error("nearby_memory", _("Only the memory of pinned pods is moved."))
-    if wanted.qos == "BE" and workload.group == "headgroup":
+    if desired.qos == "BE" and workload.group == "headgroup":
         yield error("qos", _("A head that is throttled or evicted takes its whole Ray cluster with it."))
 
 
-def _cautions(site: Installation, workload: Workload, template: Object, wanted: WorkloadQos) -> Iterator[Finding]:
-    if (wanted.qos == "BE" or wanted.koord_scheduler) and (reason := why_reserved(site.cluster, workload.namespace)):
+def _warnings(
+    koordinator: Installation, workload: Workload, template: Object, desired: WorkloadQos
+) -> Iterator[Finding]:
+    if (desired.qos == "BE" or desired.koord_scheduler) and (
+        reason := why_reserved(koordinator.cluster, workload.namespace)
+    ):
         message = _("Its pods would depend on Koordinator, and the cluster may depend on them.")
         yield Finding(code="system-workload", severity=Severity.WARNING, message=f"{reason} {message}")
-    if wanted.cpu_burst not in ("", "none") and wanted.qos in (*PINNED, "BE"):
+    if desired.cpu_burst not in ("", "none") and desired.qos in (*PINNED, "BE"):
         yield Finding(code="ignored", severity=Severity.WARNING, message=_("CPU Burst skips LSE, LSR and BE pods."))
-    if reason_unserved := why_unserved(site, wanted.priority):
+    if reason_unserved := why_unserved(koordinator, desired.priority):
         # With no profile, a pod of the mid tier keeps its ordinary resources.
-        profiles = matching(profiles_in(site.cluster, workload.namespace), mapping_at(template, "metadata", "labels"))
-        is_certain = wanted.priority == BATCH or profiles
+        profiles = matching(
+            profiles_in(koordinator.cluster, workload.namespace), mapping_at(template, "metadata", "labels")
+        )
+        is_certain = desired.priority == BATCH or profiles
         yield replace(reason_unserved, severity=Severity.ERROR if is_certain else Severity.WARNING)

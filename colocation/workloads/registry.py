@@ -1,4 +1,4 @@
-"""Whatever makes pods from one template. Ray's groups join in from the layer above."""
+"""The kinds of workload that have a pod template. ray_mgmt registers Ray's groups here."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -52,11 +52,11 @@ class Source:
     role: Role
     """Needed to change one."""
     workloads: Callable[[Cluster, Q], Iterable[Workload]]
-    """The condition is on mirror rows."""
+    """The Q filters `MirroredObject`."""
     propose: Callable[[Access, Cluster, Workload, Edit, str], Proposal]
     """With an edit of its pod template, and the page to go to afterwards."""
-    makers: Callable[[Cluster], Mapping[tuple[str, str], str]] = lambda cluster: {}
-    """For a namespace and a pod's owner, as `Kind/name`, the workload that it was made for."""
+    by_owner: Callable[[Cluster], Mapping[tuple[str, str], str]] = lambda cluster: {}
+    """Maps a namespace and a pod's owner to the workload that made that owner. Both are `Kind/name`."""
 
 
 SOURCES: list[Source] = []

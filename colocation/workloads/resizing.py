@@ -4,14 +4,16 @@ import copy
 import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypedDict
 
+from django_stubs_ext import StrOrPromise
 from rest_framework import serializers
 
 from addons.planning.diffs import diff
 from colocation.core import fields, kinds, objects
 from colocation.core.amounts import RESOURCES, Amounts, as_quantity, number
 from colocation.core.installation import Installation
+from colocation.core.nodes import Node
 from colocation.core.pages import url_of
 from colocation.core.proposals import Preview, Proposal, refuse_errors
 from console.accounts.access import Access
@@ -47,7 +49,22 @@ _DISK = {
 Values = Mapping[str, Any]
 
 
-def _rate(label: Any) -> serializers.IntegerField:
+class ResizeParams(TypedDict):
+    container: str
+    resources: Object
+    pods: dict[str, str]
+    """UIDs by name."""
+
+
+class ResizeMemo(TypedDict, total=False):
+    before: dict[str, Object | None]
+    """The container's resources in each pod."""
+
+
+ResizeRun = Run[ResizeParams, ResizeMemo]
+
+
+def _rate(label: StrOrPromise) -> serializers.IntegerField:
     return serializers.IntegerField(label=label, required=False, min_value=0, max_value=2**53)
 
 
@@ -77,20 +94,22 @@ class ResizeSchema(Schema):
     write_iops = _rate(gettext_lazy("Writes a second"))
 
 
-def propose(access: Access, site: Installation, given: Values) -> Proposal:
-    access.require(Role.OPERATOR, site.cluster)
-    values, on_ack = {key: value for key, value in given.items() if value != ""}, site.dialect.is_ack
-    if not on_ack and minor_version(site.cluster.version) < FIRST_KUBERNETES:
+def propose(access: Access, koordinator: Installation, given: Values) -> Proposal:
+    access.require(Role.OPERATOR, koordinator.cluster)
+    values, on_ack = {key: value for key, value in given.items() if value != ""}, koordinator.dialect.is_ack
+    if not on_ack and minor_version(koordinator.cluster.version) < FIRST_KUBERNETES:
         raise Conflict(_("Resizing a running pod needs Kubernetes 1.33 or later."))
     refuse_errors(list(_objections(values, on_ack=on_ack)))
-    with asking_cluster(), client_for(site.cluster) as client:
+    with asking_cluster(), client_for(koordinator.cluster) as client:
         pods = _running_pods(client, values)
         names = [item["name"] for item in pods[0]["spec"]["containers"]]
         if (container := values.get("container", names[0])) not in names:
             message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(names)}
             raise Refused([Finding(code="invalid", field="container", message=message)])
         values["container"] = container
-        return _by_cgroups(access, site, values) if on_ack else _in_place(access, site, client, pods, values)
+        return (
+            _by_cgroups(access, koordinator, values) if on_ack else _in_place(access, koordinator, client, pods, values)
+        )
 
 
 def _objections(values: Values, *, on_ack: bool) -> Iterator[Finding]:
@@ -124,7 +143,7 @@ def _running_pods(client: Client, values: Values) -> list[Object]:
     return pods
 
 
-def _by_cgroups(access: Access, site: Installation, values: Values) -> Proposal:
+def _by_cgroups(access: Access, koordinator: Installation, values: Values) -> Proposal:
     def edit(spec: Object) -> list[Finding]:
         holder = made_at(spec, values["kind"].lower())
         containers = {item.get("name"): item for item in items_at(holder, "containers")}
@@ -145,17 +164,26 @@ def _by_cgroups(access: Access, site: Installation, values: Values) -> Proposal:
 
     target = objects.Target(kinds.CGROUPS, values["namespace"], f"{values['kind'].lower()}-{values['name']}"[:253])
     return objects.propose(
-        access, site.cluster, target, edit, link=url_of(site, "colocation-workloads"), audited=dict(values)
+        access,
+        koordinator.cluster,
+        target,
+        edit,
+        link=url_of(koordinator, "colocation-workloads"),
+        audited=dict(values),
     )
 
 
-def _in_place(access: Access, site: Installation, client: Client, pods: list[Object], values: Values) -> Proposal:
+def _in_place(
+    access: Access, koordinator: Installation, client: Client, pods: list[Object], values: Values
+) -> Proposal:
     resources: Object = {}
     for name in RESOURCES:
         for bound in ("request", "limit"):
             put(resources, (f"{bound}s", name), values.get(f"{name}_{bound}"))
     refuse_errors(
-        [finding for pod in pods for finding in _too_large(site.cluster, pod, values["container"], resources)][:1]
+        [finding for pod in pods for finding in _too_large(koordinator.cluster, pod, values["container"], resources)][
+            :1
+        ]
     )
     try:
         for pod in pods:
@@ -167,17 +195,17 @@ def _in_place(access: Access, site: Installation, client: Client, pods: list[Obj
         for pod in pods
     }
     after = {name: merged(held, resources) for name, held in before.items()}
-    params = {
+    params: ResizeParams = {
         "container": values["container"],
         "resources": resources,
         "pods": {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in pods},
     }
     return Proposal(
-        Preview([*_cautions(pods[0], values), *_lasting(before, resources)], diff(before, after)),
+        Preview([*_warnings(pods[0], values), *_irreversible(before, resources)], diff(before, after)),
         lambda: start(
             access,
             RESIZE,
-            site.cluster,
+            koordinator.cluster,
             role=Role.OPERATOR,
             namespace=values["namespace"],
             target="{namespace}/{kind}/{name}".format(**values),
@@ -190,9 +218,9 @@ def _in_place(access: Access, site: Installation, client: Client, pods: list[Obj
 
 
 def _allocatable(cluster: Cluster, pod: Object) -> Amounts:
-    """Of the pod's node. Nothing, if the mirror lacks that."""
-    nodes = rows(cluster, NODE.name).filter(name=pod["spec"].get("nodeName", ""))
-    return Amounts.of(nodes.values_list("summary", flat=True).first())
+    """Of the pod's node. Zero if the mirror lacks that node."""
+    row = rows(cluster, NODE.name).filter(name=pod["spec"].get("nodeName", "")).first()
+    return Node(row).allocatable if row else Amounts()
 
 
 def _too_large(cluster: Cluster, pod: Object, container: str, resources: Object) -> Iterator[Finding]:
@@ -207,7 +235,7 @@ def _too_large(cluster: Cluster, pod: Object, container: str, resources: Object)
             yield Finding(code="node-too-small", field=field, message=message % facts)
 
 
-def _lasting(before: Mapping[str, Object], resources: Object) -> Iterator[Finding]:
+def _irreversible(before: Mapping[str, Object], resources: Object) -> Iterator[Finding]:
     if any(_added(held, resources, "limits") for held in before.values()):
         message = _("Kubernetes cannot take a limit off a running pod again. A new one is therefore set last.")
         yield Finding(code="new-limit", severity=Severity.WARNING, message=message)
@@ -217,7 +245,7 @@ def _added(before: Object | None, after: Object | None, bound: str) -> list[str]
     return [name for name in RESOURCES if dig(after, bound, name) and not dig(before, bound, name)]
 
 
-def _cautions(pod: Object, values: Values) -> Iterator[Finding]:
+def _warnings(pod: Object, values: Values) -> Iterator[Finding]:
     policies = items_at(_container(pod, "spec", values["container"]), "resizePolicy")
     for name in (item["resourceName"] for item in policies if item.get("restartPolicy") == "RestartContainer"):
         if values.keys() & {f"{name}_request", f"{name}_limit"}:
@@ -249,14 +277,14 @@ def _resize(client: Client, pod: Object, container: str, resources: Object, *, d
     client.request("PATCH", path, query, patch, content_type="application/strategic-merge-patch+json")
 
 
-def _pods(run: Run) -> list[Object]:
+def _pods(run: ResizeRun) -> list[Object]:
     found = ((run.client.find(POD, run.operation.namespace, name), uid) for name, uid in run.params["pods"].items())
     if not (pods := [pod for pod, uid in found if pod and pod["metadata"]["uid"] == uid]):
         raise StepFailed(_("The pods have gone meanwhile."))
     return pods
 
 
-def _ask(run: Run) -> None:
+def _ask(run: ResizeRun) -> None:
     pods, container = _pods(run), run.params["container"]
     if "before" not in run.memo:
         run.remember(
@@ -266,47 +294,47 @@ def _ask(run: Run) -> None:
         _resize(run.client, pod, container, _without_new_limits(run, pod))
 
 
-def _without_new_limits(run: Run, pod: Object) -> Object:
+def _without_new_limits(run: ResizeRun, pod: Object) -> Object:
     """The part of the change that can be undone."""
-    wanted: Object = copy.deepcopy(run.params["resources"])
-    for name in _added(run.memo["before"][pod["metadata"]["name"]], wanted, "limits"):
-        put(wanted, ("limits", name), None)
-    return wanted
+    desired: Object = copy.deepcopy(run.params["resources"])
+    for name in _added(run.memo["before"][pod["metadata"]["name"]], desired, "limits"):
+        put(desired, ("limits", name), None)
+    return desired
 
 
-def _wait_for(run: Run, pod: Object, wanted: Object) -> None:
+def _wait_for(run: ResizeRun, pod: Object, desired: Object) -> None:
     pending = condition(pod, "PodResizePending") or condition(pod, "PodResizeInProgress")
     said = f"{pod['metadata']['name']}: {pending.get('message', '')}"
     if pending.get("reason") == "Infeasible":
         raise StepFailed(said)
-    if not _has(_container(pod, "status", run.params["container"]), wanted):
+    if not _has(_container(pod, "status", run.params["container"]), desired):
         run.wait(said if pending.get("message") else _("Waiting for the kubelet."), limit=timedelta(minutes=2))
 
 
-def _has(container: Object, wanted: Object) -> bool:
+def _has(container: Object, desired: Object) -> bool:
     return all(
         number(dig(container, "resources", bound, name)) == number(amount)
-        for bound, amounts in wanted.items()
+        for bound, amounts in desired.items()
         for name, amount in amounts.items()
     )
 
 
-def _follow(run: Run) -> None:
-    pods, container, wanted = _pods(run), run.params["container"], run.params["resources"]
+def _follow(run: ResizeRun) -> None:
+    pods, container, desired = _pods(run), run.params["container"], run.params["resources"]
     for pod in pods:
         _wait_for(run, pod, _without_new_limits(run, pod))
     for pod in pods:
-        if not _has(_container(pod, "spec", container), wanted):
-            _resize(run.client, pod, container, wanted)
+        if not _has(_container(pod, "spec", container), desired):
+            _resize(run.client, pod, container, desired)
     for pod in pods:
-        _wait_for(run, pod, wanted)
+        _wait_for(run, pod, desired)
     run.say(
         _("The kubelet reports the new size for: %(pods)s.")
         % {"pods": ", ".join(pod["metadata"]["name"] for pod in pods)}
     )
 
 
-def _undo(run: Run) -> None:
+def _undo(run: ResizeRun) -> None:
     """Kubernetes removes no request or limit from a running pod, so new ones get the amounts that come closest."""
     container, limited = run.params["container"], []
     for name, before in run.memo["before"].items():
@@ -329,7 +357,7 @@ def _undo(run: Run) -> None:
         raise StepFailed(message % {"pods": ", ".join(limited)})
 
 
-RESIZE = Procedure(
+RESIZE = Procedure[ResizeParams, ResizeMemo](
     "colocation.resize",
     steps=(
         Step("ask", gettext_lazy("Ask for the new size"), _ask),

@@ -4,7 +4,7 @@ from typing import Any
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
-from colocation.core.pages import enter, show
+from colocation.core.pages import locate_koordinator, render_tab
 from colocation.core.proposals import Proposal, reviewed_form
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
@@ -18,37 +18,42 @@ _TAB = "colocation-workloads"
 
 
 def workloads(request: HttpRequest, cluster: str) -> HttpResponse:
-    _access, site = enter(request, cluster)
+    _access, koordinator = locate_koordinator(request, cluster)
     search = request.GET.get("search", "")
-    found = searched(workloads_of(site.cluster, Q()), search, SEARCHED)
+    found = searched(workloads_of(koordinator.cluster, Q()), search, SEARCHED)
     page = page_of(request, found)
-    shown = [(item, qos.read(item.template, site.dialect), item.url("colocation-qos", site.cluster)) for item in page]
-    return show(request, site, "workloads", _TAB, page=page, workloads=shown, search=search)
+    shown = [
+        (item, qos.read(item.template, koordinator.dialect), item.url("colocation-qos", koordinator.cluster))
+        for item in page
+    ]
+    return render_tab(request, koordinator, "workloads", _TAB, page=page, workloads=shown, search=search)
 
 
 def edit_qos(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
-    workload = find_workload(access, site.cluster, namespace, kind, name, request.GET.get("group", ""))
-    settings = qos.read(workload.template, site.dialect)
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
+    workload = find_workload(access, koordinator.cluster, namespace, kind, name, request.GET.get("group", ""))
+    settings = qos.read(workload.template, koordinator.dialect)
     form = Form(request, qos.QosSchema, vars(settings), revision=settings.revision)
-    form.offer("cpu_pinning", [("", _("Not set")), *site.dialect.pinnings])
+    form.offer("cpu_pinning", [("", _("Not set")), *koordinator.dialect.pinnings])
 
     def propose(values: dict[str, Any]) -> Proposal:
-        return qos.propose(access, site, workload, changes_by_form(values, settings), form.revision)
+        return qos.propose(access, koordinator, workload, changes_by_form(values, settings), form.revision)
 
-    return reviewed_form(request, form, propose, partial(show, request, site, "qos_form", _TAB, workload=workload))
+    return reviewed_form(
+        request, form, propose, partial(render_tab, request, koordinator, "qos_form", _TAB, workload=workload)
+    )
 
 
 def changes_by_form(typed: dict[str, Any], held: qos.WorkloadQos) -> dict[str, Any]:
-    """A value that the form cannot show, such as another priority class, is not to be unset for that."""
+    """The submitted values, without an empty one that only means the form could not show the present value."""
     offered = {key: getattr(field, "choices", (True, False)) for key, field in qos.QosSchema().fields.items()}
     return {key: value for key, value in typed.items() if value or getattr(held, key) in offered[key]}
 
 
 def resize(request: HttpRequest, cluster: str) -> HttpResponse:
-    access, site = enter(request, cluster, Role.OPERATOR)
+    access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
     form = Form(
         request, resizing.ResizeSchema, {key: request.GET.get(key, "") for key in ("namespace", "kind", "name")}
     )
-    page = partial(show, request, site, "resize", _TAB)
-    return reviewed_form(request, form, partial(resizing.propose, access, site), page)
+    page = partial(render_tab, request, koordinator, "resize", _TAB)
+    return reviewed_form(request, form, partial(resizing.propose, access, koordinator), page)
