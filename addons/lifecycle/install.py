@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Settings
+from addons.lifecycle.helm_uninstall import HelmUninstallMemo, uninstall_release
 from addons.lifecycle.readiness import ReadinessMemo, await_ready, watching_hooks
 from addons.lifecycle.records import record, record_rollback, store
 from addons.models import Origin
@@ -50,7 +51,7 @@ class ApplyParams(TypedDict):
     """Only those to change."""
 
 
-class ApplyMemo(FirstInstallMemo, PreservedConfigMemo, ReadinessMemo, total=False):
+class ApplyMemo(FirstInstallMemo, PreservedConfigMemo, ReadinessMemo, HelmUninstallMemo, total=False):
     origin: str
     stand_in: bool
     crds: list[str]
@@ -198,7 +199,7 @@ def _undo(run: ApplyRun) -> None:
     release.unlock(after=run.memo["before"])
     release.remove_failed_hooks()
     if run.memo["first"]:
-        run.helm.uninstall(release.name, release.namespace)
+        uninstall_release(run, release)
         delete_owned_crds(release, only=run.memo["new_crds"])
         wait_for_mirror(
             lambda: not AddonState(state.addon, run.cluster).revision and not components_of(state.addon, run.cluster)

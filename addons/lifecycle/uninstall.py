@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
 from typing import NotRequired, TypedDict
 
 from django.db import transaction
@@ -10,6 +9,7 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, WindDownMemo
+from addons.lifecycle.helm_uninstall import GONE_WITHIN, HelmUninstallMemo, uninstall_release
 from addons.lifecycle.install import report_findings
 from addons.releases.crds import delete_owned_crds, owned_crds
 from addons.releases.node_traces import clean_node, node_traces
@@ -26,7 +26,6 @@ from console.operations.procedures import Procedure, Step
 from console.operations.run import Empty, Run, StepFailed
 
 _NAMES_SHOWN = 5
-_GONE_WITHIN = timedelta(minutes=3)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class UninstallParams(TypedDict):
     companions: NotRequired[list[str]]
 
 
-class UninstallMemo(HookMemo, WindDownMemo, total=False):
+class UninstallMemo(HookMemo, WindDownMemo, HelmUninstallMemo, total=False):
     companions: list[Object]
     """Each is a `Workload`, as `asdict` gives it."""
     user_data: dict[str, dict[str, str]]
@@ -155,7 +154,7 @@ def _clear_dependents(run: UninstallRun) -> None:
         failure = join(
             still_needed(addon, present), _("If its operator is not running, apply its settings again first.")
         )
-        run.wait(still_needed(addon, present), limit=_GONE_WITHIN, failure=failure)
+        run.wait(still_needed(addon, present), limit=GONE_WITHIN, failure=failure)
     for saved in run.memo["companions"]:
         item = replace(Workload(**saved), kind=kinds.Kind(**saved["kind"]))
         if run.client.delete(item.kind, item.namespace, item.name, uid=item.uid):
@@ -187,7 +186,7 @@ def _remove_release(run: UninstallRun) -> None:
             slow = {kinds.NAMESPACE.name, kinds.DEPLOYMENT.name, kinds.DAEMON_SET.name}
             named = (obj for obj in release.objects if obj["kind"] in slow)
             run.remember({"slow": [{key: obj[key] for key in ("apiVersion", "kind", "metadata")} for obj in named]})
-        run.helm.uninstall(release.name, release.namespace)
+        uninstall_release(run, release)
 
 
 def _await_gone(run: UninstallRun) -> None:
@@ -195,9 +194,7 @@ def _await_gone(run: UninstallRun) -> None:
     if found := _release(run):
         lingering = [title_of(obj) for obj in run.memo["slow"] if found[0].live(obj)]
         if left := lingering + delete_owned_crds(found[0]):
-            run.wait(
-                _("Waiting until gone: %(names)s.") % {"names": ", ".join(left[:_NAMES_SHOWN])}, limit=_GONE_WITHIN
-            )
+            run.wait(_("Waiting until gone: %(names)s.") % {"names": ", ".join(left[:_NAMES_SHOWN])}, limit=GONE_WITHIN)
         for node in run.client.list(kinds.NODE):
             if traces := node_traces(addon, node):
                 clean_node(run.client, traces)
