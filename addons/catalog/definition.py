@@ -103,6 +103,8 @@ class Traces:
     """Parts of the names of its webhook configurations."""
     node_config_map_suffix: str = ""
     """Of ConfigMaps in kube-system that are named after a node."""
+    priority_classes: tuple[str, ...] = ()
+    """Those that the console makes for it, which are not in its release."""
     node_resources: tuple[str, ...] = ()
     node_annotations: tuple[str, ...] = ()
     """Prefixes."""

@@ -174,7 +174,7 @@ def _dependents(client: Client) -> list[Finding]:
     return _users(
         client,
         lambda spec: (
-            _names_scheduler(spec) or spec.get("priorityClassName", "").startswith(("koord-", "raydeck-reclaimed"))
+            _names_scheduler(spec) or spec.get("priorityClassName", "").startswith(("koord-", policy.RECLAIMED_CLASS))
         ),
     )
 
@@ -306,6 +306,7 @@ KOORDINATOR = Addon(
         ),
         webhooks=("koordinator", "ack-slo-manager"),
         node_config_map_suffix="-numa-info",
+        priority_classes=(policy.RECLAIMED_CLASS,),
         node_resources=policy.NODE_RESOURCES,
         node_annotations=("node.koordinator.sh/",),
     ),

@@ -15,6 +15,7 @@ from console.kube.quantities import parse_quantity
 from console.operations.run import Empty, Run
 
 CONFIG_MAP = "slo-controller-config"
+RECLAIMED_CLASS = "raydeck-reclaimed"
 OFF = {
     "colocation-config": json.dumps({"enable": False}),
     "resource-threshold-config": json.dumps({"clusterStrategy": {"enable": False}}),

@@ -37,6 +37,7 @@ class Facts:
     services: Mapping[str, bool] = field(default_factory=dict)
     """Whether each `namespace/name` that a webhook calls exists."""
     config_maps: Sequence[Object] = ()
+    priority_classes: Sequence[Object] = ()
     nodes: Sequence[Object] = ()
 
 
@@ -78,6 +79,10 @@ def classify(addon: Addon, facts: Facts) -> Report:
         return Report([], [], reason)
     found = [*_webhooks(addon.traces, facts), *_config_maps(addon.traces, facts), *_nodes(addon, facts)]
     found += [item for definition in facts.definitions for item in _of_definition(addon, facts, definition)]
+    found += [
+        _leftover(Category.PRIORITY_CLASS, kinds.PRIORITY_CLASS, item, _held_by_release(facts, item))
+        for item in facts.priority_classes
+    ]
     found.sort(key=lambda item: (list(Category).index(item.category), item.id))
     return Report([item for item in found if not item.withheld], [item for item in found if item.withheld])
 

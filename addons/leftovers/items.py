@@ -20,6 +20,7 @@ class Category(models.TextChoices):
     OBJECTS = "objects", gettext_lazy("Objects of CRDs that stay")
     CRD = "crd", gettext_lazy("CRDs")
     CONFIG_MAP = "configmap", gettext_lazy("ConfigMaps of nodes")
+    PRIORITY_CLASS = "priorityclass", gettext_lazy("Priority classes")
     NODE = "node", gettext_lazy("Resources and annotations on nodes")
 
 

@@ -55,12 +55,14 @@ def _with_traces(client: Client, addon: Addon, facts: Facts) -> Facts:
     ]
     called = {service for item in webhooks for service in services_called(item) if service}
     config_maps = client.list(kinds.CONFIG_MAP, "kube-system", metadata_only=True)
+    classes = (client.find(kinds.PRIORITY_CLASS, "", name) for name in traces.priority_classes)
     return replace(
         facts,
         definitions=[_definition(client, crd) for crd in crds if crd],
         webhooks=webhooks,
         services={name: client.find(kinds.SERVICE, *name.split("/", 1)) is not None for name in called},
         config_maps=list(config_maps) if traces.node_config_map_suffix else [],
+        priority_classes=[item for item in classes if item],
         nodes=list(client.list(kinds.NODE)) if traces.node_resources or traces.node_annotations else [],
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from addons.catalog.koordinator_policy import RECLAIMED_CLASS
 from colocation.core import kinds
 from colocation.core.amounts import BATCH_RESOURCES
 from colocation.core.qos_classes import BATCH, TIER_LABEL
@@ -19,7 +20,7 @@ from console.mirror.queries import rows
 from console.operations.run import Run, StepFailed
 
 LABEL, VALUE = "raydeck.io/capacity", "reclaimed"
-PROFILE_NAME = CLASS_NAME = "raydeck-reclaimed"
+PROFILE_NAME = CLASS_NAME = RECLAIMED_CLASS
 # Koordinator's own koord-batch has the value 5000, so its pods preempt and outlast those that have no class.
 _CLASS = {
     "apiVersion": PRIORITY_CLASS.api_version,
