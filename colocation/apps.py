@@ -22,7 +22,7 @@ class ColocationConfig(AppConfig):
         from console.accounts.roles import Role
         from console.clusters import rbac
         from console.clusters.rbac import Feature
-        from console.kube.kinds import DEPLOYMENT, NODE, POD
+        from console.kube.kinds import DEPLOYMENT, EVENT, NODE, POD
         from console.mirror.followers import follow
         from console.operations import procedures
         from console.web.pages import navigation, panels
@@ -31,7 +31,7 @@ class ColocationConfig(AppConfig):
         rbac.register(PERMISSIONS)
         mirrored.watch_kinds()
         follow(keep_sampling, after=[POD, NODE])
-        follow(keep_recording, after=[POD, NODE, DEPLOYMENT, kinds.NODE_METRIC])
+        follow(keep_recording, after=[POD, NODE, DEPLOYMENT, EVENT, kinds.NODE_METRIC])
         registry.SOURCES.append(built_in.SOURCE)
         AFTER_INSTALL[KOORDINATOR.name] = steps.record_first_policy
         PRESERVED_CONFIGS[KOORDINATOR.name] = [

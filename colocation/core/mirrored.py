@@ -142,15 +142,15 @@ def _eviction(pod: Object, *, is_reclaimed: bool) -> StoredEviction | None:
     disruption = condition(pod, "DisruptionTarget")
     if disruption.get("status") == "True" and disruption.get("reason") in _DISRUPTIONS:
         return {"at": disruption.get("lastTransitionTime"), "cause": _DISRUPTIONS[disruption["reason"]]}
-    # Koordlet leaves no record: all that shows is a container that was killed in a pod that nobody is deleting.
-    if is_reclaimed and "deletionTimestamp" not in pod["metadata"]:
-        kills = [
-            end
-            for end in _last_terminations(pod).values()
-            if end.get("exitCode") == 137 and end.get("reason") == "Error"
-        ]
-        return {"at": max(end["finishedAt"] for end in kills), "cause": "killed"} if kills else None
-    return None
+    if not is_reclaimed or "deletionTimestamp" in pod["metadata"]:
+        return None
+    # Koordlet leaves no event or condition. All that shows is a SIGKILL, which anything else may have sent too.
+    kills: list[StoredEviction] = [
+        {"at": end["finishedAt"], "cause": "killed", "container": name, "started": end.get("startedAt")}
+        for name, end in _last_terminations(pod).items()
+        if end.get("exitCode") == 137 and end.get("reason") == "Error"
+    ]
+    return max(kills, key=lambda kill: kill["at"] or "", default=None)
 
 
 def _controller(obj: Object) -> Object:

@@ -1,7 +1,7 @@
 """The types of the mirror's summaries of Koordinator's objects, and of what colocation adds to Kubernetes' own."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, TypedDict
+from typing import ClassVar, NotRequired, TypedDict
 
 from colocation.core.amounts import Amounts, StoredAmounts
 from console.kube.objects import Object
@@ -20,6 +20,9 @@ class StoredEviction(TypedDict):
     at: str | None
     cause: str
     """A value of `Eviction.Cause`."""
+    container: NotRequired[str]
+    """Only for a kill, like `started`, which is when the killed container began to run."""
+    started: NotRequired[str | None]
 
 
 @dataclass(frozen=True, kw_only=True)

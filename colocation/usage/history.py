@@ -77,6 +77,7 @@ def history_of(cluster: Cluster, node: str, tier: Tier, now: datetime) -> UsageH
         return {name: [item and item[place] * scale for item in items] for name, items in held.items()}
 
     evictions = Eviction.objects.filter(cluster=cluster, at__gt=now - tier.kept, **({"node": node} if node else {}))
+    evictions = evictions.exclude(cause=Eviction.Cause.PROBE)
     counts = Counter(int(tier.start_of(at).timestamp()) for at in evictions.values_list("at", flat=True))
     return UsageHistory(tier.step, times, lines("cpu"), lines("memory"), [counts[time] for time in times])
 

@@ -26,7 +26,11 @@ class UsagePoint(models.Model):
 
 class Eviction(models.Model):
     class Cause(models.TextChoices):
-        KILLED = "killed", _("Killed while on reclaimed capacity, as koordlet does when a node runs short")
+        KILLED = (
+            "killed",
+            _("Killed by SIGKILL: koordlet does so when a node runs short, but nothing shows who sent it"),
+        )
+        PROBE = "probe", _("Killed by the kubelet, after it failed its liveness or startup probe")
         PREEMPTED = "preempted", _("Preempted by a pod of higher priority")
         ASKED = "asked", _("Evicted on request, by the descheduler, a drain or koordlet")
         KUBELET = "kubelet", _("Evicted by the kubelet, for lack of memory or disk, or at a shutdown")

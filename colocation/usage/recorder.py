@@ -1,7 +1,8 @@
-"""Samples usage and notes evictions, in the watcher, on clusters that have Koordinator."""
+"""Samples usage and records evictions, in the watcher, on clusters that have Koordinator."""
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,7 +15,7 @@ from django.utils import timezone
 
 from colocation.core.installation import Installation
 from colocation.core.nodes import node_rows, nodes_of
-from colocation.core.summaries import KEY, PodColocation
+from colocation.core.summaries import KEY, PodColocation, StoredEviction
 from colocation.policy.config_maps import Stored
 from colocation.usage import history
 from colocation.usage.balances import Series, series_of, total
@@ -23,7 +24,9 @@ from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.changes import Change, ChangeSet
 from console.mirror.followers import Followed
-from console.mirror.queries import rows
+from console.mirror.models import MirroredObject
+from console.mirror.queries import events_about, rows
+from console.mirror.summaries import EventSummary
 from console.mirror.threads import in_background_thread
 
 _REST_SECONDS = 1
@@ -54,7 +57,7 @@ def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
             pod=pod.name,
             parent_uid=pod.parent_uid,
             node=pod.node,
-            cause=eviction["cause"],
+            cause=Eviction.Cause.PROBE if _failed_probe(cluster, pod, eviction) else eviction["cause"],
             at=eviction["at"] or pod.created_at,
         )
         for part in scope.parts()
@@ -62,6 +65,17 @@ def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
         if (eviction := PodColocation.of(pod).eviction)
     ]
     Eviction.objects.bulk_create(found, ignore_conflicts=True)
+
+
+def _failed_probe(cluster: Cluster, pod: MirroredObject, eviction: StoredEviction) -> bool:
+    """Such a kill is recorded too. Left out, it would count as an eviction once its event had expired."""
+    if not (container := eviction.get("container")) or not (started := eviction.get("started")):
+        return False
+    return any(
+        re.match(rf"Container {re.escape(container)} failed \w+ probe", event.message)
+        and datetime.fromisoformat(event.last_seen) >= datetime.fromisoformat(started)
+        for event in map(EventSummary.of, events_about(cluster, [pod]))
+    )
 
 
 async def keep_recording(followed: Followed) -> NoReturn:
