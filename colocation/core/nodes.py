@@ -15,7 +15,6 @@ from colocation.core.mirrored import json_object
 from colocation.core.summaries import KEY, NodeColocation, NodeMetricSummary, PodColocation
 from console.clusters.models import Cluster
 from console.kube.kinds import NODE, POD
-from console.kube.objects import Object
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.summaries import NodeSummary
@@ -47,10 +46,6 @@ class Node:
     @cached_property
     def colocation(self) -> NodeColocation:
         return NodeColocation.of(self.row)
-
-    @property
-    def facts(self) -> Object:
-        return self.colocation.as_json()
 
     @cached_property
     def usage(self) -> NodeMetricSummary:
