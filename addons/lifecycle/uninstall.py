@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import NotRequired, TypedDict
 
 from django.db import transaction
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import ngettext
+from console.core.messages import gettext_lazy
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, WindDownMemo

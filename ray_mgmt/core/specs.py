@@ -17,6 +17,7 @@ CLUSTER_SPEC_KEYS = {
     "RayCronJob": ["jobTemplate", "rayClusterSpec"],
 }
 MASK = "***"
+DEFAULT_IMAGE = "rayproject/ray:2.58.2"
 
 
 def cluster_spec(obj: Object) -> Located | None:
@@ -86,4 +87,3 @@ def masked_message(message: str) -> str:
     return before + complaint + MASK if complaint else message
 
 
-DEFAULT_IMAGE = "rayproject/ray:2.58.2"

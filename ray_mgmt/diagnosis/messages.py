@@ -54,7 +54,7 @@ _PODS: dict[str, Text] = {
         ),
     ),
     "evicted.reclaimed": (
-        _("A worker on reclaimed capacity was killed, most likely by koordlet, because services needed the node back."),
+        _("A worker on reclaimed capacity was killed. Koordlet does so when services need the node back."),
         _(
             "It starts again by itself, and Ray retries its tasks. Allow retries, or use ordinary capacity for this "
             "work."
