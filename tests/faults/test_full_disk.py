@@ -19,7 +19,9 @@ def leave_room(pages):
         cursor.execute(f"PRAGMA max_page_count = {used + pages}")
 
 
-def test_a_log_that_ran_out_of_room_is_whole_once_there_is_some(make_run):  # noqa: F811
+def test_a_log_that_ran_out_of_room_is_whole_once_there_is_some(make_run, monkeypatch):  # noqa: F811
+    # A reader waits this long for the watcher to close an ended run's archive, and no watcher runs here.
+    monkeypatch.setattr("ray_mgmt.history.archive_reader._CLOSING_SECONDS", 0)
     run, pieces = make_run(), [os.urandom(20_000).hex().encode() + b"\n" for _ in range(20)]
     leave_room(30)
     try:
