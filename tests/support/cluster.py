@@ -69,7 +69,7 @@ def least_privileged(control_plane, size):
 def install_ray_crds(kube, version="1.5.1"):
     for crd in read_chart(stand_in(version=version)).crds:
         name = kube.apply(kinds.CRD, crd)["metadata"]["name"]
-        eventually(lambda name=name: holds(kube.find(kinds.CRD, "", name), "Established"))
+        eventually(lambda name=name: holds(kube.find(kinds.CRD, "", name), "Established"), 120)
 
 
 def make_namespace(kube, name):

@@ -83,8 +83,8 @@ class ControlPlane:
         with (self.folder / f"{name}.log").open("ab") as log:
             self._processes[name] = subprocess.Popen(
                 argv,
-                # Go then collects garbage a third as often, at the price of memory.
-                env=os.environ | {"GOGC": "300"},
+                # Go then collects garbage half as often, at the price of memory.
+                env=os.environ | {"GOGC": "200"},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

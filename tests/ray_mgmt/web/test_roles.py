@@ -70,24 +70,25 @@ def refused(user):
 def test_routes(api_as, places, user):
     api = api_as(user)
     for item, right in each(places, user):
-        path, (name, namespace) = path_of(item), (item["metadata"][key] for key in ("name", "namespace"))
+        path, name = path_of(item), item["metadata"]["name"]
         detail, seeing = api.request("GET", path), 200 if right else 404
         assert (detail.status, api.request("GET", f"{path}logs/").status) == (seeing, seeing)
         assert (b"hunter2" in detail.data) is (right == "change")
         assert (name.encode() in api.request("GET", f"{list_of(item)}?search={name}").data) is bool(right)
-        changes = [
-            api.request("GET", f"{path}deletion/"),
-            api.request("DELETE", f"{path}?uid=another"),
+        changes = [api.request("GET", f"{path}deletion/"), api.request("DELETE", f"{path}?uid=another")]
+        assert [reply.status for reply in changes] == ([200, 409] if right == "change" else [refused(user)] * 2)
+        assert api.request("POST", f"{path}dashboard/").status == {"change": 409, "see": 403, None: 404}[right]
+
+    for items, right in zip(places, RIGHTS[user], strict=True):
+        namespace = items[0]["metadata"]["namespace"]
+        creations = [
             send(api, namespace, ray_job(unique("new")), query="dry_run=true"),
             *(
                 api.request("POST", f"clusters/test/{plural}/?dry_run=true", json={"namespace": namespace, **values})
                 for plural, values in [("rayclusters", {"name": "a"}), ("rayjobs", {"name": "a", "script": "pass"})]
             ),
         ]
-        assert [reply.status for reply in changes] == (
-            [200, 409, 200, 200, 200] if right == "change" else [refused(user)] * 5
-        )
-        assert api.request("POST", f"{path}dashboard/").status == {"change": 409, "see": 403, None: 404}[right]
+        assert [reply.status for reply in creations] == [200 if right == "change" else refused(user)] * 3
 
 
 @pytest.mark.parametrize("user", RIGHTS)

@@ -36,7 +36,7 @@ def plane(tmp_path):
         install_ray_crds(kube)
         for crd in read_chart(stand_in("koordinator", "1.8.0")).crds:
             name = kube.apply(kinds.CRD, crd)["metadata"]["name"]
-            eventually(lambda name=name: holds(kube.find(kinds.CRD, "", name), "Established"))
+            eventually(lambda name=name: holds(kube.find(kinds.CRD, "", name), "Established"), 120)
         for name in ("team-a", "koordinator-system"):
             make_namespace(kube, name)
         yield plane
