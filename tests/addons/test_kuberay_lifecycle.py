@@ -11,7 +11,7 @@ from tests.ray_mgmt.samples import config_map, mounting, ray_cluster, ray_job
 from tests.support.cluster import install_ray_crds, stand_in
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def operator_of(target, namespace="default"):
