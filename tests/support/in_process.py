@@ -5,7 +5,6 @@ It needs no Redis and no Celery. An operation that has paused carries on after a
 
 import asyncio
 import logging
-import os
 import runpy
 import socket
 import threading
@@ -15,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+import pytest
 import uvicorn
 from channels.db import database_sync_to_async
 from django.conf import settings
@@ -91,8 +91,9 @@ class InProcessConsole:
         with ExitStack() as stack:
             stack.enter_context(self._own_database())
             stack.enter_context(override_settings(**self._settings))
-            stack.enter_context(mock.patch.dict(os.environ, KUBECONFIG=str(self._kubeconfig)))
-            os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+            patch = stack.enter_context(pytest.MonkeyPatch.context())
+            patch.setenv("KUBECONFIG", str(self._kubeconfig))
+            patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
             stack.enter_context(_collecting_tracebacks(self.tracebacks))
             stack.enter_context(self._processes())
             self._running = stack.pop_all()
@@ -104,10 +105,10 @@ class InProcessConsole:
 
     @contextmanager
     def _own_database(self):
-        # Every thread's connection reads this one dictionary when it opens.
-        with self._db_blocker.unblock(), mock.patch.dict(connections.settings["default"]) as shared:
+        with self._db_blocker.unblock(), pytest.MonkeyPatch.context() as patch:
             self.call(_close_every_connection)
-            shared["NAME"] = self._database
+            # Every thread's connection reads this one dictionary when it opens.
+            patch.setitem(connections.settings["default"], "NAME", self._database)
             try:
                 yield
             finally:
