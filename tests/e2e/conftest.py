@@ -23,10 +23,15 @@ def namespace(kube):
 
 
 @pytest.fixture
-def kuberay(api, kube):
+def kuberay_version():
+    return CHART_VERSION
+
+
+@pytest.fixture
+def kuberay(api, kube, kuberay_version):
     """Installs it unless an earlier test has, so that each test can run alone."""
     if api.get(KUBERAY)["status"] != "running":
-        api.succeed(api.request("PUT", KUBERAY, json={"version": CHART_VERSION}), BUILD_SECONDS)
+        api.succeed(api.request("PUT", KUBERAY, json={"version": kuberay_version}), BUILD_SECONDS)
     return api.wait_for(KUBERAY, status="running")
 
 

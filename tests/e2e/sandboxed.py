@@ -30,15 +30,24 @@ def _start_console(tmp_path_factory, settings, program):
     assert "Traceback" not in running.output, running.output
 
 
-def _api(console):
+def administrator_of(console):
     return Api(console.url, console.manage("token", "admin").strip())
+
+
+def add_sandbox(api, kubeconfig_text):
+    """To a console that does not run it."""
+    reply = api.request("POST", "clusters/", json={"name": "sandbox", "kubeconfig": kubeconfig_text})
+    assert reply.status == 201, reply.data
+
+
+def _api(console):
+    return administrator_of(console)
 
 
 def _kubeconfig(console, api):
     """Its path, once the cluster is registered as `sandbox`."""
     if BORROWED:
-        reply = api.request("POST", "clusters/", json={"name": "sandbox", "kubeconfig": Path(BORROWED).read_text()})
-        assert reply.status == 201, reply.data
+        add_sandbox(api, Path(BORROWED).read_text())
         api.wait_for(KUBERAY, status="running")
         return Path(BORROWED)
     sandbox = api.wait_for("sandbox/", BUILD_SECONDS, state={"ready", "degraded", "failed"})

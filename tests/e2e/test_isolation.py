@@ -1,17 +1,21 @@
-"""Two developers' Ray clusters on a sandbox that enforces NetworkPolicies. One is the guide's, in `default`."""
+"""Two developers' Ray clusters: the guide's in `default`, on Ray 2.52, and one with the default image in `team-b`.
+
+The sandbox enforces NetworkPolicies from the first test that uses `enforced` on, so the tests without it come first.
+"""
 
 import json
+import re
 import subprocess
 
 import pytest
-import yaml
 from playwright.sync_api import expect
 
 from console.core.documents import write_documents
 from console.kube import kinds
+from ray_mgmt.core.specs import DEFAULT_IMAGE
 from sandbox.core.upstream import kubernetes_programs
 from tests.e2e import kube_router
-from tests.e2e.test_over_api import from_dashboard
+from tests.e2e.test_over_api import dashboard_reply, from_dashboard
 from tests.e2e.walkthrough import (
     BUILD_SECONDS,
     CLUSTER,
@@ -30,7 +34,8 @@ pytestmark = [pytest.mark.e2e, pytest.mark.timeout(2400)]
 
 ISOLATION = f"{CLUSTER}/isolation/"
 GUIDES, OTHER = f"{DEFAULT}/rayclusters/my-raycluster/", f"{CLUSTER}/namespaces/team-b/rayclusters/other/"
-# With the labels of KubeRay's operator, which must get it nowhere.
+# The head has the labels of KubeRay's operator, which must get it nowhere. It is not on the API server's node, since a
+# pod's own node always reaches it.
 OTHERS_MANIFEST = """
 apiVersion: ray.io/v1
 kind: RayCluster
@@ -41,9 +46,10 @@ spec:
   headGroupSpec:
     rayStartParams: {num-cpus: "0", object-store-memory: "100000000"}
     template:
-      metadata: {labels: %s}
+      metadata: {labels: %(labels)s}
       spec:
-        containers: [{name: ray, image: "rayproject/ray:2.52.0", resources: {requests: {cpu: 200m, memory: 1Gi}}}]
+        nodeSelector: {kubernetes.io/hostname: node-2}
+        containers: [{name: ray, image: "%(image)s", resources: {requests: {cpu: 400m, memory: 1Gi}}}]
   workerGroupSpecs:
     - groupName: small
       replicas: 0
@@ -52,7 +58,7 @@ spec:
       rayStartParams: {num-cpus: "1", object-store-memory: "100000000"}
       template:
         spec:
-          containers: [{name: ray, image: "rayproject/ray:2.52.0", resources: {requests: {cpu: 200m, memory: 1Gi}}}]
+          containers: [{name: ray, image: "%(image)s", resources: {requests: {cpu: 200m, memory: 1Gi}}}]
 """
 STATUS_OF = """
 import sys, urllib.error, urllib.request
@@ -92,6 +98,15 @@ reply = requests.patch(
 )
 print(reply.status_code, reply.text)
 """
+ACTOR = """
+import ray
+@ray.remote(num_cpus=0)
+class Greeter:
+    def greet(self):
+        print("hello from an actor", flush=True)
+        return ray.get_runtime_context().get_actor_id()
+print("actor", ray.get(Greeter.remote().greet.remote()))
+"""
 ON_A_WORKER = "import ray; print(ray.get(ray.remote(lambda: 'from a worker').remote()))"
 
 
@@ -101,6 +116,8 @@ class RayPod:
         self.address = pod["status"]["podIP"]
         kubectl = [kubernetes_programs() / "kubectl", f"--kubeconfig={kubeconfig}", f"--namespace={namespace}"]
         self._exec = [*kubectl, "exec", pod["metadata"]["name"], "--"]
+        self._get = [*kubectl, "get", "--request-timeout=5s", "--raw"]
+        self._path = kinds.POD.path(namespace, pod["metadata"]["name"])
 
     def python(self, script, *arguments):
         command = [*self._exec, "python", "-c", script, *map(str, arguments)]
@@ -111,6 +128,10 @@ class RayPod:
     def status_of(self, other, port, path):
         """0 if nothing answers."""
         return int(self.python(STATUS_OF, f"http://{other.address}:{port}{path}"))
+
+    def answers_api_server(self, port, path):
+        command = [*self._get, f"{self._path}:{port}/proxy{path}"]
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
 def enforcement_found(api):
@@ -143,25 +164,45 @@ def enforced(api, kubeconfig, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def pods(developers, enforced, kube, kubeconfig):
+def pods(developers, kube, kubeconfig):
     """The guide's head and worker, and the other team's head."""
     labels = kube.find(kinds.DEPLOYMENT, "kuberay-system", "kuberay-operator")["spec"]["selector"]["matchLabels"]
-    texts = {GUIDES: guide("raycluster").read_bytes(), OTHER: OTHERS_MANIFEST % json.dumps(labels)}
-    for developer, (path, text) in zip(developers.values(), texts.items(), strict=True):
-        ray = yaml.safe_load(text)
-        # On a busy machine, the Dashboard would give up starting after 30 seconds.
-        patience = {"name": "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "value": str(START_SECONDS)}
-        ray["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["env"] = [patience]
-        developer.succeed(developer.send_yaml(f"{CLUSTER}/manifests/", json.dumps(ray)))
+    texts = guide("raycluster").read_bytes(), OTHERS_MANIFEST % {"labels": json.dumps(labels), "image": DEFAULT_IMAGE}
+    for developer, text in zip(developers.values(), texts, strict=True):
+        developer.succeed(developer.send_yaml(f"{CLUSTER}/manifests/", text))
+    for developer, path in zip(developers.values(), (GUIDES, OTHER), strict=True):
         developer.wait_for(path, START_SECONDS, status="ready")
     places = [("default", "head"), ("default", "worker"), ("team-b", "head")]
     return [RayPod(kube, kubeconfig, *place) for place in places]
 
 
-def test_another_team_reaches_only_the_metrics(pods):
+def test_with_no_enforcer_the_default_ray_refuses_another_team(developers, pods):
+    head, _worker, other = pods
+    eventually(lambda: head.status_of(other, 52365, "/api/healthz") == 200, START_SECONDS)
+    assert (head.status_of(other, 8265, "/api/jobs/"), head.status_of(other, 52365, "/logs/")) == (401, 401)
+    assert head.status_of(other, 52365, "/api/job_agent/jobs/any/logs") == 401
+    protection = developers["team-b"].get(OTHER)["protection"]
+    assert (protection["open"], protection["token"]) == (False, "on")
+
+
+def test_with_no_enforcer_ray_2_52_is_open_and_says_so(developers, pods):
+    head, _worker, other = pods
+    assert (other.status_of(head, 8265, "/api/jobs/"), other.status_of(head, 52365, "/logs/")) == (401, 200)
+    protection = developers["default"].get(GUIDES)["protection"]
+    assert (protection["open"], protection["token"]) == (True, "partial")
+
+
+@pytest.mark.slow
+def test_the_default_rays_dashboard_reads_an_actors_log_with_a_token(developers, pods):
+    actor = re.search(r"^actor (\w+)$", pods[-1].python(ACTOR), re.MULTILINE)[1]
+    reply = dashboard_reply(developers["team-b"], OTHER, f"/api/v0/logs/file?actor_id={actor}&lines=100")
+    assert (reply.status, b"hello from an actor" in reply.data) == (200, True), reply.data
+
+
+def test_another_team_reaches_only_the_metrics(pods, enforced):
     head, worker, other = pods
-    assert worker.status_of(head, 8265, "/api/jobs/") == 401
     assert (other.status_of(head, 8265, "/api/jobs/"), head.status_of(other, 8265, "/api/jobs/")) == (0, 0)
+    assert worker.status_of(head, 8265, "/api/jobs/") == 401
     # Ray 2.52's agent asks for no token, so only the policy keeps others from it.
     assert (worker.status_of(head, 52365, "/logs/"), other.status_of(head, 52365, "/logs/")) == (200, 0)
     eventually(lambda: other.status_of(head, 8080, "/metrics") == other.status_of(worker, 8080, "/metrics") == 200, 120)
@@ -171,7 +212,14 @@ def test_another_team_reaches_only_the_metrics(pods):
         assert set(json.loads(other.python(ANSWERING, pod.address, *listening))) == public & set(listening)
 
 
-def test_its_page_says_what_protects_it(developers, pods, page, photograph):
+def test_the_console_reaches_a_head_that_the_api_server_cannot(developers, pods, enforced):
+    other = pods[-1]
+    eventually(lambda: other.answers_api_server(8080, "/metrics"), 120)
+    assert not other.answers_api_server(8265, "/api/gcs_healthz")
+    assert developers["team-b"].get(f"{OTHER}ray/api/version")["ray_version"] == DEFAULT_IMAGE.partition(":")[2]
+
+
+def test_its_page_says_what_protects_it(developers, pods, enforced, page, photograph):
     protection = developers["default"].get(GUIDES)["protection"]
     assert (protection["open"], protection["token"], protection["network_policy"]) == (False, "partial", "enforced")
     page.goto(f"/{GUIDES}")
@@ -182,7 +230,7 @@ def test_its_page_says_what_protects_it(developers, pods, page, photograph):
     photograph(page, "isolation")
 
 
-def test_the_guides_job_dashboard_and_node_port_work(api, developers, kube, pods):
+def test_the_guides_job_dashboard_and_node_port_work(api, developers, kube, pods, enforced):
     ann, job = developers["default"], f"{DEFAULT}/rayjobs/my-rayjob/"
     ann.succeed(ann.send_yaml(f"{CLUSTER}/manifests/", guide("rayjob-on-cluster").read_bytes()))
     done = ann.wait_for(job, START_SECONDS, status={"succeeded", "failed"})
@@ -211,13 +259,13 @@ def test_a_node_port_to_a_ray_with_no_token_needs_its_name_typed(api, developers
     api.succeed(api.request("DELETE", path))
 
 
-def test_serve_answers_another_team(pods):
+def test_serve_answers_another_team(pods, enforced):
     head, _worker, other = pods
     head.python(SERVE)
     assert other.status_of(head, 8000, "/") == 200
 
 
-def test_the_autoscalers_account_scales_and_does_nothing_else(kube, pods):
+def test_the_autoscalers_account_scales_and_does_nothing_else(kube, pods, enforced):
     def workers():
         return list(kube.list(kinds.POD, "team-b", selector="ray.io/node-type=worker"))
 
@@ -229,7 +277,7 @@ def test_the_autoscalers_account_scales_and_does_nothing_else(kube, pods):
 
 
 @pytest.mark.slow
-def test_the_guides_job_with_its_own_cluster_works(developers, pods):
+def test_the_guides_job_with_its_own_cluster_works(developers, pods, enforced):
     ann = developers["default"]
     ann.succeed(ann.request("DELETE", GUIDES))
     ann.succeed(ann.send_yaml(f"{CLUSTER}/manifests/", guide("rayjob-with-script").read_bytes()))

@@ -7,6 +7,7 @@ import pytest
 import urllib3
 
 from console.kube import kinds
+from sandbox.core.upstream import DEFAULT_KUBERAY_VERSION
 from tests.e2e.walkthrough import (
     CLUSTER,
     DEFAULT,
@@ -51,12 +52,22 @@ def log(api, path, query=""):
 
 
 def from_dashboard(api, path, page):
+    return dashboard_reply(api, path, page).json()
+
+
+def dashboard_reply(api, path, page):
     link = urlsplit(api.request("POST", f"{path}dashboard/").json()["url"])
     # Only browsers know by themselves that *.localhost is loopback.
     origin, headers = f"http://127.0.0.1:{link.port}", {"Host": link.netloc}
     entered = urllib3.request("GET", f"{origin}{link.path}?{link.query}", headers=headers, redirect=False)
     cookie = entered.headers["Set-Cookie"].partition(";")[0]
-    return urllib3.request("GET", origin + page, headers=headers | {"Cookie": cookie}, timeout=60).json()
+    return urllib3.request("GET", origin + page, headers=headers | {"Cookie": cookie}, timeout=60)
+
+
+@pytest.fixture
+def kuberay_version():
+    """The sandbox builds this one anyway, which saves CI compiling a second operator."""
+    return DEFAULT_KUBERAY_VERSION
 
 
 @pytest.fixture
@@ -66,8 +77,8 @@ def ray_cluster(api, kuberay):
     return api.wait_for(RAY_CLUSTER, START_SECONDS, status="ready")
 
 
-def test_installing(kuberay, kube):
-    assert kuberay["stand_in"] is not has_upstream_chart()
+def test_installing(kuberay, kuberay_version, kube):
+    assert kuberay["stand_in"] is not has_upstream_chart(kuberay_version)
     assert kube.find(kinds.DEPLOYMENT, "default", "kuberay-operator")["status"]["readyReplicas"] == 1
 
 

@@ -10,7 +10,7 @@ from console.kube import kinds
 from tests.support.programs import shared_case
 from tests.support.waiting import eventually
 
-# For the walkthroughs over the API. Those in the browser take the version that the form offers.
+# The oldest KubeRay with token authentication. The walkthroughs take the newest, which the form offers.
 CHART_VERSION = "1.5.1"
 CLUSTER = "clusters/sandbox"
 DEFAULT = f"{CLUSTER}/namespaces/default"
@@ -23,7 +23,7 @@ def guide(name):
     return shared_case(f"guide/{name}.yaml")
 
 
-def has_upstream_chart(version=CHART_VERSION):
+def has_upstream_chart(version):
     folder = os.environ.get("RAYDECK_CHARTS_DIR")
     return bool(folder) and Path(folder, f"kuberay-operator-{version}.tgz").exists()
 

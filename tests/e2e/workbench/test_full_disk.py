@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.e2e.sandboxed import add_sandbox, administrator_of
 from tests.e2e.walkthrough import BUILD_SECONDS, CLUSTER, START_SECONDS
 from tests.e2e.workbench.test_history import RAY, create, log, python, saved_run
 from tests.ray_mgmt.samples import obj
-from tests.support.api import Api
 from tests.support.console import RunningConsole
 from tests.support.waiting import eventually
 
@@ -31,9 +31,8 @@ def disk(tmp_path):
 @pytest.fixture
 def cramped(tmp_path, disk, kubeconfig):
     with RunningConsole(tmp_path, {"RAYDECK_DATA_DIR": disk / "data"}) as console:
-        api = Api(console.url, console.manage("token", "admin").strip())
-        added = api.request("POST", "clusters/", json={"name": "sandbox", "kubeconfig": kubeconfig.read_text()})
-        assert added.status == 201, added.data
+        api = administrator_of(console)
+        add_sandbox(api, kubeconfig.read_text())
         yield api
 
 

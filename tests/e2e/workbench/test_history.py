@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from console.core.documents import write_documents
 from console.kube import kinds
+from ray_mgmt.core.specs import DEFAULT_IMAGE
 from tests.e2e.walkthrough import BUILD_SECONDS, CLUSTER, START_SECONDS
 from tests.ray_mgmt.samples import cluster_spec, obj, pod_spec
 from tests.support.waiting import eventually
@@ -16,6 +17,7 @@ pytestmark = [pytest.mark.e2e, pytest.mark.timeout(2 * BUILD_SECONDS), pytest.ma
 
 HEAD = pod_spec({"resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "2", "memory": "3Gi"}}})
 RAY = cluster_spec(HEAD, rayStartParams={})
+DEFAULT_RAY = cluster_spec(pod_spec({"image": DEFAULT_IMAGE, "resources": {"requests": {"cpu": "500m"}}}))
 # More than the 10 MiB at which the kubelet starts a container's log anew.
 LINES = 600_000
 
