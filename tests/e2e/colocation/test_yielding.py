@@ -10,7 +10,7 @@ from console.kube import kinds
 from console.kube.objects import dig, holds
 from ray_mgmt.core.specs import DEFAULT_IMAGE
 from tests.console.helpers import make
-from tests.e2e.colocation.nodes import COLOCATION, IDLE, deploy, ready_pods
+from tests.e2e.colocation.nodes import COLOCATION, IDLE, deploy, ready_pods, save_policy
 from tests.e2e.colocation.test_reclaiming import SIZES, create, pods_of
 from tests.e2e.walkthrough import BUILD_SECONDS, CLUSTER, START_SECONDS
 from tests.ray_mgmt.preflight.checking import sound
@@ -101,6 +101,30 @@ def test_a_reclaimed_pod_gives_way_to_one_with_no_class_also_under_an_earlier_pr
     reclaimed("second")
     eventually(lambda: dig(kube.find(kinds.POD, namespace, "second"), "status", "conditions"), 120)
     assert service_pods(kube, namespace) == {service["metadata"]["uid"]}
+
+
+def test_when_memory_is_short_a_reclaimed_worker_is_killed_and_no_service(api, kube, namespace):
+    cluster, _ = create(api, namespace, "rayclusters", "ray", worker_reclaimed=True)
+    api.wait_for(cluster, START_SECONDS, status="ready")
+    (worker,) = pods_of(kube, namespace, "worker")
+    beside_it = {"kubernetes.io/hostname": worker["spec"]["nodeName"]}
+    # Kubernetes calls a pod without requests BestEffort, as it does the worker.
+    for name, resources in {"with-requests": {"requests": {"memory": "50Mi"}}, "without": {}}.items():
+        deploy(kube, namespace, name, resources=resources, nodeSelector=beside_it)
+
+    def undisturbed():
+        pods = (pod for pod in kube.list(kinds.POD, namespace) if holds(pod, "Ready"))
+        return {pod["metadata"]["uid"] for pod in pods if not pod["status"]["containerStatuses"][0]["restartCount"]}
+
+    before = undisturbed()
+    assert len(before) == 4
+
+    # No node gets below this, so koordlet kills all that it may.
+    short_of_memory = {"clusterStrategy": {"enable": True, "memoryEvictThresholdPercent": 3}}
+    save_policy(api, {"resource-threshold-config": short_of_memory})
+
+    eventually(lambda: api.get(f"{cluster}reclaimed/")["evictions"], START_SECONDS)
+    assert undisturbed() == before - {worker["metadata"]["uid"]}
 
 
 def test_a_profile_gives_a_developer_only_a_class_that_is_allowed(api, developer, namespace, page, photograph):
