@@ -139,8 +139,8 @@ def charts_dir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def in_process_console(request, tmp_path_factory, charts_dir, django_db_blocker, django_db_modify_db_settings):
-    """A test fails if this console logs an exception during it."""
+def in_process_console(request, tmp_path_factory, charts_dir, django_db_blocker, django_db_setup):
+    """A test fails if it logs an exception. It must stop before `django_db_setup` ends, which changes the settings."""
     folder = tmp_path_factory.mktemp("console")
     database = folder / "raydeck.sqlite3"
     if connection.vendor == "postgresql":
