@@ -6,6 +6,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from console.clusters.models import Cluster
+from console.core.messages import gettext
 from tests.console.accounts.routes.walking import Caller, readable_paths
 from tests.console.accounts.routes.world import FullWorld
 from tests.console.web.test_sockets import hear, socket_of
@@ -49,7 +50,7 @@ def test_the_api_words_its_errors_in_chinese_and_keeps_their_codes(bearer):
 
 
 def test_what_the_watcher_stored_in_english_is_read_in_chinese(signed_in):
-    problem = "The cluster's API server cannot be reached: connection refused."
+    problem = gettext("The cluster's API server cannot be reached: %(cause)s.") % {"cause": "connection refused"}
     Cluster.objects.update(problem=problem, checked_at=timezone.now())
 
     page = signed_in("admin").get("/clusters/", headers=CHINESE).text
