@@ -1,5 +1,9 @@
+import os
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
+
+from sandbox.core.layout import NETWORK
 
 
 class SandboxConfig(AppConfig):
@@ -14,6 +18,10 @@ class SandboxConfig(AppConfig):
         from sandbox.launch import join
         from sandbox.views import notice, progress
 
+        # No proxy can reach the sandbox's network. Helm and other child processes inherit this too.
+        if os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY"):
+            direct = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")).split(",")
+            os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, dict.fromkeys([*direct, NETWORK])))
         extra_processes.register(join)
         image_builds.register(supply)
         panels.register("clusters", progress)

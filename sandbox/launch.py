@@ -4,6 +4,7 @@ from django.utils.translation import gettext_noop
 
 from console.clusters.models import Cluster
 from console.core.command_errors import LaunchError
+from console.core.messages import gettext
 from console.kube import local_config
 from console.launcher.extra_processes import Process, SandboxChoice, Terminal
 from console.launcher.processes import raydeck_argv
@@ -17,7 +18,7 @@ def join(choice: SandboxChoice, terminal: Terminal) -> Process | None:
     if choice == "yes" and (obstacle := host.obstacle()):
         raise LaunchError(obstacle)
     if reason := _why_skipped(choice) or host.obstacle() or _why_declined(terminal):
-        Sandbox.record(state=Sandbox.State.NOT_STARTED, step="", message=reason)
+        Sandbox.record(state=Sandbox.State.NOT_STARTED, step="", message=gettext(reason))
         return None
     terminal.say("Starting the sandbox, a Kubernetes cluster on this machine; the Clusters page shows its progress.")
     Sandbox.record(state=Sandbox.State.STARTING, step=Sandbox.Step.PROGRAMS, message="")

@@ -6,7 +6,6 @@ from typing import NotRequired, TypedDict
 
 from django.db import transaction
 from django.utils.translation import ngettext
-from console.core.messages import gettext_lazy
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, WindDownMemo
@@ -18,7 +17,7 @@ from addons.releases.release import Release, installation_of, title_of
 from addons.releases.status import UNINSTALL_KIND, AddonState
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.messages import join
+from console.core.messages import gettext_lazy, join
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, controller_uid, pick

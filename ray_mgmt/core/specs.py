@@ -85,5 +85,3 @@ def masked_message(message: str) -> str:
     """The operator quotes the whole of a runtime environment that it cannot read, in the status and in events."""
     before, complaint, _quoted = message.partition("failed to unmarshal RuntimeEnvYAML: ")
     return before + complaint + MASK if complaint else message
-
-

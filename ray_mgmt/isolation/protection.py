@@ -22,8 +22,8 @@ class Protection:
     open: bool
     """Neither a token nor an enforced NetworkPolicy is known to keep others from running code on it."""
     token: Literal["on", "partial", "off", "unconfirmed", "pending"]
-    """`partial` before Ray 2.54, whose agents do not ask for it; `unconfirmed` if its Ray may be too old to have one;
-    `pending` until its head is replaced."""
+    """`partial` before Ray 2.58, where some ports do not ask for it; `unconfirmed` if its Ray may be too old to have
+    one; `pending` until its head is replaced."""
     network_policy: Literal["enforced", "not_enforced", "untested", "none"]
     tested_at: datetime | None
     opened_by: list[str]

@@ -11,7 +11,7 @@ from ray_mgmt.core import specs
 from ray_mgmt.core.kuberay_version import KubeRay, Version
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.ray_manifest import RayManifest
-from ray_mgmt.preflight.token_authentication import AGENTS_SINCE, has_token, is_version_assumed
+from ray_mgmt.preflight.token_authentication import AGENTS_SINCE, SERVE_REPLICAS_SINCE, has_token, is_version_assumed
 
 CONSENT = "security.raydeck.io/open-without-token"
 """An annotation, on a Service or a Ray object. Its value is the Ray object's name, as an operator has typed it."""
@@ -25,6 +25,7 @@ _AGENT_PORT = {"dashboard-agent-listen-port": 52365}
 _CONTROL_PORTS = {"dashboard-port": 8265, "port": 6379, "ray-client-server-port": 10001, **_AGENT_PORT}
 _CONTROL_PORT_NAMES = {"dashboard", "gcs", "gcs-server", "redis", "client"}
 _WORKER_PORTS = frozenset(range(10002, 20000))
+_EPHEMERAL_PORTS = range(32768, 61000)
 _NAMED_AFTER_CLUSTER = ("ray.io/cluster", "ray.io/identifier")
 _TOKEN_MODE = pods.env_digests({"env": [{"name": "RAY_AUTH_MODE", "value": "token"}]})
 
@@ -109,8 +110,11 @@ def unguarded_ports(ray: Object, *, token: bool) -> set[Port]:
     """The ports that run code for whoever reaches them, by number and by name. Ray draws further ones at random."""
     if not token:
         return _ports(ray, _CONTROL_PORTS, _CONTROL_PORT_NAMES) | _WORKER_PORTS
-    # The Dashboard's agent, on every pod, takes jobs too.
-    return _ports(ray, _AGENT_PORT, set()) if _ray_version(ray) < AGENTS_SINCE else set()
+    if (version := _ray_version(ray)) < AGENTS_SINCE:
+        # The Dashboard's agent, on every pod, takes jobs too.
+        return _ports(ray, _AGENT_PORT, set())
+    # Each Serve replica listens for gRPC on a port that the kernel picks.
+    return set(_EPHEMERAL_PORTS) if version < SERVE_REPLICAS_SINCE else set()
 
 
 def _ports(ray: Object, defaults: Mapping[str, int], names: set[str]) -> set[Port]:

@@ -117,7 +117,7 @@ def _refusal(manifest: Manifest, field: str, ray: Object, way_in: str) -> Findin
         "Anyone who reaches it could run code there."
     )
     fix = _(
-        "Use Ray 2.52.0 or later with token authentication. Or an operator consents by typing this annotation into "
+        "Use Ray 2.58.2 or later with token authentication. Or an operator consents by typing this annotation into "
         "the YAML of the %(kind)s: “%(annotation)s: %(name)s”."
     )
     return manifest.finding(CODE, field, message % facts, fix % facts)

@@ -16,7 +16,7 @@ from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION, Manifest
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, ray_tag
 
 KUBERAY_SINCE, RAY_SINCE = (1, 5, 1), (2, 52, 0)
-AGENTS_SINCE = (2, 54)
+AGENTS_SINCE, SERVE_REPLICAS_SINCE = (2, 54), (2, 58)
 _MODE_VARIABLE = "RAY_AUTH_MODE"
 _CODE = "token-auth"
 
@@ -52,7 +52,7 @@ def with_token(ray: RayManifest, live: Object | None, crd_version: Callable[[], 
         return Authenticated(manifest)
     if _is_too_old(version) and not live:
         message = _("Ray %(version)s has no token authentication, so only the network can keep others out.")
-        note = mode.info(_CODE, message, _("Use Ray 2.52.0 or later."), version=spelt(version))
+        note = mode.info(_CODE, message, _("Use Ray 2.58.2 or later."), version=spelt(version))
         # A rayVersion that nothing confirms may be left over from a sample.
         return Authenticated(manifest, [note if _tagged_version(ray) else warned(note)])
     if not live and (not ray.kuberay.since(*KUBERAY_SINCE) or () < crd_version() < KUBERAY_SINCE):
@@ -76,10 +76,12 @@ def _turned_on(ray: RayManifest, kept: Object | None) -> Authenticated:
     spec["authOptions"] = {**(spec.get("authOptions") or kept or {}), "mode": "token"}
     message = _("Token authentication is turned on, so Ray's Dashboard and Jobs API refuse callers without its token.")
     fix = _("The console and the cluster's own pods have it. Other programs find it in the Ray cluster's Secret.")
-    if version and version < AGENTS_SINCE:
-        agents = _("Before Ray 2.54, the agent on each pod takes jobs without the token. Only the network guards it.")
-        message = messages.join(message, agents)
-        fix = _("Use Ray 2.54 or later, unless this cluster enforces NetworkPolicies.")
+    if version and version < SERVE_REPLICAS_SINCE:
+        gaps = _(
+            "Before Ray 2.58, agents or Serve's replicas take code with no token. Only the network guards them."
+        )
+        message = messages.join(message, gaps)
+        fix = _("Use Ray 2.58 or later, unless this cluster enforces NetworkPolicies.")
     notes = [ray.cluster["authOptions"].info(_CODE, message, fix)]
     # The operator refuses a token unless this field says that Ray can use one.
     if version_in(stated.text) < RAY_SINCE:

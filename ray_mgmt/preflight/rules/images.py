@@ -18,7 +18,7 @@ _TEMPLATED = re.compile(r"\$|\{\{|<")
 def _references(ray: RayManifest) -> Iterator[Finding]:
     for image in (container["image"] for template in ray.templates for container in containers(template)):
         if not image:
-            yield image.error("image", _("This container has no image."), _("Name one, such as rayproject/ray:2.52.0."))
+            yield image.error("image", _("This container has no image."), _("Name one, such as rayproject/ray:2.58.2."))
         elif _TEMPLATED.search(image.text):
             yield image.warning("image", _("This looks like a placeholder."), _("Put a real image's name here."))
         elif image.text and not _REFERENCE.fullmatch(image.text):
@@ -32,7 +32,7 @@ def _has_ray(ray: RayManifest) -> Iterator[Finding]:
         image = container["image"]
         if _WITHOUT_RAY.match(image.text) and not any(container[key] for key in ("command", "args", "volumeMounts")):
             message = _("The operator runs the ray command in this container, and this image has no Ray.")
-            yield image.warning("image", message, _("Use an image with Ray, such as rayproject/ray:2.52.0."))
+            yield image.warning("image", message, _("Use an image with Ray, such as rayproject/ray:2.58.2."))
 
 
 def _python(tag: str) -> str:

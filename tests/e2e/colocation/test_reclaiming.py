@@ -107,6 +107,7 @@ def test_a_quota_holds_workers_back_until_it_is_raised(api, kube, namespace, pag
     assert "Insufficient quotas" in finding_on(api, cluster, "elastic-quota")["evidence"]
     assert placed() == 1
     eventually(lambda: api.get(quota)["lines"][0] == {"resource": "batch_cpu", "min": 0, "max": 1, "used": 1}, 120)
+    assert api.request("DELETE", quota).status == 409
 
     page.goto(f"/{COLOCATION}quotas/")
     photograph(page, "quotas")

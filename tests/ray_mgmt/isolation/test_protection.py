@@ -44,7 +44,8 @@ NODE_PORT = here(
 ASSUMED = merged(
     ray(TOKEN, pod_spec({"image": "ours:7"})), {"metadata": {"annotations": {ASSUMED_VERSION_ANNOTATION: "true"}}}
 )
-NEW_RAY = pod_spec({"image": "rayproject/ray:2.54.0"})
+NEW_RAY = pod_spec({"image": "rayproject/ray:2.58.2"})
+OPEN_REPLICAS = pod_spec({"image": "rayproject/ray:2.57.1"})
 NAMED_SERVE = pod_spec({"ports": [{"name": "serve", "containerPort": 8265}]})
 
 
@@ -58,6 +59,9 @@ NAMED_SERVE = pod_spec({"ports": [{"name": "serve", "containerPort": 8265}]})
         ([ray(), *ENFORCED], (False, "off", "enforced", [])),
         ([ray(TOKEN, NEW_RAY)], (False, "on", "none", [])),
         ([ray(TOKEN, NEW_RAY), NODE_PORT, policy({})], (False, "on", "none", [])),
+        ([ray(TOKEN, OPEN_REPLICAS)], (True, "partial", "none", [])),
+        ([ray(TOKEN, OPEN_REPLICAS), *ENFORCED, NODE_PORT], (False, "partial", "enforced", [])),
+        ([ray(TOKEN, OPEN_REPLICAS), *ENFORCED, policy({})], (True, "partial", "enforced", ["NetworkPolicy/theirs"])),
         ([ray(TOKEN), *ENFORCED, NODE_PORT], (False, "partial", "enforced", [])),
         ([ray(TOKEN), head(env=[{"name": "RAY_AUTH_MODE", "value": "token"}])], (True, "partial", "none", [])),
         ([ray(TOKEN), head()], (True, "pending", "none", [])),
