@@ -13,7 +13,8 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from console.clusters.models import Cluster
-from console.kube.objects import Object, controller_uid
+from console.kube.kinds import Kind
+from console.kube.objects import Object, controller_uid, pick
 from console.mirror.changes import Change
 from console.mirror.models import MirroredObject, Sync
 from console.mirror.registry import EXTRAS, Projection, Watched
@@ -92,7 +93,7 @@ class Store:
         except Exception:
             # One object of an unforeseen shape must not stop the mirror of all the others.
             logger.exception("Could not read %s %s", self.kind, meta["name"])
-            projection = Projection("unknown")
+            projection = unreadable(self.watched.kind, meta)
         changing = {
             "status": projection.status[:100],
             "parent_uid": (controller_uid(obj) if projection.parent_uid is None else projection.parent_uid)[:64],
@@ -113,6 +114,12 @@ class Store:
             digest=hashlib.blake2b(text.encode(), digest_size=16).hexdigest(),
             **changing,
         )
+
+
+def unreadable(kind: Kind, meta: Object) -> Projection:
+    """With no summary, and a body that holds only what every object has."""
+    body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": pick(meta, "name", "namespace"), "spec": {}}
+    return Projection("unknown", body=body)
 
 
 def _change_of(row: MirroredObject, status_before: str | None) -> Change:

@@ -25,7 +25,8 @@ _AGENT_PORT = {"dashboard-agent-listen-port": 52365}
 _CONTROL_PORTS = {"dashboard-port": 8265, "port": 6379, "ray-client-server-port": 10001, **_AGENT_PORT}
 _CONTROL_PORT_NAMES = {"dashboard", "gcs", "gcs-server", "redis", "client"}
 _WORKER_PORTS = frozenset(range(10002, 20000))
-_EPHEMERAL_PORTS = range(32768, 61000)
+# Without the two on which a head already serves metrics.
+_EPHEMERAL_PORTS = frozenset(range(32768, 61000)) - {44217, 44227}
 _NAMED_AFTER_CLUSTER = ("ray.io/cluster", "ray.io/identifier")
 _TOKEN_MODE = pods.env_digests({"env": [{"name": "RAY_AUTH_MODE", "value": "token"}]})
 

@@ -77,9 +77,7 @@ def _turned_on(ray: RayManifest, kept: Object | None) -> Authenticated:
     message = _("Token authentication is turned on, so Ray's Dashboard and Jobs API refuse callers without its token.")
     fix = _("The console and the cluster's own pods have it. Other programs find it in the Ray cluster's Secret.")
     if version and version < SERVE_REPLICAS_SINCE:
-        gaps = _(
-            "Before Ray 2.58, agents or Serve's replicas take code with no token. Only the network guards them."
-        )
+        gaps = _("Before Ray 2.58, agents or Serve's replicas take code with no token. Only the network guards them.")
         message = messages.join(message, gaps)
         fix = _("Use Ray 2.58 or later, unless this cluster enforces NetworkPolicies.")
     notes = [ray.cluster["authOptions"].info(_CODE, message, fix)]

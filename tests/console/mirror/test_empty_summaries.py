@@ -1,15 +1,19 @@
-"""The store keeps an object that it cannot read as a row with no summary and no body."""
+"""The store keeps an object that it cannot read as a row with no summary and a bare body."""
 
 import traceback
 
 from console.mirror.models import MirroredObject
+from console.mirror.registry import WATCHED
+from console.mirror.store import unreadable
 from tests.console.accounts.routes.walking import Caller, readable_paths
 from tests.console.accounts.routes.world import FullWorld
 
 
 def test_no_page_or_route_fails_on_unreadable_objects(db):
     world, failures = FullWorld(), []
-    MirroredObject.objects.update(summary={}, body={}, status="unknown")
+    for row in MirroredObject.objects.all():
+        bare = unreadable(WATCHED[row.kind].kind, {"name": row.name, "namespace": row.namespace})
+        MirroredObject.objects.filter(pk=row.pk).update(summary=bare.summary, body=bare.body, status=bare.status)
     caller = Caller("admin", world.tokens["admin"])
     paths = [path for path in readable_paths(world) if path != "/api/v1/schema/"]
 

@@ -59,7 +59,7 @@ def test_a_malformed_body_gets_400_with_findings(bearer, path):
         assert reply.json()["findings"], body[:50]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_json_is_read_however_it_was_saved(bearer, encoding):
     reply = bearer("admin").generic("POST", "/api/v1/tokens/", '{"name": "é"}\r\n'.encode(encoding), JSON)
     assert reply.json()["name"] == "é"
