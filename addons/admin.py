@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from addons.models import Change, ChartSource, Installation
+from addons.releases.models import Change, ChartSource, Installation
 from console.web.pages.model_admin import ReadOnlyAdmin
 
 

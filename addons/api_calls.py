@@ -10,7 +10,7 @@ from console.accounts.roles import Role
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Refused
-from console.web.forms.api_calls import CLUSTER, Call, filled_in, plainly
+from console.web.forms.api_calls import CLUSTER, Call, form_values, simple_call
 
 _ADDON = f"{CLUSTER}addons/{{name}}/"
 
@@ -19,7 +19,7 @@ def _configure(request: HttpRequest, **route: str) -> Call:
     state = locate_addon(request, Role.OPERATOR, **route)[1]
     version = request.GET.get("version") or state.default_version
     return Call(
-        "PUT", _ADDON.format(**route), {"version": version, "settings": filled_in(request, state.addon.settings)}
+        "PUT", _ADDON.format(**route), {"version": version, "settings": form_values(request, state.addon.settings)}
     )
 
 
@@ -40,6 +40,6 @@ def _leftovers(request: HttpRequest, **route: str) -> Call:
 FORMS = [
     (change_views.configure, _configure),
     (change_views.uninstall, _uninstall),
-    (change_views.chart_source, plainly("PUT", "chart-sources/{name}/", SourceSchema)),
+    (change_views.chart_source, simple_call("PUT", "chart-sources/{name}/", SourceSchema)),
     (leftovers.leftovers, _leftovers),
 ]

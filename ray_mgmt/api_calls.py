@@ -10,7 +10,7 @@ from console.accounts.roles import Role
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Refused
-from console.web.forms.api_calls import CLUSTER, NAMESPACE, Call, filled_in, plainly
+from console.web.forms.api_calls import CLUSTER, NAMESPACE, Call, form_values, simple_call
 from console.web.pages.rendering import locate
 from ray_mgmt.changes import edit_views, serializers
 from ray_mgmt.changes import views as changes
@@ -51,7 +51,7 @@ def _by_form(request: HttpRequest, cluster: str, plural: str) -> Call:
 
 
 def _from_yaml(request: HttpRequest, cluster: str, plural: str) -> Call:
-    given = filled_in(request, yaml_views.YamlSchema)
+    given = form_values(request, yaml_views.YamlSchema)
     query = {"namespace": given["namespace"]} if given["namespace"] else {}
     return Call("POST", f"clusters/{cluster}/manifests/", given["manifests"], query)
 
@@ -61,11 +61,11 @@ def _delete(request: HttpRequest, **route: str) -> Call:
 
 
 def _scale(request: HttpRequest, **route: str) -> Call:
-    return Call("PATCH", _GROUP.format(**route), changes.unbounded(request) | filled_in(request, serializers.Size))
+    return Call("PATCH", _GROUP.format(**route), changes.unbounded(request) | form_values(request, serializers.Size))
 
 
 def _edit(part: str, request: HttpRequest, **route: str) -> Call:
-    given = filled_in(request, serializers.Edit)
+    given = form_values(request, serializers.Edit)
     return Call("PUT", f"{_ONE}{part}/".format(**route), given["text"], if_match=given["revision"])
 
 
@@ -87,17 +87,17 @@ FORMS = [
     (delete, _delete),
     (edit_views.manifest, partial(_edit, "edit")),
     (edit_views.serve_config, partial(_edit, "serve-config")),
-    (edit_views.add_group, plainly("POST", f"{_ONE}groups/", serializers.NewGroup)),
+    (edit_views.add_group, simple_call("POST", f"{_ONE}groups/", serializers.NewGroup)),
     (changes.scale, _scale),
-    (changes.remove_group, plainly("DELETE", _GROUP)),
+    (changes.remove_group, simple_call("DELETE", _GROUP)),
     (changes.suspend, _suspend),
-    (changes.stop, plainly("POST", f"{_ONE}stop/")),
-    (changes.run_again, plainly("POST", f"{_ONE}run-again/", serializers.RunAgain)),
+    (changes.stop, simple_call("POST", f"{_ONE}stop/")),
+    (changes.run_again, simple_call("POST", f"{_ONE}run-again/", serializers.RunAgain)),
     (changes.replace_pods, _replace_pods),
-    (changes.idle_suspension, plainly("PUT", f"{_ONE}idle-suspension/", serializers.IdleSuspension)),
-    (dashboard.expose, plainly("POST", f"{_ONE}node-ports/", NewNodePort)),
+    (changes.idle_suspension, simple_call("PUT", f"{_ONE}idle-suspension/", serializers.IdleSuspension)),
+    (dashboard.expose, simple_call("POST", f"{_ONE}node-ports/", NewNodePort)),
     (reclaim.switch, _reclaim),
-    (schedules.new, plainly("POST", f"{CLUSTER}schedules/", NewSchedule)),
-    (schedules.edit, plainly("PATCH", _SCHEDULE, ScheduleSettings)),
-    (schedules.delete, plainly("DELETE", _SCHEDULE)),
+    (schedules.new, simple_call("POST", f"{CLUSTER}schedules/", NewSchedule)),
+    (schedules.edit, simple_call("PATCH", _SCHEDULE, ScheduleSettings)),
+    (schedules.delete, simple_call("DELETE", _SCHEDULE)),
 ]

@@ -4,7 +4,7 @@ from console.clusters.rbac import Feature, Requirements
 from console.kube import kinds
 from console.kube.permissions import permissions
 from ray_mgmt.changes.deletion import USER_KINDS
-from ray_mgmt.core.manifests import ALLOWED
+from ray_mgmt.core.manifests import CREATABLE_KINDS
 from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.create.secrets_and_volumes import REFERENCED_KINDS
 from ray_mgmt.isolation import admission_policy
@@ -22,7 +22,7 @@ PERMISSIONS: Requirements = {
         *(permissions(kind, "list") for kind in (kinds.NODE, kinds.RESOURCE_QUOTA, kinds.SERVICE)),
         permissions(kinds.POD, "create"),
         # Creating.
-        *(permissions(kind, "get", "create", "delete") for kind in ALLOWED.values()),
+        *(permissions(kind, "get", "create", "delete") for kind in CREATABLE_KINDS.values()),
         *(permissions(referenced.kind, "list") for referenced in REFERENCED_KINDS.values()),
         # Changing and stopping.
         *(permissions(workload.kind, "get", "update") for workload in BY_KIND.values()),

@@ -42,7 +42,7 @@ def provide_programs() -> Programs:
 @contextmanager
 def claimed_machine() -> Iterator[None]:
     """Take the machine's sandbox lock, and remove the link and cgroups that a crashed sandbox left."""
-    if obstacle := host.obstacle():
+    if obstacle := host.why_unsupported():
         raise SandboxError(obstacle)
     with host.sole_sandbox():
         _remove_link_and_cgroups()

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _RETRY_AFTER = timedelta(minutes=1)
 
 
-def supply(cluster: Cluster, chart: str, version: str) -> BuildStatus | None:
+def request_build(cluster: Cluster, chart: str, version: str) -> BuildStatus | None:
     """Ask for a chart's images to be built, and say how that stands. None for any cluster but the sandbox."""
     sandbox = Sandbox.current()
     if not sandbox.serves(cluster):

@@ -13,11 +13,11 @@ from sandbox.core.layout import state_dir
 from sandbox.models import Sandbox
 
 
-def join(choice: SandboxChoice, terminal: Terminal) -> Process | None:
+def sandbox_process(choice: SandboxChoice, terminal: Terminal) -> Process | None:
     """The sandbox's process for `raydeck up` to supervise, or None, with the reason recorded."""
-    if choice == "yes" and (obstacle := host.obstacle()):
+    if choice == "yes" and (obstacle := host.why_unsupported()):
         raise LaunchError(obstacle)
-    if reason := _why_skipped(choice) or host.obstacle() or _why_declined(terminal):
+    if reason := _why_skipped(choice) or host.why_unsupported() or _why_declined(terminal):
         Sandbox.record(state=Sandbox.State.NOT_STARTED, step="", message=gettext(reason))
         return None
     terminal.say("Starting the sandbox, a Kubernetes cluster on this machine; the Clusters page shows its progress.")

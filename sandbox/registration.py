@@ -11,7 +11,7 @@ from sandbox.core.layout import API_URL, CLUSTER_NAME
 from sandbox.models import Sandbox
 
 
-def earlier_registration() -> Cluster | None:
+def registered_cluster() -> Cluster | None:
     """The sandbox's Cluster row from an earlier start, if any. Raises if its name belongs to another cluster."""
     cluster = Sandbox.current().own_cluster or Cluster.objects.filter(name=CLUSTER_NAME).first()
     if cluster and cluster.server != API_URL:
@@ -23,7 +23,7 @@ def register(kubeconfig: str) -> None:
     access = Access.system("sandbox")
     try:
         credentials = Credentials.from_kubeconfig(kubeconfig)
-        if cluster := earlier_registration():
+        if cluster := registered_cluster():
             actions.update_cluster(access, cluster, credentials=credentials)
         else:
             cluster = actions.add_cluster(access, CLUSTER_NAME, credentials)

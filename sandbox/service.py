@@ -39,7 +39,7 @@ def serve(say: Callable[[str], None], should_stop: Callable[[], bool]) -> NoRetu
         Sandbox.record(state=Sandbox.State.STARTING, step=step, message="")
 
     begin(Sandbox.Step.PROGRAMS)
-    registration.earlier_registration()
+    registration.registered_cluster()
     _repeat(lambda: Sandbox.objects.update(heard_at=timezone.now()), HEARTBEAT.total_seconds())
     # The cache may have changed since these were built, and checking again costs nothing.
     Build.objects.all().delete()

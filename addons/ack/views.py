@@ -19,7 +19,7 @@ from addons.web.views import addon_page, locate_addon
 from console.accounts.roles import Role
 from console.operations.serializers import ACCEPTED, accepted
 from console.operations.views import follow
-from console.web.api.responses import FileView, Listing
+from console.web.api.responses import DataclassListView, FileView
 from console.web.forms.serializers import FindingSerializer, LabelField, Schema
 
 _WHICH = "The namespace of ack-slo-manager-config. Needed only if several have one."
@@ -68,7 +68,7 @@ class OldConfig(Schema):
     namespace = LabelField(default="", help_text=_WHICH)
 
 
-class Migrations(Listing):
+class Migrations(DataclassListView):
     """ACK's two migrations, with the state of each step. It asks the cluster."""
 
     serializer_class = MigrationSerializer

@@ -11,13 +11,13 @@ from addons.catalog.definition import Settings
 from addons.lifecycle.adoption import ADOPT, RECOVER, ReleaseParams
 from addons.lifecycle.install import APPLY, ApplyParams, desired_state_of, params_of
 from addons.lifecycle.uninstall import REMOVE, Removal, UninstallParams, preview_removal, still_needed
-from addons.models import Change
 from addons.planning.diffs import setting_changes
 from addons.planning.drift import Drift, find_drift
 from addons.planning.plan import Plan, Planner, mirrored_facts, plan_without_objects
 from addons.releases import settings_checks
 from addons.releases.charts import find_chart
 from addons.releases.desired_state import DesiredState, resolve
+from addons.releases.models import Change
 from addons.releases.release import Release, helm_for
 from addons.releases.status import AddonState
 from console.accounts.access import Access

@@ -8,9 +8,9 @@ from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, Settings
 from addons.catalog.settings import RESOURCE_SETTINGS
 from addons.lifecycle.records import record, record_rollback
-from addons.models import Origin
 from addons.releases import preserved_config
 from addons.releases.desired_state import DesiredState, defaults
+from addons.releases.models import Origin
 from addons.releases.preserved_config import PreservedConfigMemo
 from addons.releases.release import Release
 from addons.releases.status import AddonState

@@ -13,7 +13,6 @@ from addons.catalog.definition import Settings
 from addons.lifecycle.helm_uninstall import HelmUninstallMemo, uninstall_release
 from addons.lifecycle.readiness import ReadinessMemo, await_ready, watching_hooks
 from addons.lifecycle.records import record, record_rollback, store
-from addons.models import Origin
 from addons.planning.drift import find_drift
 from addons.planning.plan import Planner, explain_helm
 from addons.planning.pull_secrets import copy_pull_secrets
@@ -21,6 +20,7 @@ from addons.releases import preserved_config
 from addons.releases.charts import FoundChart, find_chart
 from addons.releases.crds import apply_crds, delete_owned_crds
 from addons.releases.desired_state import DesiredState, resolve
+from addons.releases.models import Origin
 from addons.releases.preserved_config import PreservedConfigMemo
 from addons.releases.release import Release, helm_for
 from addons.releases.status import APPLY_KIND, AddonState, FirstInstallMemo, components_of

@@ -2,8 +2,8 @@
 
 from django.db import transaction
 
-from addons.models import Change, Installation, Origin
 from addons.releases.desired_state import DesiredState
+from addons.releases.models import Change, Installation, Origin
 from addons.releases.release import Release, title_of
 from console.kube.objects import Object, dig
 from console.operations.run import Run

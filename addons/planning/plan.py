@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from addons.models import Installation
 from addons.planning import diffs
 from addons.planning.capacity import capacity_for, check_capacity
 from addons.planning.drift import Drift, find_drift
@@ -14,6 +13,7 @@ from addons.releases import settings_checks
 from addons.releases.charts import FoundChart
 from addons.releases.crds import crds_to_apply
 from addons.releases.desired_state import DesiredState
+from addons.releases.models import Installation
 from addons.releases.release import Release, live_components, title_of
 from addons.releases.status import AddonState
 from console.accounts.roles import Role

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from addons.catalog.definition import Addon
-from addons.models import ChartSource
+from addons.releases.models import ChartSource
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.sealed import Sealed

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from addons.catalog.definition import Addon
-from addons.models import ChartSource, Origin
+from addons.releases.models import ChartSource, Origin
 from console.core.messages import gettext as _
 from console.core.problems import Unavailable
 from console.kube.charts import Chart, read_chart

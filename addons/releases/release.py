@@ -7,7 +7,7 @@ from functools import cached_property
 from django.conf import settings
 
 from addons.catalog.definition import Addon
-from addons.models import Installation
+from addons.releases.models import Installation
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.client import Client

@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, Settings
-from addons.models import Installation, Origin
 from addons.releases.charts import versions_at_hand
 from addons.releases.desired_state import DesiredState, default_version, defaults
+from addons.releases.models import Installation, Origin
 from addons.releases.release import CHART_LABEL, CONTROLLERS, component_names, installation_of
 from addons.releases.settings_checks import changed_by_hand, release_pending
 from console.clusters.models import Cluster

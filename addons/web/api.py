@@ -12,8 +12,8 @@ from rest_framework.views import APIView
 
 from addons.catalog import CATALOG, find_addon
 from addons.lifecycle import actions
-from addons.models import Change
 from addons.releases.chart_sources import SourceSchema, describe_source, set_source, source_revision
+from addons.releases.models import Change
 from addons.releases.status import AddonState
 from addons.web import serializers
 from addons.web.views import history_of, locate_addon
@@ -23,13 +23,13 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.operations.serializers import ACCEPTED, accepted
-from console.web.api.etags import IF_MATCH, if_match, require_unchanged, tagged
-from console.web.api.responses import Listing
+from console.web.api.etags import IF_MATCH, if_match, require_unchanged, with_etag
+from console.web.api.responses import DataclassListView
 from console.web.forms.serializers import flag
 from console.web.pages.rendering import locate
 
 
-class AddonList(Listing):
+class AddonList(DataclassListView):
     serializer_class = serializers.AddonSerializer
 
     def get_queryset(self) -> Any:
@@ -43,7 +43,7 @@ class AddonDetail(APIView):
     def get(self, request: Request, **route: str) -> Response:
         state = locate_addon(request, Role.VIEWER, **route)[1]
         revision = actions.edit_revision(state)
-        return tagged(Response(serializers.AddonSerializer(state, context={"request": request}).data), revision)
+        return with_etag(Response(serializers.AddonSerializer(state, context={"request": request}).data), revision)
 
     @extend_schema(
         request=serializers.AddonChange,
@@ -148,7 +148,7 @@ class Source(APIView):
     def get(self, request: Request, name: str) -> Response:
         addon = find_addon(name)
         revision = source_revision(addon)
-        return tagged(Response(describe_source(Access.of(request), addon)), revision)
+        return with_etag(Response(describe_source(Access.of(request), addon)), revision)
 
     @extend_schema(request=SourceSchema, responses=SourceSchema, parameters=[IF_MATCH])
     def put(self, request: Request, name: str) -> Response:

@@ -7,8 +7,8 @@ from rest_framework import serializers
 
 from addons.catalog import CATALOG
 from addons.lifecycle.actions import without_secrets
-from addons.models import Change
 from addons.releases.desired_state import DesiredState
+from addons.releases.models import Change
 from addons.releases.settings_checks import misfit
 from addons.releases.status import AddonState
 from console.accounts.access import Access

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 
 from addons.catalog import CATALOG, find_addon
 from addons.lifecycle import actions
-from addons.models import Change
 from addons.planning.diffs import masked, setting_changes
 from addons.releases.desired_state import DesiredState
+from addons.releases.models import Change
 from addons.releases.status import AddonState
 from addons.web.serializers import version_table
 from console.accounts.access import Access

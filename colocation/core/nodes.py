@@ -125,7 +125,7 @@ def nodes_of(cluster: Cluster, names: Collection[str] | None = None, *, each_pod
     return [Node(row, placed[row.name], reports.get(row.name)) for row in found]
 
 
-def most_lent(cluster: Cluster) -> Amounts:
+def largest_batch_offer(cluster: Cluster) -> Amounts:
     """The batch resources of the node that offers the most CPU."""
     offers = node_rows(cluster).values_list(f"summary__{KEY}__batch", flat=True)
     return max((Amounts.read(offer) for offer in offers if offer), key=lambda offer: offer.cpu, default=Amounts())

@@ -14,7 +14,7 @@ from console.kube.objects import digest_of
 from console.operations.models import Operation
 from console.operations.serializers import ACCEPTED, accepted
 from console.operations.views import follow
-from console.web.api.responses import reply, shape
+from console.web.api.responses import dataclass_response, serializer_for
 from console.web.forms.form import Form, Refusable
 from console.web.forms.serializers import FindingSerializer, flag
 
@@ -42,7 +42,7 @@ class Proposal:
         return bool(self.preview.diff) and request.POST.get("reviewed") == self.digest
 
 
-PROPOSED = {200: shape(Preview), **ACCEPTED}
+PROPOSED = {200: serializer_for(Preview), **ACCEPTED}
 
 
 def refuse_errors(findings: list[Finding]) -> None:
@@ -53,7 +53,7 @@ def refuse_errors(findings: list[Finding]) -> None:
 def answer(request: Request, proposal: Proposal) -> Response:
     """The API's response: the preview for a dry run, and otherwise the started operation."""
     if flag(request, "dry_run"):
-        return reply(proposal.preview)
+        return dataclass_response(proposal.preview)
     return accepted(proposal.start(), findings=FindingSerializer(proposal.preview.findings, many=True).data)
 
 

@@ -12,10 +12,10 @@ from colocation.core.pages import locate_koordinator, render_tab
 from colocation.core.proposals import PROPOSED, answer, reviewed_form
 from colocation.descheduling import pod_migration, queries
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import of_cluster
 from console.accounts.roles import Role
-from console.web.api.responses import DRY_RUN, Listing, shape
+from console.web.api.responses import DRY_RUN, DataclassListView, serializer_for
 from console.web.forms.form import Form
 from console.web.pages.pagination import page_of
 
@@ -24,7 +24,7 @@ _TAB = "colocation-migrations"
 
 def migrations(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, koordinator = locate_koordinator(request, cluster)
-    policy = of_cluster(Stored.mirrored(koordinator).policy)
+    policy = of_cluster(PolicyConfigMaps.mirrored(koordinator).policy)
     context = {
         "page": page_of(request, queries.migrations_of(koordinator)),
         "strategies": [
@@ -48,8 +48,8 @@ def move(request: HttpRequest, cluster: str) -> HttpResponse:
     return reviewed_form(request, form, partial(pod_migration.propose, access, koordinator), page)
 
 
-class Migrations(Listing):
-    serializer_class = shape(queries.PodMigration)
+class Migrations(DataclassListView):
+    serializer_class = serializer_for(queries.PodMigration)
     filter_by = ("namespace", "node", "status")
     search_in = ("name", "pod")
     order_by = ("created_at", "namespace", "pod", "status")
@@ -67,10 +67,10 @@ class Migrations(Listing):
         )
 
 
-class DryRun(Listing):
+class DryRun(DataclassListView):
     """The pods that the descheduler has lately said it would move, from its log."""
 
-    serializer_class = shape(queries.WouldMove)
+    serializer_class = serializer_for(queries.WouldMove)
 
     def get_queryset(self) -> Any:
         return queries.would_move(locate_koordinator(self.request, self.kwargs["cluster"])[1])

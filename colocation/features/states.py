@@ -11,7 +11,7 @@ from colocation.core.summaries import TopologySummary
 from colocation.features import effects
 from colocation.features.catalog import FEATURES, Feature, Obstacle
 from colocation.features.effects import NodeState
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.delivery import deliveries
 from colocation.policy.effective import on_node
 from colocation.policy.sections import DESCHEDULING, PER_NODE, Policy
@@ -38,7 +38,7 @@ class FeatureState:
 
 
 def states_of(koordinator: Installation) -> list[FeatureState]:
-    policy = Stored.mirrored(koordinator).policy
+    policy = PolicyConfigMaps.mirrored(koordinator).policy
     topologies = {row.name: TopologySummary.of(row) for row in rows(koordinator.cluster, kinds.TOPOLOGY.name)}
     nodes = [
         NodeState(node, on_node(policy, node), topologies.get(node.name, TopologySummary()))

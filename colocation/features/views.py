@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from colocation.core.pages import locate_koordinator, render_tab
 from colocation.features.states import FeatureState, states_of
-from console.web.api.responses import Listing, shape
+from console.web.api.responses import DataclassListView, serializer_for
 
 _OBSTACLES = {
     "component": _("for want of a component"),
@@ -25,8 +25,8 @@ def features(request: HttpRequest, cluster: str) -> HttpResponse:
     )
 
 
-class Features(Listing):
-    serializer_class = shape(FeatureState)
+class Features(DataclassListView):
+    serializer_class = serializer_for(FeatureState)
 
     def get_queryset(self) -> Any:
         return states_of(locate_koordinator(self.request, self.kwargs["cluster"])[1])

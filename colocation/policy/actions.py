@@ -15,7 +15,7 @@ from colocation.core.objects import refusal_of
 from colocation.core.pages import url_of
 from colocation.core.proposals import Preview, Proposal, refuse_errors
 from colocation.policy import history
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import Effective, on_node
 from colocation.policy.prediction import offer
 from colocation.policy.sections import Policy
@@ -55,10 +55,10 @@ class PolicyPreview(Preview):
     restarts: list[str]
 
 
-def editable(access: Access, koordinator: Installation) -> Stored:
+def editable(access: Access, koordinator: Installation) -> PolicyConfigMaps:
     access.require(Role.OPERATOR, koordinator.cluster)
     with asking_cluster(), client_for(koordinator.cluster) as client:
-        return Stored.live(koordinator, client)
+        return PolicyConfigMaps.live(koordinator, client)
 
 
 def propose(
@@ -111,7 +111,7 @@ def _overdrawn(forecasts: list[NodeForecast]) -> list[Finding]:
     return [finding] if names else []
 
 
-def _save(access: Access, koordinator: Installation, stored: Stored, policy: Policy) -> Operation:
+def _save(access: Access, koordinator: Installation, stored: PolicyConfigMaps, policy: Policy) -> Operation:
     saving = Operation.objects.filter(cluster=koordinator.cluster, kind=SAVE.kind, state__in=UNFINISHED)
     if saving.exclude(memo__has_key="before").exists():
         raise Stale(_("Another change of the policy is on its way. Look at its result first."))

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 from colocation.core.pages import locate_koordinator
 from colocation.core.proposals import PROPOSED, answer
 from colocation.policy import actions, history, known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.delivery import Delivery, deliveries
 from colocation.policy.edits import with_cluster, with_sections
 from colocation.policy.sections import Policy
@@ -18,10 +18,10 @@ from console.accounts.roles import Role
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Refused
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import DRY_RUN, DataclassListView, dataclass_response, serializer_for
 
-_PROPOSED = PROPOSED | {200: shape(actions.PolicyPreview)}
+_PROPOSED = PROPOSED | {200: serializer_for(actions.PolicyPreview)}
 _PRESET = OpenApiParameter("preset", enum=list(known_settings.PRESETS), description="Applied after the body.")
 
 
@@ -36,8 +36,8 @@ class PolicyView(APIView):
         """The policy, keyed like Koordinator's ConfigMap."""
         _access, koordinator = locate_koordinator(request, cluster)
         koordinator.require_installed()
-        stored = Stored.mirrored(koordinator)
-        return tagged(Response(stored.policy), stored.revision)
+        stored = PolicyConfigMaps.mirrored(koordinator)
+        return with_etag(Response(stored.policy), stored.revision)
 
     @extend_schema(request=OpenApiTypes.OBJECT, responses=_PROPOSED, parameters=[IF_MATCH, _PRESET, DRY_RUN])
     def put(self, request: Request, cluster: str) -> Response:
@@ -58,18 +58,18 @@ class PolicyView(APIView):
         return answer(request, actions.propose(access, koordinator, edit, if_match(request)))
 
 
-class Deliveries(Listing):
+class Deliveries(DataclassListView):
     """The effective policy of each node, and whether it has arrived there."""
 
-    serializer_class = shape(Delivery)
+    serializer_class = serializer_for(Delivery)
 
     def get_queryset(self) -> Any:
         _access, koordinator = locate_koordinator(self.request, self.kwargs["cluster"])
-        return deliveries(koordinator.cluster, Stored.mirrored(koordinator).policy)
+        return deliveries(koordinator.cluster, PolicyConfigMaps.mirrored(koordinator).policy)
 
 
-class History(Listing):
-    serializer_class = shape(history.PastPolicy)
+class History(DataclassListView):
+    serializer_class = serializer_for(history.PastPolicy)
 
     def get_queryset(self) -> Any:
         return history.past_policies(locate_koordinator(self.request, self.kwargs["cluster"])[1].cluster)
@@ -82,10 +82,12 @@ class Revert(APIView):
 
 
 class Drift(APIView):
-    @extend_schema(responses=shape(PolicyDrift))
+    @extend_schema(responses=serializer_for(PolicyDrift))
     def get(self, request: Request, cluster: str) -> Response:
         """What has been changed outside the console since the last revision."""
-        return reply(PolicyDrift(history.drift(Stored.mirrored(locate_koordinator(request, cluster)[1]))))
+        return dataclass_response(
+            PolicyDrift(history.drift(PolicyConfigMaps.mirrored(locate_koordinator(request, cluster)[1])))
+        )
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, cluster: str) -> Response:

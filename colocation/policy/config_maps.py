@@ -19,7 +19,7 @@ _VIRTUAL = {config.section.key for config in PLUGIN_CONFIGS}
 
 
 @dataclass(frozen=True)
-class Stored:
+class PolicyConfigMaps:
     koordinator: Installation
     config_maps: Mapping[str, Object | None]
 
@@ -70,7 +70,7 @@ class Stored:
     def as_it_would_be(self, policy: Policy) -> Policy:
         """What reading would give after writing, with the defaults that writing fills in."""
         written = {name: {"data": data} for name, data in self.rewritten(policy)}
-        return Stored(self.koordinator, {**self.config_maps, **written}).policy
+        return PolicyConfigMaps(self.koordinator, {**self.config_maps, **written}).policy
 
     def write(self, client: Client, policy: Policy, *, dry_run: bool = False) -> None:
         """Answered with 409 if a ConfigMap has changed since it was read."""

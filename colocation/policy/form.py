@@ -10,7 +10,7 @@ from rest_framework import serializers
 from colocation.core.fields import invalid_selector
 from colocation.core.mirrored import json_object
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.edits import Pool, cluster_values, pools_of, with_cluster, with_pool
 from colocation.policy.effective import of_cluster
 from colocation.policy.sections import PER_NODE, Policy
@@ -34,7 +34,7 @@ class Shown:
 class PolicyForm(Refusable):
     """The cluster-wide policy. `PoolForm` edits one node pool."""
 
-    def __init__(self, request: HttpRequest, stored: Stored) -> None:
+    def __init__(self, request: HttpRequest, stored: PolicyConfigMaps) -> None:
         super().__init__()
         self.stored, self._post = stored, request.POST.copy()
         self.revision = stored.revision if "anew" in request.POST else request.POST.get("revision") or stored.revision
@@ -137,7 +137,7 @@ class PolicyForm(Refusable):
 
 
 class PoolForm(PolicyForm):
-    def __init__(self, request: HttpRequest, stored: Stored, selector: str) -> None:
+    def __init__(self, request: HttpRequest, stored: PolicyConfigMaps, selector: str) -> None:
         self.pool = next((pool for pool in pools_of(stored.policy) if str(pool.selector) == selector), None)
         if selector and self.pool is None:
             raise Missing(_("The policy has no such node pool. It may have been changed or removed."))
@@ -209,7 +209,7 @@ class PoolForm(PolicyForm):
         return super()._widget(replace(setting, type="choice") if setting.type == "switch" else setting)
 
 
-def form_for(request: HttpRequest, stored: Stored, *, pool: bool) -> PolicyForm:
+def form_for(request: HttpRequest, stored: PolicyConfigMaps, *, pool: bool) -> PolicyForm:
     return PoolForm(request, stored, request.GET.get("selector", "")) if pool else PolicyForm(request, stored)
 
 

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from addons.planning.diffs import diff
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.models import PolicyRevision
 from colocation.policy.sections import Policy
 from console.clusters.models import Cluster
@@ -58,7 +58,7 @@ def record(cluster: Cluster, policy: Policy, saved_by: str = "") -> None:
         revisions(cluster).filter(number__lte=number - KEPT).delete()
 
 
-def drift(stored: Stored) -> list[str]:
+def drift(stored: PolicyConfigMaps) -> list[str]:
     """From the last revision to what the cluster has."""
     last = revisions(stored.koordinator.cluster).first()
     return (

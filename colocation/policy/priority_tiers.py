@@ -4,7 +4,7 @@ from colocation.core.installation import Installation
 from colocation.core.nodes import has_mid_tier
 from colocation.core.qos_classes import BATCH, MID
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import of_cluster
 from console.clusters.credentials import client_for
 from console.core.findings import Finding
@@ -22,7 +22,7 @@ def why_unserved(koordinator: Installation, priority: str) -> Finding | None:
             message=_("No node offers mid CPU and memory, so pods that a profile moves there would wait for ever."),
             fix=_("Choose koord-batch for reclaimed capacity, or koord-prod for ordinary capacity."),
         )
-    if priority == BATCH and not of_cluster(Stored.mirrored(koordinator).policy)[known_settings.LENDING]:
+    if priority == BATCH and not of_cluster(PolicyConfigMaps.mirrored(koordinator).policy)[known_settings.LENDING]:
         return Finding(
             code="not-lending",
             field="priority",

@@ -9,7 +9,7 @@ from addons.releases import preserved_config
 from colocation.core import reclaimed
 from colocation.core.installation import Installation
 from colocation.policy import history, known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.delivery import deliveries
 from colocation.policy.effective import of_cluster
 from colocation.policy.plugin_configs import PLUGIN_CONFIGS
@@ -53,7 +53,7 @@ def readers_of_changes(koordinator: Installation, before: Policy, after: Policy)
 
 
 def _write(run: SaveRun) -> None:
-    stored, desired = Stored.live(Installation(run.cluster), run.client), run.params["policy"]
+    stored, desired = PolicyConfigMaps.live(Installation(run.cluster), run.client), run.params["policy"]
     stale = StepFailed(_("Someone has changed the policy since this edit began. Edit it again."))
     if "before" not in run.memo:
         if stored.revision != run.params["base"]:
@@ -106,7 +106,7 @@ def _deliver(run: SaveRun) -> None:
         history.record(run.cluster, run.memo["before"])
         history.record(run.cluster, policy, run.operation.requested_by)
         run.remember({"saved_at": timezone.now().isoformat()})
-    wait_for_mirror(lambda: Stored.mirrored(koordinator).policy == policy)
+    wait_for_mirror(lambda: PolicyConfigMaps.mirrored(koordinator).policy == policy)
     every = deliveries(run.cluster, policy)
     waiting = [item for item in every if item.state == "waiting"]
     counts = {"done": len(every) - len(waiting), "all": len(every)}
@@ -125,7 +125,7 @@ def _undo(run: SaveRun) -> None:
     """Only the sections that are still as this operation wrote them."""
     if "before" not in run.memo or "saved_at" in run.memo:
         return
-    stored = Stored.live(Installation(run.cluster), run.client)
+    stored = PolicyConfigMaps.live(Installation(run.cluster), run.client)
     before, desired = run.memo["before"], run.params["policy"]
     ours = [key for key in before | desired if stored.policy.get(key) == desired.get(key)]
     restored = stored.policy | {key: before.get(key) for key in ours}
@@ -137,14 +137,14 @@ def _undo(run: SaveRun) -> None:
 
 def _policy_has_changed(cluster: Cluster, params: SaveParams) -> bool:
     with client_for(cluster) as client:
-        return Stored.live(Installation(cluster), client).revision != params["base"]
+        return PolicyConfigMaps.live(Installation(cluster), client).revision != params["base"]
 
 
 def record_first_policy(run: Run) -> None:
     """The history outlasts an uninstall, so a new install's policy would otherwise look like a change from outside."""
     koordinator = Installation(run.cluster)
     if koordinator.installed and history.revisions(run.cluster).exists():
-        history.record(run.cluster, Stored.live(koordinator, run.client).policy, run.operation.requested_by)
+        history.record(run.cluster, PolicyConfigMaps.live(koordinator, run.client).policy, run.operation.requested_by)
 
 
 SAVE = Procedure[SaveParams, SaveMemo](

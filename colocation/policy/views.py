@@ -8,7 +8,7 @@ from colocation.core.nodes import Node, node_rows
 from colocation.core.pages import locate_koordinator, render_tab, url_of
 from colocation.core.proposals import reviewed
 from colocation.policy import actions, history, known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.delivery import deliveries
 from colocation.policy.edits import pools_of
 from colocation.policy.effective import of_cluster
@@ -23,7 +23,7 @@ _TAB = "colocation-policy"
 
 def policy(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, koordinator = locate_koordinator(request, cluster)
-    stored, nodes = Stored.mirrored(koordinator), [Node(row) for row in node_rows(koordinator.cluster)]
+    stored, nodes = PolicyConfigMaps.mirrored(koordinator), [Node(row) for row in node_rows(koordinator.cluster)]
     every = sorted(deliveries(koordinator.cluster, stored.policy), key=lambda item: item.state == "delivered")
     context = {
         "settings": of_cluster(stored.policy).worth_showing,
@@ -50,7 +50,7 @@ def past(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, koordinator = locate_koordinator(request, cluster)
     page = page_of(request, history.past_policies(koordinator.cluster), 20)
     return render_tab(
-        request, koordinator, "policy_history", _TAB, page=page, present=Stored.mirrored(koordinator).policy
+        request, koordinator, "policy_history", _TAB, page=page, present=PolicyConfigMaps.mirrored(koordinator).policy
     )
 
 

@@ -16,8 +16,8 @@ from console.accounts.roles import Role
 from console.core.messages import gettext as _
 from console.kube.kinds import PRIORITY_CLASS
 from console.mirror.queries import rows
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import dataclass_response, serializer_for
 from console.web.forms.form import Form
 from console.web.pages.rendering import locate, render_page
 
@@ -39,18 +39,18 @@ def edit(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
 
 
 class PriorityClassesView(APIView):
-    @extend_schema(responses=shape(actions.PriorityClasses))
+    @extend_schema(responses=serializer_for(actions.PriorityClasses))
     def get(self, request: Request, cluster: str, namespace: str) -> Response:
         """The priority classes that developers may use in this namespace."""
         found = actions.read(*locate(request, cluster), namespace)
-        return tagged(reply(found), found.revision)
+        return with_etag(dataclass_response(found), found.revision)
 
     @extend_schema(
-        request=actions.PriorityClassesSchema, responses=shape(actions.PriorityClasses), parameters=[IF_MATCH]
+        request=actions.PriorityClassesSchema, responses=serializer_for(actions.PriorityClasses), parameters=[IF_MATCH]
     )
     def put(self, request: Request, cluster: str, namespace: str) -> Response:
         """Replace the list. Objects that exist stay as they are."""
         access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         names = actions.PriorityClassesSchema.checked(request.data).validated_data["allowed"]
         saved = actions.allow(access, koordinator.cluster, namespace, names, if_match(request))
-        return tagged(reply(saved), saved.revision)
+        return with_etag(dataclass_response(saved), saved.revision)

@@ -16,8 +16,8 @@ from colocation.profiles import actions
 from console.accounts.roles import Role
 from console.operations.serializers import ACCEPTED, accepted
 from console.operations.views import follow
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import DRY_RUN, DataclassListView, dataclass_response, serializer_for
 from console.web.forms.form import Form
 
 _TAB = "colocation-profiles"
@@ -49,8 +49,8 @@ def delete(request: HttpRequest, cluster: str, name: str) -> HttpResponse:
     return follow(actions.delete(*locate_koordinator(request, cluster, Role.OPERATOR), name))
 
 
-class Profiles(Listing):
-    serializer_class = shape(actions.ColocationProfile)
+class Profiles(DataclassListView):
+    serializer_class = serializer_for(actions.ColocationProfile)
     filter_by = ("qos", "priority")
     search_in = order_by = ("name",)
 
@@ -59,14 +59,14 @@ class Profiles(Listing):
 
 
 class Profile(APIView):
-    @extend_schema(responses=shape(actions.ColocationProfile))
+    @extend_schema(responses=serializer_for(actions.ColocationProfile))
     def get(self, request: Request, cluster: str, name: str) -> Response:
         profile = actions.find_profile(locate_koordinator(request, cluster)[1], name)
-        return tagged(reply(profile), profile.revision)
+        return with_etag(dataclass_response(profile), profile.revision)
 
     @extend_schema(
         request=actions.ProfileSchema,
-        responses=PROPOSED | {200: shape(actions.ProfilePreview)},
+        responses=PROPOSED | {200: serializer_for(actions.ProfilePreview)},
         parameters=[IF_MATCH, DRY_RUN],
     )
     def put(self, request: Request, cluster: str, name: str) -> Response:

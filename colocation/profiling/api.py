@@ -14,8 +14,8 @@ from colocation.profiling.views import buffer_in
 from colocation.workloads.api import GROUP
 from colocation.workloads.registry import find_workload
 from console.accounts.roles import Role
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import DRY_RUN, DataclassListView, dataclass_response, serializer_for
 from console.web.pages.rendering import locate
 
 _BUFFER = OpenApiParameter("buffer_percent", int, description="In place of the cluster's own.")
@@ -40,7 +40,7 @@ class WorkloadProfile:
 
 
 class Settings(APIView):
-    @extend_schema(responses=shape(ProfilingState))
+    @extend_schema(responses=serializer_for(ProfilingState))
     def get(self, request: Request, cluster: str) -> Response:
         """The totals are of the workloads that the caller may see."""
         access, found = locate(request, cluster)
@@ -55,9 +55,13 @@ class Settings(APIView):
         )
         # The revision would let the hidden namespaces be guessed, and only operators edit.
         may_edit = access.can(Role.OPERATOR, found)
-        return tagged(reply(state), actions.settings_revision(held)) if may_edit else reply(state)
+        return (
+            with_etag(dataclass_response(state), actions.settings_revision(held))
+            if may_edit
+            else dataclass_response(state)
+        )
 
-    @extend_schema(request=actions.ProfilingSchema, responses=shape(ProfilingState), parameters=[IF_MATCH])
+    @extend_schema(request=actions.ProfilingSchema, responses=serializer_for(ProfilingState), parameters=[IF_MATCH])
     def patch(self, request: Request, cluster: str) -> Response:
         access, found = locate(request, cluster)
         access.require(Role.OPERATOR, found)
@@ -68,10 +72,10 @@ class Settings(APIView):
 
 
 @extend_schema(parameters=[_BUFFER])
-class Recommendations(Listing):
+class Recommendations(DataclassListView):
     """For each container, in cores and bytes."""
 
-    serializer_class = shape(queries.Recommendation)
+    serializer_class = serializer_for(queries.Recommendation)
     filter_by = ("namespace", "kind")
     search_in = ("name", "container")
     order_by = ("name", "namespace", "kind", "replicas")
@@ -85,12 +89,12 @@ class Recommendations(Listing):
 
 
 class OfWorkload(APIView):
-    @extend_schema(responses=shape(WorkloadProfile), parameters=[GROUP, _BUFFER])
+    @extend_schema(responses=serializer_for(WorkloadProfile), parameters=[GROUP, _BUFFER])
     def get(self, request: Request, cluster: str, **route: str) -> Response:
         access, found = locate(request, cluster)
         workload = find_workload(access, found, **route, group=request.query_params.get("group", ""))
         advised = queries.recommendations(found, [workload], buffer_in(request.query_params, found))
-        return reply(WorkloadProfile(advised, queries.usage_of(found, workload)))
+        return dataclass_response(WorkloadProfile(advised, queries.usage_of(found, workload)))
 
     @extend_schema(request=None, responses=PROPOSED, parameters=[GROUP, _BUFFER, DRY_RUN])
     def post(self, request: Request, cluster: str, **route: str) -> Response:

@@ -19,7 +19,7 @@ from colocation.profiling.store import Key, Observed
 from colocation.workloads.registry import SOURCES
 from console.core.problems import explain
 from console.kube.kinds import NODE, POD
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.queries import label, rows
 from console.mirror.threads import in_background_thread
 
@@ -50,7 +50,7 @@ def observe(
         into[key].rounds.append((now, of_replicas))
 
 
-async def keep_sampling(followed: Followed) -> NoReturn:
+async def keep_sampling(followed: FollowerContext) -> NoReturn:
     cluster, meter, unsaved, rounds = followed.cluster, Meter(followed.client), defaultdict[Key, Observed](Observed), 0
     own = Profiling.objects.filter(cluster=cluster)
     while True:

@@ -10,18 +10,18 @@ from colocation.core.proposals import PROPOSED, answer
 from colocation.quotas import actions
 from console.accounts.roles import Role
 from console.operations.serializers import ACCEPTED, accepted
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import DRY_RUN, DataclassListView, dataclass_response, serializer_for
 from console.web.forms.serializers import flag
 from console.web.pages.rendering import locate
 
 _FORCE = OpenApiParameter("force", bool, description="Delete it even if it is in use.")
 
 
-class Quotas(Listing):
+class Quotas(DataclassListView):
     """Those of the namespaces that the caller may see."""
 
-    serializer_class = shape(actions.Quota)
+    serializer_class = serializer_for(actions.Quota)
     filter_by = ("namespace",)
     search_in = order_by = ("name", "namespace")
 
@@ -31,12 +31,12 @@ class Quotas(Listing):
 
 
 class Quota(APIView):
-    @extend_schema(responses=shape(actions.Quota))
+    @extend_schema(responses=serializer_for(actions.Quota))
     def get(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
         access, found = locate(request, cluster)
         access.require(Role.VIEWER, found, namespace)
         quota = actions.find_quota(found, namespace, name)
-        return tagged(reply(quota), quota.revision)
+        return with_etag(dataclass_response(quota), quota.revision)
 
     @extend_schema(request=actions.QuotaSchema, responses=PROPOSED, parameters=[IF_MATCH, DRY_RUN])
     def put(self, request: Request, cluster: str, namespace: str, name: str) -> Response:

@@ -16,7 +16,7 @@ from colocation.usage.history import TIERS, UsageHistory, history_of
 from colocation.usage.models import Eviction
 from colocation.usage.queries import Balances, node_balance, tier_named
 from console.web.api import filters
-from console.web.api.responses import Listing, reply, shape
+from console.web.api.responses import DataclassListView, dataclass_response, serializer_for
 
 
 class EvictionSerializer(serializers.ModelSerializer[Eviction]):
@@ -40,17 +40,17 @@ class NodeUsage:
     pods: list[NodePod]
 
 
-class Nodes(Listing):
+class Nodes(DataclassListView):
     """In cores and bytes, the hot ones first."""
 
-    serializer_class = shape(NodeBalance)
+    serializer_class = serializer_for(NodeBalance)
 
     def get_queryset(self) -> Any:
         return Balances.of(locate_koordinator(self.request, self.kwargs["cluster"])[1])
 
 
 class NodeDetail(APIView):
-    @extend_schema(responses=shape(NodeUsage))
+    @extend_schema(responses=serializer_for(NodeUsage))
     def get(self, request: Request, cluster: str, name: str) -> Response:
         """Its balance, and the pods that hold a share of it."""
         _access, koordinator = locate_koordinator(request, cluster)
@@ -60,7 +60,7 @@ class NodeDetail(APIView):
             for node in found
             for pod in node.pods
         ]
-        return reply(NodeUsage(balance, sorted(pods, key=lambda pod: (pod.qos, pod.namespace, pod.name))))
+        return dataclass_response(NodeUsage(balance, sorted(pods, key=lambda pod: (pod.qos, pod.namespace, pod.name))))
 
 
 class EvictionFilter(filters.FilterSet):
@@ -85,7 +85,7 @@ class Evictions(generics.ListAPIView[Eviction]):
 
 class Usage(APIView):
     @extend_schema(
-        responses=shape(UsageHistory),
+        responses=serializer_for(UsageHistory),
         parameters=[
             OpenApiParameter("range", enum=list(TIERS)),
             OpenApiParameter("node", description="All if left out."),
@@ -95,4 +95,4 @@ class Usage(APIView):
         """Series over time, in cores and bytes."""
         _access, koordinator = locate_koordinator(request, cluster)
         node, tier = request.query_params.get("node", ""), tier_named(request.query_params.get("range"))
-        return reply(history_of(koordinator.cluster, node, tier, timezone.now()))
+        return dataclass_response(history_of(koordinator.cluster, node, tier, timezone.now()))

@@ -9,7 +9,7 @@ from colocation.core.amounts import Amounts
 from colocation.core.installation import Installation
 from colocation.core.nodes import node_rows, nodes_of
 from colocation.core.summaries import KEY
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import of_cluster
 from colocation.usage.balances import NodeBalance, balance_of, is_hot
 from colocation.usage.history import TIERS, Tier
@@ -28,7 +28,7 @@ class Balances(Sequence[NodeBalance]):
 
     @classmethod
     def of(cls, koordinator: Installation) -> "Balances":
-        policy = of_cluster(Stored.mirrored(koordinator).policy)
+        policy = of_cluster(PolicyConfigMaps.mirrored(koordinator).policy)
         used = dict(rows(koordinator.cluster, kinds.NODE_METRIC.name).values_list("name", "summary__used"))
         capacities = dict(node_rows(koordinator.cluster).values_list("name", f"summary__{KEY}__capacity"))
         hot = {
@@ -49,7 +49,7 @@ class Balances(Sequence[NodeBalance]):
 
     def __getitem__(self, which: int | slice) -> NodeBalance | list[NodeBalance]:
         names = self.names[which] if isinstance(which, slice) else [self.names[which]]
-        policy, now = Stored.mirrored(self.koordinator).policy, timezone.now()
+        policy, now = PolicyConfigMaps.mirrored(self.koordinator).policy, timezone.now()
         found = {node.name: balance_of(node, policy, now) for node in nodes_of(self.koordinator.cluster, names)}
         return [found[name] for name in names if name in found] if isinstance(which, slice) else found[names[0]]
 

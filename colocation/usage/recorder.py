@@ -16,14 +16,14 @@ from django.utils import timezone
 from colocation.core.installation import Installation
 from colocation.core.nodes import node_rows, nodes_of
 from colocation.core.summaries import KEY, PodColocation, StoredEviction
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.usage import history
 from colocation.usage.balances import Series, series_of, total
 from colocation.usage.models import Eviction
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.changes import Change, ChangeSet
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import events_about, rows
 from console.mirror.summaries import EventSummary
@@ -35,7 +35,7 @@ _SMALLEST_BATCH, _MOST_BATCHES = 25, 40
 
 def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
     """Pauses between batches of nodes. All at once, a thousand would hold up the cluster's changes for seconds."""
-    policy = Stored.mirrored(Installation(cluster)).policy
+    policy = PolicyConfigMaps.mirrored(Installation(cluster)).policy
     names, whole = list(node_rows(cluster).values_list("name", flat=True)), Series()
     size = max(_SMALLEST_BATCH, math.ceil(len(names) / _MOST_BATCHES))
     for start in range(0, len(names), size):
@@ -47,7 +47,7 @@ def sample(cluster: Cluster, now: datetime) -> Iterator[bool]:
     history.add(cluster, {"": whole}, now)
 
 
-def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
+def record_evictions(cluster: Cluster, scope: ChangeSet) -> None:
     evicted = rows(cluster, kinds.POD.name).filter(**{f"summary__{KEY}__has_key": "eviction"})
     found = [
         Eviction(
@@ -60,7 +60,7 @@ def note_evictions(cluster: Cluster, scope: ChangeSet) -> None:
             cause=Eviction.Cause.PROBE if _failed_probe(cluster, pod, eviction) else eviction["cause"],
             at=eviction["at"] or pod.created_at,
         )
-        for part in scope.parts()
+        for part in scope.filters()
         for pod in evicted.filter(part)
         if (eviction := PodColocation.of(pod).eviction)
     ]
@@ -78,7 +78,7 @@ def _failed_probe(cluster: Cluster, pod: MirroredObject, eviction: StoredEvictio
     )
 
 
-async def keep_recording(followed: Followed) -> NoReturn:
+async def keep_recording(followed: FollowerContext) -> NoReturn:
     due, is_installed = 0.0, False
     batches: Iterator[bool] | None = None
     while True:
@@ -92,5 +92,5 @@ async def keep_recording(followed: Followed) -> NoReturn:
             batches = None
             followed.hint("UsagePoint", {Change("")})
         if is_installed and scope:
-            await sync_to_async(note_evictions)(followed.cluster, scope)
+            await sync_to_async(record_evictions)(followed.cluster, scope)
         await asyncio.sleep(_REST_SECONDS)

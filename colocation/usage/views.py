@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 from colocation.core.nodes import nodes_of
 from colocation.core.pages import locate_koordinator, render_tab
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import of_cluster, on_node
 from colocation.usage.models import Eviction
 from colocation.usage.queries import Balances, node_balance
@@ -19,7 +19,7 @@ def overview(request: HttpRequest, cluster: str) -> HttpResponse:
     _access, koordinator = locate_koordinator(request, cluster)
     context = {
         "page": page_of(request, Balances.of(koordinator)),
-        "is_lending": of_cluster(Stored.mirrored(koordinator).policy)[known_settings.LENDING],
+        "is_lending": of_cluster(PolicyConfigMaps.mirrored(koordinator).policy)[known_settings.LENDING],
         "evictions": Eviction.objects.filter(cluster=koordinator.cluster)[:_EVICTIONS_SHOWN],
     }
     return render_tab(request, koordinator, "usage", "colocation", **context, **_ranges(request))
@@ -27,7 +27,7 @@ def overview(request: HttpRequest, cluster: str) -> HttpResponse:
 
 def node(request: HttpRequest, cluster: str, name: str) -> HttpResponse:
     _access, koordinator = locate_koordinator(request, cluster)
-    balance, policy = node_balance(koordinator, name), Stored.mirrored(koordinator).policy
+    balance, policy = node_balance(koordinator, name), PolicyConfigMaps.mirrored(koordinator).policy
     found = nodes_of(koordinator.cluster, [name])
     own = on_node(policy, found[0]) if found else of_cluster(policy)
     context = {

@@ -12,8 +12,8 @@ from colocation.core.proposals import PROPOSED, answer
 from colocation.workloads import qos, resizing
 from colocation.workloads.registry import SEARCHED, find_workload, workloads_of
 from console.accounts.roles import Role
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import DRY_RUN, Listing, reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import DRY_RUN, DataclassListView, dataclass_response, serializer_for
 
 GROUP = OpenApiParameter("group", description="Of a RayCluster or a RayService: headgroup, or a worker group's name.")
 
@@ -28,8 +28,8 @@ class ListedWorkload:
     settings: qos.WorkloadQos
 
 
-class Workloads(Listing):
-    serializer_class = shape(ListedWorkload)
+class Workloads(DataclassListView):
+    serializer_class = serializer_for(ListedWorkload)
     filter_by = ("namespace", "kind")
     search_in = SEARCHED
     order_by = ("name", "namespace", "kind", "replicas")
@@ -41,12 +41,12 @@ class Workloads(Listing):
 
 
 class Qos(APIView):
-    @extend_schema(responses=shape(qos.WorkloadQos), parameters=[GROUP])
+    @extend_schema(responses=serializer_for(qos.WorkloadQos), parameters=[GROUP])
     def get(self, request: Request, cluster: str, **route: str) -> Response:
         access, koordinator = locate_koordinator(request, cluster)
         workload = find_workload(access, koordinator.cluster, **route, group=request.query_params.get("group", ""))
         settings = qos.read(workload.template, koordinator.dialect)
-        return tagged(reply(settings), settings.revision)
+        return with_etag(dataclass_response(settings), settings.revision)
 
     @extend_schema(request=qos.QosSchema, responses=PROPOSED, parameters=[GROUP, IF_MATCH, DRY_RUN])
     def patch(self, request: Request, cluster: str, **route: str) -> Response:

@@ -16,7 +16,7 @@ from console.accounts.client_address import address_of
 from console.accounts.models import ApiToken, AuditRecord, Grant, User
 from console.accounts.reserved_namespaces import why_closed
 from console.accounts.roles import Role
-from console.clusters.models import Cluster, called
+from console.clusters.models import Cluster, name_or_former_name
 from console.core import messages
 from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing
@@ -89,9 +89,9 @@ class Access:
         return Cluster.objects.filter(pk__in=[grant.cluster_id for grant in self.grants])
 
     def cluster(self, name: str) -> Cluster:
-        cluster = self.clusters().filter(called(name)).first()
+        cluster = self.clusters().filter(name_or_former_name(name)).first()
         if cluster is None:
-            if hidden := Cluster.objects.filter(called(name)).first():
+            if hidden := Cluster.objects.filter(name_or_former_name(name)).first():
                 self.audit(f"needs.{Role.VIEWER}", self.request_line, cluster=hidden, refused=True)
             raise Missing(_("There is no cluster called “%(name)s”, or you have no role on it.") % {"name": name})
         return cluster
@@ -141,7 +141,11 @@ class Access:
 
     def note_trespass(self, route: Mapping[str, str]) -> None:
         """Audits a request that was answered with 404, if its namespace is not the caller's."""
-        cluster = self.clusters().filter(called(route.get("cluster", ""))).first() if "namespace" in route else None
+        cluster = (
+            self.clusters().filter(name_or_former_name(route.get("cluster", ""))).first()
+            if "namespace" in route
+            else None
+        )
         if cluster and not self.can(Role.VIEWER, cluster, route["namespace"]):
             self.audit(
                 f"needs.{Role.VIEWER}", self.request_line, cluster=cluster, namespace=route["namespace"], refused=True

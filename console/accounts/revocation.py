@@ -62,7 +62,7 @@ def _read() -> int:
     return hash((*map(frozenset, tables), time.monotonic() // 60))
 
 
-class Fingerprint:
+class PermissionsHash:
     """A hash of everyone's permissions, so that open pages check theirs again only when it changes."""
 
     def __init__(self) -> None:
@@ -78,4 +78,4 @@ class Fingerprint:
         return await asyncio.shield(last)
 
 
-RIGHTS = Fingerprint()
+PERMISSIONS_HASH = PermissionsHash()

@@ -14,7 +14,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.cluster_management import removal
 from console.clusters.credentials import Credentials, client_for
-from console.clusters.models import IDENTIFYING_NAMESPACE, Cluster, FormerName, called
+from console.clusters.models import IDENTIFYING_NAMESPACE, Cluster, FormerName, name_or_former_name
 from console.clusters.rbac import required_permissions
 from console.core.findings import Finding
 from console.core.messages import gettext as _
@@ -159,7 +159,7 @@ def _follow_rename(cluster: Cluster, old_name: str) -> None:
     """Brings along what is stored by name. The audit log keeps the name that each record was made under."""
     if old_name == cluster.name:
         return
-    if not Cluster.objects.filter(called(old_name)).exists():
+    if not Cluster.objects.filter(name_or_former_name(old_name)).exists():
         FormerName.objects.update_or_create(name=old_name, defaults={"cluster": cluster})
     old_path = reverse("cluster", args=[old_name])
     operations = Operation.objects.filter(cluster=cluster)

@@ -31,9 +31,9 @@ from console.mirror.models import MirroredObject
 from console.mirror.queries import namespace_rows, rows
 from console.mirror.serializers import RowSerializer
 from console.operations.serializers import ACCEPTED, accepted
-from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, with_etag
 from console.web.api.parsers import JSONParser
-from console.web.api.responses import FileView, reply, shape
+from console.web.api.responses import FileView, dataclass_response, serializer_for
 from console.web.pages.rendering import locate
 
 
@@ -69,7 +69,7 @@ class ClusterDetail(APIView):
     @extend_schema(responses=ClusterSerializer)
     def get(self, request: Request, cluster: str) -> Response:
         found = Access.of(request).cluster(cluster)
-        return tagged(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
+        return with_etag(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
 
     @extend_schema(request=ClusterChange, responses=ClusterSerializer, parameters=[IF_MATCH])
     def patch(self, request: Request, cluster: str) -> Response:
@@ -85,7 +85,7 @@ class ClusterDetail(APIView):
             same_cluster_only=not form.validated_data.get("rebuilt"),
             **form.details(),
         )
-        return tagged(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
+        return with_etag(Response(ClusterSerializer(found).data), actions.cluster_revision(found))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, cluster: str) -> Response:
@@ -149,10 +149,10 @@ class NamespaceList(generics.ListAPIView[MirroredObject]):
 
 
 class PodSecurityDetail(APIView):
-    @extend_schema(responses=shape(pod_security.PodSecurity))
+    @extend_schema(responses=serializer_for(pod_security.PodSecurity))
     def get(self, request: Request, cluster: str, namespace: str) -> Response:
         """Whether Pod Security is enforced there, or was waived and why."""
-        return reply(pod_security.standing_of(*locate(request, cluster), namespace))
+        return dataclass_response(pod_security.status_of(*locate(request, cluster), namespace))
 
 
 class WaiverDetail(APIView):

@@ -15,7 +15,7 @@ class ClusterManagementConfig(AppConfig):
         from console.operations import procedures
         from console.web.pages import navigation
 
-        procedures.register(namespaces.CREATE_NAMESPACE, pod_security.BRING_IN_LINE)
+        procedures.register(namespaces.CREATE_NAMESPACE, pod_security.RECONCILE_POD_SECURITY)
         reserved_namespaces.register(namespaces.holds_console)
         reserved_namespaces.register(pod_security.lacks_pod_security, temporary=True)
         creating = [

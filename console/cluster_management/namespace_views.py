@@ -19,7 +19,7 @@ def namespaces(request: HttpRequest, cluster: str) -> HttpResponse:
     page = page_of(request, RowFilter(request.GET, namespace_rows(access, found)).qs)
     context = {
         "page": page,
-        "statuses": pod_security.survey(found, page),
+        "statuses": pod_security.statuses_of(found, page),
         "freshness": freshness(found, kinds.NAMESPACE.name),
     }
     return render_page(request, "clusters/namespaces.html", context, found)

@@ -56,7 +56,7 @@ class PodSecurity:
     problem: str
 
 
-def survey(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSecurity]:
+def statuses_of(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSecurity]:
     with_developers = _developer_namespaces(cluster)
     waivers = {waiver.namespace: waiver for waiver in cluster.waivers.all()}
     statuses = []
@@ -73,16 +73,16 @@ def survey(cluster: Cluster, namespaces: Iterable[MirroredObject]) -> list[PodSe
     return statuses
 
 
-def standing_of(access: Access, cluster: Cluster, namespace: str) -> PodSecurity:
+def status_of(access: Access, cluster: Cluster, namespace: str) -> PodSecurity:
     access.require(Role.VIEWER, cluster, namespace)
-    for status in survey(cluster, rows(cluster, kinds.NAMESPACE.name).filter(name=namespace)):
+    for status in statuses_of(cluster, rows(cluster, kinds.NAMESPACE.name).filter(name=namespace)):
         return status
     raise Missing(_("There is no namespace called “%(name)s”.") % {"name": namespace})
 
 
 def waive(access: Access, cluster: Cluster, namespace: str, reason: str) -> Operation:
     access.require(Role.OPERATOR, cluster)
-    before = {"reason": standing_of(access, cluster, namespace).waiver_reason}
+    before = {"reason": status_of(access, cluster, namespace).waiver_reason}
     with transaction.atomic():
         fields = {"reason": reason, "waived_by": access.name}
         Waiver.objects.update_or_create(cluster=cluster, namespace=namespace, defaults=fields)
@@ -95,7 +95,7 @@ def end_waiver(access: Access, cluster: Cluster, namespace: str) -> Operation:
     access.require(Role.OPERATOR, cluster)
     with transaction.atomic():
         if (waiver := cluster.waivers.filter(namespace=namespace).first()) is None:
-            standing_of(access, cluster, namespace)
+            status_of(access, cluster, namespace)
         else:
             _audit(access, "pod-security.end-waiver", cluster, namespace, {"reason": waiver.reason}, None)
             waiver.delete()
@@ -122,7 +122,7 @@ def secure_all() -> None:
             if cluster.status == "connected"
             else []
         )
-        for status in survey(cluster, present):
+        for status in statuses_of(cluster, present):
             if status.state in {"pending", "failed"}:
                 secure_soon(Access.system("pod security"), cluster, status.namespace)
 
@@ -169,7 +169,7 @@ def _target(namespace: str) -> str:
 
 
 def _attempts(cluster: Cluster, namespace: str) -> QuerySet[Operation]:
-    attempts = Operation.objects.filter(cluster=cluster, target=_target(namespace), kind=BRING_IN_LINE.kind)
+    attempts = Operation.objects.filter(cluster=cluster, target=_target(namespace), kind=RECONCILE_POD_SECURITY.kind)
     return attempts.only("state", "message", "finished_at")
 
 
@@ -185,7 +185,7 @@ def _audit(access: Access, action: str, cluster: Cluster, namespace: str, before
 def _start(access: Access, cluster: Cluster, namespace: str, title: str) -> Operation:
     return start(
         access,
-        BRING_IN_LINE,
+        RECONCILE_POD_SECURITY,
         cluster,
         role=Role.OPERATOR,
         target=_target(namespace),
@@ -214,6 +214,6 @@ def _reconcile(run: Run[PodSecurityParams]) -> None:
     run.say(message % {"name": name, "level": level})
 
 
-BRING_IN_LINE = Procedure[PodSecurityParams](
+RECONCILE_POD_SECURITY = Procedure[PodSecurityParams](
     "namespace.pod-security", steps=(Step("label", gettext_lazy("Label the namespace"), _reconcile),)
 )

@@ -97,7 +97,7 @@ class FormerName(models.Model):
         return self.name
 
 
-def called(name: str) -> models.Q:
+def name_or_former_name(name: str) -> models.Q:
     """Finds the cluster that has this name, or had it."""
     return models.Q(name=name) | models.Q(pk__in=FormerName.objects.filter(name=name).values("cluster"))
 

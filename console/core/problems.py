@@ -13,7 +13,7 @@ from console.kube.errors import ApiError, CredentialsError, HelmError, KubeError
 class Problem(Exception):
     status: ClassVar[int]
     code: ClassVar[str]
-    way_on: tuple[str, str] | None = None
+    link: tuple[str, str] | None = None
     """The label and the URL of a link that the error page offers."""
 
 

@@ -80,7 +80,7 @@ class Launch:
             for role in liveness.ROLES:
                 self._wait_for(role, partial(_why_silent, role, started_at))
         for process in filter(None, extras):
-            self._supervisor.start(process, Tier.COMPANION)
+            self._supervisor.start(process, Tier.EXTRA)
         self._announce(listener, link_path)
         connections.close_all()
 

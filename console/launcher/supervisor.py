@@ -23,7 +23,7 @@ class Tier(IntEnum):
     """In the order of stopping, so that each process stops before those that it depends on."""
 
     CONSOLE = 1
-    COMPANION = 2
+    EXTRA = 2
     """The extra processes of higher layers, such as the sandbox."""
     REDIS = 3
 
@@ -86,13 +86,13 @@ class Supervisor:
     def _spawn(self, slot: _Slot) -> None:
         # If the launcher is killed, only an extra process has anything to tidy. The others must clear the way for the
         # next start at once, and a worker that was merely asked would wait for its task.
-        slot.child = Child(slot.process, slot.inherited_fds, tidies_up=slot.tier is Tier.COMPANION)
+        slot.child = Child(slot.process, slot.inherited_fds, tidies_up=slot.tier is Tier.EXTRA)
         slot.restart_at = None
         pid_file(self._data_dir, slot.process.name).write_text(f"{slot.child.pid}\n")
 
     def _plan_restart(self, slot: _Slot, child: Child, status: int) -> None:
         self._reap(slot, child)
-        if status == 0 and slot.tier is Tier.COMPANION:
+        if status == 0 and slot.tier is Tier.EXTRA:
             return
         was_steady = time.monotonic() - child.started_at > _STEADY_SECONDS
         slot.deaths_in_a_row = 1 if was_steady else slot.deaths_in_a_row + 1

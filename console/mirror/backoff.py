@@ -29,7 +29,7 @@ class Backoff:
         self.failures = 0
 
 
-class Retries:
+class RetryQueue:
     """Rate-limits the retries of one cluster's readers, which all fail if the API server cannot reach pods.
 
     Only failures use the budget up, so once the cause is mended the queue empties quickly. Readers that have failed for

@@ -38,10 +38,10 @@ class ObjectKey(NamedTuple):
 class ChangeSet:
     """Changes to one kind, merged. When the objects become too many, only their namespaces are kept."""
 
-    whole: set[str | None] = field(default_factory=set)
+    whole_namespaces: set[str | None] = field(default_factory=set)
     """The namespaces in which any object may have changed. None stands for all namespaces."""
     objects: set[ObjectKey] = field(default_factory=set)
-    turnover: set[str] = field(default_factory=set)
+    created_or_deleted_in: set[str] = field(default_factory=set)
     """The namespaces in which one of `objects` was created or deleted."""
 
     @classmethod
@@ -49,33 +49,37 @@ class ChangeSet:
         return cls({None})
 
     def __bool__(self) -> bool:
-        return bool(self.whole or self.objects)
+        return bool(self.whole_namespaces or self.objects)
 
     def __or__(self, other: "ChangeSet") -> "ChangeSet":
-        return ChangeSet(self.whole | other.whole, self.objects | other.objects, self.turnover | other.turnover)
+        return ChangeSet(
+            self.whole_namespaces | other.whole_namespaces,
+            self.objects | other.objects,
+            self.created_or_deleted_in | other.created_or_deleted_in,
+        )
 
     def add(self, changes: Iterable[Change]) -> None:
         for change in changes:
             if not change.about:
-                self.whole.add(change.namespace)
+                self.whole_namespaces.add(change.namespace)
             elif change.effect == "presence":
-                self.turnover.add(change.namespace)
+                self.created_or_deleted_in.add(change.namespace)
             self.objects.update(ObjectKey(change.namespace, uid) for uid in change.about if uid)
         # It stays small during a first list, and for a follower that never asks what has changed.
         if len(self.objects) > _MOST_OBJECTS:
-            self.whole, self.objects = self.namespaces, set()
+            self.whole_namespaces, self.objects = self.namespaces, set()
 
     def covers(self, key: ObjectKey) -> bool:
-        return None in self.whole or key.namespace in self.whole or key in self.objects
+        return None in self.whole_namespaces or key.namespace in self.whole_namespaces or key in self.objects
 
     @property
     def namespaces(self) -> set[str | None]:
         """Every namespace that has a change."""
-        return self.whole | {key.namespace for key in self.objects}
+        return self.whole_namespaces | {key.namespace for key in self.objects}
 
-    def parts(self) -> list[Q]:
+    def filters(self) -> list[Q]:
         """Filters for the changed rows. Apply them one at a time: joined by OR, they would use no index."""
-        if None in self.whole:
+        if None in self.whole_namespaces:
             return [Q()]
-        uids = [key.uid for key in self.objects if key.namespace not in self.whole]
-        return [Q(namespace__in=self.whole), Q(uid__in=uids)]
+        uids = [key.uid for key in self.objects if key.namespace not in self.whole_namespaces]
+        return [Q(namespace__in=self.whole_namespaces), Q(uid__in=uids)]

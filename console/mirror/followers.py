@@ -22,7 +22,7 @@ from console.mirror.store import is_removed
 logger = logging.getLogger(__name__)
 
 
-class Followed:
+class FollowerContext:
     """What a follower is called with: its cluster, a client, and the changes that it has not yet seen."""
 
     def __init__(self, cluster: Cluster, client: AsyncClient, hint: Callable[[str, set[Change] | None], None]) -> None:
@@ -38,7 +38,7 @@ class Followed:
         if changes:
             self._changes[kind].add(changes)
         else:
-            self._changes[kind].whole.add(None)
+            self._changes[kind].whole_namespaces.add(None)
         self._has_changes.set()
 
     async def changes(self, *, patience: float) -> defaultdict[str, ChangeSet]:
@@ -51,7 +51,7 @@ class Followed:
         return changes
 
 
-Follower = Callable[[Followed], Awaitable[NoReturn]]
+Follower = Callable[[FollowerContext], Awaitable[NoReturn]]
 FOLLOWERS: list[Follower] = []
 
 
@@ -62,7 +62,7 @@ def follow(follower: Follower, *, after: Collection[Kind] = ()) -> None:
     """
 
     @wraps(follower)
-    async def once_listed(followed: Followed) -> NoReturn:
+    async def once_listed(followed: FollowerContext) -> NoReturn:
         listed = Sync.objects.filter(cluster=followed.cluster, kind__in=[kind.name for kind in after]).exclude(
             state=Sync.State.FAILING
         )
@@ -73,7 +73,7 @@ def follow(follower: Follower, *, after: Collection[Kind] = ()) -> None:
     FOLLOWERS.append(once_listed)
 
 
-async def keep_following(follower: Follower, followed: Followed) -> NoReturn:
+async def keep_following(follower: Follower, followed: FollowerContext) -> NoReturn:
     """Restarts a follower that fails, which must not stop the mirror."""
     backoff = Backoff(longest=10)
     while True:

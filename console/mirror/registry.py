@@ -39,7 +39,7 @@ class Watched:
 
 
 WATCHED: dict[str, Watched] = {}
-EXTRAS: defaultdict[str, dict[str, Callable[[Object], Any]]] = defaultdict(dict)
+SUMMARY_EXTENSIONS: defaultdict[str, dict[str, Callable[[Object], Any]]] = defaultdict(dict)
 
 
 def watch(watched: Watched, feature: Feature = Feature.LISTS) -> None:
@@ -49,4 +49,4 @@ def watch(watched: Watched, feature: Feature = Feature.LISTS) -> None:
 
 def extend(kind: Kind, key: str, read: Callable[[Object], Any]) -> None:
     """Adds an entry to the summaries of a kind that another feature watches."""
-    EXTRAS[kind.name][key] = read
+    SUMMARY_EXTENSIONS[kind.name][key] = read

@@ -17,7 +17,7 @@ from console.kube.kinds import Kind
 from console.kube.objects import Object, controller_uid, pick
 from console.mirror.changes import Change
 from console.mirror.models import MirroredObject, Sync
-from console.mirror.registry import EXTRAS, Projection, Watched
+from console.mirror.registry import SUMMARY_EXTENSIONS, Projection, Watched
 from console.mirror.threads import in_mirror_thread
 
 logger = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ class Store:
         meta = obj["metadata"]
         try:
             projection = self.watched.project(obj)
-            projection.summary.update({key: read(obj) for key, read in EXTRAS[self.kind].items()})
+            projection.summary.update({key: read(obj) for key, read in SUMMARY_EXTENSIONS[self.kind].items()})
         except Exception:
             # One object of an unforeseen shape must not stop the mirror of all the others.
             logger.exception("Could not read %s %s", self.kind, meta["name"])

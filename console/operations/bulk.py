@@ -24,7 +24,7 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Conflict, Problem, Refused, Unavailable
 from console.operations.models import Operation
-from console.web.api.responses import reply, shape
+from console.web.api.responses import dataclass_response, serializer_for
 from console.web.forms.serializers import Schema, findings_of
 from console.web.pages.rendering import locate, render_page
 
@@ -152,9 +152,11 @@ def _report(request: HttpRequest, rows: Rows[Any], outcomes: list[BulkOutcome]) 
 class Bulk(APIView):
     rows_of: RowsOf | None = None
 
-    @extend_schema(request=BulkChoice, responses={207: shape(BulkOutcomes)})
+    @extend_schema(request=BulkChoice, responses={207: serializer_for(BulkOutcomes)})
     def post(self, request: Request, cluster: str, **route: str) -> Response:
         """Apply one action to many. Each has its own outcome, and its own operation if the cluster is changed."""
         assert self.rows_of
         rows = self.rows_of(*_as_developer(request, cluster), **route)
-        return reply(BulkOutcomes(rows.apply(**BulkChoice.checked(request.data).validated_data)), status=207)
+        return dataclass_response(
+            BulkOutcomes(rows.apply(**BulkChoice.checked(request.data).validated_data)), status=207
+        )

@@ -62,7 +62,7 @@ def require_no_objection(access: Access, operation: Operation, cluster: Cluster)
 def _stale(operation: Operation, message: str, url: str) -> Stale:
     problem = Stale(message)
     if plan_url := PROCEDURES[operation.kind].plan_url:
-        problem.way_on = _("Review a fresh plan"), plan_url(operation)
+        problem.link = _("Review a fresh plan"), plan_url(operation)
     elif url:
-        problem.way_on = _("See how it stands"), url
+        problem.link = _("See how it stands"), url
     return problem

@@ -6,7 +6,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 
 from console.accounts.access import Access
 from console.search.finders import OF_EACH_SORT, SearchHit, search
-from console.web.api.responses import Listing, shape
+from console.web.api.responses import DataclassListView, serializer_for
 
 
 def _hits(request: HttpRequest) -> list[SearchHit]:
@@ -25,8 +25,8 @@ def results(request: HttpRequest) -> HttpResponse:
         OpenApiParameter("near", description="A cluster whose things come first."),
     ],
 )
-class Search(Listing):
-    serializer_class = shape(SearchHit)
+class Search(DataclassListView):
+    serializer_class = serializer_for(SearchHit)
     own_parameters = ("q", "near")
 
     def get_queryset(self) -> Any:

@@ -25,7 +25,7 @@ class Scheduler(beat.Scheduler):
         atexit.register(self._heartbeat.end)
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
-        self._heartbeat.give()
+        self._heartbeat.send()
         return min(float(super().tick(*args, **kwargs)), SECONDS)
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
@@ -66,6 +66,6 @@ class HeartbeatStep(bootsteps.StartStopStep):
         connection.close()
 
     def _send(self) -> None:
-        self._heartbeat.give()
+        self._heartbeat.send()
         # This process forks the children, and a connection must not be open across a fork.
         connection.close()

@@ -30,7 +30,7 @@ def alive(within: timedelta = SILENCE) -> QuerySet[Process]:
     return Process.objects.filter(seen_at__gte=timezone.now() - within)
 
 
-def head_count() -> dict[str, int]:
+def process_counts() -> dict[str, int]:
     roles = list(alive().values_list("role", flat=True))
     return {role: roles.count(role) for role in Process.Role.values}
 
@@ -40,10 +40,10 @@ class Heartbeater:
         host = socket.gethostname()
         self.name = f"{host}:{os.getpid()}:{uuid.uuid4().hex[:8]}"
         self._fields = {"role": role, "host": host, "release": release(), "started_at": timezone.now()}
-        self._file = liveness.mark_of(role)
+        self._file = liveness.heartbeat_file(role)
         self._due = 0.0
 
-    def give(self) -> None:
+    def send(self) -> None:
         """Records a heartbeat if one is due. A failure of the database or the disk is only logged."""
         if time.monotonic() < self._due:
             return

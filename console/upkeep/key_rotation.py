@@ -25,15 +25,15 @@ class Secret(NamedTuple):
     value: Sealed
 
 
-class Census(NamedTuple):
+class KeyUsage(NamedTuple):
     by_key: Counter[str]
     """How many secrets each key opens, by its fingerprint."""
     unreadable: Counter[str]
     """How many secrets no key opens, by the name of their model."""
 
 
-def census() -> Census:
-    held, found = keys.existing_keys(), Census(Counter(), Counter())
+def key_usage() -> KeyUsage:
+    held, found = keys.existing_keys(), KeyUsage(Counter(), Counter())
     for secret in _secrets():
         if key := _key_of(secret.value, held):
             found.by_key[key.fingerprint] += 1
@@ -72,7 +72,7 @@ def rotate() -> int:
 
 def retirable() -> list[str]:
     """The fingerprints of every key but the first. Raises UpkeepError unless they can go now."""
-    held, used = keys.existing_keys(), census().by_key
+    held, used = keys.existing_keys(), key_usage().by_key
     if needed := sum(used[key.fingerprint] for key in held[1:]):
         raise UpkeepError(f"Older keys still hold secrets ({needed}). Run `raydeck keys rotate` first.")
     if keys.given():

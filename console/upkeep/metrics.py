@@ -57,11 +57,11 @@ def _may_scrape(request: HttpRequest) -> bool:
 
 class _ConsoleCollector:
     def collect(self) -> Iterator[Metric]:
-        parts = health.parts()
+        parts = health.service_states()
         yield _gauge("info", "The release of this web process.", ["release"], [(release(), 1)])
         yield _gauge("up", "Whether it answers.", ["part"], [(part, state == "ok") for part, state in parts.items()])
         if parts["database"] == "ok":
-            yield _gauge("processes", "Processes that are alive.", ["role"], heartbeats.head_count().items())
+            yield _gauge("processes", "Processes that are alive.", ["role"], heartbeats.process_counts().items())
             yield from _clusters()
             yield from _operations()
 

@@ -20,7 +20,7 @@ from console.web.forms.serializers import FindingSerializer
 def warnings(request: HttpRequest) -> HttpResponse:
     if not request.user.is_authenticated:
         return HttpResponse(status=403)
-    findings = heartbeats.missing_process_findings(heartbeats.head_count())
+    findings = heartbeats.missing_process_findings(heartbeats.process_counts())
     return render(request, "parts/process_warnings.html", {"warnings": findings})
 
 
@@ -39,7 +39,7 @@ class Health(APIView):
     @extend_schema(responses=ConsoleHealthSerializer)
     def get(self, request: Request) -> Response:
         """Whether the console's own processes are running."""
-        alive = heartbeats.head_count()
+        alive = heartbeats.process_counts()
         return Response(
             ConsoleHealthSerializer({"processes": alive, "findings": heartbeats.missing_process_findings(alive)}).data
         )

@@ -9,7 +9,7 @@ from console.user_management.users import account_views, serializers
 from console.user_management.users import views as people
 from console.user_management.users.account_serializers import NewPassword, NewToken
 from console.user_management.users.actions import find_user
-from console.web.forms.api_calls import Call, filled_in, plainly
+from console.web.forms.api_calls import Call, form_values, simple_call
 
 
 def _route_of(request: HttpRequest, id: int) -> str:
@@ -21,26 +21,26 @@ def _route_of(request: HttpRequest, id: int) -> str:
 
 
 def _token(request: HttpRequest, id: int | None = None) -> Call:
-    return Call("POST", "tokens/" if id is None else f"{_route_of(request, id)}tokens/", filled_in(request, NewToken))
+    return Call("POST", "tokens/" if id is None else f"{_route_of(request, id)}tokens/", form_values(request, NewToken))
 
 
 def _user(request: HttpRequest, id: int) -> Call:
-    return Call("PATCH", _route_of(request, id), filled_in(request, serializers.UserChange))
+    return Call("PATCH", _route_of(request, id), form_values(request, serializers.UserChange))
 
 
 def _team(request: HttpRequest, id: int | None = None) -> Call:
-    body = filled_in(request, serializers.NewTeam if id is None else serializers.TeamChange)
+    body = form_values(request, serializers.NewTeam if id is None else serializers.TeamChange)
     return Call("POST", "teams/", body) if id is None else Call("PATCH", f"teams/{id}/", body)
 
 
 FORMS = [
     (account_views.tokens, _token),
-    (account_views.password, plainly("PUT", "account/password/", NewPassword)),
-    (people.new_user, plainly("POST", "users/", serializers.NewUser)),
-    (people.new_service_account, plainly("POST", "service-accounts/", serializers.NewServiceAccount)),
+    (account_views.password, simple_call("PUT", "account/password/", NewPassword)),
+    (people.new_user, simple_call("POST", "users/", serializers.NewUser)),
+    (people.new_service_account, simple_call("POST", "service-accounts/", serializers.NewServiceAccount)),
     (people.user, _user),
     (people.delete_user, lambda request, id: Call("DELETE", _route_of(request, id))),
     (people.team, _team),
-    (people.delete_team, plainly("DELETE", "teams/{id}/")),
-    (people.new_grant, plainly("POST", "grants/", serializers.NewGrant)),
+    (people.delete_team, simple_call("DELETE", "teams/{id}/")),
+    (people.new_grant, simple_call("POST", "grants/", serializers.NewGrant)),
 ]

@@ -14,7 +14,7 @@ from console.kube.errors import ApiError, KubeError
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
 from console.mirror.changes import Change
-from console.mirror.followers import FOLLOWERS, Followed, keep_following
+from console.mirror.followers import FOLLOWERS, FollowerContext, keep_following
 from console.mirror.models import Sync
 from console.mirror.reflector import Reflector
 from console.mirror.registry import WATCHED
@@ -35,7 +35,7 @@ class ClusterWatch:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._reflectors: list[Reflector] = []
-        self._followed: list[Followed] = []
+        self._followed: list[FollowerContext] = []
         self._hints: set[Hint] = set()
         self._has_hints = asyncio.Event()
 
@@ -60,7 +60,7 @@ class ClusterWatch:
             backoff.reset()
             stores = [Store(self.cluster.pk, watched) for watched in WATCHED.values()]
             self._reflectors = [Reflector(client, store, self._changed) for store in stores]
-            self._followed = [Followed(self.cluster, client, self._changed) for _follower in FOLLOWERS]
+            self._followed = [FollowerContext(self.cluster, client, self._changed) for _follower in FOLLOWERS]
             async with asyncio.TaskGroup() as tasks:
                 for job in [self._send_hints(), *(reflector.run() for reflector in self._reflectors)]:
                     tasks.create_task(job)

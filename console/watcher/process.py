@@ -59,7 +59,7 @@ class Watcher:
             await self._probe
 
     async def _take_share(self) -> None:
-        await in_mirror_thread(self._heartbeat.give)
+        await in_mirror_thread(self._heartbeat.send)
         share = await in_mirror_thread(leases.claim, self._heartbeat.name)
         await self._watch_only(share.clusters)
         if share.surplus:

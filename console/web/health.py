@@ -18,11 +18,11 @@ def healthz(request: HttpRequest) -> JsonResponse:
 
 @login_not_required
 def readyz(request: HttpRequest) -> JsonResponse:
-    states = parts()
+    states = service_states()
     return JsonResponse(states, status=503 if "down" in states.values() else 200)
 
 
-def parts() -> dict[str, str]:
+def service_states() -> dict[str, str]:
     return {"database": _state(Cluster.objects.exists), "redis": _state(lambda: cache.has_key("ready"))}
 
 

@@ -10,7 +10,7 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.operations.serializers import ACCEPTED, accepted
-from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, with_etag
 from console.web.api.parsers import AnyAsYamlParser, YamlParser
 from console.web.forms.serializers import FindingSerializer, flag
 from ray_mgmt.changes import (
@@ -51,7 +51,7 @@ class Manifest(APIView):
     def get(self, request: Request, **route: str) -> Response:
         """The object to edit, read from the cluster itself."""
         live = editing.editable(find_to_change(request, **route))
-        return tagged(Response({"revision": revision_of(live), "manifest": clean_manifest(live)}), revision_of(live))
+        return with_etag(Response({"revision": revision_of(live), "manifest": clean_manifest(live)}), revision_of(live))
 
     @extend_schema(
         request={"application/yaml": str},
@@ -74,7 +74,7 @@ class ServeConfig(APIView):
     @extend_schema(responses=serializers.ServeConfigSerializer)
     def get(self, request: Request, **route: str) -> Response:
         live = editing.editable(find_to_change(request, **route))
-        return tagged(
+        return with_etag(
             Response({"revision": revision_of(live), "config": editing.serve_config_of(live)}), revision_of(live)
         )
 
@@ -118,7 +118,7 @@ class ServiceGroup(APIView):
     def get(self, request: Request, group: str, **route: str) -> Response:
         ray = find_ray_object(request, **route)
         shown = scaling.describe(ray, group_of(ray.row.body, group))
-        return tagged(Response(serializers.WorkerGroupSerializer(shown).data), shown.revision)
+        return with_etag(Response(serializers.WorkerGroupSerializer(shown).data), shown.revision)
 
     @extend_schema(request=serializers.Size, responses=ACCEPTED, parameters=[IF_MATCH])
     def patch(self, request: Request, group: str, **route: str) -> Response:
@@ -201,4 +201,4 @@ class IdleSuspension(APIView):
         return self._reply(idle_suspension.set_rule(ray, **given, revision=if_match(request)))
 
     def _reply(self, rule: IdleRule | None) -> Response:
-        return tagged(Response(serializers.IdleRuleSerializer(rule or {}).data), idle_suspension.rule_revision(rule))
+        return with_etag(Response(serializers.IdleRuleSerializer(rule or {}).data), idle_suspension.rule_revision(rule))

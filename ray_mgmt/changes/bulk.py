@@ -11,7 +11,7 @@ from console.core.problems import Conflict
 from console.operations.bulk import Rows, Verb
 from console.operations.models import Operation
 from ray_mgmt.changes import deletion, stop_and_rerun, suspension
-from ray_mgmt.core.dependents import Neighbourhood
+from ray_mgmt.core.dependents import NamespaceObjects
 from ray_mgmt.core.workloads import RAY_JOBS, RAY_SERVICES, WORKLOADS
 from ray_mgmt.objects.changes import require_developer
 from ray_mgmt.objects.queries import RayObject
@@ -34,7 +34,7 @@ def _counted(plural: str, count: int) -> str:
 
 def ray_rows(access: Access, cluster: Cluster, plural: str) -> Rows[RayObject]:
     workload, verbs = WORKLOADS[plural], {}
-    cache: dict[str, Neighbourhood] = {}
+    cache: dict[str, NamespaceObjects] = {}
 
     def delete(ray: RayObject) -> Operation:
         plan = deletion.plan_deletion(access, cluster, workload, ray.row.namespace, ray.row.name, cache)

@@ -22,9 +22,9 @@ from console.operations.actions import start
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
-from ray_mgmt.core.dependents import Dependent, Neighbourhood, dependents, user_of
+from ray_mgmt.core.dependents import Dependent, NamespaceObjects, dependents, user_of
 from ray_mgmt.core.live_object import RayObjectParams
-from ray_mgmt.core.manifests import ALLOWED
+from ray_mgmt.core.manifests import CREATABLE_KINDS
 from ray_mgmt.core.workloads import BY_KIND, Workload
 from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo, wait_for_logs
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since, unfinished_jobs
@@ -67,7 +67,7 @@ def plan_deletion(
     workload: Workload,
     namespace: str,
     name: str,
-    cache: dict[str, Neighbourhood] | None = None,
+    cache: dict[str, NamespaceObjects] | None = None,
 ) -> DeletionPlan:
     """Reads the cluster itself, since a mirror that lags could miss that something is in use.
 
@@ -130,17 +130,17 @@ def delete(
     )
 
 
-def list_namespace(client: Client, namespace: str) -> Neighbourhood:
+def list_namespace(client: Client, namespace: str) -> NamespaceObjects:
     def every(kind: kinds.Kind) -> list[Object]:
         listed = client.list(kind, namespace, metadata_only=kind is kinds.CONFIG_MAP)
         return [item | {"kind": kind.name} for item in listed]
 
     users = [item for kind in USER_KINDS for item in every(kind)]
-    return Neighbourhood([*every(kinds.CONFIG_MAP), *every(kinds.SERVICE)], users)
+    return NamespaceObjects([*every(kinds.CONFIG_MAP), *every(kinds.SERVICE)], users)
 
 
 def _delete_workload(run: Run[DeleteParams]) -> None:
-    kind, namespace = ALLOWED[run.params["kind"]], run.operation.namespace
+    kind, namespace = CREATABLE_KINDS[run.params["kind"]], run.operation.namespace
     name, uid = run.params["name"], run.params["uid"]
     run.client.delete(kind, namespace, name, uid=uid)
     if (left := run.client.find(kind, namespace, name)) and left["metadata"]["uid"] == uid:
@@ -151,7 +151,7 @@ def _delete_workload(run: Run[DeleteParams]) -> None:
 
 def _delete_dependents(run: Run[DeleteParams]) -> None:
     namespace, params = run.operation.namespace, run.params
-    listed = list_namespace(run.client, namespace) if params["companions"] else Neighbourhood([], [])
+    listed = list_namespace(run.client, namespace) if params["companions"] else NamespaceObjects([], [])
     for item in listed.candidates:
         meta = item["metadata"]
         if meta["uid"] not in params["companions"]:
@@ -160,7 +160,7 @@ def _delete_dependents(run: Run[DeleteParams]) -> None:
         if user := user_of(item, params["uid"], set(params["ray_clusters"]), listed):
             run.log(_("%(name)s: kept, since %(user)s uses it.") % {"name": name, "user": user})
         else:
-            run.client.delete(ALLOWED[item["kind"]], namespace, meta["name"], uid=meta["uid"])
+            run.client.delete(CREATABLE_KINDS[item["kind"]], namespace, meta["name"], uid=meta["uid"])
             run.log(_("%(name)s: deleted.") % {"name": name})
     wait_for_mirror(lambda: not rows(run.cluster, params["kind"]).filter(uid=params["uid"]).exists())
     run.say(_("Deleted %(kind)s %(name)s.") % params)
@@ -183,11 +183,13 @@ def _dependents_of_all(client: Client, workloads: list[uninstall.Workload]) -> l
     for namespace in sorted({workload.namespace for workload in workloads}):
         listed = list_namespace(client, namespace)
         leaving = [user for user in listed.users if user["kind"] in BY_KIND]
-        staying = Neighbourhood(listed.candidates, [user for user in listed.users if user["kind"] not in BY_KIND])
+        staying = NamespaceObjects(listed.candidates, [user for user in listed.users if user["kind"] not in BY_KIND])
         ray_clusters = {obj["metadata"]["name"] for obj in leaving if obj["kind"] == kinds.RAY_CLUSTER.name}
         going = {item.uid for obj in leaving for item in dependents(obj, ray_clusters, staying) if item.goes}
         found += [
-            uninstall.Workload(ALLOWED[item["kind"]], owned=False, held=False, **pick(meta, "namespace", "name", "uid"))
+            uninstall.Workload(
+                CREATABLE_KINDS[item["kind"]], owned=False, held=False, **pick(meta, "namespace", "name", "uid")
+            )
             for item in listed.candidates
             if (meta := item["metadata"])["uid"] in going
         ]

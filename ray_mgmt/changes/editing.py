@@ -22,11 +22,11 @@ from console.operations.run import Run, StepFailed
 from console.web.api.etags import require_unchanged
 from ray_mgmt.changes import priority_check
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
-from ray_mgmt.changes.merging import carried_over, diff_of, revision_of
+from ray_mgmt.changes.merging import diff_of, merge_edit, revision_of
 from ray_mgmt.changes.scaling import DELETE_ORPHAN_PODS, scale_clusters_of
 from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.clean_manifest import clean_manifest
-from ray_mgmt.core.diffs import changed_fields, for_the_record
+from ray_mgmt.core.diffs import audit_values, changed_fields
 from ray_mgmt.core.live_object import TRIES, BegunMemo, RayObjectParams, params_for, put, rewrite
 from ray_mgmt.core.manifests import Manifest, manifests_of, read_manifests
 from ray_mgmt.core.worker_groups import cluster_spec, groups_by_name, is_autoscaled
@@ -109,7 +109,7 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
     if has_error(findings):
         return Review(findings)
     base, edited = was.manifests[0].obj, checked.manifests[0].obj
-    if isinstance(result := _dry_run(ray, carried_over(live, base, edited)), ApiError):
+    if isinstance(result := _dry_run(ray, merge_edit(live, base, edited)), ApiError):
         return Review([*findings, *refusals(manifest, result)])
     params: EditParams = {
         **params_for(ray.row),
@@ -129,7 +129,7 @@ def review(ray: RayObject, live: Object, manifest: Manifest) -> Review:
         Role.DEVELOPER if only_serve else checked.role,
         changed_fields(clean_manifest(live), clean_manifest(result)),
         params,
-        for_the_record(clean_manifest(live), clean_manifest(result)),
+        audit_values(clean_manifest(live), clean_manifest(result)),
     )
 
 
@@ -164,7 +164,7 @@ def _update_colocation_metadata(before: Object, edited: Object) -> None:
     if not reclaimed.replaces_pods(edited) or needs_new_cluster(before, edited):
         reclaimed.bring_up_to_date(edited)
     elif gangs.has_gang(spec := cluster_spec(edited)):
-        gangs.take_in_new_groups(spec)
+        gangs.add_new_groups(spec)
 
 
 def _downgrade_known_errors(old: list[Finding], new: list[Finding]) -> list[Finding]:
@@ -210,7 +210,7 @@ def _write(run: Run[EditParams, BegunMemo]) -> None:
             return
         if revision != run.params["from"]:
             raise StepFailed(_("Someone has changed it since the edit was reviewed. Edit it again."))
-        obj.update(carried_over(obj, run.params["base"], run.params["wanted"]))
+        obj.update(merge_edit(obj, run.params["base"], run.params["wanted"]))
         run.remember({"begun": True})
 
     prepare_for(run, [run.params["wanted"]])

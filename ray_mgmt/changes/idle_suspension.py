@@ -19,7 +19,7 @@ from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.objects import Object, dig
 from console.mirror.changes import Change
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.freshness import freshness
 from console.mirror.queries import rows
 from console.operations.procedures import Procedure, Step
@@ -28,11 +28,11 @@ from console.web.api.etags import editing, revision_of
 from console.web.live.hints import notify
 from ray_mgmt.changes import suspension
 from ray_mgmt.changes.models import IdleRule
-from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, JOBS, Look, Seen, idle_since, judge
+from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, JOBS, Activity, Seen, activity_of, idle_since
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.job_status import has_ended
 from ray_mgmt.core.live_object import RayObjectParams, current, params_for, rewrite
-from ray_mgmt.core.ray_client import RayClient, ask_in_step
+from ray_mgmt.core.ray_client import RayClient, request_in_step
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.history.unfinished_jobs import unfinished_ray_jobs
@@ -81,16 +81,16 @@ def set_rule(ray: RayObject, minutes: int | None, revision: str = "") -> IdleRul
     return rule
 
 
-def without_asking(related: RelatedObjects) -> Look | Head:
+def activity_from_database(related: RelatedObjects) -> Activity | Head:
     """The activity, if the database alone shows it. Otherwise the head, for the caller to ask."""
     if related.row.status == "suspended":
-        return Look(Seen.SUSPENDED)
+        return Activity(Seen.SUSPENDED)
     jobs = unfinished_ray_jobs(related.cluster, related.row.namespace, [related.row.name])
     if jobs or any(expects(related) for expects in EXPECTED_JOB_CHECKS):
-        return Look(Seen.EXPECTED)
+        return Activity(Seen.EXPECTED)
     if _has_terminal(related):
-        return Look(Seen.TERMINAL)
-    return related.ray_api or Look(Seen.UNKNOWN)
+        return Activity(Seen.TERMINAL)
+    return related.ray_api or Activity(Seen.UNKNOWN)
 
 
 def _has_terminal(related: RelatedObjects) -> bool:
@@ -107,14 +107,14 @@ def _has_terminal(related: RelatedObjects) -> bool:
     return still_open > 0
 
 
-async def watch_for_idleness(followed: Followed) -> NoReturn:
+async def watch_for_idleness(followed: FollowerContext) -> NoReturn:
     while True:
         watched = await sync_to_async(_rules_of)(followed.cluster.pk)
         await asyncio.gather(*(_check_rule(followed, *entry) for entry in watched))
         await asyncio.sleep(_REST_SECONDS)
 
 
-def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
+def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Activity | Head]]:
     rules = list(IdleRule.objects.filter(cluster=cluster_id).exclude(checked_at__gt=timezone.now() - CHECK_INTERVAL))
     cluster = Cluster.objects.filter(pk=cluster_id).first() if rules else None
     if cluster is None or any(
@@ -127,23 +127,23 @@ def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Look | Head]]:
     IdleRule.objects.filter(pk__in=[rule.pk for rule in rules if rule.uid not in found]).delete()
     system = Access.system("idle suspension")
     rays = [(rule, RayObject(cluster, found[rule.uid], system)) for rule in rules if rule.uid in found]
-    return [(rule, ray, without_asking(ray)) for rule, ray in rays]
+    return [(rule, ray, activity_from_database(ray)) for rule, ray in rays]
 
 
-async def _check_rule(followed: Followed, rule: IdleRule, ray: RayObject, known: Look | Head) -> None:
-    activity = known if isinstance(known, Look) else Look(Seen.UNKNOWN)
+async def _check_rule(followed: FollowerContext, rule: IdleRule, ray: RayObject, known: Activity | Head) -> None:
+    activity = known if isinstance(known, Activity) else Activity(Seen.UNKNOWN)
     if isinstance(known, Head):
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 head = RayClient(followed.client, known)
-                activity = judge(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
+                activity = activity_of(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
         except (KubeError, TimeoutError):
             pass
     if await sync_to_async(record)(rule, ray, activity):
         followed.hint(kinds.RAY_CLUSTER.name, {Change(ray.row.namespace, (ray.row.uid,))})
 
 
-def record(rule: IdleRule, ray: RayObject, activity: Look) -> bool:
+def record(rule: IdleRule, ray: RayObject, activity: Activity) -> bool:
     """Saves the activity, and starts the suspension if it is due. Returns whether pages need refreshing."""
     now, shown = timezone.now(), (rule.seen, rule.idle_since)
     rule.idle_since = idle_since(rule, activity, now)
@@ -162,26 +162,26 @@ def _suspend_if_idle(run: Run[SuspendIdleParams]) -> None:
     """Asks once more, since the operation may have waited in the queue."""
     rule = IdleRule.objects.filter(pk=run.params["rule"])
     if not current(run)["spec"].get("suspend"):
-        if not rule.exists() or _current_activity(run) != Look(Seen.IDLE, run.params["trace"]):
+        if not rule.exists() or _current_activity(run) != Activity(Seen.IDLE, run.params["trace"]):
             run.say(_("It stays up: it is no longer certain to be idle, or its rule has changed."))
             return
         rewrite(run, lambda obj: suspension.set_suspended(obj, suspend=True))
         rule.update(suspended_at=timezone.now(), seen=Seen.SUSPENDED)
 
 
-def _current_activity(run: Run[RayObjectParams]) -> Look:
+def _current_activity(run: Run[RayObjectParams]) -> Activity:
     row = rows(run.cluster, kinds.RAY_CLUSTER.name).filter(uid=run.params["uid"]).first()
-    known = without_asking(RelatedObjects(run.cluster, row)) if row else Look(Seen.UNKNOWN)
-    if isinstance(known, Look):
+    known = activity_from_database(RelatedObjects(run.cluster, row)) if row else Activity(Seen.UNKNOWN)
+    if isinstance(known, Activity):
         return known
     for job in run.client.list(kinds.RAY_JOB, run.operation.namespace):
         if dig(job, "spec", "clusterSelector", "ray.io/cluster") == run.params["name"] and not has_ended(job):
-            return Look(Seen.EXPECTED)
+            return Activity(Seen.EXPECTED)
     try:
-        actors = ask_in_step(run, known, "GET", ACTORS, ALIVE)
-        return judge(known.pod, ask_in_step(run, known, "GET", JOBS), actors)
+        actors = request_in_step(run, known, "GET", ACTORS, ALIVE)
+        return activity_of(known.pod, request_in_step(run, known, "GET", JOBS), actors)
     except KubeError:
-        return Look(Seen.UNKNOWN)
+        return Activity(Seen.UNKNOWN)
 
 
 SUSPEND_IDLE = Procedure[SuspendIdleParams, LogWaitMemo](

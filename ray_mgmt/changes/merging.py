@@ -19,7 +19,7 @@ def revision_of(obj: Object) -> str:
     return digest_of([obj["metadata"]["uid"], written])
 
 
-def carried_over(live: Any, base: Any, edited: Any) -> Any:
+def merge_edit(live: Any, base: Any, edited: Any) -> Any:
     """`live`, changed only where `wanted` differs from `base`.
 
     The editor hides some fields and pre-flight fills in others. Neither may reach the cluster as a change, since
@@ -31,7 +31,7 @@ def carried_over(live: Any, base: Any, edited: Any) -> Any:
         return _merged(live, base, edited)
     named = [_by_name(side) for side in (live, base, edited)]
     if all(named):
-        return [carried_over(named[0].get(name, item), named[1].get(name), item) for name, item in named[2].items()]
+        return [merge_edit(named[0].get(name, item), named[1].get(name), item) for name, item in named[2].items()]
     return edited
 
 
@@ -45,7 +45,7 @@ def _merged(live: Object, base: Object, edited: Object) -> Object:
         elif becomes is None:
             result.pop(key, None)
         else:
-            result[key] = carried_over(live.get(key), was, becomes)
+            result[key] = merge_edit(live.get(key), was, becomes)
     return result
 
 

@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from console.clusters.models import Cluster
 from console.kube import kinds
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject, Sync
 from console.mirror.queries import rows
 from console.mirror.threads import in_mirror_thread
@@ -63,7 +63,7 @@ def _fingerprint(ray_cluster: MirroredObject | None, pod: MirroredObject) -> Fin
     return fingerprint(ray_cluster.body, group) if ray_cluster and group else None
 
 
-async def record_origins(followed: Followed) -> NoReturn:
+async def record_origins(followed: FollowerContext) -> NoReturn:
     recorder = OriginRecorder(followed.cluster)
     namespaces: set[str | None] = {None}
     while True:
@@ -73,6 +73,6 @@ async def record_origins(followed: Followed) -> NoReturn:
         changes = await followed.changes(patience=60)
         namespaces = (
             changes[kinds.RAY_CLUSTER.name].namespaces
-            | changes[kinds.POD.name].whole
-            | changes[kinds.POD.name].turnover
+            | changes[kinds.POD.name].whole_namespaces
+            | changes[kinds.POD.name].created_or_deleted_in
         )

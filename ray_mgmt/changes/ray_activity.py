@@ -23,30 +23,30 @@ _HOUSEKEEPING = (
 
 
 @dataclass(frozen=True)
-class Look:
+class Activity:
     seen: Seen
     trace: str = ""
 
 
-def judge(head: str, jobs: Any, actors: Any) -> Look:
+def activity_of(head: str, jobs: Any, actors: Any) -> Activity:
     """Ray lists as a job every driver too, such as a notebook's or Ray Client's."""
     if not isinstance(jobs, list):
-        return Look(Seen.UNKNOWN)
+        return Activity(Seen.UNKNOWN)
     if any(dig(job, "status") not in ENDED_IN_RAY for job in jobs):
-        return Look(Seen.JOBS)
+        return Activity(Seen.JOBS)
     found = dig(actors, "data", "result")
     alive = dig(found, "result")
     if dig(actors, "result") is not True or not isinstance(alive, list) or found.get("partial_failure_warning"):
-        return Look(Seen.UNKNOWN)
+        return Activity(Seen.UNKNOWN)
     if any(dig(actor, "class_name") not in _HOUSEKEEPING for actor in alive):
-        return Look(Seen.ACTORS)
+        return Activity(Seen.ACTORS)
     # Ray cuts a long list of actors before it filters it.
     if found.get("total") != found.get("num_after_truncation"):
-        return Look(Seen.UNKNOWN)
-    return Look(Seen.IDLE, digest_of([head, sorted(str(job.get("end_time")) for job in jobs)]))
+        return Activity(Seen.UNKNOWN)
+    return Activity(Seen.IDLE, digest_of([head, sorted(str(job.get("end_time")) for job in jobs)]))
 
 
-def idle_since(rule: IdleRule, activity: Look, now: datetime) -> datetime | None:
+def idle_since(rule: IdleRule, activity: Activity, now: datetime) -> datetime | None:
     """When the present idle spell began, by the console's clock and not by Ray's. None if it is in use."""
     if activity.seen != Seen.IDLE:
         return None

@@ -20,7 +20,7 @@ from console.operations.run import Run, StepFailed
 from console.web.api.etags import require_unchanged, revision_of
 from ray_mgmt.changes import priority_check
 from ray_mgmt.core.live_object import BegunMemo, RayObjectParams, current, params_for, pods_of, remove_pods, rewrite
-from ray_mgmt.core.reclaimed import follow_sizes
+from ray_mgmt.core.reclaimed import update_gang_if_safe
 from ray_mgmt.core.worker_groups import (
     UNLIMITED,
     desired,
@@ -143,7 +143,7 @@ def _scale(run: Run[ScaleParams]) -> None:
         # Another edit may have been ahead in the queue. If nothing changes, this step has run before.
         if _revision(obj, group) != present:
             require_unchanged(run.params["from"], present)
-        follow_sizes(obj)
+        update_gang_if_safe(obj)
 
     written = rewrite(run, change)
     size, autoscaled = size_of(group_of(written, name)), is_autoscaled(written)
@@ -165,7 +165,7 @@ def scale_clusters_of(run: Run[RayObjectParams], service: Object, by_group: Mapp
         not_ours = {"replicas"} if is_autoscaled(ray_cluster) else set()
         for name, group in groups_by_name(ray_cluster).items():
             group.update({key: value for key, value in by_group.get(name, {}).items() if key not in not_ours})
-        follow_sizes(ray_cluster)
+        update_gang_if_safe(ray_cluster)
 
     for child in run.client.list(kinds.RAY_CLUSTER, run.operation.namespace, metadata_only=True):
         if controller_uid(child) == run.params["uid"]:
@@ -182,7 +182,7 @@ def _drop_group(run: Run[GroupParams, BegunMemo]) -> None:
     def change(obj: Object) -> None:
         kept = [group for group in worker_groups(obj) if group.get("groupName") != run.params["group"]]
         obj["spec"]["workerGroupSpecs"] = kept
-        follow_sizes(obj)
+        update_gang_if_safe(obj)
 
     run.remember({"begun": True})
     rewrite(run, change)

@@ -13,9 +13,9 @@ from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
 from ray_mgmt.changes.editing import as_manifest
-from ray_mgmt.core.job_status import ENDED_IN_RAY, fresh_run, has_ended, next_name, stage_of
+from ray_mgmt.core.job_status import ENDED_IN_RAY, deployment_status_of, fresh_run, has_ended, next_name
 from ray_mgmt.core.live_object import WAIT_LIMIT, RayObjectParams, current, params_for
-from ray_mgmt.core.ray_client import ask_in_step, is_unknown_job, job_path
+from ray_mgmt.core.ray_client import is_unknown_job, job_path, request_in_step
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.create.actions import check_new, create
 from ray_mgmt.objects.changes import begin, read_live
@@ -25,7 +25,7 @@ from ray_mgmt.objects.queries import RayObject
 def why_not_stop(job: Object) -> str:
     if has_ended(job):
         return _("The job has ended already.")
-    if stage_of(job) != "Running":
+    if deployment_status_of(job) != "Running":
         return _(
             "The job is not in Ray yet, so there is nothing to stop. Suspend or delete it to keep it from starting."
         )
@@ -52,8 +52,8 @@ def _stop_in_ray(run: Run[RayObjectParams]) -> None:
         run.wait(message, limit=WAIT_LIMIT, failure=messages.join(message, last_resort))
     path = job_path(job["status"].get("jobId", ""))
     try:
-        ask_in_step(run, head, "POST", f"{path}/stop")
-        if dig(ask_in_step(run, head, "GET", path), "status") in ENDED_IN_RAY:
+        request_in_step(run, head, "POST", f"{path}/stop")
+        if dig(request_in_step(run, head, "GET", path), "status") in ENDED_IN_RAY:
             return
         message = _("Waiting for Ray to stop it.")
     except ApiError as error:

@@ -11,7 +11,7 @@ from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
 from ray_mgmt.changes import priority_check
-from ray_mgmt.core.job_status import has_ended, stage_of
+from ray_mgmt.core.job_status import deployment_status_of, has_ended
 from ray_mgmt.core.live_object import WAIT_LIMIT, RayObjectParams, current, params_for, pods_of, rewrite
 from ray_mgmt.history.before_shutdown import SAVE_LOGS, LogWaitMemo
 from ray_mgmt.history.unfinished_jobs import jobs_begun_since
@@ -38,7 +38,7 @@ def why_not(obj: Object, *, suspend: bool) -> str:
         return _("The job has ended. Run it again instead.")
     if suspend and dig(obj, "spec", "clusterSelector"):
         return _("KubeRay cannot suspend a job on an existing Ray cluster. Stop or delete it instead.")
-    if suspend and stage_of(obj) == "Waiting":
+    if suspend and deployment_status_of(obj) == "Waiting":
         return _("KubeRay cannot suspend a job that waits for someone to submit it.")
     if suspend and needs_shutdown(obj) and (obj["spec"].get("deletionStrategy") or obj["spec"].get("deletionPolicy")):
         return _("KubeRay suspends only a job with shutdownAfterJobFinishes, and this one has a deletion strategy.")
@@ -93,7 +93,11 @@ def wait_until_suspended(run: Run[RayObjectParams]) -> None:
     if obj["kind"] == kinds.RAY_JOB.name and has_ended(obj):
         run.say(_("The job ended before it could be suspended."))
         return
-    if stage_of(obj) not in {"", "Suspended"} if obj["kind"] == kinds.RAY_JOB.name else pods_of(run.client, obj):
+    if (
+        deployment_status_of(obj) not in {"", "Suspended"}
+        if obj["kind"] == kinds.RAY_JOB.name
+        else pods_of(run.client, obj)
+    ):
         failure = _("It is marked as suspended, but its pods have not gone. Is the KubeRay operator running?")
         run.wait(_("Waiting for the operator to delete its pods."), limit=WAIT_LIMIT, failure=failure)
     run.say(_("Suspended %(kind)s %(name)s.") % run.params)

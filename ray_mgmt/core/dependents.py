@@ -37,7 +37,7 @@ class Dependent:
 
 
 @dataclass(frozen=True)
-class Neighbourhood:
+class NamespaceObjects:
     """The objects of a namespace that matter to a deletion. Every one has its `kind`."""
 
     candidates: list[Object]
@@ -46,13 +46,13 @@ class Neighbourhood:
     """Whatever can mount a ConfigMap, be selected by a Service, or route to one."""
 
 
-def dependents(workload: Object, ray_clusters: set[str], nearby: Neighbourhood) -> list[Dependent]:
+def dependents(workload: Object, ray_clusters: set[str], nearby: NamespaceObjects) -> list[Dependent]:
     """`ray_clusters` names the RayClusters that are deleted with the workload: itself, or those that it owns."""
     related = (item for item in nearby.candidates if _belongs(item, workload, ray_clusters))
     return [_dependent(item, workload, ray_clusters, nearby) for item in related]
 
 
-def user_of(item: Object, workload_uid: str, ray_clusters: set[str], nearby: Neighbourhood) -> str | None:
+def user_of(item: Object, workload_uid: str, ray_clusters: set[str], nearby: NamespaceObjects) -> str | None:
     """Something else that uses the ConfigMap or Service, as `Kind/name`."""
     for other in nearby.users:
         meta = other["metadata"]
@@ -87,7 +87,7 @@ def _belongs(item: Object, workload: Object, ray_clusters: set[str]) -> bool:
     return selector.get("ray.io/cluster") in ray_clusters or selector.get("ray.io/identifier") in identifiers
 
 
-def _dependent(item: Object, workload: Object, ray_clusters: set[str], nearby: Neighbourhood) -> Dependent:
+def _dependent(item: Object, workload: Object, ray_clusters: set[str], nearby: NamespaceObjects) -> Dependent:
     meta = item["metadata"]
     user = user_of(item, workload["metadata"]["uid"], ray_clusters, nearby)
     if user:

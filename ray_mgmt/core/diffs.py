@@ -13,7 +13,7 @@ def changed_fields(before: Any, after: Any) -> list[str]:
     return [path for path, _old, _new in _differences(before, after, "")]
 
 
-def for_the_record(before: Object, after: Object) -> tuple[Object, Object]:
+def audit_values(before: Object, after: Object) -> tuple[Object, Object]:
     """The changed fields before and after, for the audit log. They are masked as for a viewer."""
     shown = {path: pair for path, *pair in _differences(specs.masked(before), specs.masked(after), "")}
     paths = changed_fields(before, after)[:_MOST_AUDITED]

@@ -38,7 +38,7 @@ def write(spec: Object, name: str, size: str) -> None:
             put(made_at(group, "template"), ("metadata", "annotations", key), value)
 
 
-def take_in_new_groups(spec: Object) -> None:
+def add_new_groups(spec: Object) -> None:
     head = spec["headGroupSpec"]
     for group in items_at(spec, "workerGroupSpecs"):
         if not name_and_size(group)[0] and text_at(head, "template", "spec", "schedulerName") == SCHEDULER:

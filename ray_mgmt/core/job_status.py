@@ -12,12 +12,12 @@ ENDED = ("succeeded", "failed", "stopped")
 ENDED_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
 
 
-def stage_of(job: Object) -> str:
+def deployment_status_of(job: Object) -> str:
     return str(dig(job, "status", "jobDeploymentStatus", default=""))
 
 
 def has_ended(job: Object) -> bool:
-    return stage_of(job) in {"Complete", "Failed", "ValidationFailed"}
+    return deployment_status_of(job) in {"Complete", "Failed", "ValidationFailed"}
 
 
 def fresh_run(job: Object, name: str) -> Object:

@@ -28,7 +28,7 @@ class KubeRay:
     """The namespaces that it watches. Empty for all, or if that cannot be seen."""
 
     def __str__(self) -> str:
-        return spelt(self.version)
+        return format_version(self.version)
 
     def since(self, *version: int) -> bool:
         return self.version >= version
@@ -43,5 +43,5 @@ def version_in(text: str) -> Version:
     return tuple(int(part or 0) for part in found.groups()) if found else ()
 
 
-def spelt(version: Version) -> str:
+def format_version(version: Version) -> str:
     return ".".join(map(str, version))

@@ -96,7 +96,7 @@ class ManifestField:
         )
 
     def warning(self, code: str, message: str, fix: str, patch: Patch | None = None, **facts: Any) -> Finding:
-        return warned(self.error(code, message, fix, patch, **facts))
+        return as_warning(self.error(code, message, fix, patch, **facts))
 
     def info(self, code: str, message: str, fix: str, patch: Patch | None = None, **facts: Any) -> Finding:
         return replace(self.error(code, message, fix, patch, **facts), severity=Severity.INFO)
@@ -123,9 +123,9 @@ class ManifestField:
         return [{"op": "move", "from": pointer(self.path), "path": pointer(target.path)}]
 
 
-def warned(finding: Finding) -> Finding:
+def as_warning(finding: Finding) -> Finding:
     return replace(finding, severity=Severity.WARNING)
 
 
 def error_if(certain: object, finding: Finding) -> Finding:
-    return finding if certain else warned(finding)
+    return finding if certain else as_warning(finding)

@@ -16,14 +16,14 @@ from console.kube.objects import Object, dig, pick
 from ray_mgmt.core import specs
 
 MAX_OBJECTS = 50
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
 OPERATION_ANNOTATION = "raydeck.io/operation"
 CREATED_WITH_ANNOTATION = "raydeck.io/created-with"
 ASSUMED_VERSION_ANNOTATION = "raydeck.io/ray-version-assumed"
 WRITTEN_TTL_ANNOTATION = "raydeck.io/ttl-after-log"
 
 # In the order of creation: what a pod mounts comes before the pod, and a cluster before the job that runs on it.
-ALLOWED = {
+CREATABLE_KINDS = {
     kind.name: kind
     for kind in (
         kinds.SECRET,
@@ -36,7 +36,7 @@ ALLOWED = {
     )
 }
 # A file may be checked with these in it, too.
-KNOWN = ALLOWED | {"RayCronJob": kinds.Kind("ray.io/v1", "RayCronJob", "raycronjobs")}
+CHECKABLE_KINDS = CREATABLE_KINDS | {"RayCronJob": kinds.Kind("ray.io/v1", "RayCronJob", "raycronjobs")}
 _BINDING_ANNOTATIONS = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
 _SERVER_METADATA = {
     "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
@@ -53,7 +53,7 @@ class Manifest:
 
     @property
     def kind(self) -> kinds.Kind:
-        return KNOWN[self.obj["kind"]]
+        return CHECKABLE_KINDS[self.obj["kind"]]
 
     @property
     def name(self) -> str:
@@ -88,7 +88,7 @@ def read_for_checking(content: bytes | str) -> tuple[list[Manifest], list[Findin
             findings.append(
                 Finding(code="not-checked", severity=Severity.INFO, field="kind", message=message, line=line)
             )
-        elif wrong := list(_shape_findings(document, KNOWN)):
+        elif wrong := list(_shape_findings(document, CHECKABLE_KINDS)):
             findings += wrong
         else:
             manifests.append(Manifest(_prepared(document.data), document))
@@ -99,7 +99,7 @@ def _is_other_kind(kind: object, version: object) -> bool:
     """True for Knative's Service, but not for one of ours that is misspelt or has a wrong apiVersion."""
     if not isinstance(kind, str) or not isinstance(version, str) or version.startswith("ray.io"):
         return False
-    ours = kind.lower() in map(str.lower, KNOWN)
+    ours = kind.lower() in map(str.lower, CHECKABLE_KINDS)
     return not ours or ("." in version and not kind.lower().startswith("ray"))
 
 
@@ -118,10 +118,10 @@ def _check_count(documents: list[Document]) -> None:
 
 def manifests_of(documents: list[Document]) -> list[Manifest]:
     _check_count(documents)
-    if findings := [finding for document in documents for finding in _shape_findings(document, ALLOWED)]:
+    if findings := [finding for document in documents for finding in _shape_findings(document, CREATABLE_KINDS)]:
         raise Refused(findings)
     manifests = [Manifest(_prepared(document.data), document) for document in documents]
-    return sorted(manifests, key=lambda manifest: list(ALLOWED).index(manifest.kind.name))
+    return sorted(manifests, key=lambda manifest: list(CREATABLE_KINDS).index(manifest.kind.name))
 
 
 def in_namespace(manifests: list[Manifest], asked: str) -> tuple[str, list[Manifest]]:
@@ -165,7 +165,9 @@ def _shape_findings(document: Document, accepted: dict[str, kinds.Kind]) -> Iter
         yield finding("not-a-manifest", "kind", _("This is not a Kubernetes manifest: it has no kind."))
     elif (kind := accepted.get(str(obj["kind"]))) is None:
         message = _("The console does not create a %(kind)s.") % {"kind": str(obj["kind"])[:80]}
-        yield finding("kind-not-allowed", "kind", message, _("It takes: %(kinds)s.") % {"kinds": ", ".join(ALLOWED)})
+        yield finding(
+            "kind-not-allowed", "kind", message, _("It takes: %(kinds)s.") % {"kinds": ", ".join(CREATABLE_KINDS)}
+        )
     elif obj.get("apiVersion") not in (kind.api_version, kind.api_version.replace("/v1", "/v1alpha1")):
         message = _("A %(kind)s has the apiVersion %(version)s.") % {"kind": kind.name, "version": kind.api_version}
         yield finding("api-version", "apiVersion", message)
@@ -178,12 +180,12 @@ def _shape_findings(document: Document, accepted: dict[str, kinds.Kind]) -> Iter
 def _prepared(data: Object) -> Object:
     """A copy without the fields that a cluster adds, and with the defaults that older operators need."""
     obj = {key: value for key, value in copy.deepcopy(data).items() if key != "status"}
-    obj["apiVersion"] = KNOWN[obj["kind"]].api_version
+    obj["apiVersion"] = CHECKABLE_KINDS[obj["kind"]].api_version
     metadata = obj["metadata"]
     # Named now, not by the API server, so that a step run twice cannot make two.
     if not metadata.get("name") and isinstance(prefix := metadata.get("generateName"), str):
         metadata["name"] = prefix + get_random_string(5, "bcdfghjklmnpqrstvwxz2456789")
-    for key in (LAST_APPLIED, OPERATION_ANNOTATION, CREATED_WITH_ANNOTATION):
+    for key in (LAST_APPLIED_ANNOTATION, OPERATION_ANNOTATION, CREATED_WITH_ANNOTATION):
         (metadata.get("annotations") or {}).pop(key, None)
     if "uid" in metadata:
         _forget_allocations(obj)

@@ -7,7 +7,7 @@ from console.kube import kinds
 from console.kube.objects import Object, condition, dig, holds, pick
 from console.mirror.registry import Projection, Watched, watch
 from ray_mgmt.core.head import token_source
-from ray_mgmt.core.manifests import LAST_APPLIED
+from ray_mgmt.core.manifests import LAST_APPLIED_ANNOTATION
 from ray_mgmt.core.specs import entries
 from ray_mgmt.core.summaries import DASHBOARD_PORT, RayClusterSummary, RayJobSummary, RayServiceSummary, RaySummary
 
@@ -99,7 +99,7 @@ def _service(service: Object) -> Projection:
 def _projection(obj: Object, status: str, summary: RaySummary) -> Projection:
     metadata = pick(obj["metadata"], "name", "namespace", "labels")
     annotations = dig(obj, "metadata", "annotations", default={})
-    if kept := {key: value for key, value in annotations.items() if key != LAST_APPLIED}:
+    if kept := {key: value for key, value in annotations.items() if key != LAST_APPLIED_ANNOTATION}:
         metadata["annotations"] = kept
     body = {**pick(obj, "apiVersion", "kind"), "metadata": metadata, **pick(obj, "spec", "status")}
     writes = dig(obj, "metadata", "managedFields", default=[])

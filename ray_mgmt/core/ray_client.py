@@ -156,7 +156,7 @@ def decode(content: bytes) -> Any:
         raise ApiError(502, {"message": _("what answered is not Ray")}) from None
 
 
-def ask_in_step(run: Run, head: Head, method: str, path: str, query: Mapping[str, str] | None = None) -> Any:
+def request_in_step(run: Run, head: Head, method: str, path: str, query: Mapping[str, str] | None = None) -> Any:
     """One synchronous JSON request to Ray, from an operation's step."""
     connection = connection_to(run.cluster)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.kube import kinds
-from ray_mgmt.core.kuberay_version import KubeRay, Version, spelt, version_in
+from ray_mgmt.core.kuberay_version import KubeRay, Version, format_version, version_in
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.specs import CLUSTER_SPEC_KEYS
@@ -113,7 +113,7 @@ class RayManifest:
         """For what the operator refuses from a version on. Before it, that is a warning."""
         applies = self.kuberay.since(*since)
         outcome = _("KubeRay %(version)s refuses this.") if applies else _("KubeRay refuses this from %(since)s on.")
-        outcome %= {"version": self.kuberay, "since": spelt(since)}
+        outcome %= {"version": self.kuberay, "since": format_version(since)}
         return error_if(applies, replace(finding, message=f"{finding.message} {outcome}"))
 
     def needs_ray(self, least: Version, what: str, since: Version) -> Iterator[Finding]:
@@ -122,8 +122,10 @@ class RayManifest:
         if version_in(stated.text) < least:
             message = _("%(what)s needs a rayVersion of %(least)s or later.")
             fix = _("Use such an image, and state its version in rayVersion.")
-            patch = stated.set(spelt(self.ray_version)) if self.ray_version >= least else []
-            yield self.refused(since, stated.error("ray-version", message, fix, patch, what=what, least=spelt(least)))
+            patch = stated.set(format_version(self.ray_version)) if self.ray_version >= least else []
+            yield self.refused(
+                since, stated.error("ray-version", message, fix, patch, what=what, least=format_version(least))
+            )
 
     def managed(self, items: ManifestField, taken: set[str]) -> Iterator[Finding]:
         """For variables, mounts, volumes and containers that KubeRay 1.7 adds itself, by name or by path."""
@@ -175,7 +177,7 @@ def starting_pods(group: ManifestField) -> int:
     return 0 if group["suspend"] else int(max(replicas, 0)) * int(max(group["numOfHosts"].number, 1))
 
 
-def repeats(fields: Iterable[ManifestField]) -> Iterator[ManifestField]:
+def repeated_fields(fields: Iterable[ManifestField]) -> Iterator[ManifestField]:
     """The fields whose value an earlier one had too."""
     seen = set()
     for field in fields:

@@ -52,8 +52,8 @@ def switch(spec: Object, group: Object, *, on: bool) -> None:
     if on:
         _equalize_requests_and_limits(group)
         # Ray would size its store by the node's memory, since koordlet may set the limit only after it has started.
-        made_at(group, "rayStartParams").setdefault(_OBJECT_STORE_PARAM, store_for(_memory_limit(group)))
-    elif dig(group, "rayStartParams", _OBJECT_STORE_PARAM) == store_for(_memory_limit(group)):
+        made_at(group, "rayStartParams").setdefault(_OBJECT_STORE_PARAM, object_store_size(_memory_limit(group)))
+    elif dig(group, "rayStartParams", _OBJECT_STORE_PARAM) == object_store_size(_memory_limit(group)):
         del group["rayStartParams"][_OBJECT_STORE_PARAM]
     protect_head(spec)
 
@@ -61,8 +61,8 @@ def switch(spec: Object, group: Object, *, on: bool) -> None:
 def resized(group: Object, old_memory: str) -> None:
     """After a reclaimed group's resources have changed. A store whose size someone chose stays."""
     _equalize_requests_and_limits(group)
-    if dig(group, "rayStartParams", _OBJECT_STORE_PARAM) in (None, store_for(old_memory)):
-        made_at(group, "rayStartParams")[_OBJECT_STORE_PARAM] = store_for(_memory_limit(group))
+    if dig(group, "rayStartParams", _OBJECT_STORE_PARAM) in (None, object_store_size(old_memory)):
+        made_at(group, "rayStartParams")[_OBJECT_STORE_PARAM] = object_store_size(_memory_limit(group))
 
 
 def protect_head(spec: Object) -> None:
@@ -120,11 +120,11 @@ def bring_up_to_date(obj: Object) -> None:
     """After a change of its groups or their sizes. It changes templates: see `replaces_pods`."""
     drop_head_priority(spec := cluster_spec(obj))
     if has_gang(spec):
-        gangs.take_in_new_groups(spec)
+        gangs.add_new_groups(spec)
         gangs.resize(spec)
 
 
-def follow_sizes(obj: Object) -> None:
+def update_gang_if_safe(obj: Object) -> None:
     """Updates the gang unless that would replace running pods. Then the watcher does it before the next start."""
     if not replaces_pods(obj):
         bring_up_to_date(obj)
@@ -144,7 +144,7 @@ def name_scheduler(spec: Object, placement: Placement) -> None:
             _mark(made_at(group, "template"), "scheduler", SCHEDULER, on=bool(is_needed and placement.scheduler))
 
 
-def store_for(memory: str) -> str:
+def object_store_size(memory: str) -> str:
     """The object store's size in bytes: 30 % of the memory, which is Ray's default."""
     return str(max(int(number(memory) * 0.3), _SMALLEST_OBJECT_STORE))
 

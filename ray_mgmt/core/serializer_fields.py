@@ -11,14 +11,14 @@ from rest_framework import serializers
 from rest_framework.fields import SkipField
 
 from console.core.messages import gettext as _
-from console.web.forms.serializers import TypedAsText, YamlListField, text_of
+from console.web.forms.serializers import YamlListField, YamlTextField, text_of
 
 Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
 _VARIABLE = r"[A-Za-z_][\w.-]*"
 _LOCAL_OPTION = re.compile(r"(-[rc]|--requirement|--constraint)(?![\s=]*\w+://)|(-e|--editable)?[\s=]*[./~]")
 
 
-def typable(mapping: Mapping[str, Any]) -> dict[str, str]:
+def editable_pairs(mapping: Mapping[str, Any]) -> dict[str, str]:
     """The entries that can be written as NAME=value and read back unchanged. A form leaves the others as they are."""
     return {
         name: value
@@ -27,7 +27,7 @@ def typable(mapping: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-class PairsField(TypedAsText, serializers.DictField):
+class PairsField(YamlTextField, serializers.DictField):
     """Lines of NAME=value."""
 
     child = serializers.CharField(allow_blank=True, trim_whitespace=False)
@@ -80,7 +80,7 @@ def placement_fields() -> Fields:
     }
 
 
-class RequirementsField(TypedAsText, serializers.ListField):
+class RequirementsField(YamlTextField, serializers.ListField):
     """The lines of a requirements.txt."""
 
     child = serializers.CharField()

@@ -19,7 +19,13 @@ from console.operations.actions import start
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run, StepFailed
-from ray_mgmt.core.manifests import ALLOWED, CREATED_WITH_ANNOTATION, OPERATION_ANNOTATION, Manifest, same_content
+from ray_mgmt.core.manifests import (
+    CREATABLE_KINDS,
+    CREATED_WITH_ANNOTATION,
+    OPERATION_ANNOTATION,
+    Manifest,
+    same_content,
+)
 from ray_mgmt.core.reclaimed import with_own_gang
 from ray_mgmt.core.workloads import BY_KIND
 from ray_mgmt.create.uploads.references import ObjectParams, objects_with_uploads, refer_to_uploads
@@ -99,7 +105,7 @@ def _create_one(run: Run[CreateParams], obj: Object) -> None:
     if run.params["with"] and obj["kind"] not in BY_KIND:
         annotations[CREATED_WITH_ANNOTATION] = run.params["with"]
     try:
-        run.client.create(ALLOWED[obj["kind"]], merged(obj, {"metadata": {"annotations": annotations}}))
+        run.client.create(CREATABLE_KINDS[obj["kind"]], merged(obj, {"metadata": {"annotations": annotations}}))
     except ApiError as error:
         if error.status not in {409, 422} or (existing := _existing(run, obj)) is None:
             raise
@@ -116,12 +122,12 @@ def _remove_created(run: Run[CreateParams]) -> None:
     for obj in reversed(run.params["objects"]):
         if (existing := _existing(run, obj)) and _made_by(run, existing):
             meta = existing["metadata"]
-            run.client.delete(ALLOWED[obj["kind"]], meta["namespace"], meta["name"], uid=meta["uid"])
+            run.client.delete(CREATABLE_KINDS[obj["kind"]], meta["namespace"], meta["name"], uid=meta["uid"])
             run.log(_("%(name)s: removed again.") % {"name": _title(obj)})
 
 
 def _existing(run: Run, obj: Object) -> Object | None:
-    return run.client.find(ALLOWED[obj["kind"]], run.operation.namespace, obj["metadata"]["name"])
+    return run.client.find(CREATABLE_KINDS[obj["kind"]], run.operation.namespace, obj["metadata"]["name"])
 
 
 def _made_by(run: Run, obj: Object) -> bool:

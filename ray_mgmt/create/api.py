@@ -12,9 +12,9 @@ from rest_framework.views import APIView
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, with_etag
 from console.web.api.parsers import JSONParser
-from console.web.api.responses import FileView, Listing
+from console.web.api.responses import DataclassListView, FileView
 from console.web.pages.rendering import locate
 from ray_mgmt.core.workloads import WORKLOADS
 from ray_mgmt.create import draft_sources, template_serializers, templates
@@ -53,7 +53,7 @@ class Workloads(WorkloadList):
         return create_or_check(request, cluster, draft.manifests(), extra_findings=findings, yaml=draft.text)
 
 
-class ReferencedObjects(Listing):
+class ReferencedObjects(DataclassListView):
     """The names of those in the namespace, from the cluster itself. Their content is never given."""
 
     serializer_class = template_serializers.NameSerializer
@@ -94,7 +94,7 @@ class Uploads(APIView):
         return Response(template_serializers.UploadSerializer(kept).data, status=201)
 
 
-class Templates(Listing):
+class Templates(DataclassListView):
     """Those saved in the namespaces where the caller is a developer, then the starters."""
 
     serializer_class = template_serializers.TemplateSerializer
@@ -110,7 +110,7 @@ class Starter(APIView):
     @extend_schema(responses=template_serializers.TemplateDetailSerializer)
     def get(self, request: Request, cluster: str, name: str, namespace: str = "") -> Response:
         template, draft = templates.open_template(*locate(request, cluster), f"{namespace}/{name}".removeprefix("/"))
-        return tagged(
+        return with_etag(
             Response(template_serializers.TemplateDetailSerializer(template, context={"draft": draft}).data),
             template.revision,
         )
@@ -131,7 +131,7 @@ class SavedTemplate(Starter):
         saved = templates.save_template(
             access, found, draft, name=name, description=given["description"], revision=if_match(request)
         )
-        return tagged(Response(template_serializers.TemplateSerializer(saved).data), saved.revision)
+        return with_etag(Response(template_serializers.TemplateSerializer(saved).data), saved.revision)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, cluster: str, namespace: str, name: str) -> Response:

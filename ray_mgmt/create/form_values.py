@@ -7,7 +7,7 @@ from typing import Any
 from django.http import QueryDict
 from rest_framework import serializers
 
-from console.web.forms.serializers import Schema, TypedAsText
+from console.web.forms.serializers import Schema, YamlTextField
 from ray_mgmt.create.drafts.edit import Values
 from ray_mgmt.create.drafts.groups import NEW_GROUP
 
@@ -30,7 +30,7 @@ def as_typed(fields: Fields, values: Mapping[str, Any]) -> Typed:
         field, value = fields[name], values[name]
         if inner := row_fields(field):
             typed[name] = [as_typed(inner, row) for row in value]
-        elif isinstance(field, TypedAsText):
+        elif isinstance(field, YamlTextField):
             typed[name] = field.as_text(value)
         elif isinstance(field, serializers.BooleanField) and value is None:
             typed[name] = field.initial
@@ -74,7 +74,7 @@ def same(field: serializers.Field[Any, Any, Any, Any], shown: Any, typed: Any) -
     """A browser rewrites the line ends of a box, and drops those of a single line."""
     if not (isinstance(shown, str) and isinstance(typed, str)):
         return bool(shown == typed)
-    is_box = isinstance(field, TypedAsText) or "widget" in field.style
+    is_box = isinstance(field, YamlTextField) or "widget" in field.style
     first, second = (re.sub(r"\r\n?|\n", "\n" if is_box else "", text) for text in (shown, typed))
     return first == second
 

@@ -17,7 +17,7 @@ from console.core.problems import Missing
 from console.kube import kinds
 from console.sealed import Sealed
 from console.web.api.etags import editing, revision_of
-from ray_mgmt.core.diffs import for_the_record
+from ray_mgmt.core.diffs import audit_values
 from ray_mgmt.core.workloads import BY_KIND, RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES, Workload
 from ray_mgmt.create.drafts.draft import Draft
 from ray_mgmt.create.drafts.edit import ClusterFacts, Values, refusal
@@ -144,7 +144,7 @@ def save_template(
             message = _("There is already a template of this name in the namespace.")
             raise refusal("template_name", message, "name-taken")
         replaced = SavedTemplate.objects.filter(**identity).first()
-        before, after = for_the_record(replaced.content.open()["main"], draft.main) if replaced else (None, {})
+        before, after = audit_values(replaced.content.open()["main"], draft.main) if replaced else (None, {})
         saved, _new = SavedTemplate.objects.update_or_create(**identity, defaults=facts)
         access.audit(
             "template.save",

@@ -20,10 +20,10 @@ from console.operations.models import Operation
 from console.operations.procedures import Params, Procedure, Step
 from console.operations.run import Run, StepFailed
 from ray_mgmt.core.summaries import RayClusterSummary
-from ray_mgmt.dashboard.node_ports import LABEL, Exposure, head_selector
+from ray_mgmt.dashboard.node_ports import EXPOSES_LABEL, Exposure, head_selector
 from ray_mgmt.isolation import applying
 from ray_mgmt.objects.queries import RayObject
-from ray_mgmt.preflight.exposure import CONSENT, consent_on
+from ray_mgmt.preflight.exposure import CONSENT_ANNOTATION, consent_on
 from ray_mgmt.preflight.exposure_consent import CODE, asks_for_token_now
 
 
@@ -49,8 +49,8 @@ def service_for(ray_cluster: MirroredObject, node_port: int | None, *, without_t
         "metadata": {
             "name": f"{ray_cluster.name}-dashboard",
             "namespace": ray_cluster.namespace,
-            "labels": {LABEL: "dashboard"},
-            "annotations": {CONSENT: ray_cluster.name} if without_token else {},
+            "labels": {EXPOSES_LABEL: "dashboard"},
+            "annotations": {CONSENT_ANNOTATION: ray_cluster.name} if without_token else {},
             "ownerReferences": [owner | {"controller": True}],
         },
         "spec": {"type": "NodePort", "selector": head_selector(ray_cluster.name), "ports": [port]},

@@ -13,7 +13,7 @@ from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.preflight.exposure import asks_for_token
 
-LABEL = "raydeck.io/exposes"
+EXPOSES_LABEL = "raydeck.io/exposes"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ class Exposure:
         services = rows(self.ray.cluster, kinds.SERVICE.name).filter(namespace=self.ray_cluster.namespace)
         return [
             # The operator would make its own head Service again.
-            NodePort(row.name, row.uid, port, self._url(port), removable=LABEL in row.labels or not row.parent_uid)
+            NodePort(
+                row.name, row.uid, port, self._url(port), removable=EXPOSES_LABEL in row.labels or not row.parent_uid
+            )
             for row in services.exclude(summary__type="ClusterIP").order_by("name")
             if (port := self._node_port(row))
         ]

@@ -61,13 +61,13 @@ def first_match(patterns: Patterns, text: str, otherwise: str = "") -> tuple[str
     return otherwise, {}
 
 
-def plain(text: str) -> str:
+def strip_ansi(text: str) -> str:
     return _COLOUR.sub("", text).replace("\r\n", "\n").strip("\n")
 
 
 def last_lines(text: str, lines: int = 30) -> str:
     """The last lines of a log, short enough to leave room for a heading."""
-    kept = [line[:500] for line in plain(text).splitlines()[-lines:]]
+    kept = [line[:500] for line in strip_ansi(text).splitlines()[-lines:]]
     while sum(len(line) + 1 for line in kept) > LONGEST_EVIDENCE - 500:
         kept.pop(0)
     return "\n".join(kept)

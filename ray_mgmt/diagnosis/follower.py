@@ -12,11 +12,11 @@ from django.utils import timezone
 
 from console.kube import kinds
 from console.mirror.changes import Change, ChangeSet, ObjectKey
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import Sync
 from console.mirror.threads import in_background_thread
 from ray_mgmt.core.workloads import BY_KIND
-from ray_mgmt.diagnosis.operator_log import Complaints
+from ray_mgmt.diagnosis.operator_log import LoggedErrors
 from ray_mgmt.diagnosis.operators import OperatorLog, Operators, installed_operators
 from ray_mgmt.diagnosis.prober import Prober
 from ray_mgmt.diagnosis.rounds import Round, forget_deleted
@@ -36,14 +36,14 @@ _SWEEP_SECONDS = 60
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.3, 3
 
 
-async def keep_diagnosing(followed: Followed) -> NoReturn:
+async def keep_diagnosing(followed: FollowerContext) -> NoReturn:
     await Diagnoser(followed).run()
 
 
 class Diagnoser:
     """Runs a round for what has changed, every few seconds for unsettled objects, and every minute for all."""
 
-    def __init__(self, followed: Followed) -> None:
+    def __init__(self, followed: FollowerContext) -> None:
         self._followed = followed
         self._prober = Prober(followed.client, self._on_answer)
         self._operators = Operators()
@@ -63,7 +63,7 @@ class Diagnoser:
             next_tick = next_sweep = 0.0
             changes = defaultdict[str, ChangeSet](ChangeSet)
             while True:
-                started, pending = time.monotonic(), _scope_of(changes)
+                started, pending = time.monotonic(), _merged_changes(changes)
                 if is_sweep := started >= next_sweep:
                     pending = ChangeSet.everything()
                     await sync_to_async(forget_deleted)(cluster)
@@ -104,7 +104,7 @@ class Diagnoser:
             self._logs[log] = tasks.create_task(log.follow(self._followed.client, on_line))
         return before.digests != self._operators.digests
 
-    def _on_log_line(self, errors: Complaints, line: str, at: datetime) -> None:
+    def _on_log_line(self, errors: LoggedErrors, line: str, at: datetime) -> None:
         for namespace in errors.hear(line, at):
             self._followed.note(_EVIDENCE, {Change(namespace)} if namespace else None)
 
@@ -112,15 +112,15 @@ class Diagnoser:
         self._followed.note(_EVIDENCE, {Change(key.namespace, (key.uid,)) for key in keys})
 
 
-def _scope_of(changes: defaultdict[str, ChangeSet]) -> ChangeSet:
+def _merged_changes(changes: defaultdict[str, ChangeSet]) -> ChangeSet:
     """The changes of every input, as one set."""
     pending = ChangeSet()
     for topic in (*_INPUT_KINDS, _EVIDENCE):
         pending |= changes[topic]
     # An add-on's pods belong to it by their labels, and a job names the Ray cluster that it waits for.
-    pending.whole |= (
+    pending.whole_namespaces |= (
         changes[kinds.DEPLOYMENT.name].namespaces
         | changes[kinds.DAEMON_SET.name].namespaces
-        | changes[kinds.RAY_CLUSTER.name].turnover
+        | changes[kinds.RAY_CLUSTER.name].created_or_deleted_in
     )
     return pending

@@ -101,7 +101,7 @@ def _operator_wide_cause(text: str) -> Cause | None:
     return Cause(key, words, 'is forbidden: cannot {verb} resource "{resource}"'.format(**words)) if key else None
 
 
-class Complaints:
+class LoggedErrors:
     """One operator's latest error about each object, for the MOST_KEPT objects with the most recent errors."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ from console.mirror.queries import has_labels, rows
 from console.mirror.summaries import ControllerSummary
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.facts import NEVER, Operator, Pod, ProbeAnswers
-from ray_mgmt.diagnosis.operator_log import Complaints, LoggedError
+from ray_mgmt.diagnosis.operator_log import LoggedError, LoggedErrors
 from ray_mgmt.diagnosis.probes import Probe
 
 _IMAGE = r"kuberay[/-]operator[:@]"
@@ -144,13 +144,13 @@ def _newest_pods(cluster: Cluster, deployment: MirroredObject) -> list[Pod]:
 @dataclass(frozen=True)
 class Operators:
     installed: list[InstalledOperator] = field(default_factory=list)
-    heard: dict[str, Complaints] = field(default_factory=dict)
+    heard: dict[str, LoggedErrors] = field(default_factory=dict)
     """The errors in each one's log, by the uid of its Deployment."""
     last_seen: datetime = NEVER
 
     def followed_by(self, installed: list[InstalledOperator], now: datetime) -> "Operators":
         """The state after a fresh listing. Operators that are still there keep their logged errors."""
-        heard = {uid: self.heard.get(uid) or Complaints() for uid in (item.deployment.uid for item in installed)}
+        heard = {uid: self.heard.get(uid) or LoggedErrors() for uid in (item.deployment.uid for item in installed)}
         return Operators(installed, heard, now if self.installed else self.last_seen)
 
     @property

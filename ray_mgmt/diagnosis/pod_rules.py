@@ -12,9 +12,9 @@ from console.kube.objects import Object, dig
 from console.kube.pods import IMAGE_TROUBLE
 from ray_mgmt.core import specs
 from ray_mgmt.diagnosis.causes import Cause, first_match, join_lines, last_lines
+from ray_mgmt.diagnosis.driver_rules import COMMAND_NOT_FOUND, program_cause
 from ray_mgmt.diagnosis.facts import LINGER_SECONDS, SUBMITTER, Facts, Pod, parse_time
 from ray_mgmt.diagnosis.probes import DnsDomains, LogEnd, RayStarted, RunningLogEnd
-from ray_mgmt.diagnosis.ray_jobs import COMMAND_NOT_FOUND, program_cause
 
 _MOST_EXAMINED = 10
 _SLOWEST_START = 300

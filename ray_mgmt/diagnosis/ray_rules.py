@@ -11,8 +11,8 @@ from ray_mgmt.core.head import Head
 from ray_mgmt.core.mirrored import SERVE_TROUBLE
 from ray_mgmt.diagnosis import probes
 from ray_mgmt.diagnosis.causes import Cause, join_lines, last_lines
+from ray_mgmt.diagnosis.driver_rules import program_cause, ray_job_causes
 from ray_mgmt.diagnosis.facts import LINGER_SECONDS, NEVER, SUBMITTER, Facts, parse_time
-from ray_mgmt.diagnosis.ray_jobs import program_cause, ray_job_causes
 from ray_mgmt.diagnosis.resource_demands import entrypoint_demand, never_met, offers_of
 
 

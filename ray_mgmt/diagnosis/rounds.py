@@ -16,7 +16,7 @@ from django.db.models.fields.json import KT
 from addons.catalog import CATALOG
 from addons.releases.status import AddonState
 from colocation.core.amounts import Amounts
-from colocation.core.nodes import most_lent
+from colocation.core.nodes import largest_batch_offer
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.changes import Change, ChangeSet, ObjectKey
@@ -70,7 +70,7 @@ class Round:
         began = time.thread_time()
         self.changes = with_dependents(self.cluster, self.changes)
         pks, unfinished = self._rows_to_diagnose(), Diagnosis.objects.filter(cluster=self.cluster, is_final=False)
-        candidates = (item for part in self.changes.parts() for item in unfinished.filter(part))
+        candidates = (item for part in self.changes.filters() for item in unfinished.filter(part))
         stored = {item.uid: item for item in candidates if self.changes.covers(ObjectKey(item.namespace, item.uid))}
         fresh = [*self._addon_diagnoses()]
         for start in range(0, len(pks), _BATCH):
@@ -109,7 +109,7 @@ class Round:
 
     @cached_property
     def _most_lent(self) -> Amounts:
-        return most_lent(self.cluster)
+        return largest_batch_offer(self.cluster)
 
     def _children(
         self, of_kinds: list[str], parents: Iterable[MirroredObject]
@@ -228,7 +228,7 @@ def forget_deleted(cluster: Cluster) -> None:
 
 def with_dependents(cluster: Cluster, changes: ChangeSet) -> ChangeSet:
     """Adds the owners of what has changed, and the jobs that name a Ray cluster among them."""
-    if None in changes.whole:
+    if None in changes.whole_namespaces:
         return changes
     found, latest, ray_clusters = set(changes.objects), changes.objects, set()
     for _generation in range(_GENERATIONS):
@@ -243,4 +243,4 @@ def with_dependents(cluster: Cluster, changes: ChangeSet) -> ChangeSet:
         found.update(
             ObjectKey(namespace, uid) for uid, namespace, name in named if (namespace, str(name)) in ray_clusters
         )
-    return ChangeSet(changes.whole, found)
+    return ChangeSet(changes.whole_namespaces, found)

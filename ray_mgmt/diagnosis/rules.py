@@ -11,9 +11,9 @@ from ray_mgmt.core.mirrored import cluster_status, service_status
 from ray_mgmt.core.summaries import RayClusterSummary
 from ray_mgmt.diagnosis import operator_rules, ray_rules
 from ray_mgmt.diagnosis.causes import Cause, first_match, join_lines, last_lines
+from ray_mgmt.diagnosis.driver_rules import COMMAND_NOT_FOUND, program_cause
 from ray_mgmt.diagnosis.facts import Facts
 from ray_mgmt.diagnosis.pod_rules import pod_causes
-from ray_mgmt.diagnosis.ray_jobs import COMMAND_NOT_FOUND, program_cause
 from ray_mgmt.diagnosis.replacement_rules import replacements
 
 MOST_CAUSES = 5

@@ -21,7 +21,7 @@ class Superseded(Exception):
     """The archive has been written, closed or removed by someone else."""
 
 
-class Writer:
+class ArchiveWriter:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.received = archive.received
@@ -32,7 +32,7 @@ class Writer:
         self._position = 0
 
     @classmethod
-    async def open(cls, run: JobRun, name: str) -> "Writer":
+    async def open(cls, run: JobRun, name: str) -> "ArchiveWriter":
         return cls((await run.archives.aget_or_create(name=name, defaults={"limit": settings.LOG_LIMIT_BYTES}))[0])
 
     @property

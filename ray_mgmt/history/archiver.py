@@ -8,9 +8,9 @@ from typing import Any
 from asgiref.sync import sync_to_async
 
 from console.kube.streams import AsyncClient
-from console.mirror.backoff import Retries
+from console.mirror.backoff import RetryQueue
 from ray_mgmt.history import mirrored_objects, pod_logs
-from ray_mgmt.history.archive_writer import Writer, reopen_unfinished
+from ray_mgmt.history.archive_writer import ArchiveWriter, reopen_unfinished
 from ray_mgmt.history.before_shutdown import allow_shutdown
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.models import DRIVER, SUBMITTER, Archive, JobRun
@@ -23,7 +23,7 @@ class RunArchiver:
     """`retries` is by the name of the log, and shared by a cluster's archivers."""
 
     def __init__(
-        self, client: AsyncClient, retries: Mapping[str, Retries], run: JobRun, changed: Callable[[], None]
+        self, client: AsyncClient, retries: Mapping[str, RetryQueue], run: JobRun, changed: Callable[[], None]
     ) -> None:
         self._client = client
         self._retries = retries
@@ -41,7 +41,7 @@ class RunArchiver:
     async def keep(self) -> None:
         """Safe to cancel, and to start again."""
         await reopen_unfinished(self.run)
-        writer = await Writer.open(self.run, DRIVER)
+        writer = await ArchiveWriter.open(self.run, DRIVER)
         driver = DriverLog(self._client, writer, lambda: self.run, self._wait_to_retry)
         async with asyncio.TaskGroup() as tasks:
             saving = tasks.create_task(self._save_driver(driver, writer))
@@ -56,7 +56,7 @@ class RunArchiver:
         else:
             await _first_of(self._retries[DRIVER].after(failures, seconds), self._ended.wait())
 
-    async def _save_driver(self, driver: DriverLog, writer: Writer) -> None:
+    async def _save_driver(self, driver: DriverLog, writer: ArchiveWriter) -> None:
         if self.run.origin == JobRun.Origin.SCRIPT:
             await writer.close(Archive.Reason.NOT_KEPT)
         elif not self.run.job_id:
@@ -65,7 +65,7 @@ class RunArchiver:
             await driver.save()
         self._changed()
 
-    async def _save_submitter(self, driver: Writer, saving: asyncio.Task[None]) -> None:
+    async def _save_submitter(self, driver: ArchiveWriter, saving: asyncio.Task[None]) -> None:
         """Saves the submitter pod's log if Ray's own cannot be read, as where the API server has no route to pods."""
         copy, copied, failures = None, None, 0
         while True:
@@ -77,7 +77,7 @@ class RunArchiver:
                     # Each submitter prints the output from its start, so a new one replaces the old.
                     await copy.archive.adelete()
                     copy = None
-                copy, copied = copy or await Writer.open(self.run, SUBMITTER), log
+                copy, copied = copy or await ArchiveWriter.open(self.run, SUBMITTER), log
                 if not copy.closed:
                     received = copy.received
                     await pod_logs.copy_submitter(self._client, copy, log, follow=not last_time)
@@ -89,7 +89,7 @@ class RunArchiver:
                 self._retries[SUBMITTER].after(failures, _SUBMITTER_PAUSE_SECONDS),
             )
         if await self.run.archives.filter(name=SUBMITTER).aexists():
-            await (copy or await Writer.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
+            await (copy or await ArchiveWriter.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
 
     async def _save_ending(self, driver: DriverLog) -> None:
         """Saves events and pods' logs. Ray's own status is watched too, since the operator may delete pods at once."""

@@ -16,9 +16,9 @@ from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
-from console.mirror.backoff import Retries
+from console.mirror.backoff import RetryQueue
 from console.mirror.changes import Change
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows
 from console.mirror.threads import in_background_thread
@@ -39,9 +39,9 @@ _SPEC_KEYS = ("entrypoint", "runtime_env", "metadata")
 _RESOURCE_KEYS = tuple(f"entrypoint_{name}" for name in ("num_cpus", "num_gpus", "memory", "resources"))
 
 
-async def record_direct_jobs(followed: Followed) -> NoReturn:
+async def record_direct_jobs(followed: FollowerContext) -> NoReturn:
     polls: dict[tuple[str, Head], asyncio.Task[None]] = {}
-    retries = Retries()
+    retries = RetryQueue()
 
     async def until_it_answers(ray_cluster: MirroredObject, head: Head) -> None:
         for failures in itertools.count(1):
@@ -70,7 +70,7 @@ async def record_direct_jobs(followed: Followed) -> NoReturn:
                 await followed.changes(patience=60)
 
 
-async def _poll(followed: Followed, ray_cluster: MirroredObject, head: Head) -> bool:
+async def _poll(followed: FollowerContext, ray_cluster: MirroredObject, head: Head) -> bool:
     """Records the jobs that a head lists. Returns whether it answered."""
     try:
         reply = await RayClient(followed.client, head).read("GET", "/api/jobs/")

@@ -18,7 +18,7 @@ from console.kube.streams import AsyncClient
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import LARGEST_REPLY, RayClient, is_unknown_job, job_path
 from ray_mgmt.history import mirrored_objects
-from ray_mgmt.history.archive_writer import Writer
+from ray_mgmt.history.archive_writer import ArchiveWriter
 from ray_mgmt.history.models import Archive, JobRun
 from ray_mgmt.history.ray_log import SLOWEST_POLL_SECONDS, RayLog, Text
 from ray_mgmt.history.run_status import RAY_OUTCOMES, text_in
@@ -37,7 +37,7 @@ class DriverLog:
     def __init__(
         self,
         client: AsyncClient,
-        writer: Writer,
+        writer: ArchiveWriter,
         run: Callable[[], JobRun],
         wait_to_retry: Callable[[int, float], Awaitable[None]],
     ) -> None:

@@ -12,9 +12,9 @@ from django.db.models import Value
 
 from console.clusters.models import Cluster
 from console.kube import kinds
-from console.mirror.backoff import Retries
+from console.mirror.backoff import RetryQueue
 from console.mirror.changes import Change, ChangeSet
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.store import is_removed
 from ray_mgmt.history.archive_writer import Superseded
 from ray_mgmt.history.archiver import RunArchiver
@@ -29,7 +29,7 @@ _PAUSE_SECONDS = 0.2
 _RETRY_SECONDS = 5
 
 
-async def record_ray_jobs(followed: Followed) -> NoReturn:
+async def record_ray_jobs(followed: FollowerContext) -> NoReturn:
     recorder = RayJobRecorder(followed.cluster)
     changes = defaultdict[str, ChangeSet](ChangeSet)
     while True:
@@ -43,17 +43,17 @@ async def record_ray_jobs(followed: Followed) -> NoReturn:
         changes = await followed.changes(patience=60)
 
 
-async def archive_runs(followed: Followed) -> NoReturn:
+async def archive_runs(followed: FollowerContext) -> NoReturn:
     archivers: dict[UUID, tuple[RunArchiver, asyncio.Task[None]]] = {}
     namespaces: set[str | None] = {None}
-    retries = defaultdict[str, Retries](Retries)
+    retries = defaultdict[str, RetryQueue](RetryQueue)
     async with asyncio.TaskGroup() as tasks:
         while True:
             archivers = {key: pair for key, pair in archivers.items() if not pair[1].done()}
             active = [
                 key for key, (archiver, _task) in archivers.items() if namespaces & {None, archiver.run.namespace}
             ]
-            due = await sync_to_async(_due)(followed.cluster, namespaces, active)
+            due = await sync_to_async(_runs_to_archive)(followed.cluster, namespaces, active)
             for key in set(active) - due.keys():
                 archivers[key][1].cancel()
             for key, run in due.items():
@@ -66,7 +66,7 @@ async def archive_runs(followed: Followed) -> NoReturn:
             namespaces = changes["JobRun"].namespaces or {None}
 
 
-def _due(cluster: Cluster, namespaces: set[str | None], archiving: list[UUID]) -> dict[UUID, JobRun]:
+def _runs_to_archive(cluster: Cluster, namespaces: set[str | None], archiving: list[UUID]) -> dict[UUID, JobRun]:
     """Finished runs are taken a few at a time, since a newly added cluster may bring thousands."""
     # A plain False would become `NOT settled`, which SQLite cannot look up in an index.
     unsettled = JobRun.objects.filter(cluster=cluster, settled=Value(False)).select_related("cluster").defer("spec")
@@ -79,18 +79,18 @@ def _due(cluster: Cluster, namespaces: set[str | None], archiving: list[UUID]) -
 
 
 def _start(
-    followed: Followed, tasks: asyncio.TaskGroup, retries: Mapping[str, Retries], run: JobRun
+    followed: FollowerContext, tasks: asyncio.TaskGroup, retries: Mapping[str, RetryQueue], run: JobRun
 ) -> tuple[RunArchiver, asyncio.Task[None]]:
     def announce(*_done: object) -> None:
         followed.hint("JobRun", {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
 
     archiver = RunArchiver(followed.client, retries, run, announce)
-    task = tasks.create_task(_keep(archiver))
+    task = tasks.create_task(_archive(archiver))
     task.add_done_callback(announce)
     return archiver, task
 
 
-async def _keep(archiver: RunArchiver) -> None:
+async def _archive(archiver: RunArchiver) -> None:
     try:
         await archiver.keep()
     except* Superseded:

@@ -9,7 +9,7 @@ from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.logs.sources import ContainerLog
 from console.mirror.models import MirroredObject
 from console.mirror.summaries import PodSummary
-from ray_mgmt.history.archive_writer import Writer
+from ray_mgmt.history.archive_writer import ArchiveWriter
 from ray_mgmt.history.models import Archive, JobRun
 
 MOST_PODS, TAIL_LINES, TAIL_BYTES = 50, 500, 2**18
@@ -32,7 +32,7 @@ def _is_healthy_worker(pod: MirroredObject) -> bool:
 async def _save_tail(client: AsyncClient, run: JobRun, pod: MirroredObject, container: str, *, restarted: bool) -> None:
     tails = [await _tail(client, pod, container, previous=previous) for previous in [True, False][not restarted :]]
     if text := b"".join(dict.fromkeys(tails)):
-        writer = await Writer.open(run, f"{pod.name}/{container}")
+        writer = await ArchiveWriter.open(run, f"{pod.name}/{container}")
         if not writer.closed:
             await writer.feed(text)
             await writer.close(Archive.Reason.TAIL)
@@ -49,7 +49,7 @@ async def _tail(client: AsyncClient, pod: MirroredObject, container: str, *, pre
     return text
 
 
-async def copy_submitter(client: AsyncClient, writer: Writer, log: ContainerLog, *, follow: bool) -> None:
+async def copy_submitter(client: AsyncClient, writer: ArchiveWriter, log: ContainerLog, *, follow: bool) -> None:
     writer.rewind()
     with suppress(KubeError):
         async with aclosing(log.read(client, follow=follow, tail=None)) as text:

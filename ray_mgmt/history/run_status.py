@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from console.kube.objects import Object, dig
-from ray_mgmt.diagnosis.causes import plain
+from ray_mgmt.diagnosis.causes import strip_ansi
 from ray_mgmt.history.models import JobRun
 
 Status = JobRun.Status
@@ -92,7 +92,7 @@ def advance(run: JobRun, seen: Observation, now: datetime) -> None:
     revive(run)
     run.mark, run.ray_status = seen.mark or run.mark, seen.ray_status or run.ray_status
     run.handed_over = run.handed_over or seen.handed_over
-    run.message = plain(seen.message[:_LONGEST_MESSAGE]) or run.message
+    run.message = strip_ansi(seen.message[:_LONGEST_MESSAGE]) or run.message
     if not run.timeline:
         run.timeline = [_step(Status.STARTING, run.started_at)]
     if seen.ran_at and run.status == Status.STARTING:

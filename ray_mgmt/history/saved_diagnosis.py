@@ -8,8 +8,8 @@ from django.utils import timezone
 from console.clusters.models import Cluster
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.causes import Cause
+from ray_mgmt.diagnosis.driver_rules import ray_job_causes
 from ray_mgmt.diagnosis.queries import causes_of
-from ray_mgmt.diagnosis.ray_jobs import ray_job_causes
 from ray_mgmt.history import mirrored_objects
 from ray_mgmt.history.archive_reader import last_text
 from ray_mgmt.history.models import Archive, JobRun, SavedDiagnosis

@@ -38,13 +38,13 @@ from ray_mgmt.diagnosis.operators import installed_operators
 from ray_mgmt.isolation import admission_policy
 from ray_mgmt.isolation.mirrored import NetworkPolicySummary, admission_specs, outside_services
 from ray_mgmt.isolation.network_policies import (
-    ADDITION,
+    ADDITION_LABELS,
     MANAGED_LABELS,
     OpenPorts,
     Pods,
+    desired_specs,
     ingress_spec,
     tcp,
-    wanted_specs,
 )
 from ray_mgmt.preflight.exposure import OutsideService, asks_for_token, consent_on, covers
 
@@ -80,7 +80,7 @@ class Policies:
     def desired(self, namespace: str, present: Mapping[str, tuple[bool, Object]]) -> dict[str, Object]:
         """`present` has each policy there by name: whether it is the console's, and its spec."""
         others = [spec for _name, (ours, spec) in sorted(present.items()) if not ours]
-        return wanted_specs(self._operators, self._open_ports(namespace), others)
+        return desired_specs(self._operators, self._open_ports(namespace), others)
 
     def is_current(self, namespace: str) -> bool:
         present = self._present[namespace]
@@ -119,7 +119,7 @@ class Policies:
     def _present(self) -> defaultdict[str, dict[str, tuple[bool, Object]]]:
         present: defaultdict[str, dict[str, tuple[bool, Object]]] = defaultdict(dict)
         for row in rows(self.cluster, kinds.NETWORK_POLICY.name):
-            if not selects(ADDITION, row.labels):
+            if not selects(ADDITION_LABELS, row.labels):
                 present[row.namespace][row.name] = (
                     selects(MANAGED_LABELS, row.labels),
                     NetworkPolicySummary.of(row).as_json(),
@@ -259,7 +259,7 @@ def _apply_network(run: Run, namespace: str) -> None:
     present = {
         name: (selects(MANAGED_LABELS, dig(policy, "metadata", "labels", default={})), ingress_spec(policy))
         for name, policy in found.items()
-        if not selects(ADDITION, dig(policy, "metadata", "labels", default={}))
+        if not selects(ADDITION_LABELS, dig(policy, "metadata", "labels", default={}))
     }
     desired = Policies(run.cluster).desired(namespace, present)
     for name, spec in desired.items():

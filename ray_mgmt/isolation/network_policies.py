@@ -10,7 +10,7 @@ from ray_mgmt.preflight.exposure import Port
 
 NAME = "raydeck-ray"
 MANAGED_LABELS = {"raydeck.io/network-policy": "ray"}
-ADDITION = {"raydeck.io/network-policy": "addition"}
+ADDITION_LABELS = {"raydeck.io/network-policy": "addition"}
 """On an administrator's own policy that only lets more in, and is not meant to close anything."""
 
 # KubeRay lets no template change or drop this label.
@@ -47,7 +47,7 @@ def ingress_spec(policy: Object) -> Object:
     return pick(policy["spec"], "podSelector", "policyTypes", "ingress")
 
 
-def wanted_specs(
+def desired_specs(
     operators: Sequence[Pods], open_ports: Iterable[OpenPorts], others: Iterable[Object]
 ) -> dict[str, Object]:
     """By name. `others` are the specs of the namespace's other policies."""

@@ -12,7 +12,7 @@ from console.kube import kinds
 from console.mirror.freshness import freshness
 from console.operations.serializers import ACCEPTED, accepted
 from console.operations.views import follow
-from console.web.api.responses import reply, shape
+from console.web.api.responses import dataclass_response, serializer_for
 from console.web.forms.form import Form
 from console.web.pages.rendering import locate, render_page
 from ray_mgmt.isolation import enforcement
@@ -43,10 +43,10 @@ def network_test(request: HttpRequest, cluster: str) -> HttpResponse:
 
 
 class IsolationDetail(APIView):
-    @extend_schema(responses=shape(Isolation))
+    @extend_schema(responses=serializer_for(Isolation))
     def get(self, request: Request, cluster: str) -> Response:
         """Whether the policies that keep namespaces apart are in place, and whether the network enforces them."""
-        return reply(Isolation.of(*locate(request, cluster)))
+        return dataclass_response(Isolation.of(*locate(request, cluster)))
 
 
 class ApplyPolicies(APIView):

@@ -20,7 +20,7 @@ def find_ray_object(request: HttpRequest, cluster: str, namespace: str, plural: 
     except Missing as missing:
         runs = visible_runs(access, found).filter(namespace=namespace, name=name).defer("spec")
         if WORKLOADS[plural] is RAY_JOBS and (run := runs.first()):
-            missing.way_on = _("Open its run and log in the history"), run.get_absolute_url()
+            missing.link = _("Open its run and log in the history"), run.get_absolute_url()
         raise
 
 

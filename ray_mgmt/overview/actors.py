@@ -10,11 +10,11 @@ from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.errors import KubeError
 from console.mirror.changes import Change
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.threads import in_background_thread
-from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, Seen, judge
+from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, Seen, activity_of
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import RayClient
 from ray_mgmt.core.related_objects import ray_api_of
@@ -27,18 +27,18 @@ _ANSWER_SECONDS = 5
 _BETWEEN_HEADS_SECONDS = 0.2
 
 
-async def watch_for_actors(followed: Followed) -> NoReturn:
+async def watch_for_actors(followed: FollowerContext) -> NoReturn:
     while True:
         await ask_heads(followed)
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
-async def ask_heads(followed: Followed) -> None:
+async def ask_heads(followed: FollowerContext) -> None:
     """A head that does not answer keeps its last answer."""
     for row, head in await in_background_thread(_without_jobs, followed.cluster):
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
-                seen = judge(head.pod, [], await RayClient(followed.client, head).json("GET", ACTORS, ALIVE)).seen
+                seen = activity_of(head.pod, [], await RayClient(followed.client, head).json("GET", ACTORS, ALIVE)).seen
         except (KubeError, TimeoutError):
             seen = Seen.UNKNOWN
         if seen != Seen.UNKNOWN and await sync_to_async(_record)(row, has_actors=seen == Seen.ACTORS):

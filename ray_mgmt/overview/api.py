@@ -5,8 +5,8 @@ from rest_framework.views import APIView
 
 from console.accounts.roles import Role
 from console.operations.serializers import ACCEPTED, accepted
-from console.web.api.etags import IF_MATCH, if_match, tagged
-from console.web.api.responses import reply, shape
+from console.web.api.etags import IF_MATCH, if_match, with_etag
+from console.web.api.responses import dataclass_response, serializer_for
 from console.web.pages.rendering import locate
 from ray_mgmt.overview.checklist import Checklist, checklist_of
 from ray_mgmt.overview.metrics import metrics_of, switch_metrics
@@ -22,10 +22,10 @@ class RayOverview(APIView):
 
 
 class FirstJob(APIView):
-    @extend_schema(responses=shape(Checklist))
+    @extend_schema(responses=serializer_for(Checklist))
     def get(self, request: Request, cluster: str) -> Response:
         """The steps to a first finished job, and which of them are done."""
-        return reply(checklist_of(*locate(request, cluster)))
+        return dataclass_response(checklist_of(*locate(request, cluster)))
 
 
 class RayMetrics(APIView):
@@ -34,7 +34,7 @@ class RayMetrics(APIView):
         access, found = locate(request, cluster)
         access.require(Role.VIEWER, found)
         metrics = metrics_of(found)
-        return tagged(Response(MetricsSerializer(metrics).data), metrics.revision)
+        return with_etag(Response(MetricsSerializer(metrics).data), metrics.revision)
 
     @extend_schema(request=MetricsSwitch, responses=ACCEPTED, parameters=[IF_MATCH])
     def put(self, request: Request, cluster: str) -> Response:

@@ -19,10 +19,10 @@ from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
 from console.web.api.etags import require_unchanged, revision_of
-from ray_mgmt.overview.monitors import MARK, place, pod_monitors
+from ray_mgmt.overview.monitors import MONITOR_LABELS, place, pod_monitors
 
 _KIND = kinds.POD_MONITOR
-_SELECTOR = ",".join(f"{key}={value}" for key, value in MARK.items())
+_SELECTOR = ",".join(f"{key}={value}" for key, value in MONITOR_LABELS.items())
 _FALLBACK_NAMESPACE = "kube-system"
 
 

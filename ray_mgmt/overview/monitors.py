@@ -7,7 +7,7 @@ from console.kube import kinds
 from console.kube.objects import Object, dig
 from ray_mgmt.core.head import HEAD_METRICS_PORTS
 
-MARK = {"raydeck.io/monitors": "ray"}
+MONITOR_LABELS = {"raydeck.io/monitors": "ray"}
 
 Labels = Mapping[str, str]
 
@@ -43,14 +43,16 @@ def place(prometheuses: list[Object], namespaces: Mapping[str, Labels], fallback
 
     candidates = []
     for prometheus in prometheuses:
-        labels = _labels_for(dig(prometheus, "spec", "podMonitorSelector", default={})) | MARK
+        labels = _labels_for(dig(prometheus, "spec", "podMonitorSelector", default={})) | MONITOR_LABELS
         preferred = (prometheus["metadata"]["namespace"], fallback, *sorted(namespaces))
         if namespace := next(
             (name for name in preferred if name in namespaces and reads(prometheus, name, labels)), ""
         ):
             readers = [other["metadata"] for other in prometheuses if reads(other, namespace, labels)]
             candidates.append(Placement(namespace, labels, ["{namespace}/{name}".format(**meta) for meta in readers]))
-    return max(candidates, key=lambda placement: len(placement.readers), default=Placement(fallback, MARK, []))
+    return max(
+        candidates, key=lambda placement: len(placement.readers), default=Placement(fallback, MONITOR_LABELS, [])
+    )
 
 
 def _labels_for(selector: Object) -> dict[str, str]:

@@ -8,12 +8,13 @@ from console.kube import kinds, pods
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
+from ray_mgmt.core.head import HEAD_METRICS_PORTS
 from ray_mgmt.core.kuberay_version import KubeRay, Version
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.token_authentication import AGENTS_SINCE, SERVE_REPLICAS_SINCE, has_token, is_version_assumed
 
-CONSENT = "security.raydeck.io/open-without-token"
+CONSENT_ANNOTATION = "security.raydeck.io/open-without-token"
 """An annotation, on a Service or a Ray object. Its value is the Ray object's name, as an operator has typed it."""
 
 Port = int | str
@@ -26,7 +27,7 @@ _CONTROL_PORTS = {"dashboard-port": 8265, "port": 6379, "ray-client-server-port"
 _CONTROL_PORT_NAMES = {"dashboard", "gcs", "gcs-server", "redis", "client"}
 _WORKER_PORTS = frozenset(range(10002, 20000))
 # Without the two on which a head already serves metrics.
-_EPHEMERAL_PORTS = frozenset(range(32768, 61000)) - {44217, 44227}
+_EPHEMERAL_PORTS = frozenset(range(32768, 61000)) - set(HEAD_METRICS_PORTS)
 _NAMED_AFTER_CLUSTER = ("ray.io/cluster", "ray.io/identifier")
 _TOKEN_MODE = pods.env_digests({"env": [{"name": "RAY_AUTH_MODE", "value": "token"}]})
 
@@ -71,7 +72,7 @@ class OutsideService:
 
 
 def consent_on(obj: Object) -> str:
-    return str(dig(obj, "metadata", "annotations", CONSENT, default=""))
+    return str(dig(obj, "metadata", "annotations", CONSENT_ANNOTATION, default=""))
 
 
 def covers(consent: str, ray: Object) -> bool:

@@ -15,10 +15,17 @@ from console.mirror.queries import rows
 from ray_mgmt.core import specs
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.related_objects import RelatedObjects
-from ray_mgmt.preflight.exposure import CONSENT, OutsideService, asks_for_token, consent_on, covers, exposing_fields
+from ray_mgmt.preflight.exposure import (
+    CONSENT_ANNOTATION,
+    OutsideService,
+    asks_for_token,
+    consent_on,
+    covers,
+    exposing_fields,
+)
 
 CODE = "open-without-token"
-_CONSENT_FIELD = f"metadata.annotations.{CONSENT}"
+_CONSENT_FIELD = f"metadata.annotations.{CONSENT_ANNOTATION}"
 
 
 def operator_fields(cluster: Cluster, namespace: str, manifest: Manifest, live: Object | None) -> list[Finding]:
@@ -111,7 +118,12 @@ class ConsentCheck:
 
 
 def _refusal(manifest: Manifest, field: str, ray: Object, way_in: str) -> Finding:
-    facts = {"way": way_in, "name": ray["metadata"]["name"], "annotation": CONSENT, "kind": manifest.kind.name}
+    facts = {
+        "way": way_in,
+        "name": ray["metadata"]["name"],
+        "annotation": CONSENT_ANNOTATION,
+        "kind": manifest.kind.name,
+    }
     message = _(
         "%(way)s would open a port of %(name)s to the outside that is not known to ask for a token. "
         "Anyone who reaches it could run code there."

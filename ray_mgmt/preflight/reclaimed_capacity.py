@@ -12,7 +12,7 @@ from colocation.core.installation import Installation
 from colocation.core.nodes import Node, nodes_of
 from colocation.core.summaries import NodeColocation
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import of_cluster
 from console.core import messages
 from console.core.messages import gettext as _
@@ -55,7 +55,7 @@ def why_not(installation: Installation) -> str:
         return _("Koordinator is not installed. An operator can install it from the plugin center.")
     if not installation.serves(kinds.PROFILE) or not installation.gate("koord-manager", "PodMutatingWebhook"):
         return _("This Koordinator does not apply colocation profiles, which move pods to reclaimed capacity.")
-    if not of_cluster(Stored.mirrored(installation).policy)[known_settings.LENDING]:
+    if not of_cluster(PolicyConfigMaps.mirrored(installation).policy)[known_settings.LENDING]:
         return _("The nodes lend no capacity. An operator can switch that on under Colocation, Policy.")
     return ""
 

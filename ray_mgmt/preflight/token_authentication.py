@@ -10,8 +10,8 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.kube.nested import put
 from console.kube.objects import Object, dig
-from ray_mgmt.core.kuberay_version import KubeRay, Version, spelt, version_in
-from ray_mgmt.core.manifest_field import ManifestField, warned
+from ray_mgmt.core.kuberay_version import KubeRay, Version, format_version, version_in
+from ray_mgmt.core.manifest_field import ManifestField, as_warning
 from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION, Manifest
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, ray_tag
 
@@ -39,7 +39,7 @@ def has_token(obj: Object) -> bool:
 def is_version_assumed(obj: Object) -> bool:
     """Whether the console only assumed Ray 2.52. If the image's Ray is older, it ignores its token."""
     ray = _ray_manifest(obj)
-    unchanged = ray.cluster["rayVersion"].text == spelt(RAY_SINCE)
+    unchanged = ray.cluster["rayVersion"].text == format_version(RAY_SINCE)
     return bool(ray.annotations[ASSUMED_VERSION_ANNOTATION]) and unchanged and not _tagged_version(ray)
 
 
@@ -52,9 +52,9 @@ def with_token(ray: RayManifest, live: Object | None, crd_version: Callable[[], 
         return Authenticated(manifest)
     if _is_too_old(version) and not live:
         message = _("Ray %(version)s has no token authentication, so only the network can keep others out.")
-        note = mode.info(_CODE, message, _("Use Ray 2.58.2 or later."), version=spelt(version))
+        note = mode.info(_CODE, message, _("Use Ray 2.58.2 or later."), version=format_version(version))
         # A rayVersion that nothing confirms may be left over from a sample.
-        return Authenticated(manifest, [note if _tagged_version(ray) else warned(note)])
+        return Authenticated(manifest, [note if _tagged_version(ray) else as_warning(note)])
     if not live and (not ray.kuberay.since(*KUBERAY_SINCE) or () < crd_version() < KUBERAY_SINCE):
         message = _("This KubeRay cannot give Ray a token, so only the network can keep others out.")
         fix = _("Upgrade KubeRay and its CRDs to 1.5.1 or later.")
@@ -83,7 +83,7 @@ def _turned_on(ray: RayManifest, kept: Object | None) -> Authenticated:
     notes = [ray.cluster["authOptions"].info(_CODE, message, fix)]
     # The operator refuses a token unless this field says that Ray can use one.
     if version_in(stated.text) < RAY_SINCE:
-        spec["rayVersion"] = spelt(version or RAY_SINCE)
+        spec["rayVersion"] = format_version(version or RAY_SINCE)
     if not version:
         put(obj, ("metadata", "annotations", ASSUMED_VERSION_ANNOTATION), "true")
         message = _("Nothing says which Ray the image has, so 2.52.0 is assumed. An older one ignores its token.")

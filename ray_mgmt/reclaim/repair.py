@@ -22,7 +22,7 @@ from console.kube.kinds import POD, PRIORITY_CLASS, RAY_CLUSTER, RAY_JOB
 from console.kube.nested import mapping_at
 from console.kube.objects import Object, controller_uid, dig
 from console.mirror.changes import ChangeSet
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.registry import extend
@@ -84,7 +84,7 @@ def _out_of_date(cluster: Cluster, changed: ChangeSet) -> Iterator[MirroredObjec
     kept = MirroredObject.objects.filter(
         cluster=cluster, kind__in=[RAY_CLUSTER.name, RAY_JOB.name], **{f"summary__{_REPAIRABLE_KEY}": True}
     )
-    for row in (row for batch in changed.parts() for row in kept.filter(batch).exclude(status="deleting")):
+    for row in (row for batch in changed.filters() for row in kept.filter(batch).exclude(status="deleting")):
         pods = rows(cluster, POD.name).filter(namespace=row.namespace, parent_uid=row.uid)
         members = [
             Member(name, size, bool(node))
@@ -98,7 +98,7 @@ def _out_of_date(cluster: Cluster, changed: ChangeSet) -> Iterator[MirroredObjec
 
 
 def start_repairs(cluster: Cluster, changed: ChangeSet) -> None:
-    if None in changed.whole and needs_repair(cluster):
+    if None in changed.whole_namespaces and needs_repair(cluster):
         title = _("Make reclaimed pods yield to all others")
         _start_once(cluster, REPAIR_PROFILE, f"{kinds.PROFILE.name}/{PROFILE_NAME}", title, Empty())
     for row in _out_of_date(cluster, changed):
@@ -126,7 +126,7 @@ def _start_once(
             )
 
 
-async def keep_repairing(followed: Followed) -> NoReturn:
+async def keep_repairing(followed: FollowerContext) -> NoReturn:
     due = 0.0
     while True:
         changes = await followed.changes(patience=max(due - time.monotonic(), 0))

@@ -9,7 +9,7 @@ from colocation.core.installation import Installation
 from colocation.core.nodes import nodes_of
 from colocation.core.qos_classes import SCHEDULER
 from colocation.core.summaries import PodColocation
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import on_node
 from colocation.policy.prediction import best_effort_cores
 from colocation.usage.models import Eviction
@@ -109,7 +109,7 @@ def _batch_of(pod: MirroredObject) -> Amounts:
 
 
 def _throttling(installation: Installation, pods: list[MirroredObject]) -> Iterator[Finding]:
-    policy, short = Stored.mirrored(installation).policy, []
+    policy, short = PolicyConfigMaps.mirrored(installation).policy, []
     for node in nodes_of(installation.cluster, {pod.node for pod in pods if _batch_of(pod)}):
         cores = best_effort_cores(on_node(policy, node), node)
         if cores is not None and cores < 0.9 * node.reclaimed.cpu:

@@ -15,8 +15,8 @@ from colocation.core.amounts import RESOURCES, Amounts
 from colocation.core.installation import Installation
 from colocation.core.proposals import PROPOSED, answer, reviewed
 from console.accounts.roles import Role
-from console.web.api.etags import IF_MATCH, if_match, revision_of, tagged
-from console.web.api.responses import DRY_RUN, reply, shape
+from console.web.api.etags import IF_MATCH, if_match, revision_of, with_etag
+from console.web.api.responses import DRY_RUN, dataclass_response, serializer_for
 from console.web.forms.form import Refusable
 from console.web.forms.serializers import CpuField, MemoryField, Schema
 from console.web.pages.rendering import locate, render_page
@@ -45,7 +45,7 @@ class ReclaimSwitch(Schema):
 
 
 class Capacity(APIView):
-    @extend_schema(parameters=[WorkerSize], responses=shape(ReclaimedCapacity))
+    @extend_schema(parameters=[WorkerSize], responses=serializer_for(ReclaimedCapacity))
     def get(self, request: Request, cluster: str) -> Response:
         """How many workers of one size fit on reclaimed capacity now, and whether a head has room."""
         access, found = locate(request, cluster)
@@ -61,21 +61,21 @@ class Capacity(APIView):
             # The worker's selector need not be the head's. Pre-flight goes by the head's own.
             spec = {"containers": [{"resources": {"requests": head}}], "tolerations": size.get("tolerations", [])}
             capacity = replace(capacity, head=why_no_capacity(installation, [spec]))
-        return reply(capacity)
+        return dataclass_response(capacity)
 
 
 class Report(APIView):
-    @extend_schema(responses=shape(ReclaimReport))
+    @extend_schema(responses=serializer_for(ReclaimReport))
     def get(self, request: Request, **route: str) -> Response:
         """Whether its reclaimed workers really have batch resources, and whether they are throttled or evicted."""
-        return reply(report_on(find_ray_object(request, **route)) or ReclaimReport([], [], []))
+        return dataclass_response(report_on(find_ray_object(request, **route)) or ReclaimReport([], [], []))
 
 
 class Switch(APIView):
     @extend_schema(responses=ReclaimSwitch)
     def get(self, request: Request, group: str, **route: str) -> Response:
         on = is_reclaimed(group_of(find_ray_object(request, **route).row.body, group))
-        return tagged(Response({"reclaimed": on}), revision_of(on))
+        return with_etag(Response({"reclaimed": on}), revision_of(on))
 
     @extend_schema(request=ReclaimSwitch, responses=PROPOSED, parameters=[IF_MATCH, DRY_RUN])
     def put(self, request: Request, group: str, **route: str) -> Response:

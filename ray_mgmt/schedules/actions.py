@@ -28,7 +28,7 @@ from console.web.api.etags import require_unchanged
 from ray_mgmt.changes.deletion import plan_deletion
 from ray_mgmt.core import specs
 from ray_mgmt.core.clean_manifest import clean_manifest
-from ray_mgmt.core.diffs import for_the_record
+from ray_mgmt.core.diffs import audit_values
 from ray_mgmt.core.job_status import fresh_run
 from ray_mgmt.core.manifests import CREATED_WITH_ANNOTATION
 from ray_mgmt.core.workloads import RAY_JOBS
@@ -98,7 +98,7 @@ def change_schedule(access: Access, schedule: Schedule, values: Mapping[str, Any
         template = job_template_of(schedule)
         if "manifests" in values:
             earlier, template = template, JobTemplate.read(values["manifests"], schedule.namespace, template)
-            job_before, job_after = for_the_record(earlier.objects[-1], template.objects[-1])
+            job_before, job_after = audit_values(earlier.objects[-1], template.objects[-1])
             before |= job_before
         findings = _set_job(access, schedule, template)
         changes |= {

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from console.accounts.roles import Role
 from console.core.findings import Finding
 from console.operations.serializers import ACCEPTED, accepted
-from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, with_etag
 from console.web.pages.rendering import locate
 from ray_mgmt.schedules import actions, queries, serializers
 from ray_mgmt.schedules.models import Schedule, Tick
@@ -25,7 +25,7 @@ def _detail(request: Request, route: dict[str, str], findings: Sequence[Finding]
     queries.with_last_outcomes(access, schedule.cluster, [schedule])
     text = queries.job_template_of(schedule).text(masked=not queries.may_change(access, schedule))
     vars(schedule).update(manifests=text, findings=findings)
-    return tagged(Response(serializers.ScheduleDetailSerializer(schedule).data, status=status), schedule.revision)
+    return with_etag(Response(serializers.ScheduleDetailSerializer(schedule).data, status=status), schedule.revision)
 
 
 class ScheduleList(generics.ListAPIView[Schedule]):

@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from console.mirror.serializers import FreshnessSerializer, RowSerializer
-from console.web.api.responses import shape
+from console.web.api.responses import serializer_for
 from console.web.forms.serializers import FindingSerializer
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.isolation.protection import Protection, protection_of
@@ -28,9 +28,9 @@ class RayObjectSerializer(serializers.Serializer[Any]):
     freshness = FreshnessSerializer()
     protection = serializers.SerializerMethodField(help_text="What keeps others out of its Ray cluster, if it has one.")
 
-    @extend_schema_field(shape(Protection)(allow_null=True))
+    @extend_schema_field(serializer_for(Protection)(allow_null=True))
     def get_protection(self, ray: RelatedObjects) -> Any:
-        return shape(Protection)(found).data if (found := protection_of(ray)) else None
+        return serializer_for(Protection)(found).data if (found := protection_of(ray)) else None
 
 
 class CompanionSerializer(serializers.Serializer[Any]):

@@ -25,7 +25,7 @@ _PACKAGE_OF = {
 _CAP_NET_ADMIN, _CAP_SYS_ADMIN = 12, 21
 
 
-def obstacle() -> str | None:
+def why_unsupported() -> str | None:
     """Why this machine cannot run the sandbox, if it cannot."""
     if sys.platform != "linux":
         return gettext_noop("The sandbox runs only on Linux.")

@@ -9,9 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from addons.catalog import CATALOG
-from addons.models import ChartSource, Origin
 from addons.releases.chart_sources import set_source
 from addons.releases.charts import find_chart
+from addons.releases.models import ChartSource, Origin
 from console.accounts.access import Access
 from console.accounts.models import AuditRecord
 from console.core.problems import Unavailable

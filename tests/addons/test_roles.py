@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from addons.models import Installation
+from addons.releases.models import Installation
 from console.accounts.models import Grant, User
 from console.clusters.models import Cluster
 from console.mirror.models import Sync

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from addons.lifecycle.uninstall import REMOVE
-from addons.models import Installation
+from addons.releases.models import Installation
 from console.accounts.roles import Role
 from console.clusters.kubeconfig import read_kubeconfig
 from console.kube import kinds

@@ -20,7 +20,7 @@ def killed_pod(name="worker"):
 
 
 def causes(world):
-    recorder.note_evictions(world.cluster, ChangeSet.everything())
+    recorder.record_evictions(world.cluster, ChangeSet.everything())
     return [item.cause for item in Eviction.objects.all()]
 
 

@@ -10,7 +10,7 @@ from colocation.usage import history, recorder
 from colocation.usage.models import Eviction, UsagePoint
 from colocation.usage.queries import Balances
 from console.mirror.changes import ChangeSet
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.threads import in_background_thread
 from tests.colocation.world import GIB, amounts, batch_pod, node, pod, report
 
@@ -82,7 +82,7 @@ def test_hot_nodes_come_first(world):
 def test_an_eviction_is_noted_once(world, evicted, causes):
     world.put(evicted)
     for _ in range(2):
-        recorder.note_evictions(world.cluster, ChangeSet.everything())
+        recorder.record_evictions(world.cluster, ChangeSet.everything())
     assert [item.cause for item in Eviction.objects.all()] == causes
 
 
@@ -103,7 +103,7 @@ def test_the_watcher_goes_through_every_batch_and_then_tells_pages(transactional
 
     async def first_hint():
         hints = asyncio.Queue()
-        followed = Followed(world.cluster, None, lambda subject, _touched: hints.put_nowait(subject))
+        followed = FollowerContext(world.cluster, None, lambda subject, _touched: hints.put_nowait(subject))
         followed.note("Node", None)
         recording = asyncio.create_task(recorder.keep_recording(followed))
         subject = await asyncio.wait_for(hints.get(), 60)

@@ -22,7 +22,7 @@ BORROWED = os.environ.get("RAYDECK_E2E_KUBECONFIG")
 
 def _start_console(tmp_path_factory, settings, program):
     """The sandbox is still starting."""
-    if not BORROWED and (obstacle := host.obstacle()):
+    if not BORROWED and (obstacle := host.why_unsupported()):
         missing("A machine for the sandbox", obstacle)
     folder = tmp_path_factory.mktemp("console")
     with RunningConsole(folder, settings, sandbox="no" if BORROWED else "yes", program=program) as running:

@@ -67,7 +67,7 @@ def survivors(processes):
 
 
 def test_it_survives_a_crash_and_leaves_nothing_behind(tmp_path):
-    if obstacle := host.obstacle():
+    if obstacle := host.why_unsupported():
         missing("A machine for the sandbox", obstacle)
     mounts_before = Path("/proc/self/mounts").read_text()
     console = RunningConsole(tmp_path, sandbox="yes")

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from console.accounts.models import User
-from console.clusters import image_builds as cluster_supplies
+from console.clusters import image_builds as build_requests
 from console.clusters.models import Cluster
 from console.core.command_errors import LaunchError
 from console.sealed import Sealed
@@ -45,7 +45,7 @@ def make_cluster(name="sandbox", server=API_URL):
 def able_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     monkeypatch.setenv("RAYDECK_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(host, "obstacle", lambda: None)
+    monkeypatch.setattr(host, "why_unsupported", lambda: None)
     monkeypatch.setattr(host, "missing_packages", list)
 
 
@@ -63,29 +63,29 @@ def administrator(client):
 
 
 def test_auto_starts_beside_nothing_but_its_own_registration(running):
-    assert "sandbox" in launch.join("auto", ScriptedTerminal()).argv
+    assert "sandbox" in launch.sandbox_process("auto", ScriptedTerminal()).argv
 
     make_cluster("production", ELSEWHERE)
 
-    assert launch.join("auto", ScriptedTerminal()) is None
+    assert launch.sandbox_process("auto", ScriptedTerminal()) is None
     assert "already registered" in Sandbox.current().message
-    assert launch.join("yes", ScriptedTerminal())
+    assert launch.sandbox_process("yes", ScriptedTerminal())
 
 
 def test_auto_stays_out_where_there_is_a_kubeconfig(tmp_path):
     (tmp_path / "kubeconfig").write_text("kind: Config")
 
-    assert launch.join("auto", ScriptedTerminal()) is None
+    assert launch.sandbox_process("auto", ScriptedTerminal()) is None
     assert "kubeconfig" in Sandbox.current().message
 
 
 def test_an_unable_machine_is_explained_on_the_page_or_refuses_yes(monkeypatch, administrator):
-    monkeypatch.setattr(host, "obstacle", lambda: "The sandbox runs only on Linux.")
+    monkeypatch.setattr(host, "why_unsupported", lambda: "The sandbox runs only on Linux.")
 
-    assert launch.join("auto", ScriptedTerminal()) is None
+    assert launch.sandbox_process("auto", ScriptedTerminal()) is None
     assert "The sandbox runs only on Linux." in administrator.get("/clusters/").text
     with pytest.raises(LaunchError, match="only on Linux"):
-        launch.join("yes", ScriptedTerminal())
+        launch.sandbox_process("yes", ScriptedTerminal())
 
 
 @pytest.mark.parametrize("answer", [True, False])
@@ -93,7 +93,7 @@ def test_system_packages_are_named_and_asked_about(monkeypatch, answer):
     monkeypatch.setattr(host, "missing_packages", lambda: ["iproute2", "iptables"])
     terminal = ScriptedTerminal(answer)
 
-    assert bool(launch.join("auto", terminal)) is answer
+    assert bool(launch.sandbox_process("auto", terminal)) is answer
     assert "iproute2, iptables" in terminal.lines[0]
 
 
@@ -102,8 +102,8 @@ def test_a_users_cluster_of_the_same_name_is_not_taken_over():
     Sandbox.record(state="ready", cluster=theirs)
 
     with pytest.raises(SandboxError, match="already called"):
-        registration.earlier_registration()
-    assert image_builds.supply(theirs, *KUBERAY) is None
+        registration.registered_cluster()
+    assert image_builds.request_build(theirs, *KUBERAY) is None
 
 
 def test_a_failed_build_is_reported_and_can_be_mended(running, monkeypatch, tmp_path):
@@ -117,23 +117,23 @@ def test_a_failed_build_is_reported_and_can_be_mended(running, monkeypatch, tmp_
     def after_building():
         assert image_builds.build_next(print)
         service.follow_first_build()
-        return cluster_supplies.request(running, *KUBERAY), Sandbox.current().state
+        return build_requests.request(running, *KUBERAY), Sandbox.current().state
 
     monkeypatch.setattr(image_catalog, "images_for", lambda *_: [Image("kuberay/operator", "v1.5.1", fill)])
     monkeypatch.setattr(image_builds, "stand_in_chart", lambda *_: tmp_path)
 
-    assert cluster_supplies.request(running, *KUBERAY).state == "building"
-    assert after_building() == (cluster_supplies.BuildStatus("failed", "Could not build it."), "degraded")
-    assert cluster_supplies.request(running, *KUBERAY).state == "building"
-    assert after_building() == (cluster_supplies.BuildStatus("ready", stand_in_chart=tmp_path), "ready")
+    assert build_requests.request(running, *KUBERAY).state == "building"
+    assert after_building() == (build_requests.BuildStatus("failed", "Could not build it."), "degraded")
+    assert build_requests.request(running, *KUBERAY).state == "building"
+    assert after_building() == (build_requests.BuildStatus("ready", stand_in_chart=tmp_path), "ready")
 
 
 def test_nothing_is_queued_that_cannot_be_built(running):
-    assert "1.2.2, 1.5.1, 1.7.0" in image_builds.supply(running, "kuberay-operator", "0.1.0").message
-    assert image_builds.supply(running, "volcano", "1.15.1").stand_in_chart is None
+    assert "1.2.2, 1.5.1, 1.7.0" in image_builds.request_build(running, "kuberay-operator", "0.1.0").message
+    assert image_builds.request_build(running, "volcano", "1.15.1").stand_in_chart is None
     Sandbox.objects.update(heard_at=timezone.now() - timedelta(minutes=5))
 
-    assert "not running" in image_builds.supply(running, *KUBERAY).message
+    assert "not running" in image_builds.request_build(running, *KUBERAY).message
     assert not Build.objects.exists()
 
 

@@ -47,7 +47,7 @@ def database() -> Iterator[Finding]:
 
 
 def encryption() -> Iterator[Finding]:
-    found, held = key_rotation.census(), keys.existing_keys()
+    found, held = key_rotation.key_usage(), keys.existing_keys()
     if found.unreadable:
         listed = ", ".join(f"{name} ({count})" for name, count in sorted(found.unreadable.items()))
         fix = f"Add the missing key to {keys.source()}. If it is lost, give each cluster its credentials again."
@@ -65,7 +65,7 @@ def administrator() -> Iterator[Finding]:
 
 
 def processes() -> Iterator[Finding]:
-    for finding in heartbeats.missing_process_findings(heartbeats.head_count()):
+    for finding in heartbeats.missing_process_findings(heartbeats.process_counts()):
         role = finding.code.removeprefix("no-")
         fix = f"Start `raydeck up` or `raydeck serve {role}`. If it was started, read its log, and check Redis."
         yield replace(finding, severity=Severity.ERROR, fix=fix)

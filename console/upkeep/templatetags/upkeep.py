@@ -8,4 +8,4 @@ register = template.Library()
 
 @register.inclusion_tag("parts/process_warnings.html")
 def process_warnings() -> dict[str, list[Finding]]:
-    return {"warnings": heartbeats.missing_process_findings(heartbeats.head_count())}
+    return {"warnings": heartbeats.missing_process_findings(heartbeats.process_counts())}

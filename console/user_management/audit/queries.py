@@ -12,7 +12,7 @@ from django.utils.dateparse import parse_datetime
 from console.accounts.access import Access
 from console.accounts.models import AuditRecord
 from console.accounts.roles import Role
-from console.clusters.models import Cluster, called
+from console.clusters.models import Cluster, name_or_former_name
 from console.core.messages import gettext as _
 from console.web.api import filters
 
@@ -64,7 +64,7 @@ class AuditFilter(filters.FilterSet):
         fields = ["actor", "action", "cluster", "namespace"]
 
     def of_cluster(self, records: QuerySet[AuditRecord], _field: str, name: str) -> QuerySet[AuditRecord]:
-        pairs = Cluster.objects.filter(called(name)).values_list("name", "former_names__name")
+        pairs = Cluster.objects.filter(name_or_former_name(name)).values_list("name", "former_names__name")
         return records.filter(cluster__in={name, *(known for pair in pairs for known in pair if known)})
 
 

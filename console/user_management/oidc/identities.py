@@ -16,7 +16,7 @@ from console.accounts.sign_in_links import end_sessions
 from console.core.messages import gettext as _
 from console.core.problems import Forbidden
 from console.kube.objects import dig
-from console.user_management.users.actions import PEOPLE, facts_of
+from console.user_management.users.actions import USERS_AND_TEAMS_LOCK, editable_values
 from console.web.api.etags import editing
 
 
@@ -61,7 +61,7 @@ def _groups_in(claims: Mapping[str, Any]) -> Any:
 def admit(identity: Identity, address: str) -> User:
     """Finds or creates the user for a sign-in. Raises Forbidden if they have no access here."""
     access = replace(Access.system("identity provider"), address=address)
-    with editing(PEOPLE, "", str):
+    with editing(USERS_AND_TEAMS_LOCK, "", str):
         teams, user = _teams_of(identity), _known(identity) or _invited(identity)
         if user is None and (teams or _administers(identity)):
             user = User(username=_free_name(identity))
@@ -79,7 +79,7 @@ def admit(identity: Identity, address: str) -> User:
 
 def confirm(identity: Identity) -> None:
     """Updates the user after a token refresh, which never creates one."""
-    with editing(PEOPLE, "", str):
+    with editing(USERS_AND_TEAMS_LOCK, "", str):
         if user := _known(identity):
             _update_user(Access.system("identity provider"), user, identity, _teams_of(identity))
 
@@ -114,7 +114,7 @@ def _free_name(identity: Identity) -> str:
 
 
 def _update_user(access: Access, user: User, identity: Identity, teams: list[Team]) -> None:
-    before = facts_of(user) if user.pk else None
+    before = editable_values(user) if user.pk else None
     if user.pk and not user.oidc_subject:
         # These were given with no regard to the provider, and would outlast a removal there.
         end_sessions(user)
@@ -125,5 +125,5 @@ def _update_user(access: Access, user: User, identity: Identity, teams: list[Tea
         user.is_superuser = _administers(identity)
     user.save()
     user.teams.set([*user.teams.filter(oidc_group=""), *teams])
-    if (after := facts_of(user)) != before:
+    if (after := editable_values(user)) != before:
         access.audit("user.change" if before else "user.create", user.username, before=before, after=after)

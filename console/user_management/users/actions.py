@@ -20,7 +20,7 @@ from console.web.api.etags import editing, revision_of
 
 M = TypeVar("M", bound=Model)
 # One lock for users and teams, since either side can change a membership.
-PEOPLE = "people"
+USERS_AND_TEAMS_LOCK = "people"
 _COLUMNS = {"email": "email", "is_active": "is_active", "is_administrator": "is_superuser"}
 
 
@@ -40,7 +40,7 @@ def find_user(access: Access, **identity: Any) -> User:
     raise Missing(_("There is no such user."))
 
 
-def facts_of(user: User) -> dict[str, Any]:
+def editable_values(user: User) -> dict[str, Any]:
     """The values that can be edited, which the audit log records before and after."""
     teams = sorted(Team.objects.filter(members=user).values_list("name", flat=True))
     return {name: getattr(user, column) for name, column in _COLUMNS.items()} | {
@@ -50,7 +50,7 @@ def facts_of(user: User) -> dict[str, Any]:
 
 
 def user_revision(user: User) -> str:
-    return revision_of(facts_of(user))
+    return revision_of(editable_values(user))
 
 
 def create_user(access: Access, values: Mapping[str, Any]) -> User:
@@ -61,7 +61,7 @@ def create_user(access: Access, values: Mapping[str, Any]) -> User:
         with transaction.atomic():
             _give_name(user, values["username"])
             _apply(user, values)
-            access.audit("user.create", user.username, after=facts_of(user))
+            access.audit("user.create", user.username, after=editable_values(user))
     except IntegrityError:
         raise _name_taken() from None
     return user
@@ -75,16 +75,16 @@ def change_user(access: Access, user: User, values: Mapping[str, Any], revision:
     access.require(Role.ADMINISTRATOR)
     if user == access.user and False in (values.get("is_active"), values.get("is_administrator")):
         raise Conflict(_("You cannot take away your own access. Another administrator can."))
-    with editing(PEOPLE, revision, lambda: user_revision(find_user(access, pk=user.pk))):
+    with editing(USERS_AND_TEAMS_LOCK, revision, lambda: user_revision(find_user(access, pk=user.pk))):
         user = find_user(access, pk=user.pk)
-        before = facts_of(user)
+        before = editable_values(user)
         if values.get("username", user.username) != user.username:
             _rename(access, user, values["username"])
         _apply(user, values)
         _keep_an_administrator()
         if not user.is_active:
             end_sessions(user)
-        access.audit("user.change", user.username, before=before, after=facts_of(user))
+        access.audit("user.change", user.username, before=before, after=editable_values(user))
         if values.get("password"):
             access.audit("user.set-password", user.username)
     return user
@@ -95,9 +95,9 @@ def delete_user(access: Access, user: User) -> None:
     access.require(Role.ADMINISTRATOR)
     if user == access.user:
         raise Conflict(_("You cannot take away your own access. Another administrator can."))
-    with editing(PEOPLE, "", str):
+    with editing(USERS_AND_TEAMS_LOCK, "", str):
         grants = [str(grant) for grant in user.grants.all()]
-        access.audit("user.delete", user.username, before=facts_of(user) | {"grants": grants})
+        access.audit("user.delete", user.username, before=editable_values(user) | {"grants": grants})
         user.delete()
         _keep_an_administrator()
 

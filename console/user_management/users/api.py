@@ -12,7 +12,7 @@ from console.accounts.access import Access
 from console.accounts.models import Grant, Team, User
 from console.accounts.roles import Role
 from console.user_management.users import actions, grants, serializers, teams
-from console.web.api.etags import IF_MATCH, if_match, tagged
+from console.web.api.etags import IF_MATCH, if_match, with_etag
 from console.web.pages.rendering import public_address
 
 
@@ -24,11 +24,11 @@ def _administrator(request: Request) -> Access:
 
 
 def _user(user: User, status: int = 200) -> Response:
-    return tagged(Response(serializers.AccountSerializer(user).data, status), actions.user_revision(user))
+    return with_etag(Response(serializers.AccountSerializer(user).data, status), actions.user_revision(user))
 
 
 def _team(team: Team, status: int = 200) -> Response:
-    return tagged(Response(serializers.TeamSerializer(team).data, status), teams.team_revision(team))
+    return with_etag(Response(serializers.TeamSerializer(team).data, status), teams.team_revision(team))
 
 
 class UserList(generics.ListAPIView[User]):

@@ -12,7 +12,7 @@ from console.accounts.roles import Role
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused
-from console.user_management.users.actions import PEOPLE, named, validating
+from console.user_management.users.actions import USERS_AND_TEAMS_LOCK, named, validating
 from console.web.api.etags import editing, revision_of
 
 
@@ -27,30 +27,30 @@ def find_team(access: Access, team_id: int) -> Team:
     raise Missing(_("There is no such team."))
 
 
-def facts_of(team: Team) -> dict[str, Any]:
+def editable_values(team: Team) -> dict[str, Any]:
     members = sorted(User.objects.filter(teams=team).values_list("username", flat=True))
     return {"name": team.name, "oidc_group": team.oidc_group, "members": members}
 
 
 def team_revision(team: Team) -> str:
-    return revision_of(facts_of(team))
+    return revision_of(editable_values(team))
 
 
 def create_team(access: Access, values: Mapping[str, Any]) -> Team:
     access.require(Role.ADMINISTRATOR)
-    with editing(PEOPLE, "", str):
+    with editing(USERS_AND_TEAMS_LOCK, "", str):
         team = _apply(Team(), values)
-        access.audit("team.create", team.name, after=facts_of(team))
+        access.audit("team.create", team.name, after=editable_values(team))
     return team
 
 
 def change_team(access: Access, team: Team, values: Mapping[str, Any], revision: str = "") -> Team:
     access.require(Role.ADMINISTRATOR)
-    with editing(PEOPLE, revision, lambda: team_revision(find_team(access, team.pk))):
+    with editing(USERS_AND_TEAMS_LOCK, revision, lambda: team_revision(find_team(access, team.pk))):
         team = find_team(access, team.pk)
-        before = facts_of(team)
+        before = editable_values(team)
         _apply(team, values)
-        access.audit("team.change", team.name, before=before, after=facts_of(team))
+        access.audit("team.change", team.name, before=before, after=editable_values(team))
     return team
 
 
@@ -59,7 +59,7 @@ def delete_team(access: Access, team: Team) -> None:
     access.require(Role.ADMINISTRATOR)
     with transaction.atomic():
         grants = [str(grant) for grant in team.grants.all()]
-        access.audit("team.delete", team.name, before=facts_of(team) | {"grants": grants})
+        access.audit("team.delete", team.name, before=editable_values(team) | {"grants": grants})
         team.delete()
 
 

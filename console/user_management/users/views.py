@@ -66,7 +66,10 @@ def user(request: HttpRequest, id: int) -> HttpResponse:
     access = Access.of(request)
     person = user_actions.find_user(access, pk=id)
     form = Form(
-        request, serializers.UserChange, user_actions.facts_of(person), revision=user_actions.user_revision(person)
+        request,
+        serializers.UserChange,
+        user_actions.editable_values(person),
+        revision=user_actions.user_revision(person),
     )
     if form.is_valid():
         with form.showing_problems():
@@ -106,7 +109,7 @@ def team(request: HttpRequest, id: int | None = None) -> HttpResponse:
     access = Access.of(request)
     access.require(Role.ADMINISTRATOR)
     found = None if id is None else team_actions.find_team(access, id)
-    initial = team_actions.facts_of(found) if found else {"members": []}
+    initial = team_actions.editable_values(found) if found else {"members": []}
     schema = serializers.TeamChange if found else serializers.NewTeam
     form = Form(request, schema, initial, revision=team_actions.team_revision(found) if found else "")
     if form.is_valid():

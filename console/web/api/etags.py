@@ -25,7 +25,7 @@ def revision_of(*values: object) -> str:
     return hashlib.blake2b(json.dumps(values, sort_keys=True, default=str).encode(), digest_size=8).hexdigest()
 
 
-def tagged(response: Response, revision: object) -> Response:
+def with_etag(response: Response, revision: object) -> Response:
     response["ETag"] = f'"{revision}"'
     return response
 

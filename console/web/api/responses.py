@@ -27,7 +27,7 @@ class _DataclassSerializer(DataclassSerializer[Any]):
 
 
 @cache
-def shape(dataclass_type: type) -> type[DataclassSerializer[Any]]:
+def serializer_for(dataclass_type: type) -> type[DataclassSerializer[Any]]:
     """The serializer class for a dataclass."""
     return type(
         f"{dataclass_type.__name__}Serializer",
@@ -36,13 +36,13 @@ def shape(dataclass_type: type) -> type[DataclassSerializer[Any]]:
     )
 
 
-def reply(value: Any, **options: Any) -> Response:
+def dataclass_response(value: Any, **options: Any) -> Response:
     """A response that holds a dataclass instance."""
     dataclass_type: type = type(value)
-    return Response(shape(dataclass_type)(value).data, **options)
+    return Response(serializer_for(dataclass_type)(value).data, **options)
 
 
-class Listing(generics.ListAPIView[Any]):
+class DataclassListView(generics.ListAPIView[Any]):
     """A paginated list of dataclass instances, which `get_queryset` computes."""
 
     filter_backends = (ItemFilters,)

@@ -74,7 +74,7 @@ class Call:
 FormCall = Callable[..., Call]
 
 
-def filled_in(request: HttpRequest, schema: type[Schema]) -> dict[str, Any]:
+def form_values(request: HttpRequest, schema: type[Schema]) -> dict[str, Any]:
     """The form's values, with a secret's name in its place. Raises Refused."""
     form = Form(request, schema)
     if not form.is_valid():
@@ -89,11 +89,11 @@ def _as_sent(name: str, item: "Field[Any, Any, Any, Any] | None", value: Any) ->
     return str(value) if isinstance(item, CharField) and isinstance(value, tuple) else value
 
 
-def plainly(method: str, route: str, schema: type[Schema] | None = None) -> FormCall:
+def simple_call(method: str, route: str, schema: type[Schema] | None = None) -> FormCall:
     """For a form whose fields are those of the route. `route` is filled in from the page's own."""
 
     def call(request: HttpRequest, **given: object) -> Call:
-        return Call(method, route.format(**given), filled_in(request, schema) if schema else None)
+        return Call(method, route.format(**given), form_values(request, schema) if schema else None)
 
     return call
 

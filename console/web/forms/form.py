@@ -14,7 +14,7 @@ from rest_framework.fields import empty
 from console.core.findings import Finding, has_error
 from console.core.messages import gettext as _
 from console.core.problems import Conflict, Forbidden, Refused, Stale, Unavailable
-from console.web.forms.serializers import FileTextField, NamesField, Schema, TypedAsText, findings_of, text_of
+from console.web.forms.serializers import FileTextField, NamesField, Schema, YamlTextField, findings_of, text_of
 
 S = TypeVar("S", bound=Schema)
 
@@ -134,7 +134,7 @@ class Form(Refusable, Generic[S]):
         field = self.schema.fields[name]
         if self._posted is None:
             value = self._initial.get(name, "" if field.default is empty else field.get_default())
-            return field.as_text(value) if isinstance(field, TypedAsText) else value
+            return field.as_text(value) if isinstance(field, YamlTextField) else value
         if field.style.get("secret"):
             return ""
         # A browser forgets the chosen file when the page comes back, so its text takes the file's place.

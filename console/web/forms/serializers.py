@@ -89,7 +89,7 @@ def text_of(content: UploadedFile | str | bytes) -> str:
         raise _as_field_error(refusal) from None
 
 
-class TypedAsText(serializers.Field[Any, Any, Any, Any]):
+class YamlTextField(serializers.Field[Any, Any, Any, Any]):
     """A list or mapping in the API, and text in a form."""
 
     def get_value(self, dictionary: Mapping[Any, Any]) -> Any:
@@ -111,15 +111,15 @@ class TypedAsText(serializers.Field[Any, Any, Any, Any]):
         return write_documents(value) if value else ""
 
 
-class MappingField(TypedAsText, serializers.DictField):
+class MappingField(YamlTextField, serializers.DictField):
     default_error_messages = {"not_a_dict": _("Write a mapping of keys to values, as in “key: value”.")}
 
 
-class YamlListField(TypedAsText, serializers.ListField):
+class YamlListField(YamlTextField, serializers.ListField):
     default_error_messages = {"not_a_list": _("Write a list, with “- ” before each item.")}
 
 
-class NamesField(TypedAsText, serializers.ListField):
+class NamesField(YamlTextField, serializers.ListField):
     def from_text(self, text: str) -> list[str]:
         return re.findall(r"[^\s,;\uff0c]+", text)
 

@@ -10,7 +10,7 @@ from typing import Any
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 # htmx names the element that sent a request. These two, in base.html, send theirs by themselves.
-_UNASKED = {(b"hx-trigger", b"live"), (b"hx-trigger", b"process-warnings")}
+_AUTOMATIC_TRIGGERS = {(b"hx-trigger", b"live"), (b"hx-trigger", b"process-warnings")}
 _COST_HEADER = b"raydeck-cost-ms"
 _PATIENCE_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 2
@@ -47,7 +47,7 @@ class RefreshThrottle:
         self._load = Load()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        is_update = not _UNASKED.isdisjoint(map(tuple, scope["headers"]))
+        is_update = not _AUTOMATIC_TRIGGERS.isdisjoint(map(tuple, scope["headers"]))
         if is_update:
             await self._wait_for_turn()
             send = self._with_cost(send)

@@ -18,7 +18,7 @@ from redis import RedisError
 
 from console.accounts.access import Access
 from console.accounts.client_address import client_address
-from console.accounts.revocation import RECHECK_SECONDS, RIGHTS
+from console.accounts.revocation import PERMISSIONS_HASH, RECHECK_SECONDS
 from console.accounts.tokens import check_token
 from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing, Problem
@@ -148,7 +148,7 @@ class LiveSocket(GuardedSocket):
         access.grants  # noqa: B018 (read here, since the event loop may not query)
 
     async def needs_check(self) -> bool:
-        before, self._rights = self._rights, await RIGHTS.no_older_than(0.15 * RECHECK_SECONDS)
+        before, self._rights = self._rights, await PERMISSIONS_HASH.no_older_than(0.15 * RECHECK_SECONDS)
         return before != self._rights
 
     async def opened(self) -> None:

@@ -9,7 +9,7 @@ from django.utils.text import slugify
 from console.kube import kinds
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at, updated
 from console.kube.objects import Object, dig
-from ray_mgmt.core.serializer_fields import typable
+from ray_mgmt.core.serializer_fields import editable_pairs
 from ray_mgmt.create.drafts.edit import Edit, Values
 
 QUANTITIES = {
@@ -51,10 +51,10 @@ def read_pod(group: Object) -> Values:
         **{name: text_at(container, *path) for name, path in QUANTITIES.items()},
         "gpus": int(gpus) if re.fullmatch("[0-9]{1,9}", gpus) else 0,
         "gpu_resource": gpu,
-        "env": typable({text_at(item, "name"): item.get("value") for item in items_at(container, "env")}),
+        "env": editable_pairs({text_at(item, "name"): item.get("value") for item in items_at(container, "env")}),
         "env_from": [row for item in items_at(container, "envFrom") if (row := _env_source(item))],
         "volumes": [row for row, _mount in _mounts(pod)],
-        "node_selector": typable(mapping_at(pod, "nodeSelector")),
+        "node_selector": editable_pairs(mapping_at(pod, "nodeSelector")),
         "tolerations": items_at(pod, "tolerations"),
     }
 

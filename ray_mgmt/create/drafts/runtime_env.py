@@ -5,7 +5,7 @@ from console.core.messages import gettext as _
 from console.core.problems import Refused
 from console.kube.nested import mapping_at, put, text_at, updated
 from console.kube.objects import Object, dig
-from ray_mgmt.core.serializer_fields import typable
+from ray_mgmt.core.serializer_fields import editable_pairs
 from ray_mgmt.create.drafts.edit import Edit, Values, refusal
 
 FIELDS = ("env", "pip", "code_url")
@@ -29,7 +29,7 @@ def embedded_for_change(text: str, field: str, key: str) -> Object:
 def read_runtime(runtime: Object) -> Values:
     packages, folder = dig(runtime, *_pip_path(runtime)), text_at(runtime, "working_dir")
     return {
-        "env": typable(mapping_at(runtime, "env_vars")),
+        "env": editable_pairs(mapping_at(runtime, "env_vars")),
         "pip": [str(line) for line in packages] if isinstance(packages, list) else [],
         "code_url": folder if "://" in folder else "",
     }

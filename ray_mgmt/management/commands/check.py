@@ -11,7 +11,7 @@ from django.core.management.commands import check
 from console.core.documents import MAX_BYTES
 from console.core.findings import Finding, has_error
 from console.core.problems import Refused
-from ray_mgmt.core.kuberay_version import DEFAULT_VERSION, NEWEST, OLDEST, KubeRay, spelt, version_in
+from ray_mgmt.core.kuberay_version import DEFAULT_VERSION, NEWEST, OLDEST, KubeRay, format_version, version_in
 from ray_mgmt.core.manifests import read_for_checking
 from ray_mgmt.preflight.rules import check_offline, in_order
 
@@ -49,7 +49,8 @@ class Command(check.Command):
 
 def _kuberay(text: str) -> KubeRay:
     if not OLDEST <= (version := version_in(text))[:2] <= NEWEST:
-        message = f"--kuberay takes a version from {spelt(OLDEST)} to {spelt(NEWEST)}, such as {DEFAULT_VERSION}."
+        oldest, newest = format_version(OLDEST), format_version(NEWEST)
+        message = f"--kuberay takes a version from {oldest} to {newest}, such as {DEFAULT_VERSION}."
         raise CommandError(message, returncode=2)
     # Token authentication came in a patch release, and “1.5” means the series.
     return KubeRay((1, 5, 1) if re.fullmatch(r"v?1\.5", text) else version)

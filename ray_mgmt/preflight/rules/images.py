@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from ray_mgmt.core.kuberay_version import spelt, version_in
-from ray_mgmt.core.manifest_field import ManifestField, error_if, warned
+from ray_mgmt.core.kuberay_version import format_version, version_in
+from ray_mgmt.core.manifest_field import ManifestField, as_warning, error_if
 from ray_mgmt.core.ray_manifest import RayManifest, containers, ray_container, ray_tag
 
 _REFERENCE = re.compile(r"([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@\w+:[0-9a-fA-F]{32,})?", re.ASCII)
@@ -52,9 +52,9 @@ def _against_head(image: ManifestField, head: ManifestField) -> Iterator[Finding
     fix = _("Use an image with the same versions of Ray and Python as the head's.")
     if ours != theirs:
         message = _("This is Ray %(ours)s and the head is %(theirs)s. Ray does not let different versions join.")
-        same = f"{name}:{tag.replace(spelt(ours), spelt(theirs), 1)}"
+        same = f"{name}:{tag.replace(format_version(ours), format_version(theirs), 1)}"
         patch = image.set(same) if ours and theirs and "@" not in image.text else []
-        facts = {"ours": spelt(ours) or tag, "theirs": spelt(theirs) or head_tag}
+        facts = {"ours": format_version(ours) or tag, "theirs": format_version(theirs) or head_tag}
         yield error_if(official and ours and theirs, image.error("ray-version", message, fix, patch, **facts))
     elif (python := _python(tag)) != (head_python := _python(head_tag)):
         # A tag that names no Python has that release's default, which has been 3.10 at most up to Ray 2.52.
@@ -68,7 +68,7 @@ def _versions(ray: RayManifest) -> Iterator[Finding]:
     head = ray_container(ray.head)["image"]
     for group in ray.workers:
         yield from _against_head(ray_container(group)["image"], head)
-    yield from map(warned, _against_head(ray.cluster.at("autoscalerOptions", "image"), head))
+    yield from map(as_warning, _against_head(ray.cluster.at("autoscalerOptions", "image"), head))
 
 
 def _stated_version(ray: RayManifest) -> Iterator[Finding]:
@@ -76,7 +76,9 @@ def _stated_version(ray: RayManifest) -> Iterator[Finding]:
     real = version_in(ray_tag(image))
     if real and version_in(stated.text) and version_in(stated.text)[:2] != real[:2]:
         message = _("The head's image has Ray %(real)s. The operator picks probes and features by this field.")
-        yield stated.warning("ray-version", message, _("Write %(real)s."), stated.set(spelt(real)), real=spelt(real))
+        yield stated.warning(
+            "ray-version", message, _("Write %(real)s."), stated.set(format_version(real)), real=format_version(real)
+        )
     if (2, 11) <= real < (2, 38) and ray.kuberay.since(1, 3):
         message = _("Ray 2.11 to 2.37 can hang in a way that fails the operator's probes.")
         yield image.warning("ray-version", message, _("Use Ray 2.38 or later."))

@@ -9,7 +9,7 @@ from console.core.messages import gettext as _
 from console.core.names import LABEL, SUBDOMAIN
 from console.kube import kinds
 from ray_mgmt.core.manifest_field import ManifestField
-from ray_mgmt.core.ray_manifest import RayManifest, repeats
+from ray_mgmt.core.ray_manifest import RayManifest, repeated_fields
 
 LONGEST_NAME = {
     kinds.RAY_CLUSTER.name: 53,
@@ -72,7 +72,7 @@ def _group_names(ray: RayManifest) -> Iterator[Finding]:
             yield _renaming("group-name", name, message, 63)
         elif name.text == "headgroup":
             yield name.warning("group-name", _("This is the name of the head's own group."), _("Choose another name."))
-    for name in repeats(names):
+    for name in repeated_fields(names):
         message = _("Another group has this name. Both would count the same pods, and keep deleting each other's.")
         yield name.error("group-name", message, _("Choose another name."))
 

@@ -7,8 +7,8 @@ from console.core.json_patch import Patch
 from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import dig
-from ray_mgmt.core.manifest_field import ManifestField, error_if, warned
-from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeats
+from ray_mgmt.core.manifest_field import ManifestField, as_warning, error_if
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeated_fields
 from ray_mgmt.preflight.rules.schema import closest, not_a_choice
 
 SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer")
@@ -73,7 +73,7 @@ def _missing(ray: RayManifest, name: str, outcome: str) -> Finding:
 def _named_ports(ray: RayManifest) -> Iterator[Finding]:
     ports = head_ports(ray.head)
     if "dashboard" not in ports and ray.kind == kinds.RAY_CLUSTER.name:
-        yield warned(_missing(ray, "dashboard", _("No RayJob could be sent to this cluster.")))
+        yield as_warning(_missing(ray, "dashboard", _("No RayJob could be sent to this cluster.")))
     elif "dashboard" not in ports:
         yield _missing(ray, "dashboard", _("The operator would never reach Ray, and wait for ever."))
     serves = ray.service or ray.annotations["ray.io/enable-serve-service"].text == "true"
@@ -102,7 +102,7 @@ def _port_clashes(ray: RayManifest) -> Iterator[Finding]:
     added = ray.head.at("headService", "spec", "ports")
     numbers = set(own.values())
     doubled = [port for port in added if port["name"].text in own or port["port"].number in numbers]
-    for port in [*doubled, *repeats(port["containerPort"] for port in declared if port["name"])]:
+    for port in [*doubled, *repeated_fields(port["containerPort"] for port in declared if port["name"])]:
         message = _("The head's Service would have this port twice, and could not be created.")
         yield port.error("port-clash", message, _("Remove it. The operator adds the head container's ports itself."))
 

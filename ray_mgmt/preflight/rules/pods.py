@@ -7,7 +7,7 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.names import LABEL
 from ray_mgmt.core.manifest_field import ManifestField
-from ray_mgmt.core.ray_manifest import RayManifest, containers, repeats
+from ray_mgmt.core.ray_manifest import RayManifest, containers, repeated_fields
 from ray_mgmt.preflight.rules.schema import not_a_choice
 
 _PORT_NAME = re.compile(r"\A(?=.{1,15}\Z)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*\Z")
@@ -28,11 +28,14 @@ def _names(ray: RayManifest) -> Iterator[Finding]:
                 if isinstance(name.value, str) and not LABEL.match(name.text):
                     fix = _("Use up to 63 lower-case letters, digits and hyphens.")
                     yield name.error("pod-invalid", _("Kubernetes would reject a pod with this name in it."), fix)
-            for name in repeats(item["name"] for item in items):
+            for name in repeated_fields(item["name"] for item in items):
                 yield name.error("pod-invalid", _("This name is used twice in the pod."), _("Choose another name."))
         for container in containers(template):
             names = [port["name"] for port in container["ports"]]
-            for name in [*(name for name in names if name.text and not _PORT_NAME.match(name.text)), *repeats(names)]:
+            for name in [
+                *(name for name in names if name.text and not _PORT_NAME.match(name.text)),
+                *repeated_fields(names),
+            ]:
                 fix = _("Give each port its own name, of up to 15 lower-case letters, digits and hyphens.")
                 yield name.error("pod-invalid", _("Kubernetes would reject a pod with this port name."), fix)
 
@@ -79,7 +82,7 @@ def _mounts(ray: RayManifest) -> Iterator[Finding]:
                     message = _("This pod has no volume called “%(name)s”, so Kubernetes would reject it.")
                     fix = _("Add it to the volumes of this template; each group has its own.")
                     yield name.error("volume-missing", message, fix, name=name.text)
-            for path in repeats(mount["mountPath"] for mount in container["volumeMounts"]):
+            for path in repeated_fields(mount["mountPath"] for mount in container["volumeMounts"]):
                 yield path.error("pod-invalid", _("Two volumes are mounted at this path."), _("Choose another path."))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from console.core.documents import NOT_TEXT_IN_GO
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from ray_mgmt.core.kuberay_version import spelt, version_in
+from ray_mgmt.core.kuberay_version import format_version, version_in
 from ray_mgmt.core.manifest_field import ManifestField, error_if
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.core.shell_syntax import expands
@@ -106,8 +106,8 @@ def _packages(ray: RayManifest, packages: ManifestField) -> Iterator[Finding]:
             yield package.error(_CODE, _("pip does not know a single =."), _("Write ==."), patch)
         elif (pin := _RAY_PIN.fullmatch(package.text)) and running and version_in(pin[1]) != running:
             message = _("The cluster has Ray %(running)s, and a runtime environment may not change that.")
-            patch = package.set(package.text.replace(pin[1], spelt(running)))
-            yield package.warning(_CODE, message, _("Ask for %(running)s."), patch, running=spelt(running))
+            patch = package.set(package.text.replace(pin[1], format_version(running)))
+            yield package.warning(_CODE, message, _("Ask for %(running)s."), patch, running=format_version(running))
 
 
 def _source(ray: RayManifest, source: ManifestField) -> Iterator[Finding]:

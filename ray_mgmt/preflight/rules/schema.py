@@ -10,7 +10,7 @@ from typing import Any
 from console.core.findings import Finding
 from console.core.json_patch import Patch
 from console.core.messages import gettext as _
-from ray_mgmt.core.kuberay_version import Version, spelt
+from ray_mgmt.core.kuberay_version import Version, format_version
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.rules.field_table import TYPES, Field
@@ -117,7 +117,9 @@ def _other_version(entry: ManifestField, declared: Field, version: Version) -> F
     else:
         message = _("KubeRay %(version)s does not have this field. It was dropped in %(other)s.")
         fix, other = _("Remove it."), declared.until
-    return entry.error(UNKNOWN, message, fix, entry.remove(), version=spelt(version), other=spelt(other))
+    return entry.error(
+        UNKNOWN, message, fix, entry.remove(), version=format_version(version), other=format_version(other)
+    )
 
 
 def _unknown(entry: ManifestField, levels: list[Level], version: Version) -> Finding:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import ManifestField
-from ray_mgmt.core.ray_manifest import RayManifest, repeats
+from ray_mgmt.core.ray_manifest import RayManifest, repeated_fields
 from ray_mgmt.preflight.rules.embedded_yaml import check_embedded
 from ray_mgmt.preflight.rules.network import LOOPBACK, head_ports
 from ray_mgmt.preflight.rules.ray_resources import Capacity, numbers_in
@@ -56,7 +56,7 @@ def _config(ray: RayManifest, config: ManifestField) -> Iterator[Finding]:
         written = (
             item[key] if key in item.value else replace(item[key], value=default) for item in _mappings(applications)
         )
-        for field in repeats(written):
+        for field in repeated_fields(written):
             message = _("Another application has “%(value)s” too, so Ray Serve refuses the whole config.")
             yield field.error(_CODE, message, _("Give each its own."), value=field.spelling)
     for application in applications:

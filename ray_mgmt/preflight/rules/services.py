@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from ray_mgmt.core.manifest_field import warned
+from ray_mgmt.core.manifest_field import as_warning
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.rules.schema import not_a_choice
 
@@ -35,7 +35,7 @@ def _upgrades(ray: RayManifest) -> Iterator[Finding]:
     if kind.text != _INCREMENTAL or _INCREMENTAL not in choices:
         return
     # With the gate off the operator does not refuse it, but never upgrades step by step.
-    yield from map(warned, ray.gated(kind, "RayServiceIncrementalUpgrade"))
+    yield from map(as_warning, ray.gated(kind, "RayServiceIncrementalUpgrade"))
     if not ray.kuberay.gate("RayServiceIncrementalUpgrade") and ray.kuberay.gates is not None:
         return
     switch, step, surge = (

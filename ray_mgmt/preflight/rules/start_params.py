@@ -10,7 +10,7 @@ from typing import Any
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from ray_mgmt.core.manifest_field import ManifestField, error_if
-from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeats
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeated_fields
 from ray_mgmt.core.shell_syntax import syntax_in, words_of
 from ray_mgmt.preflight.rules.network import LOOPBACK
 from ray_mgmt.preflight.rules.ray_container import overwrites_command, own_command
@@ -168,7 +168,7 @@ def _ports(params: ManifestField) -> Iterator[Finding]:
         for port in (port for port in ports if least <= (port.quantity or 0) <= most):
             message = _("Ray keeps the ports from %(least)s to %(most)s for its workers, so ray start would exit.")
             yield port.error(_CODE, message, _("Choose one outside that range."), least=least, most=most)
-    for port in repeats(ports):
+    for port in repeated_fields(ports):
         message = _("Another of Ray's components has this port, so ray start would exit.")
         yield port.error(_CODE, message, _("Give each its own."))
 

@@ -1,7 +1,7 @@
 import yaml
 
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.edits import Pool, pools_of, with_cluster, with_pool, with_sections
 from colocation.policy.plugin_configs import PLUGIN_CONFIGS
 from console.kube.selectors import Selector
@@ -59,7 +59,7 @@ def test_a_pool_spans_sections_and_keeps_what_it_does_not_know():
 
 def test_a_section_that_stays_keeps_its_text(world):
     world.install().set_policy({"colocation-config": '{ "enable":   true }', "note": "not JSON"})
-    stored = Stored.mirrored(world.site)
+    stored = PolicyConfigMaps.mirrored(world.site)
     assert dict(stored.rewritten(stored.policy)) == {}
     (data,) = dict(stored.rewritten(stored.policy | {"cpu-burst-config": {}})).values()
     assert data == {"colocation-config": '{ "enable":   true }', "note": "not JSON", "cpu-burst-config": "{}"}

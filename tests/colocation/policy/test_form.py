@@ -1,7 +1,7 @@
 import pytest
 
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.edits import pools_of
 from colocation.policy.form import PoolForm
 from console.core.problems import Refused
@@ -11,7 +11,7 @@ from console.core.problems import Refused
 def edit_pool_a(world, rf):
     pools = [{"nodeSelector": {"matchLabels": {"pool": name}}, "enable": False} for name in "ab"]
     world.install().set_policy({"colocation-config": {"nodeConfigs": pools}})
-    stored = Stored.mirrored(world.site)
+    stored = PolicyConfigMaps.mirrored(world.site)
 
     def edit(selector):
         request = rf.post("/", {"selector": selector, known_settings.LENDING.name: "false"})

@@ -1,7 +1,7 @@
 import pytest
 
 from colocation.policy import known_settings
-from colocation.policy.config_maps import Stored
+from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.edits import with_cluster, with_sections
 from colocation.policy.validation import check
 from tests.colocation.world import component
@@ -24,7 +24,7 @@ def labelled(**labels):
 
 
 def findings(world, sections):
-    before = Stored.mirrored(world.site).policy
+    before = PolicyConfigMaps.mirrored(world.site).policy
     return check(world.site, with_sections(before, sections), before, NODES)
 
 
@@ -96,7 +96,7 @@ def test_warned_of(world, sections, said):
 
 @pytest.mark.parametrize("preset", known_settings.PRESETS.values(), ids=list(known_settings.PRESETS))
 def test_no_preset_fights_itself(world, preset):
-    before = Stored.mirrored(world.install().site).policy
+    before = PolicyConfigMaps.mirrored(world.install().site).policy
     assert check(world.site, with_cluster(before, preset.values), before, NODES) == []
 
 

@@ -11,7 +11,7 @@ def test_those_who_ask_during_a_reading_get_its_result_and_not_the_one_before(mo
     monkeypatch.setattr(revocation, "_read", itertools.count().__next__)
 
     async def ask():
-        fingerprint = revocation.Fingerprint()
+        fingerprint = revocation.PermissionsHash()
         first = await fingerprint.no_older_than(600)
         return first, *await asyncio.gather(fingerprint.no_older_than(-1), fingerprint.no_older_than(600))
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from addons.models import Installation
+from addons.releases.models import Installation
 from console.accounts.models import AuditRecord, Grant
 from console.cluster_management.actions import erase_cluster
 from console.clusters.credentials import connection_to

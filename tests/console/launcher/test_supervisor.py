@@ -21,7 +21,7 @@ supervisor = Supervisor(RichTerminal(), pathlib.Path())
 worker = "exec >pipe; trap '' TERM; sleep 600 & echo ready; wait"
 sandbox = "exec >pipe; trap 'echo tidied; exit' TERM; echo ready; while :; do sleep 0.05; done"
 supervisor.start(Process("worker", ["sh", "-c", worker]), Tier.CONSOLE)
-supervisor.start(Process("sandbox", ["sh", "-c", sandbox]), Tier.COMPANION)
+supervisor.start(Process("sandbox", ["sh", "-c", sandbox]), Tier.EXTRA)
 while True:
     supervisor.tend(1)
 """
@@ -64,8 +64,8 @@ def test_the_delay_doubles_up_to_a_limit():
 
 
 def test_only_a_companion_that_succeeds_is_left_alone(supervisor, shown):
-    supervisor.start(shell("finished", "printf 'no newline'"), Tier.COMPANION)
-    supervisor.start(shell("failing", "exit 3"), Tier.COMPANION)
+    supervisor.start(shell("finished", "printf 'no newline'"), Tier.EXTRA)
+    supervisor.start(shell("failing", "exit 3"), Tier.EXTRA)
     supervisor.start(shell("web", "exit 0"), Tier.CONSOLE)
     tend_until(supervisor, lambda: supervisor.deaths_in_a_row("failing") >= 2 and supervisor.deaths_in_a_row("web"))
     assert [line for line in shown if line.startswith("finished")] == ["finished: no newline"]
@@ -75,7 +75,7 @@ def test_only_a_companion_that_succeeds_is_left_alone(supervisor, shown):
 
 def test_the_console_stops_first_and_redis_last(supervisor, shown):
     script = "trap 'echo bye; exit' TERM; echo ready; while :; do sleep 0.05; done"
-    for name, tier in [("redis", Tier.REDIS), ("web", Tier.CONSOLE), ("sandbox", Tier.COMPANION)]:
+    for name, tier in [("redis", Tier.REDIS), ("web", Tier.CONSOLE), ("sandbox", Tier.EXTRA)]:
         supervisor.start(shell(name, script), tier)
     tend_until(supervisor, lambda: len(shown) == 3)
     supervisor.stop()
@@ -93,7 +93,7 @@ def test_one_that_will_not_stop_is_killed_and_its_own_child_is_asked_first(super
 
 def test_a_program_that_is_not_there(supervisor, tmp_path):
     with pytest.raises(LaunchError, match=r"Could not start ghost .*No such file"):
-        supervisor.start(Process("ghost", [str(tmp_path / "ghost")]), Tier.COMPANION)
+        supervisor.start(Process("ghost", [str(tmp_path / "ghost")]), Tier.EXTRA)
 
 
 def test_a_killed_launcher_takes_grandchildren_along_and_lets_a_companion_tidy(tmp_path):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from console.mirror import backoff
-from console.mirror.backoff import FAILURES_PER_SECOND, Retries
+from console.mirror.backoff import FAILURES_PER_SECOND, RetryQueue
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def clock(monkeypatch):
 )
 def test_how_long_a_hundred_readers_wait(clock, failures, seconds):
     async def in_turn():
-        retries = Retries()
+        retries = RetryQueue()
         for _ in range(100):
             await retries.after(failures, 0)
 
@@ -42,7 +42,7 @@ def test_a_reader_that_has_only_begun_to_fail_goes_before_those_that_have_failed
     monkeypatch.setattr(backoff, "_LONGEST_PAUSE_SECONDS", 0.01)
 
     async def race():
-        retries, served = Retries(), []
+        retries, served = RetryQueue(), []
 
         async def wait(failures):
             await retries.after(failures, 0)

@@ -6,7 +6,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from addons.leftovers.models import Copy
-from addons.models import Change, Installation
+from addons.releases.models import Change, Installation
 from console.cluster_management.actions import remove_cluster
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store

@@ -24,7 +24,7 @@ def healthy(db, monkeypatch, tmp_path, settings):
     settings.CHARTS_DIR = None
     ensure_first_user()
     for role in Process.Role:
-        Heartbeater(role).give()
+        Heartbeater(role).send()
 
 
 def codes():

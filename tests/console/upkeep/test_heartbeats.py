@@ -21,7 +21,7 @@ PAGES = ["/clusters/", "/clusters/test/", "/health/warnings/"]
 def running(db):
     started = {role.value: heartbeats.Heartbeater(role) for role in Process.Role}
     for pulse in started.values():
-        pulse.give()
+        pulse.send()
     return started
 
 
@@ -58,13 +58,13 @@ def test_those_who_are_signed_out_are_told_nothing(db, client):
 def test_the_health_check_fails_for_a_process_that_hangs_or_has_ended(running):
     assert alive("worker").returncode == 0
 
-    os.utime(liveness.mark_of("worker"), (time.time() - 60,) * 2)
+    os.utime(liveness.heartbeat_file("worker"), (time.time() - 60,) * 2)
     running["beat"].end()
 
     hung, ended = alive("worker"), alive("beat")
     assert (hung.returncode, "The worker has been silent" in hung.stderr) == (1, True)
     assert (ended.returncode, "No beat is running on this host" in ended.stderr) == (1, True)
-    assert heartbeats.head_count()["beat"] == 0
+    assert heartbeats.process_counts()["beat"] == 0
 
 
 def test_of_two_beats_one_sends_each_task(monkeypatch):

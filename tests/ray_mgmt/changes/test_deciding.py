@@ -9,11 +9,11 @@ from console.kube.objects import merged
 from console.kube.pods import env_digests
 from ray_mgmt.changes import pod_drift
 from ray_mgmt.changes.consequences import consequences
-from ray_mgmt.changes.merging import carried_over, revision_of
+from ray_mgmt.changes.merging import merge_edit, revision_of
 from ray_mgmt.changes.new_group import new_group
 from ray_mgmt.changes.suspension import set_suspended
 from ray_mgmt.core import job_status, worker_groups
-from ray_mgmt.core.diffs import changed_fields, for_the_record
+from ray_mgmt.core.diffs import audit_values, changed_fields
 from ray_mgmt.core.specs import MASK
 from tests.ray_mgmt.changes.shapes import cluster_with, group, service_with
 from tests.ray_mgmt.samples import ray_job
@@ -42,7 +42,7 @@ AUTOSCALED = {"enableInTreeAutoscaling": True}
     ],
 )
 def test_only_what_the_editor_changed_reaches_the_live_object(live, base, wanted, result):
-    assert carried_over(live, base, wanted) == result
+    assert merge_edit(live, base, wanted) == result
 
 
 @pytest.mark.parametrize(
@@ -69,10 +69,10 @@ def test_the_record_of_an_edit_has_its_values_but_no_secret():
     def with_container(image, secret):
         return {"spec": {"containers": [{"image": image, "env": [{"name": "KEY", "value": secret}]}]}}
 
-    assert for_the_record(with_container("ray:1", "hush"), with_container("ray:2", "hush-hush")) == tuple(
+    assert audit_values(with_container("ray:1", "hush"), with_container("ray:2", "hush-hush")) == tuple(
         {"spec.containers[0].image": image, "spec.containers[0].env[0].value": MASK} for image in ("ray:1", "ray:2")
     )
-    assert "hush" not in str(for_the_record({}, with_container("ray:1", "hush")))
+    assert "hush" not in str(audit_values({}, with_container("ray:1", "hush")))
 
 
 def test_changed_fields_are_named_as_findings_name_them():

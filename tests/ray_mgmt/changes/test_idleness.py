@@ -10,14 +10,14 @@ from console.mirror.models import MirroredObject
 from console.operations.models import Operation
 from ray_mgmt.changes import idle_suspension
 from ray_mgmt.changes.models import IdleRule
-from ray_mgmt.changes.ray_activity import Look, Seen, judge
+from ray_mgmt.changes.ray_activity import Activity, Seen, activity_of
 from ray_mgmt.core.head import Head
 from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.schedules.models import Schedule
 from tests.console.helpers import SYSTEM, stored_cluster
 
 DONE = {"status": "SUCCEEDED", "end_time": 5}
-IDLE = Look(Seen.IDLE, "trace")
+IDLE = Activity(Seen.IDLE, "trace")
 
 
 def actors(*classes, **facts):
@@ -45,11 +45,11 @@ def actors(*classes, **facts):
     ],
 )
 def test_rays_replies(jobs, alive, seen):
-    assert judge("head", jobs, alive).seen == seen
+    assert activity_of("head", jobs, alive).seen == seen
 
 
 def test_a_job_between_two_looks_or_a_new_head_leaves_a_trace():
-    looks = [judge(head, jobs, actors()) for head, jobs in [("a", []), ("a", [DONE]), ("b", []), ("a", [])]]
+    looks = [activity_of(head, jobs, actors()) for head, jobs in [("a", []), ("a", [DONE]), ("b", []), ("a", [])]]
     assert len(set(looks)) == 3
 
 
@@ -77,9 +77,9 @@ def ray(add_row):
         (11, 0, IDLE, True),
         (9, 0, IDLE, False),
         (11, 3, IDLE, False),
-        (11, 0, Look(Seen.IDLE, "another trace"), False),
-        (11, 0, Look(Seen.UNKNOWN), False),
-        (11, 0, Look(Seen.JOBS), False),
+        (11, 0, Activity(Seen.IDLE, "another trace"), False),
+        (11, 0, Activity(Seen.UNKNOWN), False),
+        (11, 0, Activity(Seen.JOBS), False),
     ],
 )
 def test_only_watched_and_unbroken_idleness_counts(ray, idle_for, unwatched_for, look, suspends):
@@ -95,7 +95,7 @@ def test_only_watched_and_unbroken_idleness_counts(ray, idle_for, unwatched_for,
 
 def test_what_the_console_knows_without_asking_ray(ray, add_row):
     def seen():
-        known = idle_suspension.without_asking(RayObject(ray.cluster, ray.row, SYSTEM))
+        known = idle_suspension.activity_from_database(RayObject(ray.cluster, ray.row, SYSTEM))
         return "ask" if isinstance(known, Head) else known.seen
 
     job = add_row("RayJob", "job", status="starting", summary={"ray_cluster": "demo"})

@@ -5,7 +5,7 @@ import pytest
 from console.mirror.changes import ChangeSet
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
-from ray_mgmt.diagnosis.follower import _scope_of
+from ray_mgmt.diagnosis.follower import _merged_changes
 from ray_mgmt.diagnosis.models import Diagnosis
 from tests.ray_mgmt.diagnosis.world import READY, cluster, event, job, operator, pod, waiting
 
@@ -19,7 +19,7 @@ def after(world, change, item):
     """The objects with a diagnosis, after a round that hears of nothing but this change."""
     changes = defaultdict[str, ChangeSet](ChangeSet)
     changes[item["kind"]].add(Store(world.cluster.pk, WATCHED[item["kind"]]).apply([{"type": change, "object": item}]))
-    world.look(scope=_scope_of(changes))
+    world.look(scope=_merged_changes(changes))
     return {uid.rpartition("-")[2] for uid in Diagnosis.objects.values_list("uid", flat=True)}
 
 

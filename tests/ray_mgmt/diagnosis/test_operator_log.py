@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from ray_mgmt.diagnosis.operator_log import MOST_KEPT, Complaints, read_line
+from ray_mgmt.diagnosis.operator_log import MOST_KEPT, LoggedErrors, read_line
 from ray_mgmt.diagnosis.operators import flag
 from tests.ray_mgmt.diagnosis.world import NOW, cluster, job, operator, pod, thing, waiting
 
@@ -103,13 +103,13 @@ def test_errors_that_pass_do_not_count_towards_an_unknown_one(world):
 
 
 def test_what_a_user_wrote_does_not_speak_for_the_operator():
-    complaints = Complaints()
+    complaints = LoggedErrors()
     assert complaints.hear(as_json(fields(FORBIDDEN)), NOW) == {"a"}
     assert complaints.general is None
 
 
 def test_only_so_many_complaints_are_kept():
-    complaints = Complaints()
+    complaints = LoggedErrors()
     for number in range(MOST_KEPT + 5):
         complaints.hear(as_json(fields("x" * 5000, f"n{number}")), NOW)
     assert len(complaints.about) == MOST_KEPT

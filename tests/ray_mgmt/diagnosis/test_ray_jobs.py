@@ -1,6 +1,6 @@
 import pytest
 
-from ray_mgmt.diagnosis.ray_jobs import ray_job_causes
+from ray_mgmt.diagnosis.driver_rules import ray_job_causes
 
 FRAMES = 'Traceback (most recent call last):\n  File "/home/ray/main.py", line 3, in <module>\n    work()\n'
 IN_A_TASK = (

@@ -11,7 +11,7 @@ from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from console.sealed import Sealed
 from ray_mgmt.core.related_objects import RelatedObjects
-from ray_mgmt.diagnosis.operator_log import Complaints
+from ray_mgmt.diagnosis.operator_log import LoggedErrors
 from ray_mgmt.diagnosis.operators import Operators, installed_operators
 from ray_mgmt.diagnosis.queries import findings_of
 from ray_mgmt.diagnosis.rounds import Round
@@ -120,7 +120,7 @@ class ByType(dict):
 class World:
     def __init__(self):
         self.cluster = Cluster.objects.create(name="test", credentials=Sealed.of({}))
-        self.log = Complaints()
+        self.log = LoggedErrors()
         self.operators = Operators()
 
     def put(self, *objects):

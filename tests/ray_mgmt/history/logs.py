@@ -3,13 +3,13 @@ from django.test import AsyncClient
 
 from console.logs.sources import read_log
 from ray_mgmt.history.archive_reader import ArchivedLog
-from ray_mgmt.history.archive_writer import Writer
+from ray_mgmt.history.archive_writer import ArchiveWriter
 
 
 @async_to_sync
 async def write(run, *pieces, name="driver", close=True, reason=""):
     """From the log's start, as after a new request to Ray."""
-    writer = await Writer.open(run, name)
+    writer = await ArchiveWriter.open(run, name)
     for piece in pieces:
         await writer.feed(piece)
         await writer.flush()

@@ -5,7 +5,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from ray_mgmt.history.archive_writer import CHUNK_BYTES, Superseded, Writer
+from ray_mgmt.history.archive_writer import CHUNK_BYTES, ArchiveWriter, Superseded
 from ray_mgmt.history.models import Archive, Chunk, JobRun
 from ray_mgmt.history.tasks import enforce_retention
 from tests.ray_mgmt.history.logs import numbered, read, write
@@ -42,7 +42,7 @@ def test_passing_over_what_is_saved_shows_as_progress(make_run):
 
 def test_a_second_watcher_cannot_write_what_the_first_has(make_run):
     run = make_run()
-    late = async_to_sync(Writer.open)(run, "driver")
+    late = async_to_sync(ArchiveWriter.open)(run, "driver")
     archive = write(run, b"once\n", close=False)
     async_to_sync(late.feed)(b"once\n")
 

@@ -7,7 +7,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.apps import apps
 
-from console.mirror.backoff import Retries
+from console.mirror.backoff import RetryQueue
 from ray_mgmt.history import follower
 from ray_mgmt.history.archiver import RunArchiver
 from ray_mgmt.history.direct_jobs import record_listed
@@ -21,11 +21,11 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def due(cluster):
-    return list(follower._due(cluster, {None}, []).values())
+    return list(follower._runs_to_archive(cluster, {None}, []).values())
 
 
 def keep(run):
-    async_to_sync(RunArchiver(None, defaultdict(Retries), run, lambda: None).keep)()
+    async_to_sync(RunArchiver(None, defaultdict(RetryQueue), run, lambda: None).keep)()
     return JobRun.objects.get()
 
 

@@ -15,7 +15,7 @@ from console.kube.streams import AsyncClient
 from console.logs.sources import ContainerLog
 from ray_mgmt.core.head import Head
 from ray_mgmt.history import driver_log, mirrored_objects
-from ray_mgmt.history.archive_writer import Writer
+from ray_mgmt.history.archive_writer import ArchiveWriter
 from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.models import DRIVER
 from tests.support.streaming import behind_balancer, node_with_pod
@@ -68,7 +68,7 @@ def saving(control_plane, kube, namespace, make_run, monkeypatch):
             behind_balancer(kube.connection, IDLE_SECONDS) as balancer,
             AsyncClient(balancer.connection) as client,
         ):
-            ray.head, writer = Head(namespace, "head", server.port, ""), await Writer.open(run, DRIVER)
+            ray.head, writer = Head(namespace, "head", server.port, ""), await ArchiveWriter.open(run, DRIVER)
             task = asyncio.create_task(DriverLog(client, writer, lambda: run, lambda *_: asyncio.sleep(0.1)).save())
             await until(lambda: writer.received == len(ray.log))
             yield ray, run, writer, server

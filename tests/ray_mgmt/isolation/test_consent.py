@@ -12,7 +12,7 @@ from ray_mgmt.changes.editing import editable, review_text
 from ray_mgmt.core.workloads import RAY_CLUSTERS
 from ray_mgmt.create.actions import check_new
 from ray_mgmt.objects.queries import RayObject
-from ray_mgmt.preflight.exposure import CONSENT
+from ray_mgmt.preflight.exposure import CONSENT_ANNOTATION
 from tests.console.helpers import access_of
 from tests.ray_mgmt.samples import (
     add_head,
@@ -34,7 +34,7 @@ REFUSED = ["open-without-token"]
 
 
 def consenting(obj, name="demo"):
-    return merged(obj, {"metadata": {"annotations": {CONSENT: name}}})
+    return merged(obj, {"metadata": {"annotations": {CONSENT_ANNOTATION: name}}})
 
 
 def node_port(namespace=None, target=8265, selector=None):

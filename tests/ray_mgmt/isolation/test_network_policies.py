@@ -10,8 +10,8 @@ from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from console.operations.models import LogLine
 from ray_mgmt.isolation import applying
-from ray_mgmt.isolation.network_policies import ADDITION, applies_to
-from ray_mgmt.preflight.exposure import CONSENT
+from ray_mgmt.isolation.network_policies import ADDITION_LABELS, applies_to
+from ray_mgmt.preflight.exposure import CONSENT_ANNOTATION
 from tests.console.helpers import make, remove
 from tests.ray_mgmt.samples import config_map, pod_spec, ray_cluster, service
 
@@ -59,7 +59,7 @@ def test_a_node_port_is_let_through_only_to_a_token_or_with_consent(site, kube):
     assert let_through() is None
     kube.create(kinds.RAY_CLUSTER, merged(ray_cluster("guarded", site.namespace), WITH_TOKEN))
     assert let_through() == ["guarded"]
-    kube.patch(kinds.SERVICE, site.namespace, "heads", {"metadata": {"annotations": {CONSENT: "bare"}}})
+    kube.patch(kinds.SERVICE, site.namespace, "heads", {"metadata": {"annotations": {CONSENT_ANNOTATION: "bare"}}})
     assert let_through() == ["bare", "guarded"]
     remove(kube, kinds.SERVICE, made)
     assert let_through() is None
@@ -78,7 +78,7 @@ def test_they_open_no_port_in_a_namespace_that_someone_has_closed(site, kube):
         ({"ray.io/is-ray-node": "yes"}, {}, set()),
         ({"ray.io/cluster": "one", "ray.io/node-type": "head"}, {}, {"two"}),
         ({"app": "web"}, {}, {"one", "two"}),
-        ({"ray.io/is-ray-node": "yes"}, ADDITION, {"one", "two"}),
+        ({"ray.io/is-ray-node": "yes"}, ADDITION_LABELS, {"one", "two"}),
     ],
 )
 def test_they_open_no_port_of_pods_that_someone_has_closed(site, kube, selected, labels, still_public):

@@ -7,7 +7,7 @@ from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION
 from ray_mgmt.isolation.enforcement import NAMESPACE, RESULT, TESTED_AT
-from ray_mgmt.isolation.network_policies import wanted_specs
+from ray_mgmt.isolation.network_policies import desired_specs
 from tests.ray_mgmt.diagnosis.world import thing
 from tests.ray_mgmt.samples import cluster_spec, pod_spec
 
@@ -36,7 +36,7 @@ def result(state):
     return thing("Namespace", NAMESPACE, namespace="", metadata={"labels": {RESULT: state, TESTED_AT: "1772366400"}})
 
 
-OURS = [here("NetworkPolicy", name, spec=spec) for name, spec in wanted_specs([], [], []).items()]
+OURS = [here("NetworkPolicy", name, spec=spec) for name, spec in desired_specs([], [], []).items()]
 ENFORCED = [*OURS, result("enforced")]
 NODE_PORT = here(
     "Service", "door", spec={"type": "NodePort", "selector": {"ray.io/cluster": "demo"}, "ports": [{"port": 8265}]}

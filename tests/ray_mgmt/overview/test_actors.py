@@ -7,7 +7,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 from django.db import connections
 
 from console.kube.streams import AsyncClient
-from console.mirror.followers import Followed
+from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.threads import in_background_thread
 from ray_mgmt.changes.ray_activity import ACTORS
@@ -45,7 +45,7 @@ def test_a_cluster_that_only_serves_is_not_listed_as_idle(control_plane, kube, n
         ):
             monkeypatch.setattr(Head, "of", lambda *_: Head(namespace, "head", server.port, ""))
             for _ in range(len(replies)):
-                await ask_heads(Followed(world.cluster, client, lambda *_: None))
+                await ask_heads(FollowerContext(world.cluster, client, lambda *_: None))
                 listed.append([item["name"] for item in (await sync_to_async(world.get)()).json()["holdings"]])
         await in_background_thread(connections.close_all)
         return listed

@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from addons.models import Installation
+from addons.releases.models import Installation
 from console.accounts.models import User
 from console.clusters.models import Cluster
 from ray_mgmt.history.models import JobRun

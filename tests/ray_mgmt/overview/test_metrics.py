@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from console.kube import kinds
 from console.kube.objects import holds
-from ray_mgmt.overview.monitors import MARK, place
+from ray_mgmt.overview.monitors import MONITOR_LABELS, place
 from tests.console.helpers import make, remove
 from tests.support.waiting import eventually
 
@@ -45,7 +45,11 @@ def rules(*given):
 )
 def test_the_monitors_stand_where_a_prometheus_looks(prometheuses, namespace, labels, readers):
     placement = place(prometheuses, NAMESPACES, "kube-system")
-    assert (placement.namespace, placement.labels, len(placement.readers)) == (namespace, labels | MARK, readers)
+    assert (placement.namespace, placement.labels, len(placement.readers)) == (
+        namespace,
+        labels | MONITOR_LABELS,
+        readers,
+    )
 
 
 def define(kube, kind):

@@ -30,7 +30,7 @@ class Command(UpkeepCommand):
             self.stdout.write(f"Secrets encrypted again: {key_rotation.rotate()}. Save a copy of {keys.source()}.")
         elif action == "retire":
             self._retire(agreed=options["yes"])
-        found = key_rotation.census()
+        found = key_rotation.key_usage()
         for position, key in enumerate(keys.existing_keys()):
             use = "older  " if position else "current"
             self.stdout.write(f"{key.fingerprint}  {use}  secrets: {found.by_key[key.fingerprint]}")

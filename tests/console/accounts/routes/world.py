@@ -4,7 +4,7 @@ import uuid
 
 from django.utils import timezone
 
-from addons.models import Installation
+from addons.releases.models import Installation
 from colocation.core.amounts import BATCH_RESOURCES
 from colocation.policy import history
 from colocation.profiling.models import ContainerProfile, Profiling

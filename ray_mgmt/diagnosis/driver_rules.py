@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ray_mgmt.diagnosis.causes import Cause, first_match, last_lines, plain
+from ray_mgmt.diagnosis.causes import Cause, first_match, last_lines, strip_ansi
 
 _LONGEST_READ = 64 * 1024
 _TRACEBACK = "Traceback (most recent call last):"
@@ -40,8 +40,8 @@ def ray_job_causes(details: dict[str, Any], log_tail: str) -> list[Cause]:
     """`details` are as Ray's `/api/jobs/<id>` gives them. Only a failed job has causes; nothing is masked."""
     if details.get("status") != "FAILED":
         return []
-    message = plain(str(details.get("message") or "")[-_LONGEST_READ:])
-    log = _CLI_TRAILER.split(plain(log_tail[-_LONGEST_READ:]))[0]
+    message = strip_ansi(str(details.get("message") or "")[-_LONGEST_READ:])
+    log = _CLI_TRAILER.split(strip_ansi(log_tail[-_LONGEST_READ:]))[0]
     log = re.split(r"Tailing logs until the job exits.*\n", log)[-1]
     exited = re.match(r"Job (?:entrypoint command )?failed with exit code (-?\d+).*\n?", message)
     if not exited:
@@ -63,7 +63,7 @@ def ray_job_causes(details: dict[str, Any], log_tail: str) -> list[Cause]:
 
 def program_cause(text: str, within: int = 200) -> Cause | None:
     """By the last traceback, if it ends within so many lines of the end."""
-    lines = plain(text[-_LONGEST_READ:]).splitlines()
+    lines = strip_ansi(text[-_LONGEST_READ:]).splitlines()
     start = max((index for index, line in enumerate(lines) if line.endswith(_TRACEBACK)), default=0)
     last = "\n".join(lines[start:])
     if re.search(r"runtime_env setup failed|RuntimeEnvSetupError|Failed to set up runtime env", "\n".join(lines)):
