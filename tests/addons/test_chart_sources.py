@@ -21,7 +21,7 @@ from console.provisioning.programs import HELM
 from tests.support.cluster import stand_in
 from tests.support.programs import provided
 
-pytestmark = [pytest.mark.live, pytest.mark.django_db]
+pytestmark = [pytest.mark.live, pytest.mark.django_db, pytest.mark.slow]
 
 KUBERAY, ADMIN, PASSWORD = CATALOG["kuberay"], Access.system("test"), "s3cret: with spaces"
 OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"

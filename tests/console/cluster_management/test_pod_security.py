@@ -79,6 +79,7 @@ def test_a_grant_turns_it_on_and_only_a_waiver_on_the_record_turns_it_off(api, a
     assert level_of(kube, namespace) == "baseline"
 
 
+@pytest.mark.slow
 @pytest.mark.live
 def test_a_namespace_made_after_its_grant_gets_it_and_a_stricter_level_stays(api, kube, namespace, grant):
     later = unique("later")

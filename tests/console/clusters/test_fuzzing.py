@@ -10,6 +10,8 @@ from console.core.problems import Refused
 from tests.console.helpers import TOKEN, base64_of, kubeconfig
 from tests.support.chance import seeds
 
+pytestmark = pytest.mark.slow
+
 PEM = base64_of("-----BEGIN CERTIFICATE-----")
 USER = {"token": TOKEN, "client-certificate-data": PEM, "client-key-data": PEM}
 SOUND = json.loads(kubeconfig({"certificate-authority-data": PEM, "tls-server-name": "localhost"}, USER))

@@ -138,6 +138,7 @@ def test_sentences_that_are_joined_keep_their_codes(cluster):
     assert stored(messages.join(gettext("Run Helm"), answered("5%")), "zh-hans") == "运行 Helm 集群返回：5%。"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_a_restored_message_keeps_its_code_and_its_text(cluster, tmp_path):
     with translation.override("zh-hans"):

@@ -11,6 +11,8 @@ from console.launcher.extra_processes import Process
 from console.launcher.supervisor import Supervisor, Tier, restart_delay
 from console.upkeep.data_folder import pid_file
 
+pytestmark = pytest.mark.slow
+
 LAUNCHER = """
 import os, pathlib, sys
 from console.launcher.supervisor import Process, Tier, Supervisor

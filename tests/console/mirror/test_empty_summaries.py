@@ -2,11 +2,15 @@
 
 import traceback
 
+import pytest
+
 from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED
 from console.mirror.store import unreadable
 from tests.console.accounts.routes.walking import Caller, readable_paths
 from tests.console.accounts.routes.world import FullWorld
+
+pytestmark = pytest.mark.slow
 
 
 def test_no_page_or_route_fails_on_unreadable_objects(db):

@@ -19,7 +19,7 @@ from tests.faults.meddler import Meddler
 from tests.support.cluster import least_privileged
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.django_db(transaction=True)]
+pytestmark = [pytest.mark.live, pytest.mark.django_db(transaction=True), pytest.mark.slow]
 NO_VERSION = kinds.Kind("ray.io/v0", "RayJob", "rayjobs")
 NO_RESOURCE = kinds.Kind("apps/v1", "Gizmo", "gizmos")
 
@@ -49,7 +49,7 @@ def lists(gateway, monkeypatch):
 
 @pytest.mark.parametrize(("status", "spared"), [(404, ""), (404, "/version"), (410, "/version"), (502, "")])
 def test_no_row_is_dropped_and_nothing_is_listed_again(gateway, lists, kube, status, spared):
-    before = set(MirroredObject.objects.values_list("pk", flat=True))
+    before = dict(MirroredObject.objects.values_list("uid", "pk"))
 
     gateway.misroutes = lambda request: request.path != spared and status
     eventually(lambda: state_of(kinds.NAMESPACE) == state_of(kinds.DEPLOYMENT) == "failing")
@@ -57,7 +57,11 @@ def test_no_row_is_dropped_and_nothing_is_listed_again(gateway, lists, kube, sta
     gateway.misroutes = lambda request: None
 
     eventually(lambda: name in names(kinds.NAMESPACE) and state_of(kinds.DEPLOYMENT) == "live")
-    assert before < set(MirroredObject.objects.values_list("pk", flat=True))
+    # Other tests' namespaces may really have gone meanwhile.
+    present = {obj["metadata"]["uid"] for kind in (kinds.NAMESPACE, kinds.DEPLOYMENT) for obj in kube.list(kind)}
+    kept = {(uid, pk) for uid, pk in before.items() if uid in present}
+    assert kept
+    assert kept < set(MirroredObject.objects.values_list("uid", "pk"))
     assert lists == []
 
 

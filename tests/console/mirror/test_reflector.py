@@ -71,6 +71,7 @@ def test_a_list_is_read_in_pages_and_bookmarks_advance_the_version(control_plane
     assert (names(MAPS), following.failures) == (list("abcde"), [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chance", list(seeds(2)), ids=repr)
 def test_random_changes_and_gaps_end_in_the_clusters_own_state(own_plane, chance, monkeypatch):
     monkeypatch.setattr(streams, "PAGE_SIZE", 3)
@@ -105,6 +106,7 @@ def test_random_changes_and_gaps_end_in_the_clusters_own_state(own_plane, chance
             eventually(agrees)
 
 
+@pytest.mark.slow
 def test_a_version_that_is_too_old_leads_to_a_new_list_and_a_sweep(own_plane):
     following = Following(own_plane, "followed")
     with client_of(own_plane) as kube:
@@ -123,6 +125,7 @@ def test_a_version_that_is_too_old_leads_to_a_new_list_and_a_sweep(own_plane):
     assert (following.failures, state_of(MAPS)) == ([410], "live")
 
 
+@pytest.mark.slow
 def test_a_kind_is_followed_for_as_long_as_its_crd_exists(own_plane, monkeypatch):
     monkeypatch.setitem(WATCHED, "Widget", Watched(WIDGET, lambda obj: Projection()))
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
@@ -141,6 +144,7 @@ def test_a_kind_is_followed_for_as_long_as_its_crd_exists(own_plane, monkeypatch
     assert names(WIDGET) == []
 
 
+@pytest.mark.slow
 def test_pages_keep_the_last_state_while_the_api_server_is_down_and_then_recover(own_plane, client, monkeypatch):
     monkeypatch.setattr(cluster_watch, "PROBE_SECONDS", 0.3)
     cluster = stored_cluster("test", read_kubeconfig(own_plane.kubeconfig))

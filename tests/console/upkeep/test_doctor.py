@@ -17,6 +17,8 @@ from tests.console.helpers import stored_cluster
 from tests.console.upkeep.commands import run
 from tests.support.console import RunningConsole, free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def healthy(db, monkeypatch, tmp_path, settings):

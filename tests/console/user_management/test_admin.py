@@ -48,6 +48,7 @@ def test_every_model_is_there():
     assert [model._meta.label for model in MODELS if not admin.site.is_registered(model)] == []
 
 
+@pytest.mark.slow
 @each(MODELS)
 def test_rows_can_be_searched_and_filtered(panel, model):
     row, _other, options = make_row(model), make_row(model), admin.site.get_model_admin(model)

@@ -38,6 +38,7 @@ def code_in_cluster(kube, namespace, name):
     return {name: archive.read(name) for name in archive.namelist()}
 
 
+@pytest.mark.slow
 def test_a_large_upload_goes_with_its_job_and_comes_back_with_its_spec(api, kube, namespace):
     files = {"main.py": b"print(1)", "noise": NOISE}
     kube.create(kinds.RAY_CLUSTER, ray_cluster("shared", namespace, pod_spec({"image": "private/ray:2.52.0"})))

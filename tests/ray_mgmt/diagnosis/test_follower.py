@@ -25,6 +25,7 @@ def test_a_cause_comes_and_goes_on_its_row(page, kube, namespace):
     expect(page.locator("tbody .cause")).to_contain_text("Its head pod is gone.")
 
 
+@pytest.mark.slow
 def test_an_operator_under_another_name_is_found_with_the_namespaces_in_its_file(api, kube, namespace):
     cluster = kube.create(kinds.RAY_CLUSTER, ray_cluster("demo", namespace))
 

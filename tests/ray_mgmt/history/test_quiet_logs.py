@@ -20,7 +20,7 @@ from ray_mgmt.history.driver_log import DriverLog
 from ray_mgmt.history.models import DRIVER
 from tests.support.streaming import behind_balancer, node_with_pod
 
-pytestmark = [pytest.mark.live, pytest.mark.django_db(transaction=True)]
+pytestmark = [pytest.mark.live, pytest.mark.django_db(transaction=True), pytest.mark.slow]
 
 IDLE_SECONDS = 2
 

@@ -16,6 +16,8 @@ from tests.ray_mgmt.create.test_switching import UNUSUAL
 from tests.ray_mgmt.preflight.checking import check, sound
 from tests.support.chance import seeds
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = [*([sound(kind)] for kind in ("RayCluster", "RayJob", "RayService")), list(yaml.safe_load_all(UNUSUAL))]
 
 

@@ -27,7 +27,7 @@ def reclaimed_worker(last):
         ([waiting_worker("1 Insufficient cpu."), node(batch=(1, 8))], "unschedulable", "Lower the pod's request"),
         ([waiting_worker("1 Insufficient kubernetes.io/batch-memory.")], "unschedulable", "enough reclaimed memory"),
         ([pod(role="worker", metadata=SWITCHED)], "not-reclaimed", "holds ordinary CPU"),
-        ([reclaimed_worker(ended(137))], "evicted", "koordlet"),
+        ([reclaimed_worker(ended(137))], "evicted", "Koordlet"),
         ([reclaimed_worker(ended(137, "OOMKilled"))], "out-of-memory", "3Gi"),
     ],
 )

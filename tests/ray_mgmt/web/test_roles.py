@@ -19,7 +19,7 @@ from tests.ray_mgmt.samples import (
 from tests.support.cluster import make_namespace, set_status
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 # What each may do in team-a, and in another namespace.
 RIGHTS = {

@@ -28,18 +28,9 @@ def each_shown(caller, paths):
     return ((path, caller.request("GET", path, text_of)) for path in asked)
 
 
-@pytest.mark.parametrize(
-    ("name", "query"),
-    [
-        ("developer", ""),
-        pytest.param("viewer", "", marks=pytest.mark.slow),
-        *(
-            pytest.param(name, query, marks=pytest.mark.slow)
-            for name in ("developer", "viewer")
-            for query in ("search=private", "namespace=team-b")
-        ),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("query", ["", "search=private", "namespace=team-b"])
+@pytest.mark.parametrize("name", ["developer", "viewer"])
 def test_nothing_that_one_namespace_sees_depends_on_another(db, name, query):
     world = FullWorld()
     caller, paths = Caller(name, world.tokens[name]), readable_paths(world)

@@ -85,7 +85,12 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
     assert RULES.keys() - lines.values() == set()
 
 
-@pytest.mark.parametrize("name", EVERYONE)
+def callers(*quick):
+    """Everyone. A walk takes ten seconds, so all but the `quick` ones are slow."""
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in EVERYONE]
+
+
+@pytest.mark.parametrize("name", callers("developer", "viewer", None))
 def test_pages_and_api_routes(db, monkeypatch, name):
     # Only who may read the API's description matters here, and writing it takes as long as a hundred requests.
     monkeypatch.setattr(SchemaGenerator, "get_schema", lambda *_, **__: {})
@@ -103,10 +108,7 @@ def test_pages_and_api_routes(db, monkeypatch, name):
     assert not wrong, "\n".join(wrong)
 
 
-# The panel pays no heed to roles, so in `make test` the highest stands for them all.
-@pytest.mark.parametrize(
-    "name", ["operator", None, *(pytest.param(name, marks=pytest.mark.slow) for name in EVERYONE[2:-1])]
-)
+@pytest.mark.parametrize("name", callers(None)[1:])
 def test_the_admin_panel(db, name):
     caller = Caller(name, FullWorld().tokens.get(name))
     patterns = {route.pattern for route in routes() if route.pattern.startswith("admin/")}
