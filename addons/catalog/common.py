@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from django.utils.text import format_lazy
-from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from addons.catalog.definition import Requirement, Section
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext, join, ngettext
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, controller_uid, dig
@@ -51,7 +51,7 @@ def pods_that_use(client: Client, uses: Callable[[Object], bool], consequence: s
     finding = Finding(
         code="pods-depend",
         severity=Severity.WARNING,
-        message=f"{message} {consequence}",
+        message=join(message, consequence),
         fix=gettext("Change their templates first if they must keep running."),
         evidence="\n".join(names[:20]),
     )

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
@@ -31,6 +30,7 @@ from addons.catalog.settings import (
     resource_paths,
 )
 from console.core.findings import Finding
+from console.core.messages import gettext
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, dig, merged

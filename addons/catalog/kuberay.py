@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
@@ -19,6 +18,7 @@ from addons.catalog.settings import (
     resource_paths,
 )
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext
 from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.kube.quantities import parse_quantity

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.db import models
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy
 
 from console.core.findings import Finding
 from console.core.messages import gettext as _
+from console.core.messages import ngettext
 from console.core.problems import Refused
 from console.kube.kinds import Kind
 

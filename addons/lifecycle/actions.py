@@ -173,10 +173,10 @@ def uninstall(access: Access, state: AddonState, removal: Removal, deleting: Col
         UninstallParams(
             addon=state.addon.name,
             workloads=[workload.uid for workload in removal.workloads],
-            companions=[item.uid for item in removal.companions],
+            companions=[item.uid for item in removal.dependent_objects],
         ),
         link=reverse("addons", args=[state.cluster.name]),
-        before={"version": state.version, "workloads": list(map(str, removal.workloads + removal.companions))},
+        before={"version": state.version, "workloads": list(map(str, removal.workloads + removal.dependent_objects))},
     )
 
 

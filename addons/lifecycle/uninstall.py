@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from typing import NotRequired, TypedDict
 
 from django.db import transaction
-from django.utils.translation import ngettext
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, WindDownMemo
@@ -17,7 +16,7 @@ from addons.releases.release import Release, installation_of, title_of
 from addons.releases.status import UNINSTALL_KIND, AddonState
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.messages import gettext_lazy, join
+from console.core.messages import gettext_lazy, join, ngettext
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.objects import Object, controller_uid, pick
@@ -71,7 +70,7 @@ class UninstallHooks:
     """What the feature that runs an add-on's workloads does when an uninstall deletes them."""
 
     before_deleting: Callable[[Run[Empty, HookMemo], Collection[str]], None] = lambda run, uids: None
-    companions: Callable[[Client, list[Workload]], list[Workload]] = lambda client, workloads: []
+    dependent_objects: Callable[[Client, list[Workload]], list[Workload]] = lambda client, workloads: []
     """The ConfigMaps and Services that only those workloads need."""
 
 
@@ -84,7 +83,7 @@ class Removal:
     """The preview of an uninstall: what would be deleted, and what depends on the add-on."""
 
     workloads: list[Workload]
-    companions: list[Workload]
+    dependent_objects: list[Workload]
     findings: list[Finding]
     objects: list[str]
     custom_objects: dict[str, int]
@@ -114,7 +113,7 @@ def preview_removal(release: Release) -> Removal:
     workloads = [workload for workload in workloads_of(client, release.addon) if not workload.owned]
     return Removal(
         workloads,
-        UNINSTALL_HOOKS.get(release.addon.name, UninstallHooks()).companions(client, workloads),
+        UNINSTALL_HOOKS.get(release.addon.name, UninstallHooks()).dependent_objects(client, workloads),
         release.addon.dependents(client),
         sorted(map(title_of, [*release.objects, *crds])),
         {name: count for name, count in counts.items() if count},
@@ -143,7 +142,9 @@ def _clear_dependents(run: UninstallRun) -> None:
         cleanup.before_deleting(run, [workload.uid for workload in present])
         # Judged again, and now: once the workloads have gone, nothing tells whose these were.
         shown = [
-            item for item in cleanup.companions(run.client, present) if item.uid in run.params.get("companions", [])
+            item
+            for item in cleanup.dependent_objects(run.client, present)
+            if item.uid in run.params.get("companions", [])
         ]
         run.remember({"companions": list(map(asdict, shown))})
     # A job first, and only then the cluster that it runs on, so that the operator can still stop it.

@@ -128,7 +128,9 @@ class PlanSerializer(serializers.Serializer[Any]):
 class RemovalSerializer(serializers.Serializer[Any]):
     workloads = serializers.ListField(child=serializers.CharField(), help_text="These must be deleted first.")
     companions = serializers.ListField(
-        child=serializers.CharField(), help_text="The ConfigMaps and Services that only they need, which go with them."
+        source="dependent_objects",
+        child=serializers.CharField(),
+        help_text="The ConfigMaps and Services that only they need, which go with them.",
     )
     findings = FindingSerializer(many=True)
     objects = serializers.ListField(child=serializers.CharField())

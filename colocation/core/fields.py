@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 from rest_framework import serializers
 
 from colocation.core.qos_classes import PRIORITIES, QOS_CLASSES
+from console.core.messages import gettext
 from console.core.names import SUBDOMAIN
 from console.kube.selectors import Selector
 from console.web.forms.serializers import CpuField, MemoryField

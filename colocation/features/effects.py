@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from django.utils.translation import ngettext
-
 from colocation.core.amounts import Amounts
 from colocation.core.installation import Installation
 from colocation.core.nodes import Node
@@ -13,6 +11,7 @@ from colocation.policy import known_settings
 from colocation.policy.effective import Effective
 from colocation.profiling.queries import profiling_of
 from console.core.messages import gettext as _
+from console.core.messages import ngettext
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from console.accounts.reserved_namespaces import why_reserved
 from console.accounts.roles import Role
+from console.core.messages import gettext
 from console.core.names import validate_label, validate_name, validate_username
 from console.sealed import SealedField
 

@@ -24,6 +24,7 @@ class Coded(TypedDict):
     """A message as JSON."""
 
     code: str
+    plural: NotRequired[tuple[str, int]]
     args: NotRequired[dict[str, "Stored | float"]]
 
 
@@ -33,6 +34,8 @@ Stored = Coded | str
 class Message(str):
     # Not `code`, which Django REST framework would take for the code of an API error.
     msgid: str
+    plural: tuple[str, int] | None = None
+    """The msgid of the plural, and the count that chooses between the two."""
     arguments: Mapping[str, str | float] | None = None
 
     def __mod__(self, args: Any) -> str:
@@ -40,8 +43,9 @@ class Message(str):
         if self.arguments is not None or not isinstance(args, Mapping):
             return text
         # Callers pass whole objects and parameters, of which only what the text shows may be stored.
-        shown = {name: self._as_shown(name, args[name]) for name in args if f"%({name})" in self.msgid}
-        return _message(text, self.msgid, shown)
+        wordings = self.msgid + (self.plural[0] if self.plural else "")
+        shown = {name: self._as_shown(name, args[name]) for name in args if f"%({name})" in wordings}
+        return _message(text, self.msgid, shown, self.plural)
 
     def __str__(self) -> str:
         """So that it survives `str(error)`."""
@@ -59,14 +63,20 @@ class Message(str):
 SafeRepresenter.add_multi_representer(Message, lambda dumper, message: dumper.represent_data(str.__str__(message)))
 
 
-def _message(text: str, msgid: str, arguments: Mapping[str, str | float] | None = None) -> Message:
+def _message(
+    text: str, msgid: str, arguments: Mapping[str, str | float] | None = None, plural: tuple[str, int] | None = None
+) -> Message:
     message = Message(text)
-    message.msgid, message.arguments = msgid, arguments
+    message.msgid, message.arguments, message.plural = msgid, arguments, plural
     return message
 
 
 def gettext(code: str) -> str:
     return _message(translation.gettext(code), code)
+
+
+def ngettext(code: str, plural: str, count: int) -> str:
+    return _message(translation.ngettext(code, plural, count), code, plural=(plural, count))
 
 
 gettext_lazy = lazy(gettext, str)
@@ -83,6 +93,8 @@ def dump(text: str) -> Stored:
     if not isinstance(text, Message):
         return text
     coded = Coded(code=text.msgid)
+    if text.plural:
+        coded["plural"] = text.plural
     if text.arguments is not None:
         coded["args"] = {name: dump(item) if isinstance(item, str) else item for name, item in text.arguments.items()}
     return coded
@@ -92,7 +104,7 @@ def load(stored: Stored) -> str:
     """In the active language. Text without a code stays as it is."""
     if isinstance(stored, str):
         return stored
-    message = gettext(stored["code"])
+    message = ngettext(stored["code"], *stored["plural"]) if "plural" in stored else gettext(stored["code"])
     if "args" not in stored:
         return message
     args = {name: load(value) if isinstance(value, dict) else value for name, value in stored["args"].items()}

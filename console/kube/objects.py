@@ -58,22 +58,22 @@ def merged(base: Object, over: Object) -> Object:
 class Rollout:
     seen: bool
     """Whether its controller has looked at the current spec."""
-    wanted: int
+    desired: int
     present: int
     updated: int
     ready: int
 
     def done(self, *, excused: int = 0) -> bool:
         """`excused` pods may lag, as a DaemonSet's do on nodes that are down."""
-        return self.seen and self.present <= self.wanted and min(self.updated, self.ready) >= self.wanted - excused
+        return self.seen and self.present <= self.desired and min(self.updated, self.ready) >= self.desired - excused
 
 
 def rollout(obj: Object) -> Rollout:
     status, meta = obj.get("status") or {}, obj["metadata"]
     seen = status.get("observedGeneration", 0) >= meta.get("generation", 0) and "deletionTimestamp" not in meta
     if "replicas" in obj["spec"]:
-        wanted, counts = dig(obj, "spec", "replicas"), ("replicas", "updatedReplicas", "readyReplicas")
+        desired, counts = dig(obj, "spec", "replicas"), ("replicas", "updatedReplicas", "readyReplicas")
     else:
-        wanted = status.get("desiredNumberScheduled", 0)
+        desired = status.get("desiredNumberScheduled", 0)
         counts = ("currentNumberScheduled", "updatedNumberScheduled", "numberReady")
-    return Rollout(seen, wanted, *(status.get(count, 0) for count in counts))
+    return Rollout(seen, desired, *(status.get(count, 0) for count in counts))

@@ -142,9 +142,9 @@ def _controller(obj: Object) -> Projection:
     """A Deployment or a DaemonSet."""
     progress, annotations = rollout(obj), dig(obj, "metadata", "annotations", default={})
     return Projection(
-        ("Ready" if progress.wanted else "Idle") if progress.done() else "NotReady",
+        ("Ready" if progress.desired else "Idle") if progress.done() else "NotReady",
         ControllerSummary(
-            wanted=progress.wanted,
+            wanted=progress.desired,
             ready=progress.ready,
             selector=dig(obj, "spec", "selector", "matchLabels", default={}),
             images=[item.get("image") for item in dig(obj, "spec", "template", "spec", "containers")],

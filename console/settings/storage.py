@@ -1,4 +1,4 @@
-"""The database and Redis, which are all that the processes share. No complaint repeats a URL, for its password."""
+"""The database and Redis, which are all that the processes share. Errors omit URLs, which may hold passwords."""
 
 from typing import Any
 from urllib.parse import urlsplit

@@ -16,7 +16,7 @@ _inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
 urlpatterns = [
     path("healthz", health.healthz),
     path("readyz", health.readyz),
-    path("equivalent/", api_calls.show, name="equivalent"),
+    path("api-call/", api_calls.show, name="api-call"),
     path("language/", login_not_required(require_POST(set_language)), name="set-language"),
 ]
 

@@ -2,11 +2,10 @@
 
 from functools import partial
 
-from django.utils.translation import ngettext
-
 from console.accounts.access import Access
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
+from console.core.messages import ngettext
 from console.core.problems import Conflict
 from console.operations.bulk import Rows, Verb
 from console.operations.models import Operation

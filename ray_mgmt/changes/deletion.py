@@ -51,7 +51,7 @@ class DeletionPlan:
     ray_clusters: list[str]
     services: list[str]
     """Those that the operator made, which Kubernetes removes with their owner."""
-    companions: list[Dependent]
+    dependent_objects: list[Dependent]
     unfinished_jobs: list[str]
 
 
@@ -105,10 +105,10 @@ def delete(
     """
     if uid and uid != plan.uid:
         raise Conflict(_("It has been deleted and created again since you looked. Look at the new one first."))
-    if unknown := set(taking or ()) - set(map(str, plan.companions)):
+    if unknown := set(taking or ()) - set(map(str, plan.dependent_objects)):
         message = _("These do not belong to it: %(names)s.") % {"names": ", ".join(sorted(unknown))}
         raise Refused([Finding(code="not-a-companion", field="with", message=message)])
-    taken = [item for item in plan.companions if (item.goes if taking is None else str(item) in taking)]
+    taken = [item for item in plan.dependent_objects if (item.goes if taking is None else str(item) in taking)]
     kind = plan.workload.kind.name
     return start(
         access,
@@ -196,4 +196,4 @@ def _dependents_of_all(client: Client, workloads: list[uninstall.Workload]) -> l
     return found
 
 
-KUBERAY_UNINSTALL_HOOKS = UninstallHooks(before_deleting=wait_for_logs, companions=_dependents_of_all)
+KUBERAY_UNINSTALL_HOOKS = UninstallHooks(before_deleting=wait_for_logs, dependent_objects=_dependents_of_all)

@@ -1,4 +1,4 @@
-"""A live object as its author would have written it."""
+"""Strips status and the fields that the server or the console has set from a live object."""
 
 import copy
 

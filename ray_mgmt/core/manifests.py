@@ -36,7 +36,7 @@ CREATABLE_KINDS = {
     )
 }
 # A file may be checked with these in it, too.
-CHECKABLE_KINDS = CREATABLE_KINDS | {"RayCronJob": kinds.Kind("ray.io/v1", "RayCronJob", "raycronjobs")}
+CHECKABLE_KINDS = CREATABLE_KINDS | {kinds.RAY_CRON_JOB.name: kinds.RAY_CRON_JOB}
 _BINDING_ANNOTATIONS = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
 _SERVER_METADATA = {
     "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",

@@ -39,7 +39,11 @@ class RayManifest:
     def job(self) -> ManifestField:
         """A job's spec; empty for other kinds. The same goes for `service` and `cluster`."""
         spec = self.root["spec"]
-        return spec["jobTemplate"] if self.kind == "RayCronJob" else _only_if(self.kind == kinds.RAY_JOB.name, spec)
+        return (
+            spec["jobTemplate"]
+            if self.kind == kinds.RAY_CRON_JOB.name
+            else _only_if(self.kind == kinds.RAY_JOB.name, spec)
+        )
 
     @cached_property
     def service(self) -> ManifestField:
@@ -51,7 +55,7 @@ class RayManifest:
 
     @property
     def is_job(self) -> bool:
-        return self.kind in (kinds.RAY_JOB.name, "RayCronJob")
+        return self.kind in (kinds.RAY_JOB.name, kinds.RAY_CRON_JOB.name)
 
     @property
     def makes_cluster(self) -> bool:

@@ -14,7 +14,7 @@ CLUSTER_SPEC_KEYS = {
     kinds.RAY_CLUSTER.name: [],
     kinds.RAY_JOB.name: ["rayClusterSpec"],
     kinds.RAY_SERVICE.name: ["rayClusterConfig"],
-    "RayCronJob": ["jobTemplate", "rayClusterSpec"],
+    kinds.RAY_CRON_JOB.name: ["jobTemplate", "rayClusterSpec"],
 }
 MASK = "***"
 DEFAULT_IMAGE = "rayproject/ray:2.58.2"

@@ -26,7 +26,7 @@ class Tab:
 @dataclass(frozen=True)
 class Section:
     template: str
-    """It gets the page's context, and as `part` what `data` returns."""
+    """It gets the page's context, and as `section_data` what `data` returns."""
     order: int
     data: Callable[[RayObject], Any] = lambda ray: True
     """From the database alone. If it returns None or anything empty, the section is left out."""

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from django.utils.translation import ngettext
-
 from console.core.findings import Finding
 from console.core.messages import gettext as _
+from console.core.messages import ngettext
 from console.kube.objects import Object, dig
 from console.kube.pods import tolerates
 from console.kube.quantities import parse_quantity

@@ -9,7 +9,6 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.translation import ngettext
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
@@ -17,6 +16,7 @@ from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding, has_error
 from console.core.messages import gettext as _
+from console.core.messages import ngettext
 from console.core.names import SUBDOMAIN
 from console.core.problems import Conflict, Missing, Refused, Stale, asking_cluster
 from console.kube import kinds
@@ -50,7 +50,9 @@ def copy_of_job(access: Access, cluster: Cluster, namespace: str, name: str) -> 
         if job is None:
             raise Refused([Finding(code="job-missing", field="job", message=str(no_such(RAY_JOBS, namespace, name)))])
         going = {
-            str(item) for item in plan_deletion(access, cluster, RAY_JOBS, namespace, name).companions if item.goes
+            str(item)
+            for item in plan_deletion(access, cluster, RAY_JOBS, namespace, name).dependent_objects
+            if item.goes
         }
         used = sorted(filter(SUBDOMAIN.match, specs.config_maps_used_by(job)))
         mounted = [found for used_name in used if (found := client.find(kinds.CONFIG_MAP, namespace, used_name))]

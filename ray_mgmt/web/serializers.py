@@ -45,7 +45,7 @@ class DeletionPlanSerializer(serializers.Serializer[Any]):
     uid = serializers.CharField()
     ray_clusters = serializers.ListField(child=serializers.CharField())
     services = serializers.ListField(child=serializers.CharField(), help_text="The operator's own, which always go.")
-    companions = CompanionSerializer(many=True)
+    companions = CompanionSerializer(source="dependent_objects", many=True)
     unfinished_jobs = serializers.ListField(child=serializers.CharField(), help_text="On the Ray clusters that go.")
 
 

@@ -1,6 +1,6 @@
 import { countChosen, offerBulk } from "./bulk.js";
 import { pressNearestOnEnter } from "./enter.js";
-import { offerEquivalents } from "./equivalents.js";
+import { offerApiCalls } from "./api_calls.js";
 import { offerFinder } from "./finder.js";
 import { keepLive } from "./live.js";
 import { followLog, offerNewPods } from "./logs.js";
@@ -57,7 +57,7 @@ afterRender();
 document.querySelector(".is-invalid")?.focus();
 setInterval(showTimes, 1000, "time[data-style=age]");
 offerFinder(document.getElementById("finder"));
-offerEquivalents(document.getElementById("equivalent"));
+offerApiCalls(document.getElementById("api-call"));
 offerBulk();
 spareTheReader(document.getElementById("live"));
 keepLive(document.getElementById("live"), document.getElementById("connection-lost"));

@@ -41,7 +41,7 @@ def guides_job(api, page, kube, cluster="sandbox"):
 
 def check_installation(installed, console, new_page, api, kube):
     """That of a console in the virtual environment `installed`, which runs the sandbox."""
-    where = "import console.core.paths; print(console.paths.RESOURCES_DIR)"
+    where = "import console.core.paths; print(console.core.paths.RESOURCES_DIR)"
     assert output_of(installed / "bin/python", "-c", where, cwd=console.folder).startswith(str(installed))
 
     page, lacking = new_page(console.url), []

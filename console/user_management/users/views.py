@@ -41,7 +41,7 @@ def grants(request: HttpRequest) -> HttpResponse:
 
 
 def _list(request: HttpRequest, tab: str, found: Any) -> HttpResponse:
-    return render_page(request, f"people/{tab}.html", {"tab": tab, "page": page_of(request, found.qs)})
+    return render_page(request, f"users/{tab}.html", {"tab": tab, "page": page_of(request, found.qs)})
 
 
 def new_user(request: HttpRequest) -> HttpResponse:
@@ -50,7 +50,7 @@ def new_user(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form.showing_problems():
             return redirect(user_actions.create_user(access, form.cleaned))
-    return render_page(request, "people/new_user.html", {"form": form})
+    return render_page(request, "users/new_user.html", {"form": form})
 
 
 def new_service_account(request: HttpRequest) -> HttpResponse:
@@ -59,7 +59,7 @@ def new_service_account(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form.showing_problems():
             return redirect(user_actions.create_service_account(access, form.cleaned))
-    return render_page(request, "people/new_service_account.html", {"form": form})
+    return render_page(request, "users/new_service_account.html", {"form": form})
 
 
 def user(request: HttpRequest, id: int) -> HttpResponse:
@@ -79,7 +79,7 @@ def user(request: HttpRequest, id: int) -> HttpResponse:
             messages.success(request, _("Saved."))
             return redirect(person)
     context = {"person": person, "form": form, "grants": Access.of_user(person).grants}
-    return render_page(request, "people/user.html", context)
+    return render_page(request, "users/user.html", context)
 
 
 @never_cache
@@ -92,14 +92,14 @@ def invite(request: HttpRequest, id: int) -> HttpResponse:
         messages.info(request, _("A sign-in link is shown only once. If it is lost, make another, which replaces it."))
         return redirect(person)
     link = public_address(request, reverse("invitation", args=[secret]))
-    return render_page(request, "people/link.html", {"person": person, "link": link})
+    return render_page(request, "users/link.html", {"person": person, "link": link})
 
 
 def delete_user(request: HttpRequest, id: int) -> HttpResponse:
     access = Access.of(request)
     person = user_actions.find_user(access, pk=id)
     if request.method != "POST":
-        return render_page(request, "people/delete_user.html", {"person": person})
+        return render_page(request, "users/delete_user.html", {"person": person})
     user_actions.delete_user(access, person)
     messages.success(request, _("%(name)s is deleted.") % {"name": person})
     return redirect("service-accounts" if person.is_service_account else "users")
@@ -121,14 +121,14 @@ def team(request: HttpRequest, id: int | None = None) -> HttpResponse:
             return redirect(found)
     held = grant_actions.all_grants(access).filter(team=found) if found else []
     context = {"team": found, "form": form, "grants": held, "has_provider": bool(settings.OIDC_ISSUER)}
-    return render_page(request, "people/team.html", context)
+    return render_page(request, "users/team.html", context)
 
 
 def delete_team(request: HttpRequest, id: int) -> HttpResponse:
     access = Access.of(request)
     found = team_actions.find_team(access, id)
     if request.method != "POST":
-        return render_page(request, "people/delete_team.html", {"team": found})
+        return render_page(request, "users/delete_team.html", {"team": found})
     team_actions.delete_team(access, found)
     messages.success(request, _("%(name)s is deleted.") % {"name": found})
     return redirect("teams")
@@ -145,7 +145,7 @@ def new_grant(request: HttpRequest) -> HttpResponse:
             grant = grant_actions.create_grant(access, form.cleaned)
             messages.success(request, _("The role is granted."))
             return redirect(grant.user or grant.team or "grants")
-    return render_page(request, "people/new_grant.html", {"form": form})
+    return render_page(request, "users/new_grant.html", {"form": form})
 
 
 @require_POST

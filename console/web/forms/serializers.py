@@ -8,13 +8,13 @@ from typing import Any, Self
 
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, QueryDict
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 from rest_framework.fields import empty
 
 from console.core.documents import decode, read_documents, write_documents
 from console.core.findings import Finding, Severity
+from console.core.messages import gettext
 from console.core.names import validate_label
 from console.core.problems import Refused
 from console.kube.quantities import parse_quantity

@@ -1,4 +1,4 @@
-"""Uploaded code and saved templates. A package, since it lies below `uploads/` and the app's loose files above."""
+"""Models for uploaded code and saved templates."""
 
 from django.db import models
 from django.utils import timezone

@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 
 from console.core.findings import Finding
 from console.core.messages import gettext as _
+from console.kube import kinds
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.rules.ray_resources import Capacity, numbers_in
@@ -124,7 +125,7 @@ def _is_schedule(text: str) -> bool:
 
 
 def _cron(ray: RayManifest) -> Iterator[Finding]:
-    if ray.kind != "RayCronJob":
+    if ray.kind != kinds.RAY_CRON_JOB.name:
         return
     kind, schedule, zone = (
         ray.root["kind"],

@@ -16,7 +16,7 @@ LONGEST_NAME = {
     kinds.RAY_JOB.name: 47,
     kinds.RAY_SERVICE.name: 47,
     kinds.SERVICE.name: 63,
-    "RayCronJob": 36,
+    kinds.RAY_CRON_JOB.name: 36,
 }
 _LABEL_VALUE = re.compile(r"\A([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?\Z", re.ASCII)
 
@@ -49,7 +49,7 @@ def _name(ray: RayManifest) -> Iterator[Finding]:
         yield name.error("name-missing", _("Every object needs a name."), _("Add one."))
     elif longest and (problem := name_problem(name.text or "0", longest)):
         finding = _renaming("name-invalid", name, problem, longest)
-        since = (1, 7) if ray.kind == "RayCronJob" else (1, 4)
+        since = (1, 7) if ray.kind == kinds.RAY_CRON_JOB.name else (1, 4)
         # A dot harms only the name of the head's Service.
         named_service = ray.kind == kinds.RAY_CLUSTER.name and ray.head.at("headService", "metadata", "name")
         works = LABEL.match(name.text.replace(".", "-") if named_service else name.text)
@@ -89,7 +89,7 @@ def _labels(ray: RayManifest) -> Iterator[Finding]:
 
 def head_service_name(ray: RayManifest) -> str:
     """Of the Service that is named after the object itself, if there is one."""
-    if not ray.makes_cluster or ray.kind == "RayCronJob" or (ray.is_job and not ray.kuberay.since(1, 5)):
+    if not ray.makes_cluster or ray.kind == kinds.RAY_CRON_JOB.name or (ray.is_job and not ray.kuberay.since(1, 5)):
         return ""
     chosen = ray.head.at("headService", "metadata", "name").text if ray.kind == kinds.RAY_CLUSTER.name else ""
     return chosen or f"{ray.manifest.name}-head-svc"

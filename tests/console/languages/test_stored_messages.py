@@ -6,7 +6,7 @@ from django.utils import translation
 
 from console.clusters.models import Cluster
 from console.core import messages
-from console.core.messages import gettext, gettext_lazy
+from console.core.messages import gettext, gettext_lazy, ngettext
 
 pytestmark = pytest.mark.django_db
 
@@ -18,6 +18,10 @@ def read_as(cluster, language):
 
 def gave_up():
     return gettext("Gave up after %(seconds)d seconds.") % {"seconds": Decimal(30)}
+
+
+def jobs(count):
+    return ngettext("%(count)d job", "%(count)d jobs", count) % {"count": count}
 
 
 def answered(cause):
@@ -32,6 +36,8 @@ def answered(cause):
         (lambda: str(RuntimeError(gave_up())), "Gave up after 30 seconds.", "等待 30 秒后已放弃。"),
         (lambda: answered("5% of %(x)s"), "The cluster answered: 5% of %(x)s.", "集群返回：5% of %(x)s。"),
         (lambda: answered(gettext("Run Helm")), "The cluster answered: Run Helm.", "集群返回：运行 Helm。"),
+        (lambda: jobs(1), "1 job", "1 个作业"),
+        (lambda: jobs(2), "2 jobs", "2 个作业"),
         (lambda: messages.join("5%.", "", gave_up()), "5%. Gave up after 30 seconds.", "5%. 等待 30 秒后已放弃。"),
     ],
 )

@@ -130,6 +130,7 @@ def test_a_backup_is_private_and_holds_no_secret_in_the_clear(cast, signed_in, t
     assert stat.S_IMODE((tmp_path / "backup").stat().st_mode) == 0o600
 
 
+@pytest.mark.slow
 def test_replacing_goes_back_in_time_and_runs_no_operation_again(cast, cluster, tmp_path):
     start(cluster)
     run("backup", tmp_path / "backup")

@@ -38,7 +38,7 @@ def test_every_page_with_a_form_has_its_call():
 
 
 def shown(client, action, **fields):
-    return client.post("/equivalent/", fields, query_params={"form": action}).content.decode()
+    return client.post("/api-call/", fields, query_params={"form": action}).content.decode()
 
 
 def test_showing_a_call_changes_nothing(signed_in):

@@ -55,6 +55,7 @@ def refusal(reply):
     return error["attr"], error["detail"]
 
 
+@pytest.mark.slow
 def test_every_list_refuses_what_it_cannot_read(bearer):
     client = bearer("admin")
     assert len(paged_routes()) > 20

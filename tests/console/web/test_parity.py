@@ -73,7 +73,7 @@ ELSEWHERE = {
 }
 # They serve a browser's session, where a script has its token, or show the API itself; or they are not for people.
 NOT_FOR_THE_API = re.compile(
-    "sign-in/|sign-out/|language/|invitation/|oidc/|admin/|equivalent/|healthz$|readyz$|metrics$"
+    "sign-in/|sign-out/|language/|invitation/|oidc/|admin/|api-call/|healthz$|readyz$|metrics$"
 )
 OWN = ("console.", "addons.", "colocation.", "ray_mgmt.", "sandbox.", __name__)
 

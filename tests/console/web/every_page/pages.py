@@ -3,7 +3,7 @@
 import re
 
 _NOT_PAGES = re.compile(
-    r"^/(api|oidc|sign-in/.|invitation|search|health|readyz|metrics|language|sign-out|equivalent)"
+    r"^/(api|oidc|sign-in/.|invitation|search|health|readyz|metrics|language|sign-out|api-call)"
     r"|/(export|dashboard|bulk|backup|from-yaml)/$|/copies/"
 )
 _NOT_200 = {

@@ -52,7 +52,7 @@ def test_the_dialogs_and_the_sign_in_page_are_accessible(page):
     page.goto("/account/tokens/")
     page.get_by_label("Name", exact=True).fill("ci")
     page.get_by_role("button", name="API call").click()
-    expect(page.locator("#equivalent pre")).to_be_visible()
+    expect(page.locator("#api-call pre")).to_be_visible()
     look(page, "call", "desk")
     faults = serious_faults(page)
     page.keyboard.press("Escape")

@@ -37,8 +37,8 @@ def command_of(page, form):
             elif name == "user":
                 field.select_option(answer)
     form.get_by_role("button", name="API call").click(timeout=5000)
-    expect(page.locator("#equivalent")).to_be_visible()
-    shown = page.locator("#equivalent pre, #equivalent .finding").first.text_content()
+    expect(page.locator("#api-call")).to_be_visible()
+    shown = page.locator("#api-call pre, #api-call .finding").first.text_content()
     page.keyboard.press("Escape")
     return shown
 

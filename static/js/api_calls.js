@@ -9,10 +9,10 @@ async function ask(dialog, form) {
   return reply.text();
 }
 
-export function offerEquivalents(dialog) {
+export function offerApiCalls(dialog) {
   const content = dialog.querySelector("[data-content]");
   document.addEventListener("click", async (event) => {
-    const form = event.target.closest("[data-equivalent]")?.form;
+    const form = event.target.closest("[data-api-call]")?.form;
     if (!form) return;
     try {
       content.innerHTML = await ask(dialog, form);
