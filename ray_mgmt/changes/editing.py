@@ -23,7 +23,7 @@ from console.web.api.etags import require_unchanged
 from ray_mgmt.changes import priority_check
 from ray_mgmt.changes.consequences import consequences, needs_new_cluster, new_sizes
 from ray_mgmt.changes.merging import diff_of, merge_edit, revision_of
-from ray_mgmt.changes.scaling import DELETE_ORPHAN_PODS, scale_clusters_of
+from ray_mgmt.changes.scaling import DELETE_ORPHAN_PODS, clusters_resized_since, scale_clusters_of
 from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.diffs import audit_values, changed_fields
@@ -228,6 +228,8 @@ def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
     now = preflight(checker, cluster, [as_manifest(edited)], operation.namespace, editing=True)
     findings = _downgrade_known_errors(was.findings, now.findings)
     if (sizes := params.get("sizes")) and (live := priority_check.target_of(cluster, operation)):
+        if resized_since := clusters_resized_since(cluster, live, sizes):
+            return resized_since
         findings += priority_check.check_resize(access, cluster, live, sizes)
     return refusal_now(findings) or jobs_begun_since(access, cluster, operation)
 

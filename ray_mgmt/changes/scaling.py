@@ -1,16 +1,18 @@
 """Scaling and removing worker groups."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypedDict, cast
 
 from colocation.core.reclaimed import is_reclaimed
 from console.accounts.access import Access
+from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
+from console.core.problems import asking_cluster
 from console.kube import kinds
 from console.kube.objects import Object, controller_uid, dig, pick
 from console.mirror.summaries import PodSummary
@@ -130,7 +132,22 @@ def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
     params = cast(ScaleParams, operation.params.open())
     live = priority_check.target_of(cluster, operation)
     findings = _check_priority(access, cluster, live, params["group"], params["asked"]) if live else []
-    return refusal_now(findings) or jobs_begun_since(access, cluster, operation)
+    resized_since = clusters_resized_since(cluster, live, [params["group"]]) if live else ""
+    return refusal_now(findings) or resized_since or jobs_begun_since(access, cluster, operation)
+
+
+def clusters_resized_since(cluster: Cluster, service: Object, groups: Collection[str]) -> str:
+    """For a retry on a RayService, which would overwrite the sizes of these groups in its Ray clusters too."""
+    if service["kind"] != kinds.RAY_SERVICE.name:
+        return ""
+    with asking_cluster(), client_for(cluster) as client:
+        listed = list(client.list(kinds.RAY_CLUSTER, service["metadata"]["namespace"]))
+    own = {name: _revision(service, group) for name, group in groups_by_name(service).items() if name in groups}
+    for child in (item for item in listed if controller_uid(item) == service["metadata"]["uid"]):
+        if any(own[name] != _revision(child, group) for name, group in groups_by_name(child).items() if name in own):
+            message = _("Its Ray cluster %(name)s has another size, which this would undo. Make the change afresh.")
+            return message % {"name": child["metadata"]["name"]}
+    return ""
 
 
 def _scale(run: Run[ScaleParams]) -> None:

@@ -172,6 +172,12 @@ def ray_tag(image: ManifestField) -> str:
     return (found[1] or ("" if "@" in image.text else "latest")) if found else ""
 
 
+def version_in_tag(image: str) -> str:
+    """The Ray version in the tag of an image called ray. Another image's tag is its own version."""
+    found = re.search(r"(?:\A|/)ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)[^:/]*\Z", image.partition("@")[0])
+    return found[1] if found else ""
+
+
 def starting_pods(group: ManifestField) -> int:
     """How many pods the group begins with."""
     if group.key == "headGroupSpec":

@@ -7,6 +7,7 @@ class HistoryConfig(AppConfig):
     verbose_name = _("Job history")
 
     def ready(self) -> None:
+        from console.cluster_management.removal import cluster_removed
         from console.database.sqlite import statistics
         from console.kube import kinds
         from console.mirror.followers import follow
@@ -15,7 +16,9 @@ class HistoryConfig(AppConfig):
         from ray_mgmt.history import before_shutdown
         from ray_mgmt.history.direct_jobs import record_direct_jobs
         from ray_mgmt.history.follower import archive_runs, record_ray_jobs
+        from ray_mgmt.history.ray_jobs import lose_open_runs
 
+        cluster_removed.connect(lose_open_runs)
         procedures.register(before_shutdown.RESTORE_TTL)
         for follower in (record_ray_jobs, record_direct_jobs, archive_runs):
             follow(follower, after=[kinds.RAY_JOB, kinds.RAY_CLUSTER, kinds.JOB, kinds.POD])

@@ -144,3 +144,11 @@ def _copy_job_fields(run: JobRun, job: MirroredObject, ray_clusters: _Uids) -> N
     run.job_id = summary.job_id[:253] or run.job_id
     run.ray_cluster = summary.ray_cluster[:253] or run.ray_cluster
     run.ray_cluster_uid = ray_clusters.get((job.namespace, run.ray_cluster), run.ray_cluster_uid)
+
+
+def lose_open_runs(cluster: Cluster, **signal: object) -> None:
+    """Nobody will see how the runs of a removed cluster end. Those that are there when it is added again go on."""
+    for run in JobRun.objects.filter(cluster=cluster, origin=JobRun.Origin.RAY_JOB, ended_at=None):
+        run_status.end(run, JobRun.Status.LOST, timezone.now())
+        run.digest = ""
+        run.save()

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from console.core.documents import Document
 from console.kube import kinds, pods
 from console.kube.objects import Object, dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
 from ray_mgmt.core.head import HEAD_METRICS_PORTS
-from ray_mgmt.core.kuberay_version import KubeRay, Version
-from ray_mgmt.core.manifests import Manifest
-from ray_mgmt.core.ray_manifest import RayManifest
-from ray_mgmt.preflight.token_authentication import AGENTS_SINCE, SERVE_REPLICAS_SINCE, has_token, is_version_assumed
+from ray_mgmt.preflight.token_authentication import (
+    AGENTS_SINCE,
+    SERVE_REPLICAS_SINCE,
+    has_token,
+    is_version_assumed,
+    ray_version_of,
+)
 
 CONSENT_ANNOTATION = "security.raydeck.io/open-without-token"
 """An annotation, on a Service or a Ray object. Its value is the Ray object's name, as an operator has typed it."""
@@ -112,7 +114,7 @@ def unguarded_ports(ray: Object, *, token: bool) -> set[Port]:
     """The ports that run code for whoever reaches them, by number and by name. Ray draws further ones at random."""
     if not token:
         return _ports(ray, _CONTROL_PORTS, _CONTROL_PORT_NAMES) | _WORKER_PORTS
-    if (version := _ray_version(ray)) < AGENTS_SINCE:
+    if (version := ray_version_of(ray)) < AGENTS_SINCE:
         # The Dashboard's agent, on every pod, takes jobs too.
         return _ports(ray, _AGENT_PORT, set())
     # Each Serve replica listens for gRPC on a port that the kernel picks.
@@ -152,10 +154,6 @@ def exposing_fields(ray: Object, *, token: bool) -> list[str]:
     if _is_outside(serve) and not unguarded.isdisjoint(_targets(serve)):
         fields.append("spec.serveService.spec.ports")
     return fields
-
-
-def _ray_version(ray: Object) -> Version:
-    return RayManifest(Manifest(ray, Document(ray)), KubeRay()).ray_version
 
 
 def _is_outside(service_spec: Object) -> bool:

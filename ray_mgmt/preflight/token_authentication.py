@@ -1,6 +1,7 @@
 """Ray's token authentication, which every new Ray cluster gets where its KubeRay and its Ray have it."""
 
 import copy
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -11,13 +12,15 @@ from console.core.messages import gettext as _
 from console.kube.nested import put
 from console.kube.objects import Object, dig
 from ray_mgmt.core.kuberay_version import KubeRay, Version, format_version, version_in
-from ray_mgmt.core.manifest_field import ManifestField, as_warning
+from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.manifests import ASSUMED_VERSION_ANNOTATION, Manifest
-from ray_mgmt.core.ray_manifest import RayManifest, ray_container, ray_tag
+from ray_mgmt.core.ray_manifest import RayManifest, ray_container, ray_tag, version_in_tag
 
 KUBERAY_SINCE, RAY_SINCE = (1, 5, 1), (2, 52, 0)
 AGENTS_SINCE, SERVE_REPLICAS_SINCE = (2, 54), (2, 58)
 _MODE_VARIABLE = "RAY_AUTH_MODE"
+_TOKEN_VARIABLES = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH")
+_SETS_OTHER_MODE = re.compile(rf"""\b{_MODE_VARIABLE}=(?!["']?token\b)|(?:unset|-u)[\w ]* {_MODE_VARIABLE}\b""")
 _CODE = "token-auth"
 
 
@@ -36,6 +39,11 @@ def has_token(obj: Object) -> bool:
     return asked and not _overrides(ray) and not _is_too_old(_ray_version(ray))
 
 
+def ray_version_of(obj: Object) -> Version:
+    """Empty if nothing says."""
+    return _ray_version(_ray_manifest(obj))
+
+
 def is_version_assumed(obj: Object) -> bool:
     """Whether the console only assumed Ray 2.52. If the image's Ray is older, it ignores its token."""
     ray = _ray_manifest(obj)
@@ -49,12 +57,16 @@ def with_token(ray: RayManifest, live: Object | None, crd_version: Callable[[], 
     if not ray.makes_cluster or (live and not has_token(live)):
         return Authenticated(manifest)
     if has_token(manifest.obj) and mode.text != "disabled":
+        if live and _has_outlived_its_image(ray, _ray_manifest(live)):
+            return _turned_on(ray, (), None)
         return Authenticated(manifest)
+    if _is_too_old(version) and not live and not _tagged_version(ray):
+        # A rayVersion that nothing confirms may be left over from a sample, and an old Ray only ignores its token.
+        version = ()
     if _is_too_old(version) and not live:
         message = _("Ray %(version)s has no token authentication, so only the network can keep others out.")
         note = mode.info(_CODE, message, _("Use Ray 2.58.2 or later."), version=format_version(version))
-        # A rayVersion that nothing confirms may be left over from a sample.
-        return Authenticated(manifest, [note if _tagged_version(ray) else as_warning(note)])
+        return Authenticated(manifest, [note])
     if not live and (not ray.kuberay.since(*KUBERAY_SINCE) or () < crd_version() < KUBERAY_SINCE):
         message = _("This KubeRay cannot give Ray a token, so only the network can keep others out.")
         fix = _("Upgrade KubeRay and its CRDs to 1.5.1 or later.")
@@ -67,11 +79,17 @@ def with_token(ray: RayManifest, live: Object | None, crd_version: Callable[[], 
     options, annotations = ray.cluster["authOptions"].value, ray.annotations.value
     if mode or not all(isinstance(mapping, dict | None) for mapping in (options, annotations)):
         return Authenticated(manifest)
-    return _turned_on(ray, _ray_manifest(live).cluster["authOptions"].value if live else None)
+    return _turned_on(ray, version, _ray_manifest(live).cluster["authOptions"].value if live else None)
 
 
-def _turned_on(ray: RayManifest, kept: Object | None) -> Authenticated:
-    obj, version, stated = copy.deepcopy(ray.manifest.obj), _ray_version(ray), ray.cluster["rayVersion"]
+def _has_outlived_its_image(ray: RayManifest, before: RayManifest) -> bool:
+    """Whether `rayVersion` is still that of an image whose tag said it, while the new image's tag says nothing."""
+    unchanged = ray.cluster["rayVersion"].text == before.cluster["rayVersion"].text
+    return unchanged and bool(_tagged_version(before)) and not _tagged_version(ray)
+
+
+def _turned_on(ray: RayManifest, version: Version, kept: Object | None) -> Authenticated:
+    obj, stated = copy.deepcopy(ray.manifest.obj), ray.cluster["rayVersion"]
     spec = dig(obj, *ray.cluster.path)
     spec["authOptions"] = {**(spec.get("authOptions") or kept or {}), "mode": "token"}
     message = _("Token authentication is turned on, so Ray's Dashboard and Jobs API refuse callers without its token.")
@@ -82,12 +100,19 @@ def _turned_on(ray: RayManifest, kept: Object | None) -> Authenticated:
         fix = _("Use Ray 2.58 or later, unless this cluster enforces NetworkPolicies.")
     notes = [ray.cluster["authOptions"].info(_CODE, message, fix)]
     # The operator refuses a token unless this field says that Ray can use one.
-    if version_in(stated.text) < RAY_SINCE:
+    if not version or version_in(stated.text) < RAY_SINCE:
         spec["rayVersion"] = format_version(version or RAY_SINCE)
     if not version:
         put(obj, ("metadata", "annotations", ASSUMED_VERSION_ANNOTATION), "true")
         message = _("Nothing says which Ray the image has, so 2.52.0 is assumed. An older one ignores its token.")
-        notes.append(stated.info(_CODE, message, _("State the image's version of Ray.")))
+        fix = _("State the image's version of Ray.")
+        if version_in(stated.text) >= (2,):
+            message = _(
+                "The image's tag does not confirm Ray %(stated)s, so 2.52.0 is written, which lets it have a token. "
+                "An older Ray ignores the token."
+            )
+            fix = _("If the image has a later Ray, state its version. For an older one, only the network guards it.")
+        notes.append(stated.info(_CODE, message, fix, stated=stated.text))
     return Authenticated(replace(ray.manifest, obj=obj), notes)
 
 
@@ -96,7 +121,8 @@ def _ray_manifest(obj: Object) -> RayManifest:
 
 
 def _tagged_version(ray: RayManifest) -> Version:
-    return version_in(ray_tag(ray_container(ray.head)["image"]))
+    image = ray_container(ray.head)["image"]
+    return version_in(ray_tag(image) or version_in_tag(image.text))
 
 
 def _ray_version(ray: RayManifest) -> Version:
@@ -117,10 +143,17 @@ def _has_own_token(ray: RayManifest) -> bool:
     def asks(group: ManifestField) -> bool:
         return ray_container(group)["env"].named(_MODE_VARIABLE)["value"].text.lower() == "token"
 
-    return asks(ray.head) and all(asks(group) or ray_container(group)["envFrom"] for group in ray.workers)
+    head = ray_container(ray.head)
+    is_given = any(map(head["env"].named, _TOKEN_VARIABLES)) or bool(head["envFrom"])
+    return is_given and asks(ray.head) and all(asks(group) or ray_container(group)["envFrom"] for group in ray.workers)
 
 
 def _overrides(ray: RayManifest) -> list[ManifestField]:
-    """From 1.6 the operator leaves a container's own variable as it is."""
-    variables = (item for group in ray.groups for item in ray_container(group)["env"])
-    return [item for item in variables if item["name"].text == _MODE_VARIABLE and item["value"].text.lower() != "token"]
+    """From 1.6 the operator leaves a container's own variable as it is. Its command runs in Ray's shell, before Ray."""
+    containers = [ray_container(group) for group in ray.groups]
+    variables = (item for container in containers for item in container["env"] if item["name"].text == _MODE_VARIABLE)
+    words = (word for container in containers for key in ("command", "args") for word in container[key])
+    return [
+        *(item for item in variables if item["value"].text.lower() != "token"),
+        *(word for word in words if _SETS_OTHER_MODE.search(word.text)),
+    ]

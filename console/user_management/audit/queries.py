@@ -64,7 +64,8 @@ class AuditFilter(filters.FilterSet):
         fields = ["actor", "action", "cluster", "namespace"]
 
     def of_cluster(self, records: QuerySet[AuditRecord], _field: str, name: str) -> QuerySet[AuditRecord]:
-        pairs = Cluster.objects.filter(name_or_former_name(name)).values_list("name", "former_names__name")
+        # Removed clusters too.
+        pairs = Cluster._base_manager.filter(name_or_former_name(name)).values_list("name", "former_names__name")
         return records.filter(cluster__in={name, *(known for pair in pairs for known in pair if known)})
 
 

@@ -1,12 +1,11 @@
 """A cluster's spec, in whichever kind of object, to and from the form's values."""
 
-import re
-
 from console.core.messages import gettext as _
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object, dig
 from console.kube.quantities import minor_version
 from ray_mgmt.core import gangs, reclaimed
+from ray_mgmt.core.ray_manifest import version_in_tag
 from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values, refusal
 from ray_mgmt.create.drafts.groups import read_groups, settled_groups, write_groups
 from ray_mgmt.create.drafts.pods import QUANTITIES, named, pod_of, ray_container, set_variable
@@ -20,7 +19,7 @@ def read_cluster(obj: Object, spec: Object) -> Values:
     values, head = read_groups(spec), mapping_at(spec, "headGroupSpec")
     version = text_at(spec, "rayVersion")
     values |= {
-        "ray_version": "" if version == _tagged_version(values["image"]) else version,
+        "ray_version": "" if version == version_in_tag(values["image"]) else version,
         "autoscaling": spec.get("enableInTreeAutoscaling") is True,
         "service_type": text_at(head, "serviceType") or "ClusterIP",
         "run_on_head": text_at(head, "rayStartParams", "num-cpus") != "0",
@@ -53,14 +52,8 @@ def write_cluster(obj: Object, spec: Object, edit: Edit, facts: ClusterFacts) ->
         _write_redis(obj, spec, edit, facts)
 
 
-def _tagged_version(image: str) -> str:
-    """The Ray version in the tag of an image called ray. Another image's tag is its own version."""
-    found = re.search(r"(?:\A|/)ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)[^:/]*\Z", image.partition("@")[0])
-    return found[1] if found else ""
-
-
 def _write_version_and_auth(spec: Object, edit: Edit, facts: ClusterFacts) -> None:
-    version = edit["ray_version"] or _tagged_version(edit["image"])
+    version = edit["ray_version"] or version_in_tag(edit["image"])
     put(spec, "rayVersion", version)
     if edit["token_auth"] and not facts.kuberay().since(1, 5, 1):
         message = _("This needs KubeRay 1.5.1 or later, and the cluster has %(installed)s.")

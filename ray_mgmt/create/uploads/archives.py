@@ -44,12 +44,15 @@ def pack(uploads: Iterable[tuple[str, IO[bytes]]], name_encoding: str = "") -> P
         raise _refusal(_("Only a zip is unpacked. Pack the folder as one, or upload its files."))
     if len(named) == 1 and named[0][0].lower().endswith(".zip"):
         return _repacked(named[0][1], name_encoding)
+    files = _by_path((name, partial(_rewound, file)) for name, file in named)
+    beside = Ignores(files)
     for name, file in named:
-        _refuse_ignored_inside(name, file)
-    return _without_ignored(_by_path((name, partial(_rewound, file)) for name, file in named))
+        if beside.cause(_path(name)) is None:
+            _refuse_ignored_inside(name, file, beside)
+    return _without_ignored(files)
 
 
-def _refuse_ignored_inside(name: str, upload: IO[bytes]) -> None:
+def _refuse_ignored_inside(name: str, upload: IO[bytes], beside: Ignores) -> None:
     """A zip beside other files is sent as it is, so nothing can be left out of it."""
     if not (name.lower().endswith(".zip") and zipfile.is_zipfile(upload)):
         return
@@ -57,7 +60,8 @@ def _refuse_ignored_inside(name: str, upload: IO[bytes]) -> None:
     with suppress(NotImplementedError, *_DAMAGED), zipfile.ZipFile(upload) as archive:
         entries = {name_of(entry): entry for entry in archive.infolist() if not entry.is_dir()}
         files = {path: partial(_opened, archive, path, entry) for path, entry in entries.items()}
-        if ignored := next(filter(Ignores(files).cause, files), None):
+        own = Ignores(files)
+        if ignored := next((path for path in files if own.cause(path) or beside.cause(path)), None):
             message = _(
                 "%(name)s holds “%(path)s”, which its ignore files list. Upload the zip alone, or without that."
             )

@@ -114,3 +114,10 @@ def test_no_cell_is_a_formula(bearer, text, delimiter):
     cells = [cell for row in rows_of(download(bearer("admin")), delimiter=delimiter) for cell in row]
     assert [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@", "\uff1d"))] == []
     assert json.loads(download(bearer("admin"), "file=jsonl").splitlines()[0])["target"] == text
+
+
+def test_a_cluster_that_is_renamed_and_removed_keeps_its_earlier_records(bearer):
+    bearer("admin").patch("/api/v1/clusters/test/", {"name": "renamed"}, JSON)
+    before = bearer("admin").get("/api/v1/audit/?cluster=renamed").json()["count"]
+    assert bearer("admin").delete("/api/v1/clusters/renamed/").status_code == 204
+    assert bearer("admin").get("/api/v1/audit/?cluster=renamed").json()["count"] == before + 1

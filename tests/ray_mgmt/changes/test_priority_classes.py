@@ -14,6 +14,7 @@ from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from console.operations import actions
 from console.operations.models import Operation
+from console.operations.runner import perform
 from ray_mgmt.changes import editing, outdated_pods, scaling, suspension
 from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.workloads import BY_KIND
@@ -128,3 +129,17 @@ def test_a_developer_cannot_retry_what_an_operator_asked_for(make, change):
     with pytest.raises(Stale, match="priority class high"):
         actions.retry(access_of("dev"), operation)
     assert actions.retry(access_of("op"), operation).retry_of == operation
+
+
+def test_a_services_scaling_is_not_tried_again_once_its_ray_cluster_has_another_size(make):
+    service, as_user = make(service_with(group(replicas=2, maxReplicas=9)))
+    own = merged(cluster_with(group(replicas=2, maxReplicas=9), name="demo-abc"), {"metadata": owned_by(service)})
+    _made, its_cluster = make(own)
+    developer = access_of("dev")
+    first = actions.cancel(developer, scaling.scale(as_user("dev"), "small", {"replicas": 1}))
+    second = actions.cancel(developer, actions.retry(developer, first))
+
+    perform(str(scaling.scale(its_cluster("dev"), "small", {"replicas": 6}).pk))
+
+    with pytest.raises(Stale, match="demo-abc has another size"):
+        actions.retry(developer, second)

@@ -97,3 +97,13 @@ def test_a_zip_beside_other_files_may_not_hold_what_it_ignores():
     assert zipfile.ZipFile(io.BytesIO(beside().content)).getinfo("lib.zip").file_size > 100
     with pytest.raises(Refused, match=r"lib\.zip holds “\.env”"):
         beside(**{".env": "KEY=1"})
+
+
+def test_nor_what_an_ignore_file_beside_it_lists():
+    def beside(ignored):
+        data = io.BytesIO(zipped({".env": "KEY=1", "lib.py": ""}))
+        return archives.pack([("lib.zip", data), (".gitignore", io.BytesIO(ignored)), ("main.py", io.BytesIO())])
+
+    with pytest.raises(Refused, match=r"lib\.zip holds “\.env”"):
+        beside(b".env")
+    assert "lib.zip" not in zipfile.ZipFile(io.BytesIO(beside(b".env\n*.zip").content)).namelist()

@@ -5,12 +5,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from console.cluster_management.actions import remove_cluster
 from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED
 from console.mirror.store import Store
 from ray_mgmt.history.direct_jobs import record_listed
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.history.ray_jobs import RayJobRecorder
+from tests.console.helpers import SYSTEM
 from tests.ray_mgmt.samples import ray_cluster, ray_job
 
 NOW = timezone.now().replace(microsecond=0)
@@ -151,3 +153,10 @@ def test_nothing_that_an_image_answers_breaks_the_recording(cluster, shared):
     odd = listed("a\0\ud800" + "b" * 999, ["?"], start_time="soon", end_time=10**30, message=3, metadata=[])
     record_listed(cluster, shared, [None, 3, [], {}, {"submission_id": 4}, odd])
     assert [(len(name), status) for name, status in direct()] == [(253, "starting")]
+
+
+@pytest.mark.parametrize(("later", "outcome"), [(None, "lost"), (RUNNING, "running"), (DONE, "succeeded")])
+def test_a_run_is_not_called_deleted_for_ending_while_its_cluster_was_removed(cluster, later, outcome):
+    play(cluster, [RUNNING])
+    remove_cluster(SYSTEM, cluster)
+    assert [run.status for run in play(cluster, [later])] == [outcome]

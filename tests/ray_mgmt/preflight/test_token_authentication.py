@@ -14,6 +14,7 @@ from tests.ray_mgmt.samples import manifests, obj, ray_cluster, refusal, send, u
 
 TOKEN = {"C.authOptions.mode": "token", "C.rayVersion": "2.52.0"}
 ON_BY_VARIABLE = [{"name": "RAY_AUTH_MODE", "value": "token"}]
+OWN_TOKEN = [*ON_BY_VARIABLE, {"name": "RAY_AUTH_TOKEN", "valueFrom": {"secretKeyRef": {"name": "ours", "key": "k"}}}]
 OFF_BY_VARIABLE = [{"name": "RAY_AUTH_MODE", "value": "disabled"}]
 
 
@@ -39,6 +40,10 @@ def images(name):
         (images("rayproject/ray:latest"), "2.52.0", True),
         (images("rayproject/ray:latest") | {"C.rayVersion": "2.9.0"}, "2.52.0", True),
         ({"Hc.env": ON_BY_VARIABLE}, "2.52.0", False),
+        ({"Hc.env": ON_BY_VARIABLE, "Wc.env": ON_BY_VARIABLE}, "2.52.0", False),
+        (images("registry.example.com/ray:2.58.2") | {"C.rayVersion": "2.51.0"}, "2.58.2", False),
+        (images(f"rayproject/ray@sha256:{'a' * 64}") | {"C.rayVersion": "2.51.0"}, "2.52.0", True),
+        (images("ours/trainer:7") | {"C.rayVersion": "2.9.0"}, "2.52.0", True),
     ],
 )
 def test_a_new_cluster_gets_a_token_that_the_operator_accepts(kind, changes, version, assumed):
@@ -73,6 +78,8 @@ def test_where_there_can_be_none_that_is_said(changes, options, cause):
         {"C.authOptions.mode": "disabled", "Hc.env": ON_BY_VARIABLE, "Wc.env": ON_BY_VARIABLE},
         {"Hc.env": OFF_BY_VARIABLE},
         TOKEN | {"Wc.env": OFF_BY_VARIABLE},
+        TOKEN | {"Hc.command": ["export RAY_AUTH_MODE=disabled"]},
+        {"Wc.args": ["unset RAY_AUTH_MODE"]},
     ],
 )
 @pytest.mark.parametrize("live", [None, sound("RayCluster", TOKEN)])
@@ -92,6 +99,16 @@ def test_an_edit_that_claims_an_older_ray_needs_an_operator():
     assert given(older, live=sound("RayCluster", TOKEN)).opt_outs
 
 
+def test_an_edit_of_the_image_does_not_inherit_the_old_ones_version():
+    stated = TOKEN | {"C.rayVersion": "2.58.2"}
+    live = sound("RayCluster", stated | images("rayproject/ray:2.58.2"))
+    assert given(sound("RayCluster", stated | images("registry.example.com/ray:2.48.0")), live=live).opt_outs
+    unknown = given(sound("RayCluster", stated | images("ours/trainer:7")), live=live).manifest.obj
+    assert (has_token(unknown), is_version_assumed(unknown)) == (True, True)
+    restated = sound("RayCluster", TOKEN | {"C.rayVersion": "2.59.0"} | images("ours/trainer:7"))
+    assert not is_version_assumed(given(restated, live=live).manifest.obj)
+
+
 @pytest.mark.parametrize("tag", ["2.1.0", "3.0.0"])
 def test_the_form_does_not_take_a_teams_own_tag_for_rays_version(tag):
     made = given(new(RAY_CLUSTERS, image=f"registry.example.com/ml/train:{tag}").main).manifest.obj
@@ -99,7 +116,7 @@ def test_the_form_does_not_take_a_teams_own_tag_for_rays_version(tag):
 
 
 def test_a_token_of_ones_own_and_a_job_on_another_cluster_are_left_alone():
-    own = sound("RayCluster", {"Hc.env": ON_BY_VARIABLE, "Wc.env": ON_BY_VARIABLE})
+    own = sound("RayCluster", {"Hc.env": OWN_TOKEN, "Wc.env": OWN_TOKEN})
     on_another = sound("RayJob", {"spec.clusterSelector": {"ray.io/cluster": "shared"}})
     for item in (own, on_another):
         assert "authOptions" not in cluster_spec(given(item).manifest.obj)[1]
