@@ -5,6 +5,7 @@ The tables are built as they were when the backup was made, filled, and then mig
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import IO, Any
 
 from cryptography.fernet import InvalidToken, MultiFernet
@@ -17,6 +18,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from console.accounts.access import Access
+from console.accounts.models import ApiToken, User
 from console.core import keys
 from console.core.command_errors import UpkeepError, one_line
 from console.core.messages import MessageField
@@ -39,6 +41,8 @@ class Restored:
     """Secrets for which there was no key."""
     interrupted: int
     """Operations that had not ended."""
+    revoked: int
+    """API tokens that the replaced database no longer had."""
 
 
 def restore(
@@ -61,6 +65,7 @@ def _restore(reader: Reader, replace: bool, reseal: "_Resealer") -> Restored:
     last = tables.targets(loader, reader.header.migrations, f"This backup, from Raydeck {reader.header.release},")
     # SQLite can switch its checks off only outside a transaction, and cannot change tables with them on.
     with connection.constraint_checks_disabled(), transaction.atomic():
+        users, tokens = _users_and_tokens()
         _drop_tables(replace)
         executor = MigrationExecutor(connection)
         executor.loader = loader
@@ -74,10 +79,21 @@ def _restore(reader: Reader, replace: bool, reseal: "_Resealer") -> Restored:
         executor.migrate(executor.loader.graph.leaf_nodes())
         # This adds the content types and permissions of newer models.
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        interrupted = _end_operations()
+        interrupted, revoked = _end_operations(), 0
+        # With a user in common, the replaced database was a later state of the same console.
+        if users & _users_and_tokens()[0]:
+            revoked, _by_model = ApiToken.objects.exclude(digest__in=tokens).delete()
         made = {"made_at": reader.header.made_at, "release": reader.header.release}
         Access.system("command line").audit("backup.restore", "console", after=made)
-    return Restored(reader.header, reader.rows, reseal.unreadable, interrupted)
+    return Restored(reader.header, reader.rows, reseal.unreadable, interrupted, revoked)
+
+
+def _users_and_tokens() -> tuple[set[tuple[str, datetime]], set[str]]:
+    """From columns that every release has."""
+    if ApiToken._meta.db_table not in tables.own_tables():
+        return set(), set()
+    users = User.objects.order_by().values_list("username", "date_joined")
+    return set(users), set(ApiToken.objects.values_list("digest", flat=True))
 
 
 def _drop_tables(replace: bool) -> None:

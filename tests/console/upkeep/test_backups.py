@@ -8,7 +8,8 @@ from django.contrib.auth.models import Group
 from django.db import connection
 from django.utils import timezone
 
-from console.accounts.models import User
+from console.accounts.models import ApiToken, User
+from console.accounts.tokens import create_token
 from console.clusters.models import Cluster
 from console.core import keys
 from console.core.paths import PROJECT_DIR
@@ -16,7 +17,7 @@ from console.operations.models import Operation
 from console.sealed import Sealed
 from console.upkeep.models import Process
 from ray_mgmt.history.models import JobRun
-from tests.console.helpers import TOKEN, start
+from tests.console.helpers import SYSTEM, TOKEN, start
 from tests.console.upkeep.commands import refusal, run
 from tests.console.upkeep.contents import contents, fill_every_model
 from tests.ray_mgmt.history.logs import numbered, write
@@ -142,6 +143,21 @@ def test_replacing_goes_back_in_time_and_runs_no_operation_again(cast, cluster, 
     assert "are cancelled: 1" in run("restore", tmp_path / "backup", "--replace")
     assert set(User.objects.values_list("username", flat=True)) == set(cast)
     assert Operation.objects.get().state == "cancelled"
+
+
+@pytest.mark.slow
+def test_replacing_revives_no_revoked_token_unless_the_database_was_another_consoles(cast, tmp_path):
+    leaked, _secret = create_token(SYSTEM, User.objects.get(username="admin"), "leaked")
+    run("backup", tmp_path / "backup")
+    everything = set(ApiToken.objects.values_list("digest", flat=True))
+    leaked.delete()
+
+    assert "stay revoked: 1" in run("restore", tmp_path / "backup", "--replace")
+    assert set(ApiToken.objects.values_list("digest", flat=True)) == everything - {leaked.digest}
+
+    User.objects.update(date_joined=timezone.now())
+    assert "revoked" not in run("restore", tmp_path / "backup", "--replace")
+    assert set(ApiToken.objects.values_list("digest", flat=True)) == everything
 
 
 def edited(old, new):

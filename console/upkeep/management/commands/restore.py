@@ -37,6 +37,8 @@ class Command(UpkeepCommand):
         self.stdout.write(f"Restored {done.rows} rows as of {done.header.made_at}. Everyone has to sign in again.")
         if done.interrupted:
             self.stdout.write(f"Operations that had not ended by then are cancelled: {done.interrupted}.")
+        if done.revoked:
+            self.stdout.write(f"API tokens that have been revoked since stay revoked: {done.revoked}.")
         if done.unreadable:
             self.stdout.write(
                 f"Secrets that cannot be read: {done.unreadable}. `raydeck keys list` says where they are."
