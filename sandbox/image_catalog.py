@@ -132,7 +132,7 @@ def _fill_ray(version: str, layer: Layer) -> ImageConfig:
         install = ["install", "--root", staging, "--ignore-installed", "--constraint", str(_RAY_PINS)]
         requirement = f"ray[default,serve]=={version}"
         # Serve in Ray 2.58.2 imports jinja2, which its `serve` extra does not list.
-        command = ["nice", prefix / "bin/python", "-I", "-m", "pip", *install, requirement, "jinja2"]
+        command = ["nice", str(prefix / "bin/python"), "-I", "-m", "pip", *install, requirement, "jinja2"]
         run(f"install {requirement}", command)
         layer.copy_tree(prefix, prefix)
         layer.copy_tree(Path(staging, *prefix.parts[1:]), prefix)
