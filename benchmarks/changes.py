@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from benchmarks.fleet import reading, writing
+from benchmarks.fleet.activity import at_work
 from benchmarks.fleet.churn import PER_SECOND, churning, reporting
 from benchmarks.fleet.course import LARGE, NOISE
 from benchmarks.fleet.footprint import Meter
@@ -27,7 +28,7 @@ def measure(folder: Path, table: Table) -> None:
         reading.wait_for_history(rig)
         with cluster.kubelet():
             writing.console_install(rig)
-        with reporting(cluster) as reports, churning(cluster) as others:
+        with at_work(rig, table), reporting(cluster) as reports, churning(cluster) as others:
             _watcher(rig, table)
             _to_the_screen(rig, table)
         made = reports.rate + others.rate

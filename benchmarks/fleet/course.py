@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.fleet import footprint, newcomer, reading, watching, writing
+from benchmarks.fleet.activity import at_work
 from benchmarks.fleet.churn import PER_SECOND, churning, reporting
 from benchmarks.fleet.neighbours import crowded
 from benchmarks.fleet.reading import p95
@@ -41,7 +42,8 @@ def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> Non
             with console_for(cluster, folder / f"small-{database}", database) as rig:
                 reading.first_sync(rig)
                 reading.wait_for_history(rig)
-                on_small[database] = reading.list_times(rig)
+                with at_work(rig):
+                    on_small[database] = reading.list_times(rig)
     with stocked_cluster(folder / "large", LARGE) as cluster:
         print("Kilobytes of each object:", cluster.fleet.kilobytes, file=sys.stderr)
         baselines = Baselines.on(cluster, folder)
@@ -50,9 +52,12 @@ def measure(folder: Path, databases: Sequence[str], churn_minutes: float) -> Non
                 table = Table(database)
                 with reporting(cluster):
                     _starting(rig, table, baselines)
-                    _reading(rig, table, baselines.kubectl_get, on_small[database])
-                    _among_others(rig, table, folder / f"others-{database}")
-                _changing(rig, table, churn_minutes)
+                with at_work(rig, table):
+                    with reporting(cluster):
+                        _writing(rig, table, baselines)
+                        _reading(rig, table, baselines.kubectl_get, on_small[database])
+                        _among_others(rig, table, folder / f"others-{database}")
+                    _changing(rig, table, churn_minutes)
                 _on_a_new_cluster(rig, table, folder / f"newcomer-{database}")
             writing.uninstall(cluster)
 
@@ -63,6 +68,9 @@ def _starting(rig: Rig, table: Table, baselines: Baselines) -> None:
         table.compare("First sync, against a paged list", reading.first_sync(rig), baselines.paged_list, 2)
         reading.wait_for_history(rig)
     table.compare("Memory, highest while the fleet is taken in", max(sizes), 1000, 1, "MB")
+
+
+def _writing(rig: Rig, table: Table, baselines: Baselines) -> None:
     with rig.cluster.kubelet():
         table.compare("Installing KubeRay, against Helm", writing.console_install(rig), baselines.helm_install, 1.25)
     table.compare(

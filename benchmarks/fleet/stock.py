@@ -44,6 +44,8 @@ class Fleet:
     finished: list[Placed] = field(default_factory=list)
     ray_clusters: list[Placed] = field(default_factory=list)
     pods: list[Placed] = field(default_factory=list)
+    containers: list[str] = field(default_factory=list)
+    """The name of each pod's one."""
     nodes: list[str] = field(default_factory=list)
     kilobytes: dict[str, float] = field(default_factory=dict)
 
@@ -63,8 +65,18 @@ def _put(kind: Kind, place: Placed, obj: Object) -> Object:
 
 def change_in_etcd(plane: ControlPlane, kind: Kind, place: Placed, change: Object) -> None:
     """The API server announces it like any other change."""
+    plane.ask_etcd("put", _put(kind, place, merged(_stored(plane, kind, place), change)))
+
+
+def copy_in_etcd(plane: ControlPlane, kind: Kind, original: Placed, place: Placed, status: Object) -> None:
+    metadata = place._asdict() | {"uid": str(uuid.uuid4())}
+    copy = merged(_stored(plane, kind, original), {"metadata": metadata})
+    plane.ask_etcd("put", _put(kind, place, copy | {"status": status}))
+
+
+def _stored(plane: ControlPlane, kind: Kind, place: Placed) -> Object:
     (stored,) = plane.ask_etcd("range", {"key": _key(kind, place)})["kvs"]
-    plane.ask_etcd("put", _put(kind, place, merged(json.loads(b64decode(stored["value"])), change)))
+    return json.loads(b64decode(stored["value"]))
 
 
 class Stocker:
@@ -137,6 +149,7 @@ class Stocker:
         node = self._fleet.nodes[len(self._fleet.pods) % len(self._fleet.nodes)]
         self._copy(role, place, owner, cluster=owner["metadata"]["name"] if owner else "", node=node)
         self._fleet.pods.append(place)
+        self._fleet.containers.append(f"ray-{role}")
         self._on_node[node].append(place)
 
     def _copy(
