@@ -95,6 +95,15 @@ def read_documents(content: bytes | str) -> list[Document]:
     return [document for document in documents if document.data is not None]
 
 
+def read_mapping(text: str) -> dict[str, Any] | None:
+    """For a field that holds a YAML mapping as text. None if it holds anything else."""
+    try:
+        documents = [document.data for document in read_documents(text)] or [{}]
+    except Refused:
+        return None
+    return documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else None
+
+
 def plain_text(content: bytes | str) -> str:
     """The text as the parser gets it. Its lines keep their numbers."""
     return _plain_json(_unfenced(decode(content)))
