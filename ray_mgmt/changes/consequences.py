@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from console.core.documents import read_mapping
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
 from console.kube import kinds
@@ -11,7 +12,6 @@ from ray_mgmt.changes.pod_drift import fingerprint
 from ray_mgmt.core import specs
 from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.worker_groups import SIZE_KEYS, cluster_spec, desired, groups_by_name, size_of, worker_groups
-from ray_mgmt.create.drafts import runtime_env
 
 _SCALE_OPTIONS = ("num_replicas", "autoscaling_config", "max_ongoing_requests", "max_queued_requests")
 
@@ -50,7 +50,7 @@ def restarts_applications(before: Object, after: Object) -> bool:
 
 def _unscaled(service: Object) -> tuple[Object, dict[str, Object]]:
     """The Serve config's own options, and its applications by name."""
-    config = runtime_env.embedded(text_at(service, "spec", "serveConfigV2")) or {}
+    config = read_mapping(text_at(service, "spec", "serveConfigV2")) or {}
     applications = {}
     for application in items_at(config, "applications"):
         deployments = {
