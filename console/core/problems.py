@@ -28,6 +28,11 @@ class Refused(Problem):
         super().__init__(messages.join(*(item.message for item in self.findings if item.severity is Severity.ERROR)))
 
 
+def refusal(field: str, message: str, code: str = "invalid") -> Refused:
+    """For one error in one field."""
+    return Refused([Finding(code=code, field=field, message=message)])
+
+
 class Forbidden(Problem):
     status, code = 403, "permission_denied"
 

@@ -7,10 +7,11 @@ from functools import partial
 from console.accounts.access import Access
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
+from console.core.documents import read_mapping
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
 from console.core.names import SUBDOMAIN
-from console.core.problems import Refused, asking_cluster
+from console.core.problems import Refused, asking_cluster, refusal
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.nested import mapping_at, text_at
@@ -24,8 +25,7 @@ from ray_mgmt.core.clean_manifest import clean_manifest
 from ray_mgmt.core.manifests import Manifest, same_content
 from ray_mgmt.core.specs import config_maps_used_by, rename_config_maps
 from ray_mgmt.create.draft_sources import cluster_facts
-from ray_mgmt.create.drafts import job_code, runtime_env, service_code
-from ray_mgmt.create.drafts.edit import refusal
+from ray_mgmt.create.drafts import job_code, service_code
 from ray_mgmt.create.drafts.service_code import MountedCode, content_named, holds_code, stem_of
 from ray_mgmt.create.drafts.services import require_module
 from ray_mgmt.objects.queries import RayObject
@@ -81,7 +81,7 @@ def _mount_copy(client: Client, result: WithCode, service: Manifest, source: Man
 
 def _project(service: Manifest, running: MountedCode, upload: str, *, has_own: bool) -> MountedCode:
     """A file that says nothing of code leaves the service the code that it has."""
-    has_place = service_code.applications_of(runtime_env.embedded(text_at(service.obj, "spec", "serveConfigV2")))
+    has_place = service_code.applications_of(read_mapping(text_at(service.obj, "spec", "serveConfigV2")))
     if upload and not has_place:
         message = _("No application would import from the folder: there is none, or each has a working_dir.")
         raise Refused([service.finding("code-unused", "spec.serveConfigV2", message, _("Remove the working_dir."))])
@@ -95,7 +95,7 @@ def _mount_project(access: Access, cluster: Cluster, service: Manifest, code: Mo
     if is_new:
         if (found := facts.code(code.upload)) is None:
             raise refusal("upload", _("The console does not have this upload. Upload the files again."))
-        for application in service_code.applications_of(runtime_env.embedded(spec["serveConfigV2"])):
+        for application in service_code.applications_of(read_mapping(spec["serveConfigV2"])):
             require_module(text_at(application, "import_path"), found.files, [])
         code = MountedCode.of_upload(found)
     if mapping_at(spec, "rayClusterConfig"):

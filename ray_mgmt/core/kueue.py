@@ -6,13 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from console.clusters.models import Cluster
 from console.clusters.rbac import Feature
 from console.kube import kinds, pods
 from console.kube.objects import Object, condition, dig, holds
 from console.kube.quantities import parse_quantity
-from console.mirror.models import MirroredObject
-from console.mirror.queries import rows
 from console.mirror.registry import Projection, Watched, watch
 from console.mirror.summaries import Summary
 
@@ -109,13 +106,6 @@ class ClusterQueueSummary(Summary):
     reserved: Amounts = field(default_factory=dict)
     message: str = ""
     """Why it is inactive, in Kueue's words."""
-
-
-def cluster_queue_of(cluster: Cluster, namespace: str, queue: str = DEFAULT_QUEUE) -> MirroredObject | None:
-    """The ClusterQueue behind a namespace's LocalQueue. The caller must check who may see it."""
-    local = rows(cluster, kinds.LOCAL_QUEUE.name).filter(namespace=namespace, name=queue).first()
-    name = LocalQueueSummary.of(local).cluster_queue if local else ""
-    return rows(cluster, kinds.CLUSTER_QUEUE.name).filter(name=name).first() if name else None
 
 
 def _workload(workload: Object) -> Projection:

@@ -73,6 +73,11 @@ class RayManifest:
         return _only_if(self.kind == kinds.RAY_SERVICE.name, self.root["spec"])
 
     @cached_property
+    def serve_config(self) -> ManifestField:
+        """Empty if it cannot be read, which has a finding of its own."""
+        return self.service["serveConfigV2"].embedded()
+
+    @cached_property
     def cluster(self) -> ManifestField:
         return _only_if(self.kind in CLUSTER_SPEC_KEYS, self.root.at("spec", *CLUSTER_SPEC_KEYS.get(self.kind, [])))
 

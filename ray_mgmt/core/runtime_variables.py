@@ -4,8 +4,7 @@ import json
 
 import yaml
 
-from console.core.documents import read_documents, write_documents
-from console.core.problems import Refused
+from console.core.documents import read_mapping, write_documents
 from console.kube.nested import mapping_at, put
 from console.kube.objects import Object
 
@@ -13,12 +12,12 @@ _KEY = "env_vars"
 
 
 def read(text: str) -> Object:
-    return mapping_at(_parsed(text), _KEY)
+    return mapping_at(read_mapping(text), _KEY)
 
 
 def replaced(text: str, variables: Object) -> str:
     """The text is written anew, so its comments and layout are lost."""
-    runtime_env = _parsed(text) or {}
+    runtime_env = read_mapping(text) or {}
     put(runtime_env, _KEY, variables)
     return write_documents(runtime_env) if runtime_env else ""
 
@@ -28,21 +27,13 @@ def inserted(text: str, variables: dict[str, str]) -> tuple[str, str]:
 
     The piece is empty if Ray could not read the text anyway.
     """
-    runtime_env = _parsed(text)
+    runtime_env = read_mapping(text)
     if runtime_env is None or not isinstance(runtime_env.get(_KEY), dict | None) or not variables:
         return text, ""
     expected = runtime_env | {_KEY: variables | read(text)}
     result, piece = _with_piece(text, variables)
     # Such as where the mapping is an alias, or `env_vars` has no value.
-    return (result, piece) if _parsed(result) == expected else _with_piece(replaced(text, read(text)), variables)
-
-
-def _parsed(text: str) -> Object | None:
-    try:
-        documents = [document.data for document in read_documents(text)] or [{}]
-    except Refused:
-        return None
-    return documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else None
+    return (result, piece) if read_mapping(result) == expected else _with_piece(replaced(text, read(text)), variables)
 
 
 def _with_piece(text: str, variables: dict[str, str]) -> tuple[str, str]:

@@ -9,13 +9,13 @@ from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
-from console.core.problems import asking_cluster
+from console.core.problems import asking_cluster, refusal
 from console.kube import kinds
 from console.kube.errors import ApiError
 from console.mirror.queries import rows
 from ray_mgmt.core.kueue import DEFAULT_QUEUE, PRIORITY_VALUES, Priority
 from ray_mgmt.core.specs import default_image_of
-from ray_mgmt.create.drafts.edit import Values, refusal
+from ray_mgmt.create.drafts.edit import Values
 from ray_mgmt.create.drafts.groups import NEW_GROUP, Resources, Start
 from ray_mgmt.defaults.queries import Defaults, Size, defaults_of
 from ray_mgmt.preflight.reclaimed_capacity import placement_on

@@ -13,7 +13,7 @@ from console.clusters.models import Cluster
 from console.core.documents import write_documents
 from console.core.messages import gettext as _
 from console.core.names import LABEL, SUBDOMAIN
-from console.core.problems import asking_cluster
+from console.core.problems import asking_cluster, refusal
 from console.kube import kinds
 from console.kube.nested import mapping_at, put, text_at
 from console.kube.objects import Object
@@ -28,7 +28,7 @@ from ray_mgmt.create import templates
 from ray_mgmt.create.choices import choices_in, with_sizes
 from ray_mgmt.create.drafts import job_code
 from ray_mgmt.create.drafts.draft import Draft
-from ray_mgmt.create.drafts.edit import ClusterFacts, Code, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Code
 from ray_mgmt.create.drafts.submitter import upload_of_part
 from ray_mgmt.create.gpu_kinds import gpu_kinds
 from ray_mgmt.create.serializers import WorkloadSchema

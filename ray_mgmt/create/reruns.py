@@ -14,9 +14,9 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.core.documents import write_documents
+from console.core.documents import read_mapping, write_documents
 from console.core.messages import gettext as _
-from console.core.problems import Missing, asking_cluster
+from console.core.problems import Missing, asking_cluster, refusal
 from console.kube import kinds
 from console.kube.nested import mapping_at, number_at, put, text_at
 from console.kube.objects import Object
@@ -28,9 +28,9 @@ from ray_mgmt.core.job_status import next_name
 from ray_mgmt.core.manifests import CREATED_WITH_ANNOTATION, same_content
 from ray_mgmt.create import draft_sources
 from ray_mgmt.create.actions import check_new, create
-from ray_mgmt.create.drafts import jobs, py_modules, runtime_env, submitter
+from ray_mgmt.create.drafts import jobs, py_modules, submitter
 from ray_mgmt.create.drafts.draft import Draft
-from ray_mgmt.create.drafts.edit import ClusterFacts, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts
 from ray_mgmt.create.drafts.job_code import whole_for_ray
 from ray_mgmt.create.drafts.pods import ray_container, set_named, set_variable
 from ray_mgmt.create.models import JobCode, Upload
@@ -109,7 +109,7 @@ def _with_submitter(draft: Draft, sent: Object, upload: Upload | None, facts: Cl
     code = storage.code_of(upload) if upload else None
     job = copy.deepcopy(draft.main)
     spec = job["spec"]
-    runtime = runtime_env.embedded(text_at(spec, "runtimeEnvYAML")) or {}
+    runtime = read_mapping(text_at(spec, "runtimeEnvYAML")) or {}
     py_modules.take_from_upload(runtime, code.files if code else [])
     if memory <= 0 and not py_modules.any_in_upload(runtime):
         return draft

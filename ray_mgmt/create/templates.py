@@ -13,7 +13,7 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.names import LABEL, LABEL_RULE
-from console.core.problems import Missing
+from console.core.problems import Missing, refusal
 from console.kube import kinds
 from console.sealed import Sealed
 from console.web.api.etags import editing, revision_of
@@ -23,7 +23,7 @@ from ray_mgmt.core.specs import DEFAULT_IMAGE, audit_values, default_image_of
 from ray_mgmt.core.worker_groups import cluster_spec
 from ray_mgmt.core.workloads import BY_KIND, RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES, Workload
 from ray_mgmt.create.drafts.draft import Draft
-from ray_mgmt.create.drafts.edit import ClusterFacts, Values, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Values
 from ray_mgmt.create.drafts.groups import Resources, Start, set_hf_token
 from ray_mgmt.create.models import SavedTemplate
 from ray_mgmt.create.uploads import storage

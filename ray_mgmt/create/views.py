@@ -17,6 +17,7 @@ from console.cluster_management.namespaces import NewNamespace
 from console.clusters.models import Cluster
 from console.core.findings import has_error
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.operations.views import follow
 from console.web.forms.form import Form, Input
 from console.web.pages.rendering import locate, render_page
@@ -28,7 +29,7 @@ from ray_mgmt.create.choices import choices_in
 from ray_mgmt.create.draft_sources import first_draft, with_defaults
 from ray_mgmt.create.drafts import job_code
 from ray_mgmt.create.drafts.draft import Draft
-from ray_mgmt.create.drafts.edit import ClusterFacts, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts
 from ray_mgmt.create.drafts.gpus import BRINGS_CUDA, CPU_IMAGE, images_without_cuda
 from ray_mgmt.create.drafts.scripts import script_faults
 from ray_mgmt.create.form import DraftForm

@@ -4,9 +4,8 @@ import json
 import secrets
 from typing import Any
 
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Refused
+from console.core.problems import refusal
 from console.kube.nested import mapping_at
 from console.kube.objects import Object
 from ray_mgmt.core.folders import Folders, authors_variables, storage_root_of
@@ -18,14 +17,14 @@ _LONGEST_RECORDED = 2000
 def signed(submission: Any, username: str) -> Object:
     """Sets the submitter, whatever the caller sent, and an id, so that it can be audited before it runs."""
     if not isinstance(submission, dict):
-        raise _refusal("", _("Send the job as a JSON object."))
+        raise refusal("", _("Send the job as a JSON object."))
     if not isinstance(submission.get("entrypoint"), str) or not submission["entrypoint"].strip():
-        raise _refusal("entrypoint", _("Give the command that the job runs, as text."))
+        raise refusal("entrypoint", _("Give the command that the job runs, as text."))
     if not isinstance(submission.get("metadata"), dict | None):
-        raise _refusal("metadata", _("The metadata must map names to text."))
+        raise refusal("metadata", _("The metadata must map names to text."))
     for field in ("submission_id", "job_id"):
         if not isinstance(submission.get(field), str | None):
-            raise _refusal(field, _("The id must be text."))
+            raise refusal(field, _("The id must be text."))
     needs = {key: submission[key] for key in RESOURCE_KEYS if submission.get(key)}
     added = {SUBMITTER_KEY: username} | ({RESOURCES_KEY: json.dumps(needs)} if needs else {})
     return submission | {
@@ -51,7 +50,3 @@ def recorded(submission: Object) -> dict[str, str]:
 
 def _new_id() -> str:
     return f"raysubmit_{secrets.token_hex(8)}"
-
-
-def _refusal(field: str, message: str) -> Refused:
-    return Refused([Finding(code="invalid", field=field, message=message)])

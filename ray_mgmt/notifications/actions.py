@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
@@ -12,9 +12,8 @@ from console.accounts.access import Access
 from console.accounts.models import Team, User
 from console.accounts.roles import Role
 from console.cluster_management.members import missing_namespaces, no_such_namespace
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Missing, Refused
+from console.core.problems import Missing, Refused, refusal
 from console.sealed import Sealed
 from console.web.api.etags import editing
 from ray_mgmt.notifications import transports
@@ -45,10 +44,6 @@ _USUAL_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _LOCK = "notifications"
 
 
-def _refuse(field: str, message: str, code: str = "invalid") -> NoReturn:
-    raise Refused([Finding(code=code, field=field, message=message)])
-
-
 def all_channels(access: Access) -> QuerySet[Channel]:
     access.require(Role.ADMINISTRATOR)
     return Channel.objects.select_related("user", "team")
@@ -77,7 +72,7 @@ def create_channel(access: Access, values: Mapping[str, Any], console_url: str) 
     access.require(Role.ADMINISTRATOR)
     with editing(_LOCK, "", str):
         if Channel.objects.filter(name=values["name"]).exists():
-            _refuse("name", _("There is already a channel with this name."), "name-taken")
+            raise refusal("name", _("There is already a channel with this name."), "name-taken")
         channel = Channel(name=values["name"], kind=values["kind"], console_url=console_url)
         _apply(channel, values)
         access.audit("channel.create", channel.name, after=public_values(channel) | {"host": channel.host})
@@ -116,7 +111,7 @@ def _apply(channel: Channel, values: Mapping[str, Any]) -> None:
     allowed = {"name", "kind", "user", "team", *FIELDS_OF_KIND[channel.kind]}
     for name in sorted(values.keys() - allowed):
         if values[name]:
-            _refuse(name, _("A channel of this kind has no such setting."))
+            raise refusal(name, _("A channel of this kind has no such setting."))
     _set_owner(channel, values)
     if channel.is_email:
         _set_mail_server(channel, values)
@@ -130,31 +125,31 @@ def _set_owner(channel: Channel, values: Mapping[str, Any]) -> None:
     if "user" in values:
         channel.user = User.objects.filter(username=values["user"]).first()
         if values["user"] and channel.user is None:
-            _refuse("user", _("There is no such user."))
+            raise refusal("user", _("There is no such user."))
     if "team" in values:
         channel.team = Team.objects.filter(name=values["team"]).first()
         if values["team"] and channel.team is None:
-            _refuse("team", _("There is no such team."))
+            raise refusal("team", _("There is no such team."))
     if channel.user and channel.team:
-        _refuse("team", _("Choose either a user or a team."))
+        raise refusal("team", _("Choose either a user or a team."))
 
 
 def _set_mail_server(channel: Channel, values: Mapping[str, Any]) -> None:
     before, given = channel.mail_server, {**channel.mail_server, **values}
     for name in ("host", "sender"):
         if not given.get(name):
-            _refuse(name, _("A channel of this kind needs this."), "required")
+            raise refusal(name, _("A channel of this kind needs this."), "required")
     security, username = given.get("security", "starttls"), given.get("username", "")
     port = given.get("port") or _USUAL_PORTS[security]
     after = MailServer(host=given["host"], port=port, security=security, username=username, sender=given["sender"])
     channel.mail_server = after
     if not username and values.get("password"):
-        _refuse("username", _("A password needs a username."), "required")
+        raise refusal("username", _("A password needs a username."), "required")
     if not username or values.get("password"):
         channel.credentials = Sealed.of({"password": values.get("password", "")})
     # Or an edit could send the stored password to another server.
     elif any(before.get(name) != after.get(name) for name in ("host", "port", "security", "username")):
-        _refuse("password", _("Give the password for this server and username."), "required")
+        raise refusal("password", _("Give the password for this server and username."), "required")
 
 
 def _set_address(channel: Channel, values: Mapping[str, Any]) -> None:
@@ -164,12 +159,14 @@ def _set_address(channel: Channel, values: Mapping[str, Any]) -> None:
             return
         url = channel.credentials.open()["url"]
     if not url:
-        _refuse("url", _("A channel of this kind needs this."), "required")
+        raise refusal("url", _("A channel of this kind needs this."), "required")
     if channel.kind == ChannelKind.SLACK and not transports.SLACK_URL.fullmatch(url):
-        _refuse("url", _("Paste an incoming webhook's address, such as https://hooks.slack.com/services/T0/B0/X0."))
+        raise refusal(
+            "url", _("Paste an incoming webhook's address, such as https://hooks.slack.com/services/T0/B0/X0.")
+        )
     if channel.kind == ChannelKind.WEBHOOK and len(secret) < SHORTEST_SECRET:
         message = _("Give a secret of %(count)d characters or more. `openssl rand -hex 32` makes one.")
-        _refuse("secret", message % {"count": SHORTEST_SECRET})
+        raise refusal("secret", message % {"count": SHORTEST_SECRET})
     channel.credentials = Sealed.of({"url": url, "secret": secret})
 
 
@@ -178,7 +175,7 @@ def send_test(access: Access, channel: Channel, to: str = "") -> transports.Send
     access.require(Role.ADMINISTRATOR)
     to = (to or (access.user.email if access.user else "")) if channel.is_email else ""
     if channel.is_email and not to:
-        _refuse("to", _("You have no e-mail address. Say where the test should go."), "required")
+        raise refusal("to", _("You have no e-mail address. Say where the test should go."), "required")
     access.audit("channel.test", channel.name, after={"to": to} if to else None)
     sending = transports.start_sending(
         transports.Message(str(uuid.uuid4()), channel, [], translation.get_language(), to)
@@ -211,7 +208,7 @@ def subscribe(access: Access, values: Mapping[str, Any]) -> Subscription:
     """For the caller, or for the team that `values` names."""
     team = teams_of(access).filter(name=values["team"]).first()
     if values["team"] and team is None:
-        _refuse("team", _("There is no such team, or you are not in it."))
+        raise refusal("team", _("There is no such team, or you are not in it."))
     holder = team or access.user
     assert holder
     subscription = Subscription(
@@ -226,7 +223,7 @@ def subscribe(access: Access, values: Mapping[str, Any]) -> Subscription:
     with editing(_LOCK, "", str):
         if Subscription.objects.filter(user=subscription.user, team=team).count() >= MOST_SUBSCRIPTIONS:
             message = _("There are %(count)d subscriptions already, which is the limit.")
-            _refuse("", message % {"count": MOST_SUBSCRIPTIONS}, "too-many")
+            raise refusal("", message % {"count": MOST_SUBSCRIPTIONS}, "too-many")
         subscription.save()
         access.audit("subscription.create", str(subscription), after=_audited(subscription))
     return subscription
@@ -236,9 +233,9 @@ def _channel_for(access: Access, holder: User | Team, name: str) -> Channel:
     channel = channels_for(holder).filter(name=name).first()
     if channel is None:
         message = _("There is no channel called “%(name)s” for %(holder)s. An administrator says whose a channel is.")
-        _refuse("channel", message % {"name": name, "holder": holder})
+        raise refusal("channel", message % {"name": name, "holder": holder})
     if channel.is_email and isinstance(holder, User) and not holder.email:
-        _refuse("channel", _("You have no e-mail address. An administrator can set one."))
+        raise refusal("channel", _("You have no e-mail address. An administrator can set one."))
     return channel
 
 
@@ -247,7 +244,7 @@ def _narrow(subscription: Subscription, holder: Access, cluster_name: str) -> No
     clusters = list(holder.clusters().filter(name=cluster_name) if cluster_name else holder.clusters())
     names = {"name": cluster_name, "holder": holder.name, "namespace": subscription.namespace}
     if cluster_name and not clusters:
-        _refuse("cluster", _("There is no cluster called “%(name)s” on which %(holder)s has a role.") % names)
+        raise refusal("cluster", _("There is no cluster called “%(name)s” on which %(holder)s has a role.") % names)
     subscription.cluster = clusters[0] if cluster_name else None
     namespace = subscription.namespace
     reached = [item for item in clusters if holder.can(Role.VIEWER, item, namespace)] if namespace else []
@@ -256,9 +253,9 @@ def _narrow(subscription: Subscription, holder: Access, cluster_name: str) -> No
     if holder.is_administrator:
         return
     if namespace and not reached:
-        _refuse("namespace", _("%(holder)s has no role in the namespace %(namespace)s.") % names)
+        raise refusal("namespace", _("%(holder)s has no role in the namespace %(namespace)s.") % names)
     if subscription.topics == [Topic.ADDON_DEGRADED] and not any(holder.can(Role.VIEWER, item) for item in clusters):
-        _refuse("topics", _("To hear of add-ons, %(holder)s needs a role on a whole cluster.") % names)
+        raise refusal("topics", _("To hear of add-ons, %(holder)s needs a role on a whole cluster.") % names)
 
 
 def unsubscribe(access: Access, subscription: Subscription) -> None:

@@ -13,7 +13,7 @@ from ray_mgmt.preflight.capacity import check_nodes, obstacle_on
 from ray_mgmt.preflight.planned_pods import PlannedPod
 from ray_mgmt.preflight.rules.offers import asked_type
 from ray_mgmt.preflight.rules.ray_resources import Capacity
-from ray_mgmt.preflight.rules.serve_config import read_serve_config, serve_demands
+from ray_mgmt.preflight.rules.serve_config import serve_demands
 
 
 def check_gpu_nodes(ray: RayManifest, pods: list[PlannedPod], nodes: Iterable[Object]) -> Iterator[Finding]:
@@ -28,7 +28,7 @@ def check_gpu_nodes(ray: RayManifest, pods: list[PlannedPod], nodes: Iterable[Ob
     later = [replace(pod, count=1) for pod in pods if not pod.count and ray.autoscaling]
     yield from (replace(item, severity=Severity.INFO) for item in check_nodes(later, trimmed))
     capacity = Capacity(ray)
-    for demand in serve_demands(ray, read_serve_config(ray)):
+    for demand in serve_demands(ray, ray.serve_config):
         holders = capacity.holders(demand)
         for name in filter(asked_type, demand.total):
             # A group that states the type offers it on any node.

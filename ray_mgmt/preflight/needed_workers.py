@@ -14,7 +14,7 @@ from ray_mgmt.core.ray_manifest import RayManifest
 from ray_mgmt.preflight.planned_pods import PlannedPod
 from ray_mgmt.preflight.rules.offers import amount_in
 from ray_mgmt.preflight.rules.ray_resources import Capacity
-from ray_mgmt.preflight.rules.serve_config import read_serve_config, serve_demands
+from ray_mgmt.preflight.rules.serve_config import serve_demands
 
 SizeCheck = Callable[[RayManifest, list[PlannedPod]], Iterable[Finding]]
 
@@ -22,7 +22,7 @@ SizeCheck = Callable[[RayManifest, list[PlannedPod]], Iterable[Finding]]
 def also_when_grown(ray: RayManifest, pods: list[PlannedPod], check: SizeCheck) -> Iterator[Finding]:
     """Runs the check on the starting pods, and again with those workers. What only then fails is a warning."""
     now = list(check(ray, pods))
-    needed = Capacity(ray).pods_needed(serve_demands(ray, read_serve_config(ray))) if ray.autoscaling else []
+    needed = Capacity(ray).pods_needed(serve_demands(ray, ray.serve_config)) if ray.autoscaling else []
     said = {(finding.code, finding.field) for finding in now if finding.severity is not Severity.INFO}
     later = {
         (finding.code, finding.field): finding

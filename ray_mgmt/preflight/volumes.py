@@ -208,7 +208,7 @@ def _mount_everywhere() -> str:
 
 def _modules(ray: RayManifest, groups: list[ManifestField], find: Find) -> Iterator[Finding]:
     """Serve imports an application on the head as a rule, and sends the replicas its classes but not its imports."""
-    for application in list(ray.service["serveConfigV2"].embedded()["applications"])[:_MOST_PATHS]:
+    for application in list(ray.serve_config["applications"])[:_MOST_PATHS]:
         path = application["import_path"].text
         module = path.partition(":")[0] if ":" in path else path.rpartition(".")[0]
         if application.at("runtime_env", "working_dir") or application.at("runtime_env", "py_modules"):

@@ -30,13 +30,6 @@ class ReservationSummary(Summary):
     """As in its status. A ClusterQueue's own figures may include other namespaces."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class OfferSummary(Summary):
-    """What this module adds to a Node's summary."""
-
-    extended_resources: list[str] = field(default_factory=list)
-
-
 def has_kueue(cluster: Cluster) -> bool:
     """Whoever installed it. CRDs that an uninstall has left behind enforce nothing."""
     return components_of(KUEUE, cluster).exists() and freshness(cluster, kinds.CLUSTER_QUEUE.name).state != "absent"

@@ -15,12 +15,13 @@ from asgiref.sync import sync_to_async
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.core.documents import read_mapping
 from console.core.messages import gettext as _
 from console.core.problems import Missing
 from console.kube.nested import items_at, mapping_at, text_at
 from console.kube.objects import Object
 from ray_mgmt.core import specs
-from ray_mgmt.create.drafts import py_modules, runtime_env
+from ray_mgmt.create.drafts import py_modules
 from ray_mgmt.create.drafts.jobs import GIT_COMMIT
 from ray_mgmt.create.drafts.submitter import CODE_FOLDER, is_own_folder, upload_of
 from ray_mgmt.create.models import JobCode, Upload
@@ -111,7 +112,7 @@ class RunCode:
     @property
     def lack(self) -> str:
         """Why some of its code is not here, if it is not."""
-        of_ray_job = runtime_env.embedded(text_at(self.spec, "spec", "runtimeEnvYAML"))
+        of_ray_job = read_mapping(text_at(self.spec, "spec", "runtimeEnvYAML"))
         runtime = of_ray_job or mapping_at(self.spec, "runtime_env")
         folder = text_at(runtime, "working_dir")
         if not self.upload and (upload_of(self.spec) or (self.saved and self.saved.package)):

@@ -1,14 +1,12 @@
 """A RayService's address, and a first request to each of its applications."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
 from django.http import HttpRequest
 
-from console.core.documents import read_documents
-from console.core.problems import Refused
+from console.core.documents import read_mapping
 from console.kube.nested import items_at, text_at
 from console.kube.objects import Object, dig
 from console.web.forms.api_calls import Call
@@ -44,12 +42,9 @@ def address_of_service(request: HttpRequest, ray: RayObject) -> str:
 
 def examples_in(serve_config: str) -> list[Example]:
     """An application with a null route prefix takes no HTTP, and has none."""
-    config: object = None
-    with suppress(Refused):
-        config = next((document.data for document in read_documents(serve_config)), None)
     return [
         _example(item, quote(prefix, errors="replace"))
-        for item in items_at(config, "applications")
+        for item in items_at(read_mapping(serve_config), "applications")
         if isinstance(prefix := item.get("route_prefix", "/"), str) and prefix.startswith("/")
     ]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from console.clusters.credentials import client_for
-from console.core.documents import write_documents
+from console.core.documents import read_mapping, write_documents
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
-from console.core.problems import Conflict, asking_cluster
+from console.core.problems import Conflict, asking_cluster, refusal
 from console.kube import kinds
 from console.kube.nested import items_at, mapping_at, put, text_at
 from console.kube.objects import Object
@@ -21,7 +21,6 @@ from ray_mgmt.core.specs import config_maps_used_by, rename_config_maps
 from ray_mgmt.core.worker_groups import cluster_spec
 from ray_mgmt.create.draft_sources import cluster_facts
 from ray_mgmt.create.drafts import job_code, runtime_env, service_code
-from ray_mgmt.create.drafts.edit import refusal
 from ray_mgmt.create.drafts.scripts import SCRIPT_NAME, script_faults
 from ray_mgmt.create.drafts.service_code import MountedCode, content_named
 from ray_mgmt.create.drafts.services import require_module
@@ -116,7 +115,7 @@ def code_title(ray: RayObject) -> str:
 
 
 def _config_of(service: Object) -> Object | None:
-    return runtime_env.embedded(text_at(service, "spec", "serveConfigV2"))
+    return read_mapping(text_at(service, "spec", "serveConfigV2"))
 
 
 def _first_application(config: Object | None) -> Object:

@@ -1,6 +1,7 @@
 """A cluster's spec, in whichever kind of object, to and from the form's values."""
 
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object, dig
 from console.kube.quantities import minor_version
@@ -8,7 +9,7 @@ from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.kueue import QUEUE_NAME_LABEL
 from ray_mgmt.core.ray_manifest import version_in_tag
 from ray_mgmt.core.specs import QUEUE_LABEL
-from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values
 from ray_mgmt.create.drafts.groups import Start, read_groups, settled_groups, write_groups
 from ray_mgmt.create.drafts.pods import QUANTITIES, named, pod_of, ray_container, set_variable
 from ray_mgmt.defaults import idle

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from console.core.documents import Document, write_documents
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.kube import kinds
 from console.kube.nested import put, text_at
 from console.kube.objects import Object, merged
@@ -15,7 +16,7 @@ from ray_mgmt.core.manifests import Manifest, manifests_of, read_manifests
 from ray_mgmt.core.workloads import BY_KIND, Workload
 from ray_mgmt.create.drafts import jobs, services
 from ray_mgmt.create.drafts.clusters import read_ray_cluster, write_ray_cluster
-from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values
 from ray_mgmt.create.drafts.groups import NEW_GROUP, Start, new_cluster_spec
 
 

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from console.core.findings import Finding
-from console.core.problems import Refused
 from console.kube.objects import Object
 from ray_mgmt.core.kuberay_version import KubeRay
 from ray_mgmt.core.reclaimed import Placement
@@ -75,7 +73,3 @@ class ClusterFacts:
     placement: Callable[[Object], Placement] = lambda obj: Placement()
     code: Callable[[str], Code | None] = lambda digest: None
     gpu_kinds: Callable[[], list[OfferedGpuKind]] = list
-
-
-def refusal(field: str, message: str, code: str = "invalid") -> Refused:
-    return Refused([Finding(code=code, field=field, message=message)])

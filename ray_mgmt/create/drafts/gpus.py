@@ -10,12 +10,13 @@ from collections.abc import Iterator, Mapping
 
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object
 from console.kube.pods import is_gpu, tolerates
 from ray_mgmt.core.gpus import MODEL_LABELS, NVIDIA, TYPE_RESOURCE, accelerator_type, autoscaler_counts
 from ray_mgmt.create.drafts import pods
-from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, OfferedGpuKind, Values, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, OfferedGpuKind, Values
 
 GKE_PARTITION = "cloud.google.com/gke-gpu-partition-size"
 GKE_SHARING = "cloud.google.com/gke-gpu-sharing-strategy"

@@ -9,16 +9,16 @@ from typing import Any
 
 from rest_framework.exceptions import ValidationError
 
+from console.core.documents import read_mapping
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
-from console.core.problems import Refused
+from console.core.problems import Refused, refusal
 from console.kube.nested import mapping_at, text_at
 from console.kube.objects import Object
 from console.web.forms.serializers import findings_of, text_of
 from ray_mgmt.core.serializer_fields import requirements_in
 from ray_mgmt.core.shell_syntax import syntax_in
-from ray_mgmt.create.drafts import runtime_env
-from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Edit
 from ray_mgmt.create.drafts.scripts import SCRIPT_NAME
 from ray_mgmt.create.drafts.submitter import has_other_code, is_own_folder
 
@@ -53,7 +53,7 @@ def check_command(spec: Object, edit: Edit, facts: ClusterFacts) -> None:
     """Refuses a command that runs a file which the working folder lacks."""
     if not edit.changes("entrypoint", "script", "upload") or (files := files_of(edit.after, facts)) is None:
         return
-    folder = text_at(runtime_env.embedded(text_at(spec, "runtimeEnvYAML")), "working_dir")
+    folder = text_at(read_mapping(text_at(spec, "runtimeEnvYAML")), "working_dir")
     pod = mapping_at(spec, "submitterPodTemplate", "spec")
     if (folder and not is_own_folder(folder)) or has_other_code(pod, script_is_known=bool(edit["script"])):
         return

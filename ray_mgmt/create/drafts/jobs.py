@@ -4,15 +4,16 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from console.core.documents import write_documents
+from console.core.documents import read_mapping, write_documents
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.kube.nested import made_at, mapping_at, number_at, put, text_at, updated
 from console.kube.objects import Object
 from ray_mgmt.core.kueue import PRIORITY_CLASS_LABEL, PRIORITY_VALUES, priority_class
 from ray_mgmt.core.serializer_fields import editable_pairs
 from ray_mgmt.create.drafts import job_code, py_modules, runtime_env, submitter
 from ray_mgmt.create.drafts.clusters import QUEUE_LABELS, read_cluster, write_cluster
-from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit, Values, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit, Values
 from ray_mgmt.create.drafts.groups import Resources, Start, all_groups, new_cluster_spec
 from ray_mgmt.create.drafts.pods import pod_of
 from ray_mgmt.create.drafts.scripts import mount_script, new_upload, read_script, store_script
@@ -44,7 +45,7 @@ def read_job(job: Object, others: list[Object], start: Start) -> Values:
     spec = mapping_at(job, "spec")
     pod, own = mapping_at(spec, *_SUBMITTER), mapping_at(spec, "rayClusterSpec")
     shutdown = spec.get("shutdownAfterJobFinishes") is True
-    environment = runtime_env.read_runtime(runtime_env.embedded(text_at(spec, "runtimeEnvYAML")) or {})
+    environment = runtime_env.read_runtime(read_mapping(text_at(spec, "runtimeEnvYAML")) or {})
     upload, labels = submitter.upload_of(job), editable_pairs(mapping_at(job, "metadata", "labels"))
     return {
         **read_cluster(job, own or new_cluster_spec(start)),

@@ -1,27 +1,18 @@
 """Ray's runtime environment, of a job or of a Serve application, to and from the form's values."""
 
-from console.core.documents import read_documents
+from console.core.documents import read_mapping
 from console.core.messages import gettext as _
-from console.core.problems import Refused
+from console.core.problems import refusal
 from console.kube.nested import mapping_at, put, text_at, updated
 from console.kube.objects import Object, dig
 from ray_mgmt.core.serializer_fields import editable_pairs
-from ray_mgmt.create.drafts.edit import Edit, Values, refusal
+from ray_mgmt.create.drafts.edit import Edit, Values
 
 FIELDS = ("env", "pip", "code_url")
 
 
-def embedded(text: str) -> Object | None:
-    """The mapping in a field that holds YAML as text. None if it holds something else."""
-    try:
-        documents = [document.data for document in read_documents(text)] or [{}]
-    except Refused:
-        return None
-    return documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else None
-
-
 def embedded_for_change(text: str, field: str, key: str) -> Object:
-    if (mapping := embedded(text)) is None:
+    if (mapping := read_mapping(text)) is None:
         raise refusal(field, _("This belongs in %(key)s, which is not a YAML mapping. Mend that first.") % {"key": key})
     return mapping
 

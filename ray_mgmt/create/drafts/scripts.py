@@ -6,10 +6,11 @@ import re
 
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.kube import kinds
 from console.kube.nested import text_at
 from console.kube.objects import Object
-from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit
 from ray_mgmt.create.drafts.pods import SCRIPT_VOLUME, named, ray_container, set_named
 
 SCRIPT_NAME = "main.py"

@@ -10,12 +10,12 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from console.core.documents import write_documents
+from console.core.documents import read_mapping, write_documents
 from console.kube import kinds
 from console.kube.nested import items_at, mapping_at, put, text_at
 from console.kube.objects import Object, digest_of, pick
 from ray_mgmt.core import specs
-from ray_mgmt.create.drafts import runtime_env, submitter
+from ray_mgmt.create.drafts import submitter
 from ray_mgmt.create.drafts.edit import Code
 from ray_mgmt.create.drafts.pods import SCRIPT_VOLUME, named, ray_container, set_variable
 from ray_mgmt.create.drafts.scripts import mount_script
@@ -134,7 +134,7 @@ def applications_of(config: Object | None) -> list[Object]:
 
 def with_requirements(config: str, requirements: list[str], replacing: list[str] | None = None) -> str:
     """A Serve config in which the project's applications install these, unless they list packages of their own."""
-    whole = runtime_env.embedded(config)
+    whole = read_mapping(config)
     before = copy.deepcopy(whole)
     for application in applications_of(whole):
         runtime = mapping_at(application, "runtime_env")

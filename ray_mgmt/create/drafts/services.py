@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
-from console.core.documents import write_documents
+from console.core.documents import read_mapping, write_documents
 from console.core.messages import gettext as _
+from console.core.problems import refusal
 from console.kube import kinds
 from console.kube.nested import items_at, made_at, mapping_at, put, text_at
 from console.kube.objects import Object
 from ray_mgmt.create.drafts import job_code, runtime_env, service_code
 from ray_mgmt.create.drafts.clusters import read_cluster, write_cluster
-from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit, Values, refusal
+from ray_mgmt.create.drafts.edit import ClusterFacts, Code, Edit, Values
 from ray_mgmt.create.drafts.groups import Start, new_cluster_spec
 from ray_mgmt.create.drafts.scripts import new_upload, read_script, store_script
 from ray_mgmt.create.drafts.service_code import MountedCode, lacks_module
@@ -68,7 +69,7 @@ def require_service(values: Values, service: Object) -> None:
 
 
 def _read_application(config: str) -> Values:
-    application = mapping_at(runtime_env.embedded(config), "applications", 0)
+    application = mapping_at(read_mapping(config), "applications", 0)
     paths = {name: text_at(application, name) for name in ("import_path", "route_prefix")}
     return paths | runtime_env.read_runtime(mapping_at(application, "runtime_env"))
 
@@ -103,7 +104,7 @@ def _check_project(config: str, edit: Edit, facts: ClusterFacts) -> None:
     if not (edit["upload"] and edit.changes("upload", "import_path", "code_url", "script")):
         return
     application = _read_application(config)
-    if application["code_url"] and not service_code.applications_of(runtime_env.embedded(config)):
+    if application["code_url"] and not service_code.applications_of(read_mapping(config)):
         raise refusal("code_url", _("A service takes its code from a URL or from an upload, not from both."))
     if (files := job_code.files_of(edit.after, facts)) is not None:
         require_module(application["import_path"], files, job_code.files_of(edit.before, facts) or [])

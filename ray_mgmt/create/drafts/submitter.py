@@ -8,11 +8,11 @@ A job in HTTPMode has no such pod, so it names a package that the console has pu
 import copy
 import re
 
+from console.core.documents import read_mapping
 from console.core.problems import Refused
 from console.kube.nested import items_at, mapping_at, put, text_at
 from console.kube.objects import Object, dig
 from ray_mgmt.core.kuberay_version import DEFAULT_SUBMITTER
-from ray_mgmt.create.drafts import runtime_env
 from ray_mgmt.create.drafts.edit import Code, Edit, Values
 from ray_mgmt.create.drafts.pods import (
     CODE_VOLUME,
@@ -129,7 +129,7 @@ def is_own_folder(working_dir: str) -> bool:
 
 def upload_in_head(job: Object) -> str:
     text = text_at(job, "spec", "runtimeEnvYAML")
-    return upload_of_package(text_at(runtime_env.embedded(text), "working_dir")) if "_ray_pkg_" in text else ""
+    return upload_of_package(text_at(read_mapping(text), "working_dir")) if "_ray_pkg_" in text else ""
 
 
 def sent_upload(job: Object) -> str:

@@ -17,8 +17,7 @@ from functools import partial
 from typing import IO
 
 from console.core.messages import gettext as _
-from console.core.problems import Refused
-from ray_mgmt.create.drafts.edit import refusal
+from console.core.problems import Refused, refusal
 from ray_mgmt.create.uploads.zip_directory import MAX_DIRECTORY_BYTES, MAX_NAMES, has_too_many_names
 from ray_mgmt.create.uploads.zip_names import in_doubt, name_of, printable
 from raydeck.folder import MAX_BYTES, MAX_FILES, header_bytes

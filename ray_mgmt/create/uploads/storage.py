@@ -18,10 +18,10 @@ from console.clusters.models import Cluster
 from console.core.documents import MAX_BYTES
 from console.core.messages import gettext as _
 from console.core.names import LABEL, LABEL_RULE
-from console.core.problems import Conflict, Missing, Unavailable
+from console.core.problems import Conflict, Missing, Unavailable, refusal
 from console.kube.objects import Object
 from ray_mgmt.core.specs import config_maps_used_by
-from ray_mgmt.create.drafts.edit import Code, refusal
+from ray_mgmt.create.drafts.edit import Code
 from ray_mgmt.create.drafts.service_code import sent_uploads
 from ray_mgmt.create.drafts.submitter import sent_upload, upload_of_part
 from ray_mgmt.create.models import Upload, UploadChunk

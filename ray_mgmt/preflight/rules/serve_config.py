@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 
-from console.core.documents import read_documents
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Refused
 from ray_mgmt.core.manifest_field import ManifestField, check_embedded
 from ray_mgmt.core.ray_manifest import RayManifest, repeated_fields
 from ray_mgmt.preflight.rules.llm_config import check_llms, check_own_engine
@@ -99,17 +96,9 @@ def _checkable(ray: RayManifest, demands: list[Demand]) -> list[Demand]:
     return [replace(demand, field=ray.service["serveConfigV2"], where=demand.field.field) for demand in kept]
 
 
-def read_serve_config(ray: RayManifest) -> ManifestField:
-    """Empty if it cannot be read, which has a finding of its own."""
-    with suppress(Refused):
-        for document in read_documents(ray.service["serveConfigV2"].text):
-            return ManifestField(document.data, document)
-    return replace(ray.service, value=None)
-
-
 def _against_the_pods(ray: RayManifest) -> Iterator[Finding]:
     """These findings are mended outside the text."""
-    if config := read_serve_config(ray):
+    if config := ray.serve_config:
         yield from check_endpoints(ray, config)
         yield from check_own_probes(ray, config)
         checked = _checkable(ray, demands := _every_demand(ray, config))

@@ -3,7 +3,7 @@ import pytest
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.queries import rows
-from ray_mgmt.core.kueue import ClusterQueueSummary, WorkloadSummary, cluster_queue_of
+from ray_mgmt.core.kueue import ClusterQueueSummary, WorkloadSummary
 from tests.support.cluster import make_namespace
 from tests.support.kueue import make_queue, queued_job
 from tests.support.waiting import eventually
@@ -19,7 +19,7 @@ def test_the_mirror_has_what_kueue_counts(console, kueue):
     def mirrored():
         cluster = Cluster.objects.get(name=kueue.name)
         workloads = {row.status: WorkloadSummary.of(row) for row in rows(cluster, kinds.KUEUE_WORKLOAD.name)}
-        queue = cluster_queue_of(cluster, namespace)
+        queue = rows(cluster, kinds.CLUSTER_QUEUE.name).filter(name=namespace).first()
         settled = queue and ClusterQueueSummary.of(queue).reserved.get("cpu") and len(workloads) == 2
         return settled and workloads["pending"].message and (workloads, ClusterQueueSummary.of(queue))
 
