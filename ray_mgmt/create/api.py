@@ -1,9 +1,10 @@
-"""The API routes that create Ray objects from fields, and those of uploads and templates."""
+"""The API routes that create Ray objects from fields, and those of templates."""
 
 from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -30,13 +31,12 @@ from ray_mgmt.create.gpu_kinds import gpu_kinds
 from ray_mgmt.create.manifests_api import CREATED, DRY_RUN, FormDryRunSerializer, create_or_check
 from ray_mgmt.create.secrets_and_volumes import REFERENCED_KINDS, existing_names
 from ray_mgmt.create.serializers import FORMS, unused_fields
-from ray_mgmt.create.uploads import archives, storage
-from ray_mgmt.create.uploads.zip_directory import limiting_memory
 from ray_mgmt.create.views import download
 from ray_mgmt.objects.list_api import WorkloadList
 
-_LISTED_FILE_BYTES = 100
-"""About what a path and its SHA-256 take."""
+
+class NameSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
 
 
 def draft_by_fields(access: Access, cluster: Cluster, plural: str, fields: Any) -> Draft:
@@ -75,7 +75,7 @@ class NamespaceChoices(APIView):
 class VolcanoQueues(DataclassListView):
     """What a new object's `queue` takes. It is empty unless KubeRay's batch scheduler is Volcano."""
 
-    serializer_class = template_serializers.NameSerializer
+    serializer_class = NameSerializer
 
     def get_queryset(self) -> Any:
         return [{"name": name} for name in volcano_queues(*locate(self.request, self.kwargs["cluster"]))]
@@ -96,7 +96,7 @@ class GpuKinds(DataclassListView):
 class ReferencedObjects(DataclassListView):
     """The names of those in the namespace, from the cluster itself. Their content is never given."""
 
-    serializer_class = template_serializers.NameSerializer
+    serializer_class = NameSerializer
     parser_classes = [JSONParser, MultiPartParser]
 
     def get_queryset(self) -> Any:
@@ -118,53 +118,6 @@ def creating(view: type[APIView], schema: type[Any]) -> Any:
     described = extend_schema_view(post=extend_schema(request=schema, responses=responses, parameters=[DRY_RUN]))
     of_kind: Any = described(type(f"{schema.kind.name}List", (view,), {"__doc__": view.__doc__}))
     return of_kind.as_view()
-
-
-class ListingParser(JSONParser):
-    max_bytes = template_serializers.MAX_LISTING_BYTES
-
-
-class Uploads(APIView):
-    parser_classes = [MultiPartParser]
-
-    @extend_schema(request=template_serializers.NewUpload, responses={201: template_serializers.UploadSerializer})
-    def post(self, request: Request, cluster: str, namespace: str) -> Response:
-        """Keep files, or the content of one zip, for a job's `upload`. With a `listing`, only what has changed."""
-        access, found = locate(request, cluster)
-        access.require(Role.DEVELOPER, found, namespace)
-        # The listing is parsed in its turn too, since it takes several times its size.
-        with limiting_memory(sum(file.size for file in request.FILES.getlist("listing")) // _LISTED_FILE_BYTES):
-            given = template_serializers.NewUpload.checked(request.data).validated_data
-            if "listing" in given:
-                kept = storage.upload_changes(access, found, namespace, given.pop("listing"), given["files"][0])
-            else:
-                files = [(file.name, file) for file in given["files"]]
-                kept = storage.upload(access, found, namespace, files, given["name_encoding"])
-        return Response(template_serializers.UploadSerializer(kept).data, status=201)
-
-
-class UploadLookup(APIView):
-    parser_classes = [ListingParser]
-
-    @extend_schema(request=template_serializers.Listing, responses=template_serializers.LookupSerializer)
-    def post(self, request: Request, cluster: str, namespace: str) -> Response:
-        """Find the upload that has just these files, or else which of them have to be sent."""
-        access, found = locate(request, cluster)
-        access.require(Role.DEVELOPER, found, namespace)
-        listing = template_serializers.Listing.checked(request.data).validated_data["files"]
-        return Response(template_serializers.LookupSerializer(storage.look_up(access, found, namespace, listing)).data)
-
-
-class IgnoredPaths(APIView):
-    parser_classes = [ListingParser]
-
-    @extend_schema(request=template_serializers.FolderPaths, responses=template_serializers.IgnoredSerializer)
-    def post(self, request: Request, cluster: str, namespace: str) -> Response:
-        """Say which of these paths an upload would leave out. Nothing is stored."""
-        access, found = locate(request, cluster)
-        access.require(Role.DEVELOPER, found, namespace)
-        given = template_serializers.FolderPaths.checked(request.data).validated_data
-        return Response({"ignored": archives.ignored_among(**given)})
 
 
 class Templates(DataclassListView):

@@ -5,6 +5,7 @@ from ray_mgmt.core.routes import LIST, ONE, for_each_kind
 from ray_mgmt.create import api, views
 from ray_mgmt.create.secrets_and_volumes import REFERENCED_KINDS
 from ray_mgmt.create.serializers import FORMS
+from ray_mgmt.create.uploads import api as uploads_api
 
 _NAMESPACE = f"{CLUSTER}namespaces/<name:namespace>/"
 
@@ -29,9 +30,9 @@ api_urlpatterns = [
     path(f"{_NAMESPACE}choices/", api.NamespaceChoices.as_view()),
     path(f"{CLUSTER}volcano-queues/", api.VolcanoQueues.as_view()),
     path(f"{CLUSTER}gpu-kinds/", api.GpuKinds.as_view()),
-    path(f"{_NAMESPACE}uploads/", api.Uploads.as_view()),
-    path(f"{_NAMESPACE}uploads/lookup/", api.UploadLookup.as_view()),
-    path(f"{_NAMESPACE}uploads/ignored/", api.IgnoredPaths.as_view()),
+    path(f"{_NAMESPACE}uploads/", uploads_api.Uploads.as_view()),
+    path(f"{_NAMESPACE}uploads/lookup/", uploads_api.UploadLookup.as_view()),
+    path(f"{_NAMESPACE}uploads/ignored/", uploads_api.IgnoredPaths.as_view()),
     path(f"{CLUSTER}templates/", api.Templates.as_view()),
     path(f"{CLUSTER}templates/<name:name>/", api.Starter.as_view()),
     path(f"{_NAMESPACE}templates/<name:name>/", api.SavedTemplate.as_view()),

@@ -36,8 +36,9 @@ from ray_mgmt.create.form import DraftForm
 from ray_mgmt.create.form_errors import at_form_fields
 from ray_mgmt.create.gpu_kinds import gpu_kinds, kind_choices
 from ray_mgmt.create.secrets_and_volumes import NewConfigMap, NewSecret, NewVolumeClaim
-from ray_mgmt.create.template_serializers import NewUpload, SaveAsTemplate
+from ray_mgmt.create.template_serializers import SaveAsTemplate
 from ray_mgmt.create.uploads import storage
+from ray_mgmt.create.uploads.serializers import NewUpload
 from ray_mgmt.create.uploads.zip_names import ENCODINGS
 from ray_mgmt.objects.queries import visible_workloads
 
@@ -64,7 +65,10 @@ def delete_template(request: HttpRequest, cluster: str, namespace: str, name: st
 
 
 def download(request: HttpRequest, cluster: str, namespace: str, plural: str, name: str) -> HttpResponse:
-    text = draft_sources.export(*locate(request, cluster), WORKLOADS[plural], namespace, name)
+    return yaml_download(name, draft_sources.export(*locate(request, cluster), WORKLOADS[plural], namespace, name))
+
+
+def yaml_download(name: str, text: str) -> HttpResponse:
     disposition = content_disposition_header(as_attachment=True, filename=f"{name}.yaml")
     return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
 

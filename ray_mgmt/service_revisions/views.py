@@ -14,8 +14,8 @@ from ray_mgmt.changes import editing
 from ray_mgmt.changes.merging import revision_of
 from ray_mgmt.changes.views import find_to_change
 from ray_mgmt.core.kueue import is_in_queue
-from ray_mgmt.create.template_serializers import NewUpload
 from ray_mgmt.create.uploads import storage
+from ray_mgmt.create.uploads.serializers import NewUpload
 from ray_mgmt.objects.pages import find_ray_object, render_tab
 from ray_mgmt.objects.queries import RayObject
 from ray_mgmt.service_revisions import actions, queries, serializers

@@ -1,12 +1,13 @@
 // A chosen or dropped folder becomes one zip in the form's file input. What is ignored is neither read nor sent.
 
-const MAX_FILES = 20000;
-const MAX_SINGLE_FILES = 100;
-const MAX_BYTES = 100 * 2 ** 20;
 const IGNORE_FILE = /(^|\/)\.(git|ray)ignore$/;
-const LONGEST_IGNORE_FILE = 2 ** 17 + 1;
+const MIB = 2 ** 20;
 
 class Refusal extends Error {}
+
+function limit(name) {
+  return Number(document.getElementById("upload").dataset[name]);
+}
 
 // Each gives a folder's items as { name, file } or { name, list }, where both are asynchronous functions.
 function listOfEntry(entry) {
@@ -56,7 +57,8 @@ async function readFolder(form, list, tooLarge) {
     const listed = await Promise.all(level.map(async (folder) => (await folder.list()).map((item) => ({ ...item, path: folder.path + item.name + (item.list ? "/" : "") }))));
     const items = listed.flat();
     for (const item of items.filter(({ path }) => IGNORE_FILE.test(path))) {
-      item.content = await bytesOf((await item.file()).slice(0, LONGEST_IGNORE_FILE));
+      // One byte too many is enough for the server to refuse it.
+      item.content = await bytesOf((await item.file()).slice(0, limit("maxIgnoreBytes") + 1));
       ignoreFiles[item.path] = btoa(Array.from(item.content, (byte) => String.fromCharCode(byte)).join(""));
     }
     const ignored = await ignoredAmong(form, items.map(({ path }) => path), ignoreFiles);
@@ -64,7 +66,7 @@ async function readFolder(form, list, tooLarge) {
       if (!ignored.has(item.path) && item.file) {
         kept.set(item.path, await item.file());
         size += kept.get(item.path).size;
-        if (kept.size > MAX_FILES || size > MAX_BYTES) throw new Refusal(tooLarge);
+        if (kept.size > limit("maxFiles") || size > limit("maxMib") * MIB) throw new Refusal(tooLarge);
       } else if (ignored.has(item.path) && (item.content || leftOut.size < 1000)) {
         leftOut.set(item.list ? `${item.path}-` : item.path, item.content ?? new Uint8Array());
       }
@@ -98,7 +100,7 @@ async function zipOf(name, { kept, leftOut }) {
 function checkFiles(input, isFolder) {
   const box = document.getElementById("upload");
   const bytes = isFolder ? 0 : [...input.files].reduce((sum, file) => sum + file.size, 0);
-  input.setCustomValidity(input.files.length > MAX_SINGLE_FILES || bytes > MAX_BYTES ? box.dataset.tooMany : "");
+  input.setCustomValidity(input.files.length > limit("maxSingleFiles") || bytes > limit("maxMib") * MIB ? box.dataset.tooMany : "");
   input.reportValidity();
   box.classList.toggle("chosen", input.files.length > 0);
 }
@@ -126,7 +128,7 @@ export function offerFolders(form) {
     try {
       const read = await readFolder(form, list, zone.dataset.tooLarge);
       transfer.items.add(await zipOf(name, read));
-      const facts = { NAME: name, COUNT: read.kept.size, SIZE: (read.size / 2 ** 20).toFixed(1) };
+      const facts = { NAME: name, COUNT: read.kept.size, SIZE: (read.size / MIB).toFixed(1) };
       say(zone.dataset.chosen.replace(/NAME|COUNT|SIZE/g, (key) => facts[key]));
     } catch (error) {
       say(error instanceof Refusal ? error.message : zone.dataset.unreadable, true);

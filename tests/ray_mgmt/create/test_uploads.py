@@ -19,9 +19,9 @@ from ray_mgmt.core.workloads import RAY_JOBS
 from ray_mgmt.create import draft_sources, templates
 from ray_mgmt.create.api import draft_by_fields
 from ray_mgmt.create.models import Chunk, JobCode, Upload
-from ray_mgmt.create.template_serializers import UploadSerializer
 from ray_mgmt.create.uploads import chunks, retention, storage, zip_directory
 from ray_mgmt.create.uploads.config_maps import keep_parts, parts_of
+from ray_mgmt.create.uploads.serializers import UploadSerializer
 from tests.ray_mgmt.create.making import new, zipped
 
 pytestmark = pytest.mark.django_db
