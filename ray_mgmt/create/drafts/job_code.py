@@ -88,6 +88,16 @@ def requirements_go_with(values: Mapping[str, Any], new_upload: str, facts: Clus
     return False
 
 
+def with_uploads_requirements(edit: Edit, facts: ClusterFacts) -> Edit:
+    """With the upload's requirements.txt as `pip`, unless the author lists requirements or has declined it."""
+    if edit["pip"] or not edit.changes("upload", "pip", "use_requirements"):
+        return edit
+    chosen = edit["use_requirements"]
+    if chosen or (chosen is None and not declines_requirements(edit.before, facts)):
+        return Edit(edit.before, {**edit.after, "pip": requirements_of(edit["upload"], facts)})
+    return edit
+
+
 def declines_requirements(values: Mapping[str, Any], facts: ClusterFacts) -> bool:
     """Whether the job installs nothing, though its upload has requirements."""
     try:

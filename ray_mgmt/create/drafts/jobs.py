@@ -80,7 +80,7 @@ def write_job(job: Object, others: list[Object], edit: Edit, facts: ClusterFacts
     spec = made_at(job, "spec")
     old_head = copy.deepcopy(mapping_at(spec, *_HEAD))
     code = new_upload(edit, facts)
-    edit = Edit(edit.before, {**edit.after, **_implied_by_code(edit, code, facts)})
+    edit = job_code.with_uploads_requirements(_with_default_command(edit, code, facts), facts)
     _write_metadata(job, edit)
     edit = _write_mode(job, edit, facts)
     code = code or new_upload(edit, facts)
@@ -145,20 +145,13 @@ def require_job(values: Values, job: Object) -> None:
         raise refusal("entrypoint", _("Give the command to run.") if has_code else _("Give a script, or a command."))
 
 
-def _implied_by_code(edit: Edit, code: Code | None, facts: ClusterFacts) -> Values:
+def _with_default_command(edit: Edit, code: Code | None, facts: ClusterFacts) -> Edit:
     if edit["code_url"] and (edit["script"] or edit["upload"]) and edit.changes("code_url", "script", "upload"):
         raise refusal("code_url", _("A job takes its code from a URL, or from a script and an upload, not from both."))
-    implied: Values = {}
     if not edit["entrypoint"] and (code or edit["script"] or edit.changes("entrypoint")):
-        implied["entrypoint"] = job_code.default_command(job_code.files_of(edit.after, facts) or [])
-    if not edit["pip"] and edit.changes("upload", "pip", "use_requirements") and _uses_requirements(edit, facts):
-        implied["pip"] = job_code.requirements_of(edit["upload"], facts)
-    return implied
-
-
-def _uses_requirements(edit: Edit, facts: ClusterFacts) -> bool:
-    chosen = edit["use_requirements"]
-    return not job_code.declines_requirements(edit.before, facts) if chosen is None else bool(chosen)
+        command = job_code.default_command(job_code.files_of(edit.after, facts) or [])
+        return Edit(edit.before, {**edit.after, "entrypoint": command})
+    return edit
 
 
 def _write_cluster(job: Object, edit: Edit, facts: ClusterFacts) -> None:

@@ -82,9 +82,7 @@ def mount_code(service: Object, code: MountedCode) -> None:
 def _mount_upload(pod: Object, code: MountedCode) -> None:
     """As in a job's submitter, but for the folder. A project opens its files by their relative paths."""
     container = ray_container(pod)
-    submitter.mount_upload(
-        pod, Code(code.upload, submitter.PART_BYTES + code.is_sent, [], b"") if code.upload else None
-    )
+    submitter.mount_digest(pod, code.upload, is_sent=code.is_sent)
     set_variable(container, "RAY_RUNTIME_ENV_IGNORE_GITIGNORE", None)
     if container.get("workingDir", CODE_FOLDER) == CODE_FOLDER:
         put(container, "workingDir", code.upload and CODE_FOLDER)

@@ -46,19 +46,13 @@ def write_service(service: Object, others: list[Object], edit: Edit, facts: Clus
     # What unpacks an upload has the image and the size of its group.
     if edit.changes("name", "script", "upload", "worker_groups") or (edit["upload"] and edit.changes(*edit.before)):
         _write_code(service, others, edit, code)
-    if not edit["pip"] and edit.changes("upload", "pip", "use_requirements") and _uses_requirements(edit, facts):
-        edit = Edit(edit.before, {**edit.after, "pip": job_code.requirements_of(edit["upload"], facts)})
+    edit = job_code.with_uploads_requirements(edit, facts)
     config, shown = edit["serve_config"], _read_application(edit["serve_config"])
     if changes := {name: edit[name] for name in shown if edit.changes(name)}:
         config = _with_application(config, Edit(shown, shown | changes), next(iter(changes)))
     _check_project(config, edit, facts)
     if config != edit.before["serve_config"]:
         put(service, ("spec", "serveConfigV2"), config)
-
-
-def _uses_requirements(edit: Edit, facts: ClusterFacts) -> bool:
-    chosen = edit["use_requirements"]
-    return bool(chosen or (chosen is None and not job_code.declines_requirements(edit.before, facts)))
 
 
 def require_service(values: Values, service: Object) -> None:

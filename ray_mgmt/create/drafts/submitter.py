@@ -153,6 +153,11 @@ def _unpacker(pod: Object) -> Object:
 
 
 def mount_upload(pod: Object, code: Code | None) -> None:
+    mount_digest(pod, code.digest if code else "", is_sent=code is not None and code.size > PART_BYTES)
+
+
+def mount_digest(pod: Object, digest: str, *, is_sent: bool) -> None:
+    """An empty digest removes the upload. With `is_sent` it comes from the watcher, and else from a ConfigMap."""
     container, unpacked = ray_container(pod), {"mountPath": CODE_FOLDER}
     set_named(pod, "initContainers", text_at(_unpacker(pod), "name") or _UNPACK, None)
     set_named(pod, "volumes", _PARTS, None)
@@ -161,21 +166,19 @@ def mount_upload(pod: Object, code: Code | None) -> None:
         "resources": copy.deepcopy(container.get("resources", {})),
         "volumeMounts": [{"name": _UNPACKED, **unpacked}],
     }
-    if code and code.size <= PART_BYTES:
-        set_named(
-            pod, "volumes", _PARTS, {"projected": {"sources": [{"configMap": {"name": part_name(code.digest, 0)}}]}}
-        )
+    if digest and not is_sent:
+        set_named(pod, "volumes", _PARTS, {"projected": {"sources": [{"configMap": {"name": part_name(digest, 0)}}]}})
         mounts = [{"name": _PARTS, "mountPath": _PARTS_FOLDER}, {"name": _UNPACKED, **unpacked}]
         set_named(
             pod, "initContainers", _UNPACK, unpacker | {"command": ["python", "-c", _UNPACKER], "volumeMounts": mounts}
         )
-    elif code:
-        command = ["python", "-c", RECEIVER, f"sha256:{code.digest}", CODE_FOLDER, str(RECEIVER_PORT)]
-        set_named(pod, "initContainers", RECEIVER_PREFIX + code.digest, unpacker | {"command": command})
-    set_named(pod, "volumes", _UNPACKED, {"emptyDir": {}} if code else None)
-    set_named(container, "volumeMounts", _UNPACKED, unpacked if code else None)
+    elif digest:
+        command = ["python", "-c", RECEIVER, f"sha256:{digest}", CODE_FOLDER, str(RECEIVER_PORT)]
+        set_named(pod, "initContainers", RECEIVER_PREFIX + digest, unpacker | {"command": command})
+    set_named(pod, "volumes", _UNPACKED, {"emptyDir": {}} if digest else None)
+    set_named(container, "volumeMounts", _UNPACKED, unpacked if digest else None)
     # Ignore files were applied to the upload. Ray would also apply them to a typed script, which is meant to arrive.
-    set_variable(container, "RAY_RUNTIME_ENV_IGNORE_GITIGNORE", {"value": "1"} if code else None)
+    set_variable(container, "RAY_RUNTIME_ENV_IGNORE_GITIGNORE", {"value": "1"} if digest else None)
 
 
 def has_other_code(pod: Object, *, script_is_known: bool) -> bool:
