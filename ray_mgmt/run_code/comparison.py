@@ -1,6 +1,5 @@
 """How two runs differ: in code, command, environment, size, time and usage."""
 
-import difflib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -10,12 +9,9 @@ from console.kube.nested import text_at
 from console.kube.objects import Object
 from ray_mgmt.create.drafts.draft import Draft
 from ray_mgmt.create.reruns import job_of_run
-from ray_mgmt.run_code.files import File, RunCode
+from ray_mgmt.run_code.diffs import FileChange, bounded_diff, file_changes, unified_diff
+from ray_mgmt.run_code.files import RunCode
 from ray_mgmt.run_usage.queries import peak_of
-
-MOST_FILES = 200
-# Finding a difference can take time with the square of the lines.
-_MOST_LINES, _MOST_LINES_IN_ALL = 5000, 30_000
 
 
 @dataclass(frozen=True)
@@ -56,15 +52,6 @@ class RunFacts:
 
 
 @dataclass(frozen=True)
-class FileChange:
-    path: str
-    change: str
-    """`added`, `removed` or `changed`."""
-    diff: list[str]
-    """Empty if the file is not text, or is too long."""
-
-
-@dataclass(frozen=True)
 class Comparison:
     before: RunFacts
     after: RunFacts
@@ -78,26 +65,10 @@ class Comparison:
 def compare(before: RunCode, after: RunCode) -> Comparison:
     jobs = [job_of_run(code.run, code.saved) for code in (before, after)]
     is_known = not (before.lack or after.lack)
-    old, new = (before.files, after.files) if is_known else ({}, {})
-    paths = [path for path in sorted(old.keys() | new.keys()) if old.get(path) != new.get(path)]
-    files, lines_left = [], _MOST_LINES_IN_ALL
-    for path in paths[:MOST_FILES]:
-        texts = [_text(side.get(path)) if lines_left > 0 else None for side in (old, new)]
-        lines_left -= sum(min((text or "").count("\n"), _MOST_LINES) for text in texts)
-        change = "added" if path not in old else "removed" if path not in new else "changed"
-        files.append(FileChange(path, change, _diff(*texts)))
-    spec_diff = _diff(*(write_documents(job["spec"]) for job in jobs))
-    return Comparison(_facts(before, jobs[0]), _facts(after, jobs[1]), is_known, len(paths), files, spec_diff)
-
-
-def _text(file: File | None) -> str | None:
-    return file.text() if file else ""
-
-
-def _diff(before: str | None, after: str | None) -> list[str]:
-    if before is None or after is None or max(before.count("\n"), after.count("\n")) > _MOST_LINES:
-        return []
-    return [line[:1000] for line in difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="")][2:]
+    count, files = file_changes(before.files, after.files, unified_diff) if is_known else (0, [])
+    old_spec, new_spec = (write_documents(job["spec"]) for job in jobs)
+    spec_diff = bounded_diff(old_spec, new_spec, unified_diff)
+    return Comparison(_facts(before, jobs[0]), _facts(after, jobs[1]), is_known, count, files, spec_diff)
 
 
 def _facts(code: RunCode, job: Object) -> RunFacts:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import IO
+from typing import IO, Self
 
 from asgiref.sync import sync_to_async
 
@@ -42,6 +42,10 @@ class File:
     size: int
     checksum: int
     read: Callable[[], bytes] = field(compare=False)
+
+    @classmethod
+    def of(cls, path: str, content: bytes) -> Self:
+        return cls(path, len(content), zlib.crc32(content), lambda: content)
 
     def text(self) -> str | None:
         """None if it is too large to show, or is not text."""
@@ -87,23 +91,18 @@ class RunCode:
     @cached_property
     def files(self) -> dict[str, File]:
         """By path, in order."""
-        found = dict(self._mounted)
-        if self.upload:
-            archive = chunks.open_zip(self.upload)
-            for entry in archive.infolist():
-                read = partial(_read_entry, archive, entry)
-                found.setdefault(entry.filename, File(entry.filename, entry.file_size, entry.CRC, read))
+        found = (files_in_upload(self.upload) if self.upload else {}) | self._mounted
         return dict(sorted(found.items()))
 
     @cached_property
     def _mounted(self) -> dict[str, File]:
         """Those in the working folder are named from there, and the others from the container's root."""
         items = self.saved.config_maps.open()["items"] if self.saved else []
-        contents = {item["metadata"]["name"]: _content_of(item) for item in items}
+        contents = {item["metadata"]["name"]: config_map_files(item) for item in items}
         pods = specs.pod_specs(self.spec) if contents else []
         mounted = (found for _path, pod in pods for found in _mounted_in(pod, contents))
         named = {path.removeprefix(f"{CODE_FOLDER}/").lstrip("/"): content for path, content in mounted}
-        return {path: File(path, len(data), zlib.crc32(data), partial(bytes, data)) for path, data in named.items()}
+        return {path: File.of(path, data) for path, data in named.items()}
 
     @property
     def count(self) -> int:
@@ -171,6 +170,14 @@ class RunCode:
         return _streamed(file)
 
 
+def files_in_upload(upload: Upload) -> dict[str, File]:
+    archive = chunks.open_zip(upload)
+    return {
+        entry.filename: File(entry.filename, entry.file_size, entry.CRC, partial(_read_entry, archive, entry))
+        for entry in archive.infolist()
+    }
+
+
 def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     with archive.open(entry) as file:
         return file.read(LARGEST_TEXT)
@@ -183,7 +190,7 @@ async def _streamed(file: IO[bytes]) -> AsyncIterator[bytes]:
             yield piece
 
 
-def _content_of(config_map: Object) -> dict[str, bytes]:
+def config_map_files(config_map: Object) -> dict[str, bytes]:
     texts = {key: text.encode() for key, text in mapping_at(config_map, "data").items()}
     return texts | {key: base64.b64decode(text) for key, text in mapping_at(config_map, "binaryData").items()}
 

@@ -1,31 +1,25 @@
 """A service's revisions as one user may see them."""
 
-import base64
-import zlib
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from uuid import UUID
 
 from console.core.documents import write_documents
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Missing
-from console.kube.nested import mapping_at
 from console.web.pages import statuses
 from ray_mgmt.changes.merging import diff_of_texts
 from ray_mgmt.core import specs
 from ray_mgmt.create.drafts.service_code import MountedCode
-from ray_mgmt.create.uploads import chunks, storage
+from ray_mgmt.create.uploads import storage
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.objects.queries import RayObject
-from ray_mgmt.run_code.comparison import MOST_FILES, FileChange
-from ray_mgmt.run_code.files import File
+from ray_mgmt.run_code.diffs import MOST_FILES, FileChange, bounded_diff, file_changes
+from ray_mgmt.run_code.files import File, config_map_files, files_in_upload
 from ray_mgmt.service_revisions.models import Content, ServiceRevision, revisions_of, service_with
 from ray_mgmt.service_revisions.states import State, on_active_cluster, state_now
 
-# Finding a difference can take time with the square of the lines.
-_MOST_LINES, _MOST_LINES_IN_ALL = 5000, 30_000
 _TONES = {
     State.SERVING: statuses.GOOD,
     State.DEPLOYING: statuses.BUSY,
@@ -116,11 +110,12 @@ def revision_detail(ray: RayObject, number: int, other: int | None = None) -> Re
     before: Content = base.content if base else {"spec": {}, "config_maps": []}
     services = [service_with(own.name, content["spec"]) for content in (before, own.content)]
     shown = services if ray.may_change else list(map(specs.masked, services))
+    old_spec, new_spec = (write_documents(item["spec"]) if item["spec"] else "" for item in shown)
     return RevisionDetail(
         **vars(next(item for item in revisions(ray) if item.number == number)),
         compared_with=base.number if base else None,
         fields=specs.changed_fields(*services)[:MOST_FILES] if base else [],
-        diff=_diff(*(write_documents(item["spec"]) if item["spec"] else "" for item in shown)),
+        diff=bounded_diff(old_spec, new_spec, diff_of_texts),
         code=code_diff(ray, before, own.content),
     )
 
@@ -130,19 +125,7 @@ def code_diff(ray: RayObject, before: Content, after: Content) -> CodeDiff:
     old, new = (files_of(ray, content) if ray.may_change else None for content in (before, after))
     if old is None or new is None:
         return CodeDiff(False, 0, [])
-    paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
-    changes, lines = [], 0
-    for path in paths[:MOST_FILES]:
-        texts = [side[path].text() if path in side else "" for side in (old, new) if lines < _MOST_LINES_IN_ALL]
-        lines += sum(min(text.count("\n"), _MOST_LINES) for text in texts if text)
-        kind = "changed" if path in old and path in new else "added" if path in new else "removed"
-        changes.append(FileChange(path, kind, _diff(*texts) if texts else []))
-    return CodeDiff(True, len(paths), changes)
-
-
-def _diff(*texts: str | None) -> list[str]:
-    comparable = [text for text in texts if text is not None and text.count("\n") <= _MOST_LINES]
-    return [line[:1000] for line in diff_of_texts(*comparable)] if len(comparable) == len(texts) else []
+    return CodeDiff(True, *file_changes(old, new, diff_of_texts))
 
 
 def files_of(ray: RayObject, content: Content) -> dict[str, File] | None:
@@ -151,13 +134,9 @@ def files_of(ray: RayObject, content: Content) -> dict[str, File] | None:
     if digest := MountedCode.of(service_with("", content["spec"])).upload:
         if (upload := storage.uploads_in(ray.cluster, ray.row.namespace).filter(digest=digest).first()) is None:
             return None
-        archive = chunks.open_zip(upload)
-        for entry in archive.infolist():
-            files[entry.filename] = File(entry.filename, entry.file_size, entry.CRC, partial(archive.read, entry))
+        files = files_in_upload(upload)
     for item in content["config_maps"]:
-        held = {key: text.encode() for key, text in mapping_at(item, "data").items()}
-        held |= {key: base64.b64decode(text) for key, text in mapping_at(item, "binaryData").items()}
-        for key, data in held.items():
+        for key, data in config_map_files(item).items():
             path = f"{item['metadata']['name']}/{key}" if key in files else key
-            files[path] = File(path, len(data), zlib.crc32(data), partial(bytes, data))
+            files[path] = File.of(path, data)
     return files
