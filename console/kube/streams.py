@@ -4,10 +4,19 @@ import asyncio
 import contextvars
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterator,
+    Mapping,
+)
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
 from yarl import URL
@@ -334,3 +343,16 @@ def network_errors() -> Iterator[None]:
         raise UnreachableError(f"the proxy answered {error.status} {error.message}") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise UnreachableError(root_cause(error)) from error
+
+
+async def until_one_ends(*directions: Coroutine[Any, Any, object]) -> None:
+    """Runs the directions of a stream together. The first to end cancels the rest, and its exception is raised."""
+    tasks = [asyncio.create_task(direction) for direction in directions]
+    try:
+        done, _pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()

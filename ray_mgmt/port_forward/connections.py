@@ -8,7 +8,7 @@ from console.core.messages import gettext as _
 from console.core.problems import explain
 from console.kube.errors import KubeError
 from console.kube.portforward import ForwardingError, PodPort, open_port, read_port, write_port
-from console.kube.streams import Socket, shared_client
+from console.kube.streams import Socket, shared_client, until_one_ends
 from ray_mgmt.port_forward.actions import Traffic
 from raydeck.multiplexer import Stream
 
@@ -52,25 +52,13 @@ class Connections:
             try:
                 connection = await asyncio.to_thread(connection_to, cluster)
                 async with shared_client(connection) as client, open_port(client, target) as pod:
-                    await self._copy_both_ways(stream, pod)
+                    await until_one_ends(self._to_head(stream, pod), self._from_head(stream, pod), stream.closed.wait())
             except KubeError as error:
                 reason = _reason(error, target)
             await stream.close(reason)
         finally:
             del self._tasks[stream]
             self._lingering.pop(stream, None)
-
-    async def _copy_both_ways(self, stream: Stream, pod: Socket) -> None:
-        jobs = (self._to_head(stream, pod), self._from_head(stream, pod), stream.closed.wait())
-        tasks = [asyncio.create_task(job) for job in jobs]
-        try:
-            done, _pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _to_head(self, stream: Stream, pod: Socket) -> None:
         while data := await stream.read():

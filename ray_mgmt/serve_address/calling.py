@@ -31,10 +31,11 @@ SILENCE_SECONDS = 600
 PATIENCE_SECONDS = 20
 _PAUSE_SECONDS = 0.5
 _TRIED_PER_ROUND = 4
-_SHUNNED_SECONDS = 30
+_BACKOFF_SECONDS = 30
 
 _in_progress = Counter[str]()
-_shunned_until: dict[Backend, float] = {}
+_backoffs: dict[Backend, float] = {}
+"""Until when each pod that has failed is tried last."""
 _lookups: dict[tuple[asyncio.AbstractEventLoop, str], asyncio.Task[list[Backend]]] = {}
 
 
@@ -87,7 +88,7 @@ async def call(destination: Destination, request: Request) -> AsyncIterator[Repl
             # After an application's crash, the server may close the connection without having said so.
             kept = reply.status < 500 and connections.keep(cluster, connection)
         except KubeError as error:
-            _shun(connection.backend)
+            _back_off(connection.backend)
             message = _("The pod %(pod)s broke off: %(cause)s. The application may have had the request.")
             raise BadGateway(message % {"pod": connection.backend.pod, "cause": error}) from error
         except h11.LocalProtocolError as error:
@@ -139,14 +140,14 @@ async def _connect(cluster: Connection, destination: Destination) -> ServeConnec
     row, deadline = destination.ray.row, time.monotonic() + PATIENCE_SECONDS
     candidates = destination.backends or await _look_up(cluster, row)
     while candidates:
-        # Of those that have failed, the one that has rested longest comes first.
-        for backend in sorted(candidates, key=_shunned)[:_TRIED_PER_ROUND]:
+        # Of those that have failed, the one that failed longest ago comes first.
+        for backend in sorted(candidates, key=_backoff_end)[:_TRIED_PER_ROUND]:
             try:
                 return await connections.checked_connection(cluster, backend)
             except KubeError as error:
                 if isinstance(error, ApiError) and error.status in {401, 403}:
                     raise
-                _shun(backend)
+                _back_off(backend)
                 if time.monotonic() > deadline:
                     message = _("Serve does not answer on port %(port)d of %(pod)s: %(cause)s. Nothing was sent.")
                     raise Unavailable(message % {"port": backend.port, "pod": backend.pod, "cause": error}) from error
@@ -171,15 +172,15 @@ async def _look_up(cluster: Connection, row: MirroredObject) -> list[Backend]:
     return await asyncio.shield(_lookups[key])
 
 
-def _shun(backend: Backend) -> None:
-    for rested in [item for item in _shunned_until if not _shunned(item)]:
-        del _shunned_until[rested]
-    _shunned_until[backend] = time.monotonic() + _SHUNNED_SECONDS
+def _back_off(backend: Backend) -> None:
+    for expired in [item for item in _backoffs if not _backoff_end(item)]:
+        del _backoffs[expired]
+    _backoffs[backend] = time.monotonic() + _BACKOFF_SECONDS
 
 
-def _shunned(backend: Backend) -> float:
-    """Until when it is tried last, or 0."""
-    until = _shunned_until.get(backend, 0)
+def _backoff_end(backend: Backend) -> float:
+    """0 unless it has failed lately."""
+    until = _backoffs.get(backend, 0)
     return until if until > time.monotonic() else 0
 
 

@@ -27,6 +27,7 @@ from console.accounts.roles import Role
 from console.accounts.tokens import check_token
 from console.core.messages import gettext as _
 from console.core.problems import Forbidden, Missing, Problem
+from console.kube.streams import until_one_ends
 from console.web.api.errors import database_trouble, error_reply
 from ray_mgmt.core.workloads import RAY_SERVICES
 from ray_mgmt.dashboard.tickets import host_id_of
@@ -141,15 +142,7 @@ class _Relay:
             # Only now, since the server reports a finished reply as a caller who has left.
             await self.send({"type": "http.response.body"})
 
-        tasks = [asyncio.create_task(answer()), asyncio.create_task(listen())]
-        try:
-            done, _pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-        for task in done:
-            task.result()
+        await until_one_ends(answer(), listen())
 
     async def _relay(self, destination: Destination, body: AsyncIterator[bytes]) -> None:
         scope, address = self.request.scope, self.request.build_absolute_uri(self.route["prefix"])

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from ray_mgmt.serve_address import proxy, trying
+from ray_mgmt.serve_address import proxy, send_test
 from ray_mgmt.serve_address.examples import examples_in
 from tests.console.accounts.routes.walking import own_routes
 
@@ -51,7 +51,7 @@ def test_a_test_request_shows_bounded_text(console, api, api_as, serving, monkey
     assert record["after"] == {"method": "PUT", "path": "/%E6%A8%A1%20%E5%9E%8B%23"}
     assert [send(path="x").status, send(content_type="a\r\nb: c").status, send(path="/crash").status] == [400, 400, 503]
     assert send(path="/crash?late").json()["cut"] == "broken"
-    monkeypatch.setattr(trying, "LONGEST_TEXT", 8)
+    monkeypatch.setattr(send_test, "LONGEST_TEXT", 8)
     shown = send(method="POST", path="/events", body="for ever").json()
     assert (shown["text"], shown["cut"]) == ("data: fo", "size")
 

@@ -159,7 +159,7 @@ def test_no_request_fails_through_an_upgrade(api, kube, service):
             # KubeRay switches once the applications run, even if no proxy is ready yet.
             new.health = 503
             service.report(new)
-            eventually(lambda: any(item.uid == new.pod["metadata"]["uid"] for item in list(calling._shunned_until)))
+            eventually(lambda: any(item.uid == new.pod["metadata"]["uid"] for item in list(calling._backoffs)))
             new.health = 200
             eventually(lambda: answers[-4:] == ["new"] * 4)
             service.stop(old)
