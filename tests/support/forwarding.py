@@ -1,12 +1,11 @@
 """A port forward, as `ssh -L` makes one: bytes pass unchanged, and neither end knows the other's port."""
 
 import asyncio
-import threading
-from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
+
+from tests.support.waiting import in_thread
 
 
-@contextmanager
 def forwarded(port):
     """Gives a free port that leads to `port` on loopback."""
 
@@ -21,16 +20,9 @@ def forwarded(port):
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
             await asyncio.gather(pump(near_reader, far_writer), pump(far_reader, near_writer))
 
-    async def serve():
+    @asynccontextmanager
+    async def listening():
         with closing(await asyncio.start_server(connect, "127.0.0.1", 0)) as server:
-            opened.set_result(server.sockets[0].getsockname()[1])
-            await asyncio.to_thread(done.wait)
+            yield server.sockets[0].getsockname()[1]
 
-    opened, done = Future(), threading.Event()
-    thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
-    thread.start()
-    try:
-        yield opened.result(60)
-    finally:
-        done.set()
-        thread.join(60)
+    return in_thread(listening())

@@ -2,10 +2,8 @@
 
 import asyncio
 import ssl
-import threading
 import uuid
-from concurrent.futures import Future
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
@@ -15,6 +13,7 @@ from aiohttp.test_utils import TestServer
 from console.kube import kinds
 from tests.ray_mgmt.samples import owned_by
 from tests.support.cluster import set_pod_state, set_status
+from tests.support.waiting import in_thread
 
 
 @dataclass
@@ -88,25 +87,12 @@ async def node_with_pod(control_plane, kube, namespace, *ports, **metadata):
         await server.close()
 
 
-@contextmanager
 def node_with_head(control_plane, kube, ray_cluster, *ports):
     """For a test that has no event loop. The pod is the head of the RayCluster."""
-    meta, opened, done = ray_cluster["metadata"], Future(), threading.Event()
+    meta = ray_cluster["metadata"]
     labels = {"ray.io/cluster": meta["name"], "ray.io/node-type": "head"}
     head = {"name": f"{meta['name']}-head", "labels": labels, **owned_by(ray_cluster)}
-
-    async def serve():
-        async with node_with_pod(control_plane, kube, meta["namespace"], *ports, **head) as node:
-            opened.set_result(node)
-            await asyncio.to_thread(done.wait)
-
-    thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
-    thread.start()
-    try:
-        yield opened.result(60)
-    finally:
-        done.set()
-        thread.join(60)
+    return in_thread(node_with_pod(control_plane, kube, meta["namespace"], *ports, **head))
 
 
 @dataclass
