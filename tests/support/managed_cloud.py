@@ -10,10 +10,8 @@ import base64
 import json
 import ssl
 import sys
-import threading
 import time
-from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from http.client import parse_headers
@@ -27,6 +25,7 @@ from console.clusters.kubeconfig import read_kubeconfig
 from console.kube import kinds, local_config
 from console.kube.client import Client
 from sandbox.pki import write_private
+from tests.support.waiting import in_thread
 
 PREFIX = "/k8s/clusters/c-test"
 _ISSUER = "https://kubernetes.default.svc"
@@ -66,19 +65,16 @@ class ManagedCloud:
         }
         self._key = ECKey.import_key(plane.pki.key("service-accounts").read_text())
         self._expiries = {}
-        self._ports, self._done = Future(), threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+        self._servers = ExitStack()
 
     def __enter__(self):
-        self._thread.start()
-        self.port, self._token_port = self._ports.result(60)
+        self.port, self._token_port = self._servers.enter_context(in_thread(self._serve()))
         self.url = f"https://127.0.0.1:{self.port}{PREFIX}"
         self.write_kubeconfig()
         return self
 
     def __exit__(self, *_):
-        self._done.set()
-        self._thread.join(60)
+        self._servers.close()
 
     def write_kubeconfig(self, cluster=(), user=()):
         """With further fields for its cluster and its user."""
@@ -100,6 +96,7 @@ class ManagedCloud:
     def connection(self):
         return local_config.resolve([str(self.kubeconfig_path)], self.context)
 
+    @asynccontextmanager
     async def _serve(self):
         pki = self._plane.pki
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -108,8 +105,7 @@ class ManagedCloud:
         gateway = await asyncio.start_server(self._relay, "127.0.0.1", 0, ssl=tls)
         issuer = await asyncio.start_server(self._issue, "127.0.0.1", 0)
         with closing(gateway), closing(issuer):
-            self._ports.set_result([server.sockets[0].getsockname()[1] for server in (gateway, issuer)])
-            await asyncio.to_thread(self._done.wait)
+            yield [server.sockets[0].getsockname()[1] for server in (gateway, issuer)]
 
     def _issue(self, _reader, writer):
         """Signed here with the cluster's key, since TokenRequest gives nothing shorter than ten minutes."""

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from console.core.documents import write_documents
 from console.kube import kinds
 from console.kube.objects import dig
+from raydeck.folder import MAX_BYTES
 from tests.ray_mgmt.create.making import DOS, unflagged, zipped
 from tests.ray_mgmt.samples import config_map, ray_service, unique
 from tests.ray_mgmt.web.test_pages import click, open_form
@@ -200,3 +201,15 @@ def test_a_folder_becomes_the_working_folder(way, page, api, namespace, tmp_path
     click(page, "Check only")
     expect(page.locator("#uploaded")).to_contain_text(".gitignore, __init__.py, run.py, 库/a.txt")
     expect(page.locator("#left-out")).to_contain_text("data/ listed in .gitignore")
+
+
+def test_the_servers_limits_hold_before_anything_is_sent(page, api, namespace, tmp_path):
+    open_form(page, api, namespace, "rayjobs/new/")
+    files = page.locator("input[name=files]")
+    files.set_input_files([{"name": f"{n}.py", "mimeType": "text/plain", "buffer": b"1"} for n in range(101)])
+    assert files.evaluate("(input) => input.validationMessage").startswith("Choose up to 100 files and 100 MiB")
+
+    with (tmp_path / "weights.bin").open("wb") as sparse:
+        sparse.truncate(MAX_BYTES + 1)
+    page.locator("#folder").set_input_files(tmp_path)
+    expect(page.locator("#folder-note")).to_contain_text("past the limit of 100 MiB or 20,000 files")

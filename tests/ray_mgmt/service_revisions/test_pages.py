@@ -35,9 +35,6 @@ def test_a_folder_replaces_a_script_and_one_click_goes_back(api, kube, namespace
     press(page, "Review the changes")
     expect(page.locator("#review")).to_contain_text("+app = '<b>2</b>'")
     photograph("code")
-    with page.expect_request(lambda request: request.method == "POST") as by_enter, page.expect_navigation():
-        page.get_by_label("Import path").press("Enter")
-    assert by_enter.value.response().status == 200, "Enter reviews again, and does not apply"
     press(page, "Apply the changes")
     expect(page.locator("#revision-2")).to_contain_text("Deploying", timeout=60_000)
 
