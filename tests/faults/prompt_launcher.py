@@ -1,8 +1,9 @@
 """`raydeck`, but the launcher's back-off does not grow, since these tests kill one process dozens of times."""
 
 from console.cli import main
-from console.launcher import supervisor
+from console.launcher import running
 
 if __name__ == "__main__":
-    supervisor.restart_delay = lambda deaths_in_a_row: 0
+    *python, script = running.ARGV
+    running.ARGV = (*python, f"import console.launcher.supervisor as s; s.restart_delay = lambda deaths: 0; {script}")
     main()
