@@ -22,6 +22,10 @@ def cache_dir() -> Path:
     return _folder("RAYDECK_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
 
 
+def pid_file(folder: Path, name: str) -> Path:
+    return folder / "run" / f"{name}.pid"
+
+
 def redis_socket() -> Path:
     return data_dir() / "redis.sock"
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from django.conf import settings
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.prompt import Confirm
@@ -19,7 +18,8 @@ class _Console(Console):
 
 
 class RichTerminal:
-    def __init__(self) -> None:
+    def __init__(self, *, json_lines: bool = False) -> None:
+        self._json_lines = json_lines
         self._console = _Console(soft_wrap=True, highlight=False, markup=False, emoji=False)
 
     @property
@@ -31,7 +31,7 @@ class RichTerminal:
 
     def relay(self, name: str, line: str) -> None:
         # A JSON line stays one, for whatever collects it.
-        bare = settings.LOG_FORMAT == "json" and line.startswith("{")
+        bare = self._json_lines and line.startswith("{")
         self._print(Text.assemble(("" if bare else f"{name:<7} | ", "dim"), Text.from_ansi(line)))
 
     def confirm(self, question: str, *, default: bool = True) -> bool:

@@ -2,15 +2,44 @@
 
 import hashlib
 import os
+import shutil
+import socket
 import stat
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from console.core import paths
 from console.core.command_errors import LaunchError
 from console.launcher.extra_processes import Process
+from console.launcher.supervisor import Supervisor, Tier
 
 # sun_path holds 104 bytes on macOS and 108 on Linux.
 _LONGEST_SOCKET_PATH = 100
+
+
+@dataclass(frozen=True)
+class PrivateRedis:
+    executable: Path
+    socket_path: Path
+
+    @property
+    def is_displaced(self) -> bool:
+        return self.socket_path != paths.redis_socket()
+
+    def start(self, supervisor: Supervisor) -> None:
+        supervisor.start(process(self.executable, self.socket_path), Tier.REDIS)
+        supervisor.wait_for("redis", self._why_not_listening)
+
+    def tidy(self) -> None:
+        if self.is_displaced:
+            shutil.rmtree(self.socket_path.parent, ignore_errors=True)
+
+    def _why_not_listening(self) -> str | None:
+        """It has nothing to load, so it is ready as soon as it listens."""
+        with socket.socket(socket.AF_UNIX) as client:
+            code = client.connect_ex(str(self.socket_path))
+        return os.strerror(code) if code else None
 
 
 def place_socket(preferred: Path) -> Path:
@@ -29,12 +58,12 @@ def place_socket(preferred: Path) -> Path:
     return folder / preferred.name
 
 
-def process(executable: Path, socket: Path) -> Process:
+def process(executable: Path, socket_path: Path) -> Process:
     options = {
         "port": "0",
-        "unixsocket": str(socket),
+        "unixsocket": str(socket_path),
         "unixsocketperm": "600",
-        "dir": str(socket.parent),
+        "dir": str(socket_path.parent),
         "save": "",
         "appendonly": "no",
         # It warns at every start about kernel settings that matter only for saving to disk.

@@ -9,11 +9,15 @@ from enum import IntEnum
 from pathlib import Path
 from types import FrameType
 
+from console.core.command_errors import LaunchError
+from console.core.paths import pid_file
 from console.core.terminal import RichTerminal
 from console.launcher.child import Child, describe_exit
 from console.launcher.extra_processes import Process
-from console.upkeep.data_folder import pid_file
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_READY_WITHIN_SECONDS = 120
+_DEATHS_BEFORE_GIVING_UP = 3
 _LONGEST_DELAY_SECONDS = 30
 # A process that lasted this long was healthy, so its back-off starts afresh.
 _STEADY_SECONDS = 60
@@ -49,12 +53,37 @@ class Supervisor:
         self._slots: dict[str, _Slot] = {}
         self._hurried = False
 
+    def run(self, begin: Callable[[], None]) -> None:
+        """Calls `begin`, and tends what that has started until a signal comes. Whatever happens, it stops them all."""
+        interrupts = Interrupts(on_second_ctrl_c=self.hurry)
+        try:
+            interrupts.install()
+            begin()
+            # Python drops an exception raised inside a finalizer, so the interrupt alone may not end this.
+            while not interrupts.stopping:
+                self.tend(0.25)
+        except KeyboardInterrupt:
+            self._terminal.say("\nStopping...")
+        finally:
+            interrupts.stopping = True
+            self.stop()
+        self._terminal.say("Raydeck has stopped.")
+
     def start(self, process: Process, tier: Tier, inherited_fds: Sequence[int] = ()) -> None:
         slot = self._slots[process.name] = _Slot(process, tier, inherited_fds)
         self._spawn(slot)
 
     def deaths_in_a_row(self, name: str) -> int:
         return self._slots[name].deaths_in_a_row
+
+    def wait_for(self, name: str, why_not_ready: Callable[[], str | None]) -> None:
+        deadline = time.monotonic() + _READY_WITHIN_SECONDS
+        while reason := why_not_ready():
+            self.tend(0.1)
+            if self.deaths_in_a_row(name) >= _DEATHS_BEFORE_GIVING_UP:
+                raise LaunchError(f"The {name} process exits as soon as it starts; see the lines above.")
+            if time.monotonic() > deadline:
+                raise LaunchError(f"The {name} process was not ready within {_READY_WITHIN_SECONDS} s ({reason}).")
 
     def tend(self, seconds: float) -> None:
         """Wait up to `seconds` for output, show it, and restart what is due."""
@@ -128,6 +157,7 @@ class Interrupts:
         signal.signal(signal.SIGTERM, self._handle)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
             signal.signal(signal.SIGHUP, self._handle)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
     def _handle(self, number: int, _frame: FrameType | None) -> None:
         if not self.stopping:

@@ -13,14 +13,11 @@ from django.db import DatabaseError, connection
 
 from console.core import keys
 from console.core.command_errors import LaunchError, one_line
-
-
-def pid_file(folder: Path, name: str) -> Path:
-    return folder / "run" / f"{name}.pid"
+from console.core.paths import pid_file
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path) -> Iterator[IO[str]]:
     with _open_lock(folder) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -32,7 +29,7 @@ def claim(folder: Path) -> Iterator[None]:
             ) from None
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        yield
+        yield lock
 
 
 def _open_lock(folder: Path) -> IO[str]:

@@ -9,10 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-from console.core.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR, pid_file
 from console.kube.subprocesses import end_with_parent
 from console.provisioning.programs import HELM, REDIS
-from console.upkeep.data_folder import pid_file
 from tests.support.programs import provided
 
 # These say where programs and charts come from. Any other setting of the developer's could point at real data.

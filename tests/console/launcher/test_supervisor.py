@@ -6,10 +6,9 @@ import time
 import pytest
 
 from console.core.command_errors import LaunchError
-from console.core.paths import PROJECT_DIR
+from console.core.paths import PROJECT_DIR, pid_file
 from console.launcher.extra_processes import Process
 from console.launcher.supervisor import Supervisor, Tier, restart_delay
-from console.upkeep.data_folder import pid_file
 
 pytestmark = pytest.mark.slow
 
