@@ -4,13 +4,19 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
+from asgiref.sync import async_to_sync
+from django.db import connection
+from django.http import HttpRequest, HttpResponseBase
+
 Application = Callable[[Any, Any, Any], Awaitable[None]]
+_Handler = Callable[[HttpRequest], HttpResponseBase]
 
 ARRIVED_AT = "raydeck.arrived_at"
 """In the scope of a refresh: when it joined the queue, by `time.monotonic`."""
+_PAUSES = "raydeck.pauses"
 
 # htmx names the element that sent a request. These send theirs by themselves.
 _AUTOMATIC_TRIGGERS = {b"live", b"process-warnings", b"log-tail"}
@@ -49,6 +55,41 @@ def _slowdown(load: float, beyond: float) -> float:
     return math.pow(2, max(min(load, 1) - beyond, 0) / _LOAD_PER_DOUBLING)
 
 
+class _Pauses:
+    """Of an update that has begun, for the requests that people send meanwhile. In all they last only a moment."""
+
+    def __init__(self, others: set[asyncio.Future[None]], allowance: float) -> None:
+        self._others, self._allowance = others, allowance
+        self.seconds = 0.0
+
+    def before_query(self, execute: Callable[..., Any], *query: Any) -> Any:
+        # A transaction may hold what the others need.
+        if self._others and self.seconds < self._allowance and not connection.in_atomic_block:
+            async_to_sync(self._pause)()
+        return execute(*query)
+
+    async def _pause(self) -> None:
+        began = time.monotonic()
+        if self._others:
+            await asyncio.wait(set(self._others), timeout=self._allowance - self.seconds)
+        self.seconds += time.monotonic() - began
+
+
+def pause_updates(get_response: _Handler) -> _Handler:
+    """Django middleware, for the part of `RefreshThrottle`'s work that happens on the request's thread.
+
+    Beside a thread that computes, another must wait for the interpreter after each of its queries, and on PostgreSQL
+    several times in each. So an update stops at its next query while a person's request is in progress.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        pauses: _Pauses | None = getattr(request, "scope", {}).get(_PAUSES)
+        with connection.execute_wrapper(pauses.before_query) if pauses else nullcontext():
+            return get_response(request)
+
+    return middleware
+
+
 class RefreshThrottle:
     """Python's threads share one core, so a page that is rendered beside ten updates takes eleven times as long.
 
@@ -71,14 +112,15 @@ class RefreshThrottle:
         headers = dict(scope["headers"])
         if is_update := (trigger := headers.get(b"hx-trigger")) in _AUTOMATIC_TRIGGERS:
             is_poll = trigger != b"live" or b"raydeck-poll" in headers
-            scope = scope | {ARRIVED_AT: time.monotonic()}
-            await self._wait_for_turn(is_poll)
-            send = self._with_pace(send, self._polls if is_poll else self._changes)
+            arrived_at = time.monotonic()
+            await self._wait_for_turn(is_poll, overdue_at := arrived_at + _LONGEST_WAIT_SECONDS)
+            pauses = _Pauses(self._others, min(_PATIENCE_SECONDS, overdue_at - time.monotonic()))
+            scope = scope | {ARRIVED_AT: arrived_at, _PAUSES: pauses}
+            send = self._with_pace(send, self._polls if is_poll else self._changes, pauses)
         with _tracked(self._updates if is_update else self._others):
             await self._application(scope, receive, send)
 
-    async def _wait_for_turn(self, is_poll: bool) -> None:
-        overdue_at = time.monotonic() + _LONGEST_WAIT_SECONDS
+    async def _wait_for_turn(self, is_poll: bool, overdue_at: float) -> None:
         async with AsyncExitStack() as queues:
             if is_poll:
                 with suppress(TimeoutError):
@@ -88,12 +130,12 @@ class RefreshThrottle:
             if in_progress := self._updates | (self._others if time.monotonic() < overdue_at else set()):
                 await asyncio.wait(in_progress)
 
-    def _with_pace(self, send: Any, load: Load) -> Any:
+    def _with_pace(self, send: Any, load: Load, pauses: _Pauses) -> Any:
         began = time.monotonic()
 
         async def send_with_pace(message: Any) -> None:
             if message["type"] == "http.response.start":
-                load.add(seconds := (now := time.monotonic()) - began, now)
+                load.add(seconds := (now := time.monotonic()) - began - pauses.seconds, now)
                 message["headers"] = [
                     *message["headers"],
                     (b"raydeck-cost-ms", b"%d" % (1000 * cost_of(seconds, self._changes.share(now)))),

@@ -1,10 +1,14 @@
 import asyncio
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
+from asgiref.sync import sync_to_async
+from django.db import connection
 
 from console.core.paths import PROJECT_DIR
 from console.web.live import refresh_throttle
-from console.web.live.refresh_throttle import Load, RefreshThrottle, cost_of
+from console.web.live.refresh_throttle import Load, RefreshThrottle, cost_of, pause_updates
 
 UPDATE = [(b"hx-trigger", b"live")]
 POLLS = [[*UPDATE, (b"raydeck-poll", b"true")], [(b"hx-trigger", b"log-tail")], [(b"hx-trigger", b"process-warnings")]]
@@ -145,3 +149,37 @@ def test_the_senders_of_updates_are_those_of_the_pages():
     )
     polled = {line.split('id="')[1].split('"')[0].encode() for line in text.splitlines() if "hx-get" in line}
     assert polled == refresh_throttle._AUTOMATIC_TRIGGERS
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(("longest_wait", "ended"), [(600, ["page", "update"]), (0, ["update", "page"])])
+def test_an_update_stops_at_its_next_query_for_a_person_unless_it_is_overdue(monkeypatch, longest_wait, ended):
+    monkeypatch.setattr(refresh_throttle, "_PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(refresh_throttle, "_LONGEST_WAIT_SECONDS", longest_wait)
+    seen = []
+
+    @pause_updates
+    def view(request):
+        with closing(connection), connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+        seen.append("update")
+
+    async def story():
+        page_began, update_ended = asyncio.Event(), asyncio.Event()
+
+        async def answer(scope, receive, send):
+            if scope["headers"]:
+                await page_began.wait()
+                await sync_to_async(view, thread_sensitive=False)(SimpleNamespace(scope=scope))
+                update_ended.set()
+            else:
+                page_began.set()
+                await (asyncio.sleep(0.3) if longest_wait else update_ended.wait())
+                seen.append("page")
+
+        throttle = RefreshThrottle(answer)
+        async with asyncio.timeout(60):
+            await asyncio.gather(*(throttle({"headers": headers}, None, None) for headers in (UPDATE, [])))
+
+    asyncio.run(story())
+    assert seen == ended
