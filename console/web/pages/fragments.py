@@ -7,7 +7,8 @@ from django.template.loader import render_to_string
 from django.utils import translation
 from django.utils.safestring import SafeString
 
-_KEPT = 1000
+# A job's row is two or three, and open pages and a reader go through a thousand rows in turn.
+_KEPT = 3000
 
 
 def fragment(template: str, /, **values: Hashable) -> SafeString:

@@ -1,10 +1,12 @@
 """The menu: its groups, the console's own entries, and those that each feature adds."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 from django_stubs_ext import StrOrPromise
@@ -13,6 +15,7 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.clusters.rbac import Feature
+from console.web.pages.fragments import fragment
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Entry:
 
     def url(self, cluster: Cluster | None) -> str:
         within = [cluster.name] if cluster and self.group.per_cluster else []
-        return reverse(self.url_name, args=[*within, *self.url_arguments])
+        return _address(self.url_name, *within, *self.url_arguments)
 
 
 ENTRIES = [
@@ -93,9 +96,10 @@ def current_entry(request: HttpRequest, access: Access, cluster: Cluster | None,
     return None
 
 
-def menu(access: Access, clusters: list[Cluster], cluster: Cluster | None, current: Entry | None) -> dict[str, Any]:
+def menu(access: Access, cluster: Cluster | None, current: Entry | None) -> dict[str, Any]:
     """For `partials/sidebar.html`. Someone with one cluster keeps its entries on the console's own pages too."""
-    chosen = cluster or (clusters[0] if len(clusters) == 1 else None)
+    clusters = dict(access.clusters().values_list("pk", "name"))
+    chosen = cluster or (access.clusters().first() if len(clusters) == 1 else None)
     is_platform = access.can(Role.VIEWER, chosen)
     links: dict[Group, list[dict[str, Any]]] = {}
     for entry in entries_for(access, chosen):
@@ -111,10 +115,23 @@ def menu(access: Access, clusters: list[Cluster], cluster: Cluster | None, curre
             for group in (TOP, RUN, CAPACITY, MANAGE, FLEET, ADMINISTRATION)
             if group in links
         ],
-        # Switching cluster stays in the same part of the console, where the user may see it there too.
-        "switch_urls": {
-            other.pk: current.url(other)
-            for other in clusters
-            if cluster and current and current.shown_to(access, other)
-        },
+        "switcher": _switcher(access, clusters, chosen, current if cluster else None) if clusters else "",
     }
+
+
+def _switcher(access: Access, clusters: dict[int, str], chosen: Cluster | None, current: Entry | None) -> SafeString:
+    """Switching cluster stays in the same part of the console, where the user may see it there too."""
+
+    def url(pk: int, name: str) -> str:
+        if current and (current.cluster_role is None or access.namespaces(pk, current.cluster_role) is None):
+            return _address(current.url_name, name, *current.url_arguments)
+        return _address("cluster", name)
+
+    links = tuple((name, url(pk, name)) for pk, name in clusters.items())
+    return fragment("partials/cluster_switcher.html", links=links, chosen=chosen and chosen.name)
+
+
+# Every page has one for each entry and each cluster.
+@lru_cache(2000)
+def _address(url_name: str, *arguments: str) -> str:
+    return reverse(url_name, args=arguments)

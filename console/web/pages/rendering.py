@@ -31,8 +31,7 @@ def render_page(
 ) -> HttpResponse:
     """The whole page, or for a live update only its `live` partial. A form that was refused answers 400."""
     access = Access.of(request)
-    clusters = access.clusters()
-    context = {"access": access, "cluster": cluster, "clusters": clusters, **context}
+    context = {"access": access, "cluster": cluster, "clusters": access.clusters(), **context}
     if cluster:
         context["is_operator"] = access.can(Role.OPERATOR, cluster)
     templates = [template]
@@ -41,7 +40,7 @@ def render_page(
     else:
         section = section or getattr(request.resolver_match, "url_name", "")
         current = navigation.current_entry(request, access, cluster, section)
-        context["menu"] = navigation.menu(access, list(clusters), cluster, current)
+        context["menu"] = navigation.menu(access, cluster, current)
         context["lacking"] = by_feature(cluster.missing_permissions, current.features) if cluster and current else {}
     refused = request.method == "POST" and getattr(context.get("form"), "refused", False)
     response = render(request, templates, context, status=400 if refused else status)

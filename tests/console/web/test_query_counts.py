@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from console.clusters.models import Cluster
 from console.sealed import Sealed
 from tests.colocation.world import World, batch_pod, node, report
 from tests.ray_mgmt.diagnosis.world import READY, event, group, job, pod
@@ -47,3 +48,21 @@ def test_reading_a_page_asks_the_cluster_nothing(cluster, signed_in, path):
         cluster.save()
         assert signed_in("admin").get(path).status_code == 200
         assert not select.select([api_server], [], [], 0)[0]
+
+
+def test_more_clusters_cost_a_page_only_their_names(cluster, signed_in):
+    client = signed_in("admin")
+
+    def work_among(count):
+        for number in range(Cluster.objects.count(), count):
+            Cluster.objects.create(name=f"other-{number}", credentials=Sealed.of({}))
+        client.get("/clusters/test/rayjobs/")
+        with CaptureQueriesContext(connection) as queries:
+            page = client.get("/clusters/test/rayjobs/")
+        assert f'href="/clusters/other-{count - 1}/rayjobs/"' in page.text
+        of_whole_clusters = [query["sql"] for query in queries if '"clusters_cluster"."credentials"' in query["sql"]]
+        assert all("LIMIT 1" in sql for sql in of_whole_clusters)
+        assert "partials/cluster_switcher.html" not in [template.name for template in page.templates]
+        return len(queries)
+
+    assert work_among(2) == work_among(20)
