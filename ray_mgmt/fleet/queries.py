@@ -39,7 +39,7 @@ class FleetOverview:
 
     @property
     def reserved(self) -> Amount:
-        return sum((item.reserved for item in self.clusters), Amount())
+        return Amount.total(item.reserved for item in self.clusters)
 
 
 def fleet_overview(access: Access) -> FleetOverview:

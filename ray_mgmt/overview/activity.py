@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -64,15 +65,21 @@ def activity(access: Access, clusters: Sequence[Cluster]) -> dict[str, Group]:
     objects, runs = _objects(access, clusters), job_sources(access, clusters)[1].order_by("-started_at")
     stuck = _with_errors(objects, visible_on(access, clusters))
     others = objects.exclude(pk__in=[row.pk for row in stuck])
-    newest = {state: list(others.filter(status__in=statuses)[:SHOWN]) for state, (_label, statuses) in STATES.items()}
+    of_objects, of_runs, groups = _counts(others), _counts(runs), {}
+    newest = {
+        state: list(others.filter(status__in=statuses)[:SHOWN]) if of_objects[state] else []
+        for state, (_label, statuses) in STATES.items()
+    }
     newest["failing"] += stuck[:SHOWN]
+    of_objects["failing"].update(row.cluster_id for row in stuck)
     set_clusters(shown := [row for found in newest.values() for row in found], clusters)
-    findings, counts, groups = findings_across(access, shown), _counts(others, runs), {}
-    counts["failing"].update(row.cluster_id for row in stuck)
+    findings = findings_across(access, shown)
     for state, (label, statuses) in STATES.items():
         items = [_of_object(row, findings.get(row.uid, [])) for row in newest[state]]
-        items += map(_of_direct_job, jobs_of(access, clusters, list(runs.filter(status__in=statuses)[:SHOWN])))
-        groups[state] = Group(label, counts[state], sorted(items, key=lambda item: item.since, reverse=True)[:SHOWN])
+        if of_runs[state]:
+            items += map(_of_direct_job, jobs_of(access, clusters, list(runs.filter(status__in=statuses)[:SHOWN])))
+        items.sort(key=lambda item: item.since, reverse=True)
+        groups[state] = Group(label, of_objects[state] + of_runs[state], items[:SHOWN])
     return groups
 
 
@@ -103,13 +110,12 @@ def findings_across(access: Access, rows: Iterable[MirroredObject]) -> dict[str,
     return dict(ChainMap(*(findings_in_list(access, cluster, its_rows) for cluster, its_rows in by_cluster.items())))
 
 
-def _counts(*sources: QuerySet[MirroredObject] | QuerySet[JobRun]) -> dict[str, Counter[int]]:
+def _counts(source: QuerySet[MirroredObject] | QuerySet[JobRun]) -> dict[str, Counter[int]]:
     state_of = {status: state for state, (_label, statuses) in STATES.items() for status in statuses}
     counts = {state: Counter[int]() for state in STATES}
-    for source in sources:
-        grouped = source.filter(status__in=state_of).order_by().values_list("cluster", "status")
-        for cluster_id, status, count in grouped.annotate(Count("pk")):
-            counts[state_of[status]][cluster_id] += count
+    grouped = source.filter(status__in=state_of).order_by().values_list("cluster", "status")
+    for cluster_id, status, count in grouped.annotate(Count("pk")):
+        counts[state_of[status]][cluster_id] += count
     return counts
 
 
@@ -118,7 +124,11 @@ def _objects(access: Access, clusters: Sequence[Cluster]) -> QuerySet[MirroredOb
     visible = MirroredObject.objects.filter(visible_on(access, clusters), kind__in=BY_KIND).defer("body")
     owners = MirroredObject.objects.filter(kind__in=[kinds.RAY_JOB.name, kinds.RAY_SERVICE.name])
     owner = owners.filter(cluster=OuterRef("cluster"), uid=OuterRef("parent_uid"), namespace=OuterRef("namespace"))
-    return visible.exclude(Q(kind=kinds.RAY_CLUSTER.name) & Exists(owner)).order_by("-created_at", "pk")
+    # For EXISTS, PostgreSQL would read every job of every cluster into a hash table.
+    has_no_owner = IsNull(Subquery(owner.values("pk")), True)
+    return visible.filter(~Q(kind=kinds.RAY_CLUSTER.name) | Q(parent_uid="") | has_no_owner).order_by(
+        "-created_at", "pk"
+    )
 
 
 def _of_object(row: MirroredObject, findings: list[Finding]) -> Item:

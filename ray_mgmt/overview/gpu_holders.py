@@ -41,6 +41,8 @@ def gpu_holders(access: Access, clusters: Sequence[Cluster]) -> list[GpuHolder]:
     pods = MirroredObject.objects.filter(visible_on(access, clusters), kind=kinds.POD.name, cpu__isnull=False)
     by_parent = pods.filter(gpu__gt=0).exclude(node="").values_list("cluster", "namespace", "parent_uid")
     held = {total[:3]: total[3:] for total in by_parent.annotate(gpus=Sum("gpu"), since=Min("created_at"))}
+    if not held:
+        return []
     # A Ray cluster and a submitter's Job may each belong to a RayJob or a RayService.
     parents = _find(held)
     owners = _find((row.cluster_id, row.namespace, row.parent_uid) for row in parents.values())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from django.db.models import Count, F, Max, Q, QuerySet
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields.json import KT
 from django.utils import timezone
 
@@ -77,16 +77,18 @@ def holdings(access: Access, cluster: Cluster, reserved: Mapping[str, Amount]) -
 
 def _of_finished_jobs(
     cluster: Cluster, ray_clusters: QuerySet[MirroredObject], reserved: Mapping[str, Amount]
-) -> Iterator[Holding]:
-    held = {job: reserved[uid] for uid, job in ray_clusters.values_list("uid", "parent_uid") if uid in reserved}
-    finished = (
-        rows(cluster, RAY_JOBS.kind.name)
-        .filter(uid__in=held, status__in=ENDED)
-        .annotate(
-            shuts_down=F("body__spec__shutdownAfterJobFinishes"), seconds=F("body__spec__ttlSecondsAfterFinished")
-        )
+) -> list[Holding]:
+    ended = rows(cluster, RAY_JOBS.kind.name).filter(status__in=ENDED)
+    # Looked up for each Ray cluster, since ended jobs are many more.
+    its_job = Subquery(ended.filter(uid=OuterRef("parent_uid")).values("pk"))
+    owned = ray_clusters.exclude(parent_uid="").annotate(job=its_job).filter(job__isnull=False)
+    held = {job: reserved[uid] for uid, job in owned.values_list("uid", "parent_uid") if uid in reserved}
+    if not held:
+        return []
+    finished = ended.filter(uid__in=held).annotate(
+        shuts_down=F("body__spec__shutdownAfterJobFinishes"), seconds=F("body__spec__ttlSecondsAfterFinished")
     )
-    return (finished_holding(job, held[job.uid], job.shuts_down, job.seconds) for job in finished)
+    return [finished_holding(job, held[job.uid], job.shuts_down, job.seconds) for job in finished]
 
 
 def _idle(
@@ -104,7 +106,7 @@ def _idle(
     work = runs.values_list("ray_cluster_uid").annotate(open=Count("pk", filter=Q(ended_at=None)), last=Max("ended_at"))
     ran = {uid: (unfinished, last) for uid, unfinished, last in work}
     rules, now = {rule.uid: rule for rule in IdleRule.objects.filter(cluster=cluster)}, timezone.now()
-    for row in standalone.defer("labels", "summary"):
+    for row in standalone.only("uid", "kind", "namespace", "name", "status", "created_at"):
         unfinished, last = ran.get(row.uid, (0, None))
         activity = ClusterActivity(bool(unfinished) or (row.namespace, row.name) in targeted, last, rules.get(row.uid))
         if row.uid in reserved and (holding := idle_holding(row, reserved[row.uid], activity, now)):

@@ -26,11 +26,11 @@ class Overview:
 
     @property
     def reserved(self) -> Amount:
-        return sum((item.reserved for item in self.namespaces), Amount())
+        return Amount.total(item.reserved for item in self.namespaces)
 
     @property
     def held(self) -> Amount:
-        return sum((item.reserved for item in self.holdings), Amount())
+        return Amount.total(item.reserved for item in self.holdings)
 
 
 def overview_of(access: Access, cluster: Cluster) -> Overview:

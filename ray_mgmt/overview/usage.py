@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.db.models import Count, QuerySet, Sum
@@ -23,20 +23,23 @@ class Amount:
     memory: float = 0
     gpu: float = 0
 
-    def __add__(self, other: "Amount") -> "Amount":
-        cpu = round(self.cpu + other.cpu, 3)
-        return Amount(self.pods + other.pods, cpu, self.memory + other.memory, self.gpu + other.gpu)
+    @classmethod
+    def total(cls, amounts: Iterable["Amount"]) -> "Amount":
+        pods, cpu, memory, gpu = 0, 0.0, 0.0, 0.0
+        for amount in amounts:
+            pods, cpu, memory, gpu = pods + amount.pods, cpu + amount.cpu, memory + amount.memory, gpu + amount.gpu
+        return cls(pods, round(cpu, 3), memory, gpu)
 
     @property
     def largest_first(self) -> tuple[float, float, float]:
         return -self.gpu, -self.cpu, -self.memory
 
 
-@dataclass
+@dataclass(frozen=True)
 class NamespaceUsage:
     namespace: str
-    reserved: Amount = field(default_factory=Amount)
-    waiting: Amount = field(default_factory=Amount)
+    reserved: Amount
+    waiting: Amount
     """Asked for by pods that are on no node yet."""
 
 
@@ -60,33 +63,26 @@ def _totals() -> dict[str, Sum]:
 def live_pods(access: Access, cluster: Cluster) -> list[PodTotals]:
     """Heads, workers and submitters that have not ended."""
     owner_rows = MirroredObject.objects.filter(cluster=cluster, kind__in=_POD_OWNERS)
-    owners = set(owner_rows.values_list("uid", flat=True))
+    owners = set(owner_rows.values_list("namespace", "uid"))
     grouped = _sized(kinds.POD.name).filter(access.visible(cluster.pk)).values_list("namespace", "parent_uid")
     return [
         PodTotals(namespace, owner, placed, Amount(count, round(cpu, 3), memory, gpu))
         for placed, pods in {True: grouped.exclude(node=""), False: grouped.filter(node="")}.items()
         for namespace, owner, count, cpu, memory, gpu in pods.annotate(count=Count("*"), **_totals())
-        if owner in owners
+        if (namespace, owner) in owners
     ]
 
 
 def by_namespace(pods: Iterable[PodTotals]) -> list[NamespaceUsage]:
-    found: dict[str, NamespaceUsage] = {}
+    amounts: defaultdict[str, dict[bool, list[Amount]]] = defaultdict(lambda: {True: [], False: []})
     for totals in pods:
-        usage = found.setdefault(totals.namespace, NamespaceUsage(totals.namespace))
-        if totals.placed:
-            usage.reserved += totals.amount
-        else:
-            usage.waiting += totals.amount
-    return sorted(found.values(), key=lambda usage: (usage.reserved.largest_first, usage.namespace))
+        amounts[totals.namespace][totals.placed].append(totals.amount)
+    found = (NamespaceUsage(name, Amount.total(its[True]), Amount.total(its[False])) for name, its in amounts.items())
+    return sorted(found, key=lambda usage: (usage.reserved.largest_first, usage.namespace))
 
 
 def by_owner(pods: Iterable[PodTotals]) -> dict[str, Amount]:
-    reserved: defaultdict[str, Amount] = defaultdict(Amount)
-    for totals in pods:
-        if totals.placed:
-            reserved[totals.parent_uid] += totals.amount
-    return dict(reserved)
+    return {totals.parent_uid: totals.amount for totals in pods if totals.placed}
 
 
 def by_cluster(access: Access, clusters: Sequence[Cluster]) -> dict[int, Amount]:

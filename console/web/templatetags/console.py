@@ -22,6 +22,7 @@ from console.web.pages import panels, statuses
 from console.web.pages.fragments import fragment
 
 register = template.Library()
+register.simple_tag(fragment)
 _UNITS = {
     86400: gettext_noop("%(count)dd"),
     3600: gettext_noop("%(count)dh"),
@@ -82,6 +83,14 @@ def narrow_to(*shown: Iterable[Any], subjects: str, effects: str = "", within: s
     uids = " ".join(row.uid for rows in shown for row in rows)
     markup = '<span hidden data-narrowed="{}" data-shows="{}" data-effects="{}" data-within="{}"></span>'
     return format_html(markup, subjects, uids, effects, within)
+
+
+@register.simple_tag
+def node_row(node: Any) -> SafeString:
+    """Of a mirrored node."""
+    values = {name: node.summary.get(name, "") for name in ("cpu", "memory", "gpus", "internal_ip", "version")}
+    values |= {"uid": node.uid, "name": node.name, "status": node.status, "age": when(node.created_at)}
+    return fragment("clusters/node_row.html", **values)
 
 
 @register.simple_tag
