@@ -9,12 +9,12 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from django.db import connection, transaction
 from django.http import HttpRequest
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.response import Response
 
 from console.core.problems import Stale
+from console.database.locks import atomic_with_lock
 
 IF_MATCH = OpenApiParameter(
     "If-Match", location="header", description="The ETag of a GET. The answer is 409 if it has been edited since."
@@ -48,10 +48,6 @@ def editing(lock_name: str, revision: str, present: Callable[[], object]) -> Ite
 
     Edits with one `lock_name` run one at a time, even before there is a row to lock.
     """
-    with transaction.atomic():
-        # On SQLite, every transaction holds the one write lock already.
-        if connection.vendor == "postgresql":
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [lock_name])
+    with atomic_with_lock(lock_name):
         require_unchanged(revision, present())
         yield
