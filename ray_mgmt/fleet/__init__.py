@@ -1,1 +1,1 @@
-"""Ray on all the clusters that a user has a role on: one overview; and the routes of jobs of any origin."""
+"""One overview and one list of jobs, across all the clusters that a user has a role on."""
