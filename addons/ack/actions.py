@@ -16,10 +16,9 @@ from addons.releases.status import AddonState
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
-from console.core.problems import Conflict, Missing, Refused, asking_cluster
+from console.core.problems import Conflict, Missing, asking_cluster, refusal
 from console.kube.client import Client
 from console.kube.kinds import CONFIG_MAP
 from console.kube.objects import Object
@@ -83,7 +82,7 @@ def _old_config(client: Client, namespace: str) -> Object:
     if found[1:]:
         names = ", ".join(item["metadata"]["namespace"] for item in found)
         message = _("Several namespaces have it. Name one of: %(names)s.") % {"names": names}
-        raise Refused([Finding(code="several-configs", field="namespace", message=message)])
+        raise refusal("namespace", message, "several-configs")
     return found[0]
 
 

@@ -15,9 +15,8 @@ from addons.releases.status import AddonState
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Conflict, Missing, Refused, asking_cluster
+from console.core.problems import Conflict, Missing, asking_cluster, refusal
 from console.operations.actions import start
 from console.operations.models import Operation
 
@@ -62,7 +61,7 @@ def read_copy(access: Access, state: AddonState, operation: UUID, part: str) -> 
         raise Missing(_("That operation kept no copy of this add-on's leftovers."))
     if part and part not in PARTS:
         message = _("There is no such part. There is: %(names)s.") % {"names": ", ".join(PARTS)}
-        raise Refused([Finding(code="unknown-part", field="part", message=message)])
+        raise refusal("part", message, "unknown-part")
     content = copy.content.open()
     access.audit("addon.leftovers.download", state.addon.target, cluster=state.cluster, after={"copy": str(operation)})
     return f"{copy}-{part or 'all'}.yaml", "".join(content[name] for name in PARTS if part in {"", name})

@@ -17,7 +17,7 @@ from console.clusters.credentials import client_for
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
-from console.core.problems import Conflict, Refused, asking_cluster
+from console.core.problems import Conflict, asking_cluster, refusal
 from console.kube.kinds import DAEMON_SET, NODE, POD
 from console.kube.objects import Object, controller_uid, dig
 from console.mirror.queries import rows, wait_for_mirror
@@ -63,7 +63,7 @@ def propose(access: Access, koordinator: Installation, values: Mapping[str, Any]
     with asking_cluster(), client_for(koordinator.cluster) as client:
         pod = client.find(POD, values["namespace"], values["pod"])
     if pod is None or not (node := dig(pod, "spec", "nodeName")):
-        raise Refused([Finding(code="not-running", field="pod", message=_("No pod of this name is on a node."))])
+        raise refusal("pod", _("No pod of this name is on a node."), "not-running")
     reserves = bool(koordinator.scheduler) and dig(pod, "spec", "schedulerName") == SCHEDULER
     params = MoveParams(
         namespace=values["namespace"],

@@ -17,7 +17,7 @@ from colocation.policy.sections import Policy
 from console.accounts.roles import Role
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Refused
+from console.core.problems import Refused, refusal
 from console.web.api.etags import IF_MATCH, if_match, with_etag
 from console.web.api.responses import DRY_RUN, DataclassListView, dataclass_response, serializer_for
 
@@ -48,7 +48,7 @@ class PolicyView(APIView):
             raise Refused([Finding(code="invalid", message=_("Send an object with a key for each section."))])
         if preset and preset not in known_settings.PRESETS:
             message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(known_settings.PRESETS)}
-            raise Refused([Finding(code="invalid", field="preset", message=message)])
+            raise refusal("preset", message)
 
         def edit(policy: Policy) -> Policy:
             return with_cluster(

@@ -9,7 +9,7 @@ from colocation.policy.effective import of_cluster
 from console.clusters.credentials import client_for
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Refused, asking_cluster
+from console.core.problems import asking_cluster, refusal
 from console.kube.kinds import PRIORITY_CLASS
 
 
@@ -39,4 +39,4 @@ def require_priority_class(koordinator: Installation, name: str) -> None:
     with asking_cluster(), client_for(koordinator.cluster) as client:
         if client.find(PRIORITY_CLASS, "", name) is None:
             message = _("The cluster has no PriorityClass %(name)s, so new pods would be refused.") % {"name": name}
-            raise Refused([Finding(code="priority-missing", field="priority", message=message)])
+            raise refusal("priority", message, "priority-missing")

@@ -10,9 +10,8 @@ from colocation.priorities.models import AllowedPriorityClass
 from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.models import Cluster
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Missing, Refused
+from console.core.problems import Missing, refusal
 from console.kube import kinds
 from console.mirror.queries import rows
 from console.web.api.etags import editing, revision_of
@@ -60,7 +59,7 @@ def allow(
     after = PriorityClasses(namespace, sorted(set(names)))
     if any(name.startswith("system-") for name in after.allowed):
         message = _("The system's priority classes are for operators alone.")
-        raise Refused([Finding(code="invalid", field="allowed", message=message)])
+        raise refusal("allowed", message)
     place = {"cluster": cluster, "namespace": namespace}
     with editing(f"priorities/{cluster.pk}/{namespace}", revision, lambda: read(access, cluster, namespace).revision):
         if (before := allowed_in(cluster, namespace)) != after.allowed:

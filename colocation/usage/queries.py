@@ -13,9 +13,8 @@ from colocation.policy.config_maps import PolicyConfigMaps
 from colocation.policy.effective import of_cluster
 from colocation.usage.balances import NodeBalance, balance_of, is_hot
 from colocation.usage.history import TIERS, Tier
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Missing, Refused
+from console.core.problems import Missing, refusal
 from console.mirror.queries import rows
 
 
@@ -63,5 +62,5 @@ def node_balance(koordinator: Installation, name: str) -> NodeBalance:
 def tier_named(name: str | None) -> Tier:
     if (tier := TIERS.get(name or "3h")) is None:
         message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(TIERS)}
-        raise Refused([Finding(code="invalid", field="range", message=message)])
+        raise refusal("range", message)
     return tier

@@ -25,7 +25,7 @@ from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
-from console.core.problems import Conflict, Refused, asking_cluster
+from console.core.problems import Conflict, asking_cluster, refusal
 from console.kube.client import FIELD_MANAGER, Client
 from console.kube.errors import ApiError
 from console.kube.kinds import DEPLOYMENT, NODE, POD
@@ -107,7 +107,7 @@ def propose(access: Access, koordinator: Installation, given: Values) -> Proposa
         names = [item["name"] for item in pods[0]["spec"]["containers"]]
         if (container := values.get("container", names[0])) not in names:
             message = _("Choose one of %(allowed)s.") % {"allowed": ", ".join(names)}
-            raise Refused([Finding(code="invalid", field="container", message=message)])
+            raise refusal("container", message)
         values["container"] = container
         return (
             _by_cgroups(access, koordinator, values) if on_ack else _in_place(access, koordinator, client, pods, values)
@@ -161,7 +161,7 @@ def _running_pods(client: Client, values: Values) -> list[Object]:
             if pods
             else _("No running pod has or belongs to this name.")
         )
-        raise Refused([Finding(code="not-running", field="name", message=message % {"most": MOST_PODS})])
+        raise refusal("name", message % {"most": MOST_PODS}, "not-running")
     return pods
 
 

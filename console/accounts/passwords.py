@@ -10,7 +10,7 @@ from console.accounts.password_throttle import Attempt
 from console.accounts.refused_credentials import record_refusal
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Conflict, Forbidden, Refused
+from console.core.problems import Conflict, Forbidden, Refused, refusal
 
 
 def require_person(user: User) -> None:
@@ -46,7 +46,7 @@ def change_own_password(access: Access, password: str, current_password: str = "
         if not user.check_password(current_password):
             record_refusal("user.set-password", access.address, access.name, access.name)
             message = _("This is not your current password.")
-            raise Refused([Finding(code="wrong-password", field="current_password", message=message)])
+            raise refusal("current_password", message, "wrong-password")
         attempt.succeeded()
     elif access.token:
         access.audit("user.set-password", access.name, refused=True)

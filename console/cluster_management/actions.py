@@ -20,7 +20,7 @@ from console.clusters.models import IDENTIFYING_NAMESPACE, Cluster, FormerName, 
 from console.clusters.rbac import required_permissions
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Conflict, Missing, Refused, asking_cluster, explain
+from console.core.problems import Conflict, Missing, Refused, asking_cluster, explain, refusal
 from console.kube.client import Client
 from console.kube.errors import ApiError, GatewayError, KubeError
 from console.kube.kinds import NAMESPACE
@@ -59,7 +59,7 @@ def add_cluster(
             cluster.save()
             access.audit("cluster.add", name, cluster=cluster, after=cluster.public)
         else:
-            raise Refused([Finding(code="invalid", field="restore", message=_("There is no such removed cluster."))])
+            raise refusal("restore", _("There is no such removed cluster."))
         FormerName.objects.filter(name=name).delete()
     notify("Cluster", cluster=cluster.pk)
     return cluster
@@ -171,7 +171,7 @@ def _stored(cluster: Cluster) -> Cluster:
 
 
 def _name_taken() -> Refused:
-    return Refused([Finding(code="name-taken", field="name", message=_("There is already a cluster with this name."))])
+    return refusal("name", _("There is already a cluster with this name."), "name-taken")
 
 
 @contextmanager

@@ -10,10 +10,9 @@ from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.clusters.credentials import client_for
 from console.clusters.models import Cluster
-from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
-from console.core.problems import Refused, asking_cluster
+from console.core.problems import asking_cluster, refusal
 from console.kube import kinds
 from console.kube.connection import own_namespace
 from console.kube.errors import ApiError
@@ -55,7 +54,7 @@ def create_namespace(access: Access, cluster: Cluster, name: str, **quota: Any) 
     with asking_cluster(), client_for(cluster) as client:
         if client.find(kinds.NAMESPACE, "", name):
             message = _("There is already a namespace called “%(name)s”.") % {"name": name}
-            raise Refused([Finding(code="name-taken", field="name", message=message)])
+            raise refusal("name", message, "name-taken")
     quota = {key: amount for key, amount in quota.items() if amount is not None}
     return start(
         access,

@@ -19,6 +19,7 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster, Waiver
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
+from console.database.locks import atomic_with_lock
 from console.kube import kinds
 from console.kube.objects import dig
 from console.mirror.models import MirroredObject
@@ -27,7 +28,6 @@ from console.operations.actions import start
 from console.operations.models import Operation, State
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
-from console.web.api.etags import editing
 
 LABEL = "pod-security.kubernetes.io/enforce"
 MANAGED_ANNOTATION = "raydeck.io/pod-security"
@@ -100,7 +100,7 @@ def end_waiver(access: Access, cluster: Cluster, namespace: str) -> Operation:
 
 def secure_soon(access: Access, cluster: Cluster, namespace: str) -> None:
     """Starts an operation, unless the namespace needs none or one has just been tried."""
-    with editing(f"pod-security/{cluster.pk}/{namespace}", "", str):
+    with atomic_with_lock(f"pod-security/{cluster.pk}/{namespace}"):
         if not (_is_unenforced(cluster, namespace) and _is_required(cluster, namespace)):
             return
         last = _attempts(cluster, namespace).first()

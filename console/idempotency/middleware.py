@@ -8,10 +8,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.access import Access
-from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.names import IDEMPOTENCY_HEADER
-from console.core.problems import Refused
+from console.core.problems import refusal
 from console.idempotency import attempts
 from console.idempotency.attempts import AlreadyDone, Attempt
 from console.idempotency.models import UsedKey
@@ -48,7 +47,7 @@ class RepeatReplies(MiddlewareMixin):
 def _repeat(request: HttpRequest, attempt: Attempt, used: UsedKey) -> HttpResponseBase:
     if used.fingerprint != attempt.fingerprint:
         message = _("This key has been used for a different request. Give each request a key of its own.")
-        return error_reply(Refused([Finding(code="key-reused", field=IDEMPOTENCY_HEADER, message=message)]))
+        return error_reply(refusal(IDEMPOTENCY_HEADER, message, "key-reused"))
     response: HttpResponseBase
     if used.status:
         kept = used.reply.open()

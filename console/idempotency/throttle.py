@@ -11,10 +11,9 @@ from django.utils.crypto import salted_hmac
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
-from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.names import IDEMPOTENCY_HEADER, IDEMPOTENCY_KEY_PATTERN, LONGEST_IDEMPOTENCY_KEY
-from console.core.problems import Refused
+from console.core.problems import refusal
 from console.idempotency import attempts
 from console.idempotency.attempts import AlreadyDone
 from console.idempotency.models import UsedKey
@@ -27,15 +26,7 @@ class KeyCheck(BaseThrottle):
         if (attempt := attempts.current()) and request.user.is_authenticated:
             if not re.fullmatch(IDEMPOTENCY_KEY_PATTERN, attempt.key):
                 message = _("Write 1 to %(most)d ASCII characters without spaces, such as a UUID.")
-                raise Refused(
-                    [
-                        Finding(
-                            code="invalid",
-                            field=IDEMPOTENCY_HEADER,
-                            message=message % {"most": LONGEST_IDEMPOTENCY_KEY},
-                        )
-                    ]
-                )
+                raise refusal(IDEMPOTENCY_HEADER, message % {"most": LONGEST_IDEMPOTENCY_KEY})
             attempt.fingerprint = fingerprint_of(request._request)
             attempt.user_id = request.user.pk
             UsedKey.expired().filter(user=attempt.user_id, key=attempt.key).delete()

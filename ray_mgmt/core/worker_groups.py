@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Missing, Refused
+from console.core.problems import Missing, Refused, refusal
 from console.kube.objects import Object, dig, pick
 from ray_mgmt.core import specs
 
@@ -80,4 +79,4 @@ def resized(group: Object, asked: Mapping[str, int], *, autoscaled: bool) -> dic
 
 
 def _refusal(field: str, message: str) -> Refused:
-    return Refused([Finding(code="size", field=field, message=message)])
+    return refusal(field, message, "size")

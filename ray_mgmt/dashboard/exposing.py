@@ -8,7 +8,7 @@ from console.clusters.models import Cluster
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
-from console.core.problems import Conflict, Missing, Refused, asking_cluster
+from console.core.problems import Conflict, Missing, Refused, asking_cluster, refusal
 from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
@@ -64,7 +64,7 @@ def expose(ray: RayObject, node_port: int | None = None, open_without_token: str
     with asking_cluster(), client_for(ray.cluster) as client:
         _dry_run(client, service)
         if objection := _lacks_consent(client, ray.cluster, service):
-            raise Refused([Finding(code=CODE, field="open_without_token", message=objection)])
+            raise refusal("open_without_token", objection, CODE)
     title = _("Open the Dashboard of %(name)s on a node port") % {"name": ray.row.name}
     name, params = service["metadata"]["name"], ExposeParams(service=service)
     return _start(ray, EXPOSE, name, title, params, node_port, without_token=bool(consent_on(service)))

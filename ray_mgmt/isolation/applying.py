@@ -20,6 +20,7 @@ from console.clusters.rbac import Feature, by_feature
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
 from console.core.problems import Problem, explain
+from console.database.locks import atomic_with_lock
 from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged, selects
@@ -31,7 +32,6 @@ from console.operations.actions import start
 from console.operations.models import Operation, State
 from console.operations.procedures import Params, Procedure, Step
 from console.operations.run import Empty, Run
-from console.web.api.etags import editing
 from ray_mgmt.core.head import serve_port
 from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.core.summaries import RayClusterSummary
@@ -233,7 +233,7 @@ def _start_missing(access: Access, policies: Policies, pause: timedelta) -> None
     )
     if not (behind or admission_behind):
         return
-    with editing(f"isolation/{cluster.pk}", "", str):
+    with atomic_with_lock(f"isolation/{cluster.pk}"):
         if admission_behind and is_due(_ADMISSION_TARGET):
             _start_admission(access, cluster)
         for name in (name for name in behind if is_due(_target(name))):

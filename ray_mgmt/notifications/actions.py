@@ -14,6 +14,7 @@ from console.accounts.roles import Role
 from console.cluster_management.members import missing_namespaces, no_such_namespace
 from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused, refusal
+from console.database.locks import atomic_with_lock
 from console.sealed import Sealed
 from console.web.api.etags import editing
 from ray_mgmt.notifications import transports
@@ -70,7 +71,7 @@ def public_values(channel: Channel) -> dict[str, Any]:
 
 def create_channel(access: Access, values: Mapping[str, Any], console_url: str) -> Channel:
     access.require(Role.ADMINISTRATOR)
-    with editing(_LOCK, "", str):
+    with atomic_with_lock(_LOCK):
         if Channel.objects.filter(name=values["name"]).exists():
             raise refusal("name", _("There is already a channel with this name."), "name-taken")
         channel = Channel(name=values["name"], kind=values["kind"], console_url=console_url)
@@ -220,7 +221,7 @@ def subscribe(access: Access, values: Mapping[str, Any]) -> Subscription:
         language=values.get("language") or translation.get_language(),
     )
     _narrow(subscription, access_of(holder), values["cluster"])
-    with editing(_LOCK, "", str):
+    with atomic_with_lock(_LOCK):
         if Subscription.objects.filter(user=subscription.user, team=team).count() >= MOST_SUBSCRIPTIONS:
             message = _("There are %(count)d subscriptions already, which is the limit.")
             raise refusal("", message % {"count": MOST_SUBSCRIPTIONS}, "too-many")

@@ -9,7 +9,7 @@ from console.kube.objects import Object, dig, digest_of, selects
 from console.kube.quantities import parse_quantity
 from ray_mgmt.core.gpus import NVIDIA
 from ray_mgmt.core.kueue import DEFAULT_QUEUE, PRIORITY_VALUES, UNLIMITED, priority_class
-from ray_mgmt.quotas.quota import Limit, Quota, spelt
+from ray_mgmt.quotas.quota import Limit, Quota, canonical
 
 RESOURCE_QUOTA_NAME = "raydeck"
 COHORT = "raydeck"
@@ -55,14 +55,14 @@ def resource_quota(namespace: str, quota: Quota, present: Object | None, *, queu
     """None if it would limit nothing. It keeps the keys that someone has added, and that a quota cannot state."""
     hard = {key: amount for key, amount in hard_of(present).items() if not _OUR_KEY.fullmatch(key)}
     if not queued:
-        hard |= {name if name == "pods" else f"requests.{name}": spelt(name, n) for name, n in quota.totals.items()}
+        hard |= {name if name == "pods" else f"requests.{name}": canonical(name, n) for name, n in quota.totals.items()}
     if quota.storage:
         hard["requests.storage"] = quota.storage
     return _object(kinds.RESOURCE_QUOTA, RESOURCE_QUOTA_NAME, namespace, spec={"hard": hard}) if hard else None
 
 
 def hard_of(resource_quota: Object | None) -> dict[str, str]:
-    return {key: spelt(key, amount) for key, amount in dig(resource_quota, "spec", "hard", default={}).items()}
+    return {key: canonical(key, amount) for key, amount in dig(resource_quota, "spec", "hard", default={}).items()}
 
 
 def starving_keys(resource_quota: Object | None) -> list[str]:
@@ -182,7 +182,7 @@ def _flavor_name(limit: Limit) -> str:
 
 
 def _plain(limit: Limit) -> Object:
-    return {"name": limit.resource, "nominalQuota": spelt(limit.resource, limit.amount)}
+    return {"name": limit.resource, "nominalQuota": canonical(limit.resource, limit.amount)}
 
 
 def _in_cohort(limit: Limit, quota: Quota) -> Object:

@@ -48,7 +48,7 @@ class Quota:
     @classmethod
     def read(cls, values: Mapping[str, Any]) -> Self:
         """From a request, or from `as_json`. Equal quotas come out equal, however their amounts were spelt."""
-        amounts = {name: spelt(name, values[name]) for name in ("cpu", "memory", "storage") if values.get(name)}
+        amounts = {name: canonical(name, values[name]) for name in ("cpu", "memory", "storage") if values.get(name)}
         kinds = sorted(GpuKind(**kind) for kind in values.get("gpu_kinds", []))
         read: dict[str, Any] = {**values, **amounts, "gpu_kinds": kinds}
         return cls(**read)
@@ -60,7 +60,7 @@ class Quota:
             if limit.node_label or limit.resource not in _FIELDS:
                 values["gpu_kinds"].append(asdict(GpuKind(limit.resource, limit.node_label, int(limit.amount))))
             elif limit.resource in {"cpu", "memory"}:
-                values[limit.resource] = spelt(limit.resource, limit.amount)
+                values[limit.resource] = canonical(limit.resource, limit.amount)
             else:
                 values[_FIELDS[limit.resource]] = int(limit.amount)
         return cls.read(values | others)
@@ -99,7 +99,7 @@ def counts_bytes(resource: str) -> bool:
     return resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
 
 
-def spelt(resource: str, quantity: object) -> str:
+def canonical(resource: str, quantity: object) -> str:
     """One spelling for each amount. Kubernetes and Kueue respell what they store, which must not look like a change."""
     amount = parse_quantity(quantity)
     if not counts_bytes(resource):

@@ -13,7 +13,7 @@ from ray_mgmt.core.gpus import is_accelerator
 from ray_mgmt.core.kueue import DEFAULT_QUEUE, WorkloadSummary
 from ray_mgmt.quotas import objects
 from ray_mgmt.quotas.enforcers import Enforcers
-from ray_mgmt.quotas.quota import Quota, spelt
+from ray_mgmt.quotas.quota import Quota, canonical
 
 _NAMES_SHOWN = 5
 
@@ -120,7 +120,7 @@ def _queue_terms(queue: Object | None) -> Object | None:
         return None
     spec, flavors = queue["spec"], dict[str, Object]()
     for flavor, entry in objects.limited_entries(queue):
-        amounts = {key: spelt(entry["name"], amount) for key, amount in entry.items() if key != "name"}
+        amounts = {key: canonical(entry["name"], amount) for key, amount in entry.items() if key != "name"}
         flavors.setdefault(flavor, {})[entry["name"]] = amounts
     terms = pick(spec, "cohortName", "queueingStrategy") | {
         "flavors": flavors,

@@ -11,6 +11,7 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
+from console.database.locks import atomic_with_lock
 from console.kube import kinds
 from console.kube.objects import Object
 from console.mirror.freshness import freshness
@@ -19,7 +20,6 @@ from console.operations.actions import start
 from console.operations.models import UNFINISHED, Operation, State
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Empty, Run
-from console.web.api.etags import editing
 from ray_mgmt.core.kueue import LocalQueueSummary
 from ray_mgmt.quotas import mirrored, objects
 from ray_mgmt.quotas.applying import create_missing, remove_idle_queue
@@ -43,7 +43,7 @@ def tend_queues() -> None:
 
 
 def _tend(access: Access, cluster: Cluster) -> None:
-    with editing(f"quotas/{cluster.pk}", "", str):
+    with atomic_with_lock(f"quotas/{cluster.pk}"):
         present = set(rows(cluster, kinds.WORKLOAD_PRIORITY_CLASS.name).values_list("name", flat=True))
         target = kinds.WORKLOAD_PRIORITY_CLASS.name
         lacking = any(obj["metadata"]["name"] not in present for obj in objects.priority_classes())
@@ -54,7 +54,7 @@ def _tend(access: Access, cluster: Cluster) -> None:
             )
     for namespace in _untended(cluster):
         target = f"{kinds.NAMESPACE.name}/{namespace}"
-        with editing(f"quotas/{cluster.pk}", "", str):
+        with atomic_with_lock(f"quotas/{cluster.pk}"):
             if _is_due(cluster, target, UPDATE_QUEUE.kind):
                 title = _("Bring the queue of %(name)s up to date") % {"name": namespace}
                 params = UpkeepParams(namespace=namespace)

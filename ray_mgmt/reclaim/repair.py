@@ -18,6 +18,7 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy
+from console.database.locks import atomic_with_lock
 from console.kube.kinds import POD, PRIORITY_CLASS, RAY_CLUSTER, RAY_JOB
 from console.kube.nested import mapping_at
 from console.kube.objects import Object, controller_uid, dig
@@ -31,7 +32,6 @@ from console.operations.actions import start
 from console.operations.models import Operation, State
 from console.operations.procedures import Params, Procedure, Step
 from console.operations.run import Empty, Run
-from console.web.api.etags import editing
 from ray_mgmt.core import gangs, reclaimed
 from ray_mgmt.core.job_status import has_ended
 from ray_mgmt.core.live_object import RayObjectParams, current, params_for, remove_pods, rewrite
@@ -109,7 +109,7 @@ def start_repairs(cluster: Cluster, changed: ChangeSet) -> None:
 def _start_once(
     cluster: Cluster, procedure: Procedure[Params, Any], target: str, title: str, params: Params, namespace: str = ""
 ) -> None:
-    with editing(f"{procedure.kind}/{cluster.pk}/{target}", "", str):
+    with atomic_with_lock(f"{procedure.kind}/{cluster.pk}/{target}"):
         earlier = Operation.objects.filter(cluster=cluster, target=target, kind=procedure.kind)
         last = earlier.only("state", "finished_at").first()
         pause = _AFTER_SUCCESS if last and last.state == State.SUCCEEDED else _AFTER_FAILURE

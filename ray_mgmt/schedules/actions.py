@@ -17,7 +17,7 @@ from console.core.findings import Finding, has_error
 from console.core.messages import gettext as _
 from console.core.messages import ngettext
 from console.core.names import SUBDOMAIN
-from console.core.problems import Conflict, Missing, Refused, Stale, asking_cluster
+from console.core.problems import Conflict, Missing, Refused, Stale, asking_cluster, refusal
 from console.kube import kinds
 from console.kube.objects import dig, pick
 from console.operations.bulk import Rows, Verb
@@ -49,7 +49,7 @@ def copy_of_job(access: Access, cluster: Cluster, namespace: str, name: str) -> 
     with asking_cluster(), client_for(cluster) as client:
         job = client.find(kinds.RAY_JOB, namespace, name) if SUBDOMAIN.match(name) else None
         if job is None:
-            raise Refused([Finding(code="job-missing", field="job", message=str(no_such(RAY_JOBS, namespace, name)))])
+            raise refusal("job", str(no_such(RAY_JOBS, namespace, name)), "job-missing")
         going = {
             str(item)
             for item in plan_deletion(access, cluster, RAY_JOBS, namespace, name).dependent_objects
@@ -78,7 +78,7 @@ def create_schedule(access: Access, cluster: Cluster, values: Mapping[str, Any])
     if "manifests" in values:
         template = JobTemplate.read(values["manifests"], schedule.namespace, template)
     if template is None:
-        raise Refused([Finding(code="required", field="manifests", message=_("Give the job to run."))])
+        raise refusal("manifests", _("Give the job to run."), "required")
     findings = _check_job(access, schedule, template)
     save_new(access, schedule, template)
     return schedule, findings
@@ -94,7 +94,7 @@ def save_new(access: Access, schedule: Schedule, template: JobTemplate) -> None:
             record(access, "schedule.create", schedule, after=pick(vars(schedule), *SETTINGS))
     except IntegrityError:
         message = _("There is already a schedule called “%(name)s” in %(namespace)s.") % vars(schedule)
-        raise Refused([Finding(code="name-taken", field="name", message=message)]) from None
+        raise refusal("name", message, "name-taken") from None
 
 
 def change_schedule(access: Access, schedule: Schedule, values: Mapping[str, Any], revision: str = "") -> list[Finding]:

@@ -17,9 +17,8 @@ from console.accounts.access import Access
 from console.accounts.models import digest
 from console.accounts.password_throttle import count_attempt, networks_of
 from console.accounts.tokens import create_token
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Conflict, Refused, TooManyAttempts, Unavailable
+from console.core.problems import Conflict, TooManyAttempts, Unavailable, refusal
 from console.sealed import Sealed
 
 LIFETIME_SECONDS = 600
@@ -66,7 +65,7 @@ def find_pending(typed_code: str) -> Login:
         if login and cache.get(_outcome_key(login)) is None:
             return login
     message = _("This code is unknown, used or expired. Run raydeck login again.")
-    raise Refused([Finding(code="unknown", field="code", message=message)])
+    raise refusal("code", message, "unknown")
 
 
 def decide(access: Access, *, code: str, approve: bool, days: int, read_only: bool) -> None:

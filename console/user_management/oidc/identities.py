@@ -15,9 +15,9 @@ from console.accounts.refused_credentials import record_refusal
 from console.accounts.sign_in_links import end_sessions
 from console.core.messages import gettext as _
 from console.core.problems import Forbidden
+from console.database.locks import atomic_with_lock
 from console.kube.objects import dig
 from console.user_management.users.actions import USERS_AND_TEAMS_LOCK, editable_values
-from console.web.api.etags import editing
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _groups_in(claims: Mapping[str, Any]) -> Any:
 def admit(identity: Identity, address: str) -> User:
     """Finds or creates the user for a sign-in. Raises Forbidden if they have no access here."""
     access = replace(Access.system("identity provider"), address=address)
-    with editing(USERS_AND_TEAMS_LOCK, "", str):
+    with atomic_with_lock(USERS_AND_TEAMS_LOCK):
         teams, user = _teams_of(identity), _known(identity) or _invited(identity)
         if user is None and (teams or _administers(identity)):
             user = User(username=_free_name(identity))
@@ -94,7 +94,7 @@ def admit(identity: Identity, address: str) -> User:
 
 def confirm(identity: Identity) -> None:
     """Updates the user after a token refresh, which never creates one."""
-    with editing(USERS_AND_TEAMS_LOCK, "", str):
+    with atomic_with_lock(USERS_AND_TEAMS_LOCK):
         if user := _known(identity):
             _update_user(Access.system("identity provider"), user, identity, _teams_of(identity))
 

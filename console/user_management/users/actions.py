@@ -15,7 +15,8 @@ from console.accounts.roles import Role
 from console.accounts.sign_in_links import end_sessions, new_link_secret
 from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Conflict, Missing, Refused
+from console.core.problems import Conflict, Missing, Refused, refusal
+from console.database.locks import atomic_with_lock
 from console.web.api.etags import editing, revision_of
 
 M = TypeVar("M", bound=Model)
@@ -95,7 +96,7 @@ def delete_user(access: Access, user: User) -> None:
     access.require(Role.ADMINISTRATOR)
     if user == access.user:
         raise Conflict(_("You cannot take away your own access. Another administrator can."))
-    with editing(USERS_AND_TEAMS_LOCK, "", str):
+    with atomic_with_lock(USERS_AND_TEAMS_LOCK):
         grants = [str(grant) for grant in user.grants.all()]
         access.audit("user.delete", user.username, before=editable_values(user) | {"grants": grants})
         user.delete()
@@ -115,9 +116,7 @@ def named(rows: QuerySet[M], column: str, names: list[str], field: str) -> list[
     found = list(rows.filter(**{f"{column}__in": names}))
     if unknown := set(names) - {getattr(row, column) for row in found}:
         facts = {"kind": rows.model._meta.verbose_name, "names": ", ".join(sorted(unknown))[:500]}
-        raise Refused(
-            [Finding(code="unknown", field=field, message=_("There is no %(kind)s called: %(names)s.") % facts)]
-        )
+        raise refusal(field, _("There is no %(kind)s called: %(names)s.") % facts, "unknown")
     return found
 
 
@@ -137,7 +136,7 @@ def validating() -> Iterator[None]:
 def _rename(access: Access, user: User, name: str) -> None:
     if user.has_valid_name:
         message = _("A user keeps their name, since the audit log knows them by it.")
-        raise Refused([Finding(code="invalid", field="username", message=message)])
+        raise refusal("username", message)
     access.audit("user.rename", name, before={"username": user.username}, after={"username": name})
     _give_name(user, name)
 
@@ -151,7 +150,7 @@ def _give_name(user: User, name: str) -> None:
 
 
 def _name_taken() -> Refused:
-    return Refused([Finding(code="name-taken", field="username", message=_("There is already a user with this name."))])
+    return refusal("username", _("There is already a user with this name."), "name-taken")
 
 
 def _apply(user: User, values: Mapping[str, Any]) -> None:

@@ -13,8 +13,8 @@ from console.cluster_management import pod_security
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.problems import Missing
+from console.database.locks import atomic_with_lock
 from console.user_management.users.actions import USERS_AND_TEAMS_LOCK, named, validating
-from console.web.api.etags import editing
 
 
 def all_grants(access: Access) -> QuerySet[Grant]:
@@ -30,7 +30,7 @@ def find_grant(access: Access, grant_id: int) -> Grant:
 
 def create_grant(access: Access, values: Mapping[str, Any]) -> Grant:
     access.require(Role.ADMINISTRATOR)
-    with editing(USERS_AND_TEAMS_LOCK, "", str):
+    with atomic_with_lock(USERS_AND_TEAMS_LOCK):
         grant = Grant(
             user=named(User.objects.all(), "username", [values["user"]], "user")[0] if values.get("user") else None,
             team=named(Team.objects.all(), "name", [values["team"]], "team")[0] if values.get("team") else None,

@@ -9,9 +9,9 @@ from django.db.models import QuerySet
 from console.accounts.access import Access
 from console.accounts.models import Team, User
 from console.accounts.roles import Role
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Missing, Refused
+from console.core.problems import Missing, refusal
+from console.database.locks import atomic_with_lock
 from console.user_management.users.actions import USERS_AND_TEAMS_LOCK, named, validating
 from console.web.api.etags import editing, revision_of
 
@@ -38,7 +38,7 @@ def team_revision(team: Team) -> str:
 
 def create_team(access: Access, values: Mapping[str, Any]) -> Team:
     access.require(Role.ADMINISTRATOR)
-    with editing(USERS_AND_TEAMS_LOCK, "", str):
+    with atomic_with_lock(USERS_AND_TEAMS_LOCK):
         team = _apply(Team(), values)
         access.audit("team.create", team.name, after=editable_values(team))
     return team
@@ -68,7 +68,7 @@ def _apply(team: Team, values: Mapping[str, Any]) -> Team:
     with validating():
         team.clean_fields()
     if Team.objects.filter(name=team.name).exclude(pk=team.pk).exists():
-        raise Refused([Finding(code="name-taken", field="name", message=_("There is already a team with this name."))])
+        raise refusal("name", _("There is already a team with this name."), "name-taken")
     team.save()
     if "members" in values:
         team.members.set(named(User.objects.all(), "username", values["members"], "members"))

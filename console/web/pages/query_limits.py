@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from console.core.findings import Finding
 from console.core.messages import gettext as _
-from console.core.problems import Refused
+from console.core.problems import refusal
 
 LONGEST_SEARCH = 500
 MOST_VALUES = 50
@@ -13,10 +12,10 @@ MOST_VALUES = 50
 def check_search(text: str, parameter: str = "search") -> None:
     if len(text) > LONGEST_SEARCH:
         message = _("This search is too long. Use at most %(most)d characters.") % {"most": LONGEST_SEARCH}
-        raise Refused([Finding(code="max_length", field=parameter, message=message)])
+        raise refusal(parameter, message, "max_length")
 
 
 def check_number_of(values: Sequence[object], parameter: str) -> None:
     if len(values) > MOST_VALUES:
         message = _("“%(name)s” has too many values. Give at most %(most)d.") % {"name": parameter, "most": MOST_VALUES}
-        raise Refused([Finding(code="max_length", field=parameter, message=message)])
+        raise refusal(parameter, message, "max_length")

@@ -6,7 +6,7 @@ from console.web.forms.serializers import findings_of
 from ray_mgmt.core.kueue import WorkloadSummary
 from ray_mgmt.quotas import objects, review
 from ray_mgmt.quotas.enforcers import Enforcers
-from ray_mgmt.quotas.quota import Quota, spelt
+from ray_mgmt.quotas.quota import Quota, canonical
 from ray_mgmt.quotas.serializers import QuotaChange
 
 MODELS = "nvidia.com/gpu 2 gpu/model=A100\nnvidia.com/gpu 8 gpu/model=T4"
@@ -75,7 +75,7 @@ def test_a_queue_reads_back_as_it_was_stated(values):
     ],
 )
 def test_an_amount_has_one_spelling(resource, given, written):
-    assert spelt(resource, given) == written
+    assert canonical(resource, given) == written
 
 
 def test_by_default_nothing_is_shared_preempted_or_overtaken():
