@@ -116,8 +116,12 @@ This page lists every route of the API with the lowest [role](../operating/users
 [The HTTP API](api.md) explains tokens, lists and errors. For each route's parameters and fields, open `/api/v1/docs/`
 on your console.
 
-Each section gives an example base address, and its paths are relative to that. A dash stands for the base itself.
+Each section gives a base address, and its paths are relative to that. A dash stands for the base itself. The names and
+IDs are examples, such as the cluster `sandbox`, the namespace `team-a` and the user `alice`: put in your own.
 A service's [`call/` address](calling-services.md) is not listed, because it is the application's own API.
+"""
+_EVERY_WORKLOAD = """These are under the address of [a RayJob](#a-rayjob), [a RayCluster](#a-raycluster) and
+[a RayService](#a-rayservice) alike.
 """
 _CLUSTER = "clusters/{cluster}/"
 _NAMESPACE = _CLUSTER + "namespaces/{namespace}/"
@@ -128,23 +132,53 @@ _BASES = {
     "A cluster": _CLUSTER,
     "A namespace": _NAMESPACE,
     "A RayJob": _NAMESPACE + "rayjobs/{name}/",
-    "A run": _NAMESPACE + "runs/{id}/",
     "A RayCluster": _NAMESPACE + "rayclusters/{name}/",
     "A RayService": _NAMESPACE + "rayservices/{name}/",
+    "A run": _NAMESPACE + "runs/{id}/",
     "A schedule": _NAMESPACE + "schedules/{name}/",
     "Add-ons": _CLUSTER + "addons/",
     "Colocation": _CLUSTER + "colocation/",
     "Resource profiling": _CLUSTER + "profiling/",
 }
+_WORKLOADS = ("A RayJob", "A RayCluster", "A RayService")
+# What stands for the parameters that follow each part of a path.
 _EXAMPLE_NAMES = {
+    "addons": "kuberay",
+    "channels": "ml-alerts",
+    "chart-sources": "kuberay",
     "clusters": "sandbox",
+    "copies": "4f9c1e52-7b1d-4c58-9a40-2d6e8f0b3a17",
+    "grants": "7",
+    "groups": "workers",
+    "history": "2",
+    "jobs": "train",
     "namespaces": "team-a",
-    "rayjobs": "train",
-    "runs": "0eeeb72b-4c00-4be5-a2af-081f364b575b",
+    "node-ports": "shared-dashboard",
+    "nodes": "node-1",
+    "operations": "4f9c1e52-7b1d-4c58-9a40-2d6e8f0b3a17",
+    "outputs": "model.pt",
+    "packages": "gcs/code.zip",
+    "profiles": "batch",
+    "quotas": "team-a/training",
     "rayclusters": "shared",
+    "rayjobs": "train",
     "rayservices": "search",
+    "rbac": "ray",
+    "removed-clusters": "7",
+    "revisions": "2",
+    "runs": "0eeeb72b-4c00-4be5-a2af-081f364b575b",
     "schedules": "nightly",
+    "subscriptions": "7",
+    "teams": "7",
+    "templates": "base",
+    "tokens": "7",
+    "users": "alice",
+    "workloads": "team-a/Deployment/web",
 }
+
+
+def _example(path):
+    return re.sub(r"([\w-]+)(/\{\w+\})+", lambda found: f"{found[1]}/{_EXAMPLE_NAMES[found[1]]}", path)
 
 
 def api_routes():
@@ -156,17 +190,21 @@ def api_routes():
     for path, operations in SchemaGenerator().get_schema(public=True)["paths"].items():
         relative = path.removeprefix("/api/v1/")
         base = max((base for base in rows if relative.startswith(base)), key=len)
-        rest = relative.removeprefix(base)
+        rest = _example(relative).removeprefix(_example(base))
         for method, operation in operations.items():
             role = RULES[line_for(Route(path[1:], ()), method.upper())]
             summary = operation.get("description", "").partition("\n\n")[0]
             rows[base].append((method.upper(), f"`{rest}`" if rest else "-", role, _cell(summary)))
 
+    columns = ["Method", "Path", "Role", "Description"]
+    workloads = [rows[_BASES[heading]] for heading in _WORKLOADS]
+    shared = [row for row in workloads[0] if all(row in others for others in workloads)]
     blocks = [_ROUTES]
     for heading, base in _BASES.items():
-        example = re.sub(r"(\w+)/\{\w+\}", lambda found: f"{found[1]}/{_EXAMPLE_NAMES[found[1]]}", base)
-        table = _table(["Method", "Path", "Role", "Description"], rows[base])
-        blocks += [f"## {heading}", f"`/api/v1/{example}`", table]
+        if heading == _WORKLOADS[0]:
+            blocks += ["## Every workload", _EVERY_WORKLOAD, _table(columns, shared)]
+        own = [row for row in rows[base] if heading not in _WORKLOADS or row not in shared]
+        blocks += [f"## {heading}", f"`/api/v1/{_example(base)}`", _table(columns, own)]
     return _page("the OpenAPI description and `tests/console/accounts/routes/rules.txt`", blocks)
 
 
@@ -218,7 +256,7 @@ def addon_settings():
             f"{addon.summary} Its name in the API is `{addon.name}`.",
             _table(["Version", "Kubernetes", "Changes"], versions),
             _settings(fields, [name for name in names if name not in common and not name.endswith(RESOURCE_SETTINGS)]),
-            "Default requests and limits:",
+            f"Default requests and limits, which are settings such as `{prefixes[0]}cpu_limit`:",
             _resources(fields, prefixes, RESOURCE_SETTINGS),
             presets and f"Presets: {presets}.",
         ]
