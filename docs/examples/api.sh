@@ -1,4 +1,4 @@
-# Two functions for the guides. Load them with `source docs/examples/api.sh`.
+# Two functions for the manual. Load them with `source docs/examples/api.sh`.
 # They need bash, jq, curl 7.82 or later, and the variables RAYDECK_URL and RAYDECK_TOKEN.
 
 # api PATH [CURL'S OPTIONS]: one request to the console's API.

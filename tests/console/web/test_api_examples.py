@@ -39,9 +39,11 @@ def test_each_prints_what_the_manual_says(own_console, tmp_path):
     script = "".join(re.findall(r"^```sh\n(.*?)^```", (PROJECT_DIR / "docs/reference/api.md").read_text(), re.S | re.M))
     promised = re.findall("^# (.*)", script, re.M)
     raydeck = f'raydeck() {{ {shlex.join([sys.executable, str(PROJECT_DIR / "manage.py")])} "$@"; }}'
+    (tmp_path / "docs").symlink_to(PROJECT_DIR / "docs")
 
+    # Without pipefail, since some examples show an error.
     result = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", f"{raydeck}\n{script.replace('http://127.0.0.1:8000', own_console.url)}"],
+        ["bash", "-eu", "-c", f"{raydeck}\n{script.replace('http://127.0.0.1:8000', own_console.url)}"],
         env=own_console.env | {"no_proxy": "127.0.0.1"},
         cwd=tmp_path,
         capture_output=True,
