@@ -53,7 +53,7 @@ class FleetOverview(APIView):
 
 
 class FleetRayJobs(generics.ListAPIView[MirroredObject]):
-    """The RayJobs of all your clusters, newest first. `outdated` names the clusters whose mirror is not current."""
+    """The RayJobs of all your clusters, newest first. `outdated` names the clusters whose data is not current."""
 
     serializer_class = FleetJobSerializer
     queryset = MirroredObject.objects.none()
@@ -75,7 +75,7 @@ class FleetRayJobs(generics.ListAPIView[MirroredObject]):
 
 
 class FleetJobs(JobListView):
-    """The jobs of all your clusters, newest first. `outdated` names the clusters whose mirror is not current."""
+    """The jobs of all your clusters, newest first. `outdated` names the clusters whose data is not current."""
 
     serializer_class = JobOnClusterSerializer
     filterset_class = FleetJobFilter

@@ -50,7 +50,7 @@ class WorkloadRowSerializer(RowSerializer):
 
 
 class WorkloadList(generics.ListAPIView[MirroredObject]):
-    """Newest first, from the mirror. The reply also has `freshness`, which says whether the mirror is current."""
+    """Newest first. `freshness` says whether the list is current."""
 
     serializer_class = WorkloadRowSerializer
     queryset = MirroredObject.objects.none()

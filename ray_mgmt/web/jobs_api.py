@@ -91,7 +91,7 @@ class JobListView(generics.ListAPIView[MirroredObject]):
 
 
 class ClusterJobs(JobListView):
-    """RayJobs and the jobs sent straight to Ray, newest first. `freshness` says whether the mirror is current."""
+    """RayJobs and the jobs sent straight to Ray, newest first. `freshness` says whether the list is current."""
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         access, cluster = locate(request, kwargs["cluster"])

@@ -50,7 +50,7 @@ class UserList(generics.ListAPIView[User]):
 
 
 class ServiceAccountList(generics.ListAPIView[User]):
-    """Users that cannot sign in. Each is changed, deleted and given tokens at users/{username}/."""
+    """Users that cannot sign in. Change them, delete them and give them tokens under `users/`."""
 
     serializer_class = serializers.UserSerializer
     filterset_class = serializers.UserFilter
@@ -61,6 +61,7 @@ class ServiceAccountList(generics.ListAPIView[User]):
 
     @extend_schema(request=serializers.NewServiceAccount, responses={201: serializers.AccountSerializer})
     def post(self, request: Request) -> Response:
+        """Add a service account."""
         access = _administrator(request)
         values = serializers.NewServiceAccount.checked(request.data).validated_data
         return _user(actions.create_service_account(access, values), 201)
