@@ -1,20 +1,18 @@
 from csp.constants import SELF, UNSAFE_INLINE
 from csp.decorators import csp_update
-from django.contrib.auth.decorators import login_not_required
 from django.urls import path
-from django.views.decorators.http import require_POST
-from django.views.i18n import set_language
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from console.web.forms import api_calls
 from console.web.live.sockets import LiveSocket
+from console.web.pages.shown_once import switch_language
 
 # Swagger UI's page has a style block.
 _inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
 
 urlpatterns = [
     path("api-call/", api_calls.show, name="api-call"),
-    path("language/", login_not_required(require_POST(set_language)), name="set-language"),
+    path("language/", switch_language, name="set-language"),
 ]
 
 api_urlpatterns = [

@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -12,11 +12,11 @@ from console.accounts.passwords import change_own_password, require_own_password
 from console.accounts.sign_in_links import LINK_USED_AT, has_just_used_a_link
 from console.accounts.tokens import revoke_token
 from console.core.messages import gettext as _
-from console.sealed import Sealed
 from console.user_management.users.account_serializers import NewToken, TypedPassword
 from console.user_management.users.actions import find_user
 from console.web.forms.form import Form
 from console.web.pages.rendering import render_page
+from console.web.pages.shown_once import pop_secret, redirect_with_secret
 
 
 @never_cache
@@ -27,7 +27,7 @@ def tokens(request: HttpRequest, id: int | None = None) -> HttpResponse:
     if form.is_valid():
         with form.showing_problems():
             return redirect_with_secret(request, form.schema.issue(access, owner)[1])
-    context = {"form": form, "secret": pop_secret(request), "tokens": owner.tokens.all(), "owner": owner}
+    context = {"form": form, "shown_once": pop_secret(request), "tokens": owner.tokens.all(), "owner": owner}
     return render_page(request, "accounts/tokens.html", context)
 
 
@@ -52,18 +52,3 @@ def password(request: HttpRequest) -> HttpResponse:
             messages.success(request, _("Your password is set. Your other sessions have ended."))
             return redirect("home")
     return render_page(request, "accounts/password.html", {"form": form, "by_link": by_link})
-
-
-def redirect_with_secret(request: HttpRequest, secret: str) -> HttpResponse:
-    """Redirects to the same page, which shows the secret once. It is encrypted, since sessions are not."""
-    request.session[_key(request)] = Sealed.of({"secret": secret}).token
-    return HttpResponseRedirect(request.path)
-
-
-def pop_secret(request: HttpRequest) -> str | None:
-    kept = request.session.pop(_key(request), None)
-    return Sealed(kept).open()["secret"] if kept else None
-
-
-def _key(request: HttpRequest) -> str:
-    return f"shown-once:{request.path}"

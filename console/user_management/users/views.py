@@ -21,10 +21,10 @@ from console.user_management.users import actions as user_actions
 from console.user_management.users import grants as grant_actions
 from console.user_management.users import serializers
 from console.user_management.users import teams as team_actions
-from console.user_management.users.account_views import pop_secret, redirect_with_secret
 from console.web.forms.form import Form
 from console.web.pages.pagination import page_of
 from console.web.pages.rendering import public_address, render_page
+from console.web.pages.shown_once import pop_secret, redirect_with_secret
 
 
 def users(request: HttpRequest) -> HttpResponse:
@@ -102,7 +102,7 @@ def invite(request: HttpRequest, id: int) -> HttpResponse:
         messages.info(request, _("A sign-in link is shown only once. If it is lost, make another, which replaces it."))
         return redirect(person)
     link = public_address(request, reverse("invitation", args=[secret]))
-    return render_page(request, "users/link.html", {"person": person, "link": link})
+    return render_page(request, "users/link.html", {"person": person, "link": link, "shown_once": secret})
 
 
 def delete_user(request: HttpRequest, id: int) -> HttpResponse:

@@ -62,6 +62,20 @@ def test_reloading_a_new_link_neither_shows_nor_replaces_it(signed_in):
     assert Client().post(link)["Location"] == "/account/password/"
 
 
+@pytest.mark.parametrize(("page", "secret"), [("link/", r"/invitation/[\w-]+/"), ("tokens/", r">[\w-]{30,}</pre>")])
+def test_switching_language_keeps_what_is_shown_once(signed_in, page, secret):
+    admin, path = signed_in("admin"), User.objects.get(username="viewer").get_absolute_url() + page
+    shown = admin.post(path, {"name": "ci"}, follow=True).text
+    switch = re.search(r'id="language-switch".*?</form>', shown, re.DOTALL)[0]
+
+    fields = dict(re.findall(r'name="(\w+)" value="([^"]*)"', switch))
+    switched = admin.post("/language/", fields, follow=True).text
+
+    assert '<html lang="zh-hans"' in switched
+    assert re.search(secret, switched)[0] == re.search(secret, shown)[0]
+    assert fields["shown_once"] not in admin.get(path, follow=True).text
+
+
 def test_the_same_over_the_api(call):
     call("post", "users/", {"username": "robot", "password": PHRASE})
     team = call("post", "teams/", {"name": "ml", "members": ["robot", "viewer"]}).json()
