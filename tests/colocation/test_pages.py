@@ -1,5 +1,7 @@
 """What colocation's pages show of the mirror, and what their forms refuse without asking the cluster."""
 
+import re
+
 import pytest
 from django.utils import timezone
 
@@ -62,6 +64,13 @@ def test_a_quota_shows_the_pods_that_wait_on_it_to_those_who_may_see_them(world,
     assert "2 pods wait for room in this quota" in client.get(f"{HERE}colocation/quotas/").text
     client.force_login(User.objects.get(username="developer"))
     assert waiting()["night"] == ["team-a/by-message"]
+
+
+def test_the_quotas_page_is_not_read_again_for_every_pod(world, client):
+    world.install()
+    subjects = re.search('data-subjects="(.*?)"', client.get(f"{HERE}colocation/quotas/").text)[1].split()
+
+    assert ("ElasticQuota" in subjects, "Pod" in subjects) == (True, False)
 
 
 def test_a_priority_can_be_unset_once_koordinator_is_gone(world, client, monkeypatch):
