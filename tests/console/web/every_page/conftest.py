@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.console.web.every_page.pages import expected_statuses
+from tests.console.web.every_page.pages import DESK, expected_statuses
 from tests.support.cast import PASSWORD
 from tests.support.console import RunningConsole
 
@@ -34,6 +34,7 @@ def stocked(tmp_path_factory):
 @pytest.fixture
 def page(new_page, stocked):
     page = new_page(stocked.url)
+    page.set_viewport_size(DESK)
     page.goto("/sign-in/")
     page.get_by_label("Username").fill("admin")
     page.get_by_label("Password").fill(PASSWORD)

@@ -2,6 +2,7 @@
 
 import re
 
+PHONE, DESK = {"width": 390, "height": 800}, {"width": 1280, "height": 900}
 _NOT_PAGES = re.compile(
     r"^/(api|oidc|sign-in/.|invitation|search|health|readyz|metrics|language|sign-out|api-call)"
     r"|/(export|dashboard|bulk|backup|from-yaml)/$|/copies/|\.zip$|/outputs/demo$"

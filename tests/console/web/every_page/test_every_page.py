@@ -5,15 +5,24 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.web.every_page.pages import DESK, PHONE
 from tests.support.axe import serious_faults
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(1200)]
 
-PHONE, DESK = {"width": 390, "height": 800}, {"width": 1440, "height": 900}
 OUT_OF_REACH = """() => [...document.querySelectorAll("a, button, input, select, textarea, summary, [data-bs-toggle]")]
     .filter((item) => item.checkVisibility() && !item.disabled && (item.tabIndex < 0 || item.matches("a:not([href])")))
     .map((item) => item.outerHTML.slice(0, 120))"""
+
+WRAPPED_TIMES = """() => [...document.querySelectorAll("time")].filter((time) => {
+    const text = new Range();
+    text.selectNodeContents(time);
+    return new Set([...text.getClientRects()].map((line) => line.top)).size > 1;
+}).map((time) => `The time ${time.textContent} takes more than one line.`)"""
+CLIPPED_BUTTONS = """() => [...document.querySelectorAll("main .btn")]
+    .filter((button) => button.scrollWidth > button.clientWidth + 1)
+    .map((button) => `The button ${button.textContent.trim()} is narrower than its words.`)"""
 
 
 def look(page, path, how):
@@ -27,12 +36,13 @@ def test_each_is_accessible_in_both_themes_and_fits_a_phone(page, visits):
     for path in visits:
         page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
         look(page, path, "desk")
-        faults[path] = serious_faults(page) + page.evaluate(OUT_OF_REACH)
+        faults[path] = serious_faults(page) + page.evaluate(OUT_OF_REACH) + page.evaluate(WRAPPED_TIMES)
         page.set_viewport_size(PHONE)
         page.evaluate("document.documentElement.dataset.bsTheme = 'dark'")
         look(page, path, "phone")
         if not eventually_fits(page):
             faults[path].append("It is wider than a phone.")
+        faults[path] += page.evaluate(CLIPPED_BUTTONS)
         page.set_viewport_size(DESK)
 
     assert len(faults) > 70
@@ -77,6 +87,15 @@ def test_axe_can_fail(page):
     page.evaluate("document.styleSheets[0].insertRule('h1 { color: #eee !important }')")
 
     assert "color-contrast" in serious_faults(page)[0]
+
+
+def test_a_time_stays_on_one_line_in_a_narrow_column(page):
+    page.goto("/audit/")
+    page.evaluate("document.styleSheets[0].insertRule('time { display: block; width: 1px }')")
+    assert page.evaluate(WRAPPED_TIMES) == []
+
+    page.evaluate("document.styleSheets[0].insertRule('time { white-space: normal !important }')")
+    assert page.evaluate(WRAPPED_TIMES)
 
 
 def test_a_short_window_hides_neither_the_focus_nor_the_foot_of_the_menu(page):
