@@ -37,7 +37,7 @@ class RayConfig(AppConfig):
         follow(admitted_services.keep_starting, after=[kinds.RAY_SERVICE, kinds.RAY_CLUSTER])
         finders.register(*FINDERS)
         page_sections.add("cards", page_sections.Section("ray/preflight/notices.html", 0, notices.notices_of))
-        page_sections.add("cards", page_sections.Section("ray/queues/place.html", 5, lambda ray: ray.place))
+        page_sections.add("cards", page_sections.Section("ray/queues/place.html", -1, lambda ray: ray.place))
         page_sections.add("cards", page_sections.Section("ray/history/card.html", 30, recent_runs))
         run_sections.add("buttons", run_sections.Section("ray/history/dashboard_button.html", 0, has_dashboard))
         features = (Feature.LISTS, Feature.WORKLOADS, Feature.LOGS, Feature.DASHBOARD, Feature.TERMINAL)

@@ -28,7 +28,7 @@ from ray_mgmt.run_code.files import File, Frame, RunCode
 _LARGEST_COLOURED = 2**17
 _MOST_LINES = 20_000
 _OFFERED_RUNS = 50
-_OFFERED_FIELDS = ("name", "attempt", "submitter", "started_at")
+_OFFERED_FIELDS = ("name", "status", "attempt", "submitter", "started_at")
 _COMPARED = {
     "status": _("Status"),
     "entrypoint": _("Command"),

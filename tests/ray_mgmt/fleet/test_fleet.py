@@ -106,6 +106,13 @@ def test_removed_clusters_are_left_out(here):
         assert (reply.status_code, "left-behind" in reply.text) == (200, False)
 
 
+def test_with_no_cluster_an_administrator_is_asked_to_add_one(here):
+    Cluster.objects.update(removed_at=timezone.now())
+
+    assert "Add your first Kubernetes cluster" in here.get("admin", "/ray-overview/").text
+    assert "You have no role on any cluster" in here.get("developer", "/ray-overview/").text
+
+
 def test_the_cost_does_not_grow(here, there):
     def queries_with(count):
         for number in range(count):
