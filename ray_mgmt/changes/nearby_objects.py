@@ -1,7 +1,8 @@
 """Finding the objects that matter to a deletion, without reading the namespace's other jobs, their clusters and pods.
 
 Kubernetes cannot be asked who mounts a ConfigMap. So the mirror names the Ray objects of the deleted one's own kind
-that do, and every other kind is read from the cluster, less what is made from another object's template.
+that do, and every other kind is read from the cluster, less what has the labels of something made from another object's
+template. Anyone can write those labels, so the mirror also names the objects that have them without such an owner.
 """
 
 from collections.abc import Collection, Iterator
@@ -16,7 +17,7 @@ from console.kube.objects import Object, controller_uid, dig
 from console.mirror.models import MirroredObject, Sync
 from console.mirror.queries import rows
 from console.mirror.registry import extend
-from ray_mgmt.core.dependents import NamespaceObjects, created_with, user_of
+from ray_mgmt.core.dependents import NamespaceObjects, created_with, is_from_template, user_of
 from ray_mgmt.core.manifests import CREATED_WITH_ANNOTATION, OPERATION_ANNOTATION
 from ray_mgmt.core.specs import config_maps_used_by
 from ray_mgmt.core.workloads import BY_KIND
@@ -32,19 +33,36 @@ USER_KINDS = (
     kinds.INGRESS,
 )
 _CONFIG_MAPS = "config_maps"
+_UNKNOWN = "*"
 _ORIGIN = "ray.io/originated-from-crd"
 # The labels of what KubeRay and Kubernetes make for a Ray object. There is no selector for owner references.
 _LABELS_OF_OWNED = {
     kinds.RAY_CLUSTER.name: [_ORIGIN],
-    kinds.JOB.name: [_ORIGIN],
     kinds.POD.name: ["ray.io/cluster", "batch.kubernetes.io/job-name"],
     kinds.SERVICE.name: [_ORIGIN, "ray.io/identifier", "ray.io/headless-worker-svc"],
 }
+# Only the submitters' Jobs are mirrored, so only they can be left out.
+_OTHER_JOBS = f"{_ORIGIN}!={kinds.RAY_JOB.name}"
 
 
 def mirror_config_maps() -> None:
     for workload in BY_KIND.values():
-        extend(workload.kind, _CONFIG_MAPS, lambda obj: sorted(config_maps_used_by(obj)))
+        extend(workload.kind, _CONFIG_MAPS, _own_config_maps)
+    extend(
+        kinds.POD,
+        _CONFIG_MAPS,
+        lambda pod: _own_config_maps(pod) if _looks_owned(kinds.POD, pod["metadata"].get("labels")) else [],
+    )
+    # The mirror gets no Job's spec.
+    extend(kinds.JOB, _CONFIG_MAPS, lambda job: [] if is_from_template(job) else [_UNKNOWN])
+
+
+def _own_config_maps(obj: Object) -> list[str]:
+    return [] if is_from_template(obj) else sorted(config_maps_used_by(obj))
+
+
+def _looks_owned(kind: kinds.Kind, labels: Collection[str] | None) -> bool:
+    return any(label in (labels or ()) for label in _LABELS_OF_OWNED[kind.name])
 
 
 class NearbyObjects:
@@ -86,7 +104,7 @@ class NearbyObjects:
 
 
 class MirroredNearbyObjects(NearbyObjects):
-    """For deleting Ray objects of one kind. It misses a user of that kind which has not reached the mirror yet."""
+    """For deleting Ray objects of one kind. A user that only the mirror can name is missed until it is there."""
 
     def __init__(self, client: Client, namespace: str, cluster: Cluster, kind: kinds.Kind) -> None:
         super().__init__(client, namespace)
@@ -95,7 +113,7 @@ class MirroredNearbyObjects(NearbyObjects):
     @cached_property
     def is_current(self) -> bool:
         """As far as the watcher knows."""
-        needed = {self._kind.name, *_LABELS_OF_OWNED}
+        needed = {self._kind.name, kinds.JOB.name, *_LABELS_OF_OWNED}
         live = Sync.objects.filter(cluster=self._cluster, kind__in=needed, state=Sync.State.LIVE)
         return self._cluster.status == "connected" and live.count() == len(needed)
 
@@ -111,7 +129,7 @@ class MirroredNearbyObjects(NearbyObjects):
             found = self._list(kinds.CONFIG_MAP, f"!{CREATED_WITH_ANNOTATION}")
         lacking = config_maps_used_by(workload) - {item["metadata"]["name"] for item in found}
         mounted = [item for name in sorted(lacking) if name for item in self.named(kinds.CONFIG_MAP, name)]
-        return [*sorted([*found, *mounted], key=lambda item: item["metadata"]["name"]), *self._unowned(kinds.SERVICE)]
+        return [*sorted([*found, *mounted], key=lambda item: item["metadata"]["name"]), *self._services]
 
     def _possible_users(self, item: Object, workload_uid: str) -> Iterator[Object]:
         if item["kind"] == kinds.SERVICE.name:
@@ -120,28 +138,27 @@ class MirroredNearbyObjects(NearbyObjects):
             yield from self._list(kinds.INGRESS)
             return
         for kind in USER_KINDS:
-            if kind == self._kind:
-                for name in self._mounting(item["metadata"]["name"]).exclude(uid=workload_uid):
+            if kind not in {self._kind, kinds.INGRESS}:
+                yield from self._unlabelled(kind)
+            if kind in {self._kind, kinds.RAY_CLUSTER, kinds.JOB, kinds.POD}:
+                for name in self._mounting(kind, item["metadata"]["name"]).exclude(uid=workload_uid):
                     yield from self.named(kind, name)
-            elif kind != kinds.INGRESS:
-                yield from self._unowned(kind)
 
-    def _mounting(self, config_map: str) -> QuerySet[MirroredObject, str]:
+    def _mounting(self, kind: kinds.Kind, config_map: str) -> QuerySet[MirroredObject, str]:
         """With any whose row does not say."""
-        mounts = Q(**{f"summary__{_CONFIG_MAPS}__icontains": f'"{config_map}"'}) | ~Q(summary__has_key=_CONFIG_MAPS)
-        found = rows(self._cluster, self._kind.name).filter(mounts, namespace=self._namespace)
+        mounts = ~Q(summary__has_key=_CONFIG_MAPS)
+        for name in (config_map, _UNKNOWN):
+            mounts |= Q(**{f"summary__{_CONFIG_MAPS}__icontains": f'"{name}"'})
+        found = rows(self._cluster, kind.name).filter(mounts, namespace=self._namespace)
         return found.order_by("name").values_list("name", flat=True)
 
-    def _unowned(self, kind: kinds.Kind) -> list[Object]:
-        labels = [] if kind.name in self._kinds_with_orphans else _LABELS_OF_OWNED.get(kind.name, [])
-        return self._list(kind, ",".join(f"!{label}" for label in labels))
+    def _unlabelled(self, kind: kinds.Kind) -> list[Object]:
+        selector = ",".join(f"!{label}" for label in _LABELS_OF_OWNED.get(kind.name, []))
+        return self._list(kind, _OTHER_JOBS if kind == kinds.JOB else selector)
 
     @cached_property
-    def _kinds_with_orphans(self) -> set[str]:
-        """An orphan, like a copy that was made by hand, has the labels of an owned object but no owner."""
-        unowned = MirroredObject.objects.filter(
-            cluster=self._cluster, parent_uid="", kind__in=_LABELS_OF_OWNED, namespace=self._namespace
-        )
-        return {
-            kind for kind, labels in unowned.values_list("kind", "labels") if labels.keys() & _LABELS_OF_OWNED[kind]
-        }
+    def _services(self) -> list[Object]:
+        """At least those without an owner. An orphan, like a copy made by hand, has the labels of an owned one."""
+        unowned = rows(self._cluster, kinds.SERVICE.name).filter(parent_uid="", namespace=self._namespace)
+        has_orphans = any(_looks_owned(kinds.SERVICE, labels) for labels in unowned.values_list("labels", flat=True))
+        return self._list(kinds.SERVICE) if has_orphans else self._unlabelled(kinds.SERVICE)

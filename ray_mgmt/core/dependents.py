@@ -14,11 +14,7 @@ from ray_mgmt.core.specs import config_maps_used_by, mappings_in
 _SAME_COMMAND = timedelta(seconds=2)
 # An object that one of these owns is made from its owner's template, so checking the owner is enough.
 _TEMPLATE_OWNERS = {
-    kinds.RAY_JOB.name,
-    kinds.RAY_SERVICE.name,
-    kinds.RAY_CLUSTER.name,
-    kinds.JOB.name,
-    kinds.CRON_JOB.name,
+    (kind.group, kind.name) for kind in (kinds.RAY_JOB, kinds.RAY_SERVICE, kinds.RAY_CLUSTER, kinds.JOB, kinds.CRON_JOB)
 }
 
 FindUser = Callable[[Object, str, set[str]], str | None]
@@ -68,16 +64,23 @@ def user_of(item: Object, workload_uid: str, ray_clusters: set[str], among: Iter
     for other in among:
         meta = other["metadata"]
         is_deleted = meta["uid"] == workload_uid or "deletionTimestamp" in meta
-        if not is_deleted and dig(meta, "labels", "ray.io/cluster") not in ray_clusters and _uses(other, item):
+        # The label alone does not make it go with the Ray cluster.
+        goes_too = dig(meta, "labels", "ray.io/cluster") in ray_clusters and is_from_template(other)
+        if not (is_deleted or goes_too) and _uses(other, item):
             return f"{other['kind']}/{meta['name']}"
     return None
+
+
+def is_from_template(obj: Object) -> bool:
+    """By the owner's group too, since Volcano also has a kind called Job."""
+    owners = dig(obj, "metadata", "ownerReferences", default=[])
+    return any((owner["apiVersion"].rpartition("/")[0], owner["kind"]) in _TEMPLATE_OWNERS for owner in owners)
 
 
 def _uses(other: Object, item: Object) -> bool:
     name = item["metadata"]["name"]
     if item["kind"] == kinds.CONFIG_MAP.name:
-        owners = {owner["kind"] for owner in dig(other, "metadata", "ownerReferences", default=[])}
-        return not owners & _TEMPLATE_OWNERS and name in config_maps_used_by(other)
+        return not is_from_template(other) and name in config_maps_used_by(other)
     if other["kind"] == kinds.INGRESS.name:
         return any(dig(mapping, "service", "name") == name for mapping in mappings_in(other.get("spec")))
     labels = dig(other, "metadata", "labels", default={})

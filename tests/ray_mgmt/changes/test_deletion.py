@@ -1,8 +1,10 @@
 import threading
+import uuid
 
 import pytest
 
 from console.kube import kinds
+from console.kube.client import Client
 from console.mirror import queries
 from console.mirror.store import Store
 from tests.ray_mgmt.samples import (
@@ -94,6 +96,43 @@ def test_a_pod_or_an_orphan_keeps_the_config_map(api, kube, namespace, job, kind
     kube.create(kind, user)
     eventually(lambda: api.get(f"{job}deletion/")["companions"][0]["reason"] == f"{kind.name}/user uses it too.")
     api.succeed(api.request("DELETE", f"{job}?with=ConfigMap/code"))
+    assert "ConfigMap/code" in contents(kube, namespace)
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels", "owner"),
+    [
+        (kinds.POD, {"ray.io/cluster": "by-hand"}, ("example.com/v1", "ReplicaSet")),
+        (kinds.POD, {"batch.kubernetes.io/job-name": "by-hand"}, ("batch.volcano.sh/v1alpha1", "Job")),
+        (kinds.RAY_CLUSTER, {"ray.io/originated-from-crd": "RayJob"}, ("example.com/v1", "Pipeline")),
+        (kinds.JOB, {"ray.io/originated-from-crd": "RayJob"}, ("example.com/v1", "Pipeline")),
+        (kinds.JOB, {"ray.io/originated-from-crd": "RayCluster"}, ("example.com/v1", "Pipeline")),
+    ],
+)
+def test_what_only_has_the_labels_of_a_ray_object_s_part_keeps_the_config_map(
+    api, kube, namespace, job, kind, labels, owner, monkeypatch
+):
+    pod = mounting("code") | {"restartPolicy": "Never"}
+    user = {
+        kinds.POD: obj("Pod", "user", namespace, spec=pod),
+        kinds.JOB: obj("Job", "user", namespace, spec={"template": {"spec": pod}}) | {"apiVersion": "batch/v1"},
+        kinds.RAY_CLUSTER: ray_cluster("user", namespace, mounting("code")),
+    }[kind]
+    # The garbage collector leaves alone what has an owner of a kind that it does not know.
+    meta = {"name": "owner", "uid": str(uuid.uuid4())}
+    user["metadata"] |= {"labels": labels} | owned_by({"apiVersion": owner[0], "kind": owner[1], "metadata": meta})
+    kube.create(kind, user)
+
+    eventually(lambda: api.get(f"{job}deletion/")["companions"][0]["reason"] == f"{kind.name}/user uses it too.")
+    listed, list_objects = [], Client.list
+
+    def noting(client, kind, *arguments, **options):
+        listed.append((kind, options.get("selector") or options.get("name")))
+        return list_objects(client, kind, *arguments, **options)
+
+    monkeypatch.setattr(Client, "list", noting)
+    api.succeed(api.request("DELETE", f"{job}?with=ConfigMap/code"))
+    assert (kind, "") not in listed
     assert "ConfigMap/code" in contents(kube, namespace)
 
 
