@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import Error, IntegrityError, connection, transaction
+from django.db import IntegrityError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -101,29 +101,61 @@ class Lease:
 
     @contextmanager
     def heartbeat(self) -> Iterator[None]:
-        """Renews the lease from a thread, which also notices a request to cancel."""
-        stop = threading.Event()
-        thread = threading.Thread(target=self._beat, args=[stop], daemon=True)
-        thread.start()
+        """Has `beat` called every second, from another thread."""
+        _HEARTBEATS.add(self)
         try:
             yield
         finally:
-            stop.set()
-            thread.join()
+            _HEARTBEATS.remove(self)
 
-    def _beat(self, stop: threading.Event) -> None:
+    def beat(self) -> None:
+        """Renews the lease, and notices a request to cancel."""
         try:
-            while not stop.wait(min(1, settings.OPERATION_LEASE_SECONDS / 4)):
-                try:
-                    self.renew()
-                    self.operation.cancel_requested = self._held().filter(cancel_requested=True).exists()
-                except Error as error:
-                    logger.warning("Could not renew the lease of operation %s: %s", self.operation.pk, error)
-                    connection.close()
+            self.renew()
+            self.operation.cancel_requested = self._held().filter(cancel_requested=True).exists()
         except LeaseLost:
             self._good_until = 0
-        finally:
+        except Exception as error:
+            logger.warning("Could not renew the lease of operation %s: %s", self.operation.pk, error)
             connection.close()
 
     def _held(self) -> QuerySet[Operation]:
         return Operation.objects.filter(pk=self.operation.pk, lease=self._token)
+
+
+class _Heartbeats:
+    """One thread, and so one database connection, for all of a worker's leases. It runs while there are any."""
+
+    def __init__(self) -> None:
+        self._leases: set[Lease] = set()
+        self._lock = threading.Lock()
+
+    def add(self, lease: Lease) -> None:
+        with self._lock:
+            if not self._leases:
+                self._stop = threading.Event()
+                self._thread = threading.Thread(target=self._run, args=[self._stop], daemon=True)
+                self._thread.start()
+            self._leases.add(lease)
+
+    def remove(self, lease: Lease) -> None:
+        with self._lock:
+            self._leases.remove(lease)
+            if self._leases:
+                return
+            self._stop.set()
+            thread = self._thread
+        thread.join()
+
+    def _run(self, stop: threading.Event) -> None:
+        try:
+            while not stop.wait(min(1, settings.OPERATION_LEASE_SECONDS / 4)):
+                with self._lock:
+                    leases = list(self._leases)
+                for lease in leases:
+                    lease.beat()
+        finally:
+            connection.close()
+
+
+_HEARTBEATS = _Heartbeats()

@@ -1,4 +1,7 @@
+from contextlib import ExitStack
+
 import pytest
+from django.db.backends.signals import connection_created
 from django.utils import timezone
 
 from console.operations import leases
@@ -82,6 +85,26 @@ def test_the_heartbeat_keeps_the_lease_and_finds_out_when_it_is_gone(cluster):
         Operation.objects.update(lease=None)
         with pytest.raises(LeaseLost):
             eventually(lease.check)
+
+
+def test_all_heartbeats_share_one_connection(cluster):
+    held, opened = [Lease.take(start(cluster, target=f"thing-{n}").pk) for n in range(5)], []
+
+    def note(connection, **_):
+        opened.append(connection)
+
+    with ExitStack() as beating:
+        connection_created.connect(note)
+        beating.callback(connection_created.disconnect, note)
+        for lease in held[1:]:
+            beating.enter_context(lease.heartbeat())
+        # Neither one that ends nor one that is lost stops the others'.
+        with held[0].heartbeat():
+            Operation.objects.filter(pk=held[1].operation.pk).update(lease=None)
+        let_lapse()
+        eventually(lambda: Operation.objects.filter(due_at__gt=timezone.now()).count() == 3)
+
+    assert [each.connection for each in opened] == [None]
 
 
 def test_the_reaper_sends_a_lost_message_again(cluster, procedure, sent):
