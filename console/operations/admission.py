@@ -21,7 +21,7 @@ from console.operations.procedures import PROCEDURES
 from console.operations.queue import dispatch
 
 _MOST_SENT_AHEAD = 8
-_SHARE = ("cluster", "requested_by", "kind")
+_SHARE = ("cluster", "requested_by", "kind", "is_transfer")
 
 
 class Share(NamedTuple):
@@ -30,10 +30,11 @@ class Share(NamedTuple):
     cluster: int | None
     requested_by: str
     kind: str
+    is_transfer: bool
 
     @classmethod
     def of(cls, operation: Operation) -> "Share":
-        return cls(operation.cluster_id, operation.requested_by, operation.kind)
+        return cls(operation.cluster_id, operation.requested_by, operation.kind, operation.is_transfer)
 
 
 class Slots:
@@ -64,10 +65,12 @@ class Slots:
         return self._by_person[share.cluster, share.requested_by]
 
     def _limits(self, share: Share) -> dict[object, int]:
-        """What may hang for long is counted apart from quick changes. A worker has threads for all three."""
+        """What may hang for long is counted apart from quick changes. A worker has threads for them all."""
         each: int = settings.WORKER_CONCURRENCY
         if share.cluster in self._unreachable:
             return {"unreachable": each, ("unreachable", share.cluster): 1}
+        if share.is_transfer:
+            return {"transfer": 2 * each, ("transfer", share.cluster): each, share: 1}
         if (procedure := PROCEDURES.get(share.kind)) and procedure.runs_helm:
             return {"helm": 2 * each, ("helm", share.cluster): each}
         return {share.cluster: 3 * each, (share.cluster, share.requested_by): 2 * each, share: each}
@@ -90,7 +93,7 @@ def dispatch_new(operation: Operation) -> None:
 def dispatch_due() -> None:
     """Gives each free slot to whoever holds the fewest, then to the shortest line, then to the longest wait."""
     lines = _due().values_list(*_SHARE).annotate(Count("due_at"), Min("due_at"))
-    rank = {Share(cluster, person, kind): (length, since) for cluster, person, kind, length, since in lines}
+    rank = {Share(*share): (length, since) for *share, length, since in lines}
     if not rank:
         return
     slots = Slots.now()

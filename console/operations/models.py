@@ -89,6 +89,8 @@ class Operation(models.Model):
     """Held by the worker that is running it. None while it is queued or waits between two looks at the cluster."""
     due_at = models.DateTimeField(default=timezone.now)
     """From this time it wants a worker: when it was queued, when its pause ends, or when its lease lapses."""
+    is_transfer = models.BooleanField(default=False, editable=False)
+    """Whether it has turned out to have much to send. From then on it takes one of the slots for transfers."""
     takeovers = models.PositiveSmallIntegerField(_("workers lost"), default=0)
 
     class Meta:

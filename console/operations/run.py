@@ -1,6 +1,7 @@
 """`Run`, the context that each step of an operation is called with, and the exceptions that end a step."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Generic, NoReturn, TypedDict, cast
@@ -22,6 +23,7 @@ from console.operations.queue import announce
 from console.operations.targets import TargetClient
 
 _LONGEST_LINE = 4000
+POLLED_FOR = timedelta(seconds=2)
 
 
 class StepFailed(Exception):
@@ -119,6 +121,22 @@ class Run(Generic[Params_co, Memo_co]):
             raise StepFailed(messages.join(failure or message, gave_up))
         self.say(message)
         raise NotYet
+
+    def poll(self, is_done: Callable[[], bool]) -> bool:
+        """For what usually takes less than the pause of `wait`. Only in a step's first seconds does it ask twice."""
+        while not is_done():
+            if timezone.now() - self.step_started_at > POLLED_FOR:
+                return False
+            self.check()
+            time.sleep(0.1)
+        return True
+
+    def require_transfer_slot(self, message: str) -> None:
+        """Call it before sending much. The first time, the step gives up its slot, and runs again in one of those."""
+        if not self.operation.is_transfer:
+            self.lease.write(is_transfer=True)
+            self.say(message)
+            raise NotYet
 
     def close(self) -> None:
         if "client" in vars(self):

@@ -26,7 +26,6 @@ from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.summaries import PodSummary
 from console.operations.run import Run, StepFailed
-from ray_mgmt.core.head import Head
 from ray_mgmt.core.manifests import Manifest
 from ray_mgmt.core.ray_client import RayClient
 from ray_mgmt.core.related_objects import RelatedObjects
@@ -39,6 +38,7 @@ logger = logging.getLogger(__name__)
 
 _HEAD_WAIT = timedelta(minutes=10)
 _PODS_AT_ONCE = 4
+_QUICKLY_SENT_BYTES = 2**20
 _SILENCE_SECONDS = 120
 
 
@@ -76,10 +76,15 @@ def send_to_head(run: Run, obj: Object) -> None:
     if row is None or (head := RelatedObjects(run.cluster, row).ray_api) is None:
         run.wait(waiting, limit=_HEAD_WAIT)
     connection = connection_to(run.cluster)
+    sending = _("Sending the code to the Ray cluster %(name)s, in turn with other large transfers.") % {"name": name}
 
     async def send() -> None:
         async with AsyncClient(connection) as client:
-            await _put_package(client, head, upload)
+            ray = RayClient(client, head)
+            if not await _has_package(ray, upload):
+                if upload.size > _QUICKLY_SENT_BYTES:
+                    await sync_to_async(run.require_transfer_slot)(sending)
+                await _put_package(ray, upload)
 
     try:
         async_to_sync(send)()
@@ -87,14 +92,19 @@ def send_to_head(run: Run, obj: Object) -> None:
         run.wait(waiting, limit=_HEAD_WAIT, failure=explain(error))
 
 
-async def _put_package(client: AsyncClient, head: Head, upload: Upload) -> None:
-    """Either request has Ray keep the package for ten minutes, and then for as long as a job uses it."""
-    ray, path = RayClient(client, head), f"/api/packages/gcs/{submitter.package_name(upload.digest)}"
-    async with ray.open("GET", path) as reply:
-        if reply.status == 200:
-            return
+def _package_path(upload: Upload) -> str:
+    return f"/api/packages/gcs/{submitter.package_name(upload.digest)}"
+
+
+async def _has_package(ray: RayClient, upload: Upload) -> bool:
+    """Asking, like sending, has Ray keep the package for ten minutes, and then for as long as a job uses it."""
+    async with ray.open("GET", _package_path(upload)) as reply:
+        return reply.status == 200
+
+
+async def _put_package(ray: RayClient, upload: Upload) -> None:
     headers, body = {"Content-Length": str(upload.size)}, chunks.stream(upload)
-    async with ray.open("PUT", path, headers=headers, body=body, silence=_SILENCE_SECONDS) as reply:
+    async with ray.open("PUT", _package_path(upload), headers=headers, body=body, silence=_SILENCE_SECONDS) as reply:
         if reply.status != 200:
             raise ApiError(reply.status, {"message": _("Ray did not take the code.")})
 

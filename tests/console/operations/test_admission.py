@@ -65,6 +65,23 @@ def test_helm_and_unreachable_clusters_have_slots_of_their_own(ask, cluster):
     assert [hold(ask(3, who)) for who in ("ann", "bob", "cyd")] == [2, 2, 2]
 
 
+def test_transfers_give_up_their_slots_for_some_of_their_own(ask, cluster, procedure, sent):
+    procedure(act=lambda run: run.require_transfer_slot("Sending."))
+    lines = [ask(2, who) for who in ("ann", "bob", "cyd")]
+    assert {turn(operation).state for line in lines for operation in line} == {"running"}
+    Operation.objects.update(due_at=timezone.now())
+
+    assert [hold(line) for line in lines] == [1, 1, 0]
+    assert [hold(ask(2, who)) for who in ("ann", "bob", "cyd")] == [2, 2, 2]
+
+    Operation.objects.filter(requested_by="[bob]", is_transfer=True).delete()
+    Operation.objects.filter(pk=lines[2][1].pk).delete()
+    sent()
+    tasks.reap()
+    assert sent() == ids(lines[2][0])
+    assert turn(lines[2][0]).state == "succeeded"
+
+
 def test_the_slot_of_a_dead_worker_is_free_once_its_lease_has_lapsed(ask):
     operations = ask(3)
     hold(operations)
