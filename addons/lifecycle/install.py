@@ -18,7 +18,7 @@ from addons.lifecycle.admission import (
     unreached_webhooks,
 )
 from addons.lifecycle.helm_uninstall import HelmUninstallMemo, uninstall_release
-from addons.lifecycle.readiness import HookWatcher, ReadinessMemo, await_ready, remember_old_pods
+from addons.lifecycle.readiness import HookWatcher, ReadinessMemo, await_ready, poll_controllers, remember_old_pods
 from addons.lifecycle.records import record, record_rollback, store
 from addons.planning.drift import find_drift
 from addons.planning.plan import Planner, explain_helm
@@ -38,7 +38,7 @@ from console.core.messages import gettext as _
 from console.core.messages import gettext_lazy, join
 from console.kube import kinds
 from console.kube.errors import HelmError
-from console.kube.objects import Object, holds, pick
+from console.kube.objects import Object, dig, holds, pick
 from console.mirror.queries import wait_for_mirror
 from console.operations.models import Operation
 from console.operations.procedures import Procedure, Step
@@ -142,7 +142,7 @@ def _check_chart_and_apply_crds(run: ApplyRun) -> None:
 def _run_helm(run: ApplyRun) -> None:
     planner = _planner(run)
     release, namespace = planner.release, planner.desired.namespace
-    if not all(holds(run.client.find(kinds.CRD, "", name) or {}, "Established") for name in run.memo["crds"]):
+    if not all(_await_established(run, name) for name in run.memo["crds"]):
         run.wait(_("Waiting for the cluster to accept the CRDs."), limit=timedelta(minutes=1))
     if "before" not in run.memo:
         preserved_config.save(run, release.addon, namespace)
@@ -166,6 +166,20 @@ def _run_helm(run: ApplyRun) -> None:
     _label_namespace(release, namespace)
     release.hold_user_data(namespace)
     preserved_config.restore(run, release.addon, namespace)
+
+
+def _await_established(run: Run, name: str) -> bool:
+    """A CRD can be a megabyte, and the API server is busy with it. So it is read again only once it has changed."""
+    crd = run.client.find(kinds.CRD, "", name) or {}
+
+    def is_established() -> bool:
+        nonlocal crd
+        brief = next(run.client.list(kinds.CRD, name=name, metadata_only=True), {})
+        if dig(brief, "metadata", "resourceVersion") != dig(crd, "metadata", "resourceVersion"):
+            crd = run.client.find(kinds.CRD, "", name) or {}
+        return holds(crd, "Established")
+
+    return holds(crd, "Established") or run.poll(is_established, seconds=10)
 
 
 def _remember_starting_point(run: ApplyRun, planner: Planner) -> None:
@@ -215,7 +229,7 @@ def _label_namespace(release: Release, namespace: str) -> None:
 def _await_ready(run: ApplyRun) -> None:
     planner = _planner(run)
     release, desired = planner.release, planner.desired
-    controllers = release.controllers()
+    controllers = poll_controllers(run, release)
     try:
         left_out = await_ready(run, release, controllers)
     except NotYet:

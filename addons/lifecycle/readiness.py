@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from addons.lifecycle.daemon_sets import Coverage, node_of
 from addons.lifecycle.obstacles import Observer, Obstacle, restarts_of
-from addons.releases.release import Release
+from addons.releases.release import CONTROLLERS, Release
 from console.core.messages import gettext as _
 from console.core.messages import join
 from console.kube import kinds, pods
@@ -47,6 +47,23 @@ def remember_old_pods(run: ReadinessRun, release: Release) -> None:
     run.remember(
         {"old_pods": [_uid(pod) for _item, its_pods in found for pod in its_pods], "old_jobs": jobs, "served": served}
     )
+
+
+def poll_controllers(run: Run, release: Release) -> list[Object]:
+    """As they are once they are ready, or after a second. Pods that start at once then cost no pause."""
+    controllers = release.controllers()
+
+    def are_ready() -> bool:
+        controllers[:] = [item if rollout(item).done() else _read_again(release, item) for item in controllers]
+        return all(rollout(item).done() for item in controllers)
+
+    run.poll(are_ready, seconds=1)
+    return controllers
+
+
+def _read_again(release: Release, controller: Object) -> Object:
+    kind, meta = next(kind for kind in CONTROLLERS if kind.name == controller["kind"]), controller["metadata"]
+    return release.client.find(kind, meta["namespace"], meta["name"]) or controller
 
 
 def await_ready(run: ReadinessRun, release: Release, controllers: list[Object]) -> list[str]:

@@ -23,7 +23,6 @@ from console.operations.queue import announce
 from console.operations.targets import TargetClient
 
 _LONGEST_LINE = 4000
-POLLED_FOR = timedelta(seconds=2)
 
 
 class StepFailed(Exception):
@@ -122,10 +121,10 @@ class Run(Generic[Params_co, Memo_co]):
         self.say(message)
         raise NotYet
 
-    def poll(self, is_done: Callable[[], bool]) -> bool:
-        """For what usually takes less than the pause of `wait`. Only in a step's first seconds does it ask twice."""
+    def poll(self, is_done: Callable[[], bool], *, seconds: float) -> bool:
+        """Asks again without the pause of `wait`, and so keeps the slot, until the step is so many seconds old."""
         while not is_done():
-            if timezone.now() - self.step_started_at > POLLED_FOR:
+            if timezone.now() - self.step_started_at > timedelta(seconds=seconds):
                 return False
             self.check()
             time.sleep(0.1)

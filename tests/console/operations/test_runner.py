@@ -140,12 +140,9 @@ def test_a_step_that_an_upgrade_removed_fails_plainly(cluster, procedure):
     assert "does not know the step “old”" in turn(operation).message
 
 
-def test_a_step_polls_without_pausing_but_only_at_its_start(cluster, procedure, monkeypatch):
+def test_a_step_polls_without_pausing_but_only_at_its_start(cluster, procedure):
     answers, found = iter([False, False, True, False, True]), []
-    steps = procedure(act=lambda run: found.append(run.poll(lambda: next(answers))))
+    steps = procedure(act=lambda run: found.extend(run.poll(lambda: next(answers), seconds=n) for n in (3600, 0)))
 
-    for seconds in (3600, 0):
-        monkeypatch.setattr("console.operations.run.POLLED_FOR", timedelta(seconds=seconds))
-        assert turn(start(cluster, steps)).state == "succeeded"
-
+    assert turn(start(cluster, steps)).state == "succeeded"
     assert (found, list(answers)) == ([True, False], [True])
