@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import statistics
 import time
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from pathlib import Path
 from benchmarks.fleet import writing
 from benchmarks.fleet.rig import Cluster, Rig, plain_cluster
 from console.kube import kinds
-from tests.support.waiting import eventually
 
 _PATH = "clusters/newcomer"
 _ADDON = f"{_PATH}/addons/kuberay/"
@@ -41,14 +41,40 @@ def first_installs(rig: Rig, cluster: Cluster) -> tuple[float, float]:
 
 def recovery(rig: Rig, cluster: Cluster) -> float:
     """From killing the worker, while Helm runs, and Redis, until the install has succeeded."""
-    reply = writing.start_install(rig, _PATH)
-    eventually(lambda: list(cluster.kube.list(kinds.SECRET, selector="owner=helm", metadata_only=True)), 120)
-    began = time.perf_counter()
-    for name in ("worker", "redis"):
-        os.killpg(os.getpgid(rig.console.pid_of(name)), signal.SIGKILL)
-    assert rig.api.get(f"operations/{reply.json()['id']}/")["state"] == "running", "The kill came too late"
+    with _silent_webhook(cluster) as webhook:
+        reply = writing.start_install(rig, _PATH)
+        with webhook.accept()[0]:
+            began = time.perf_counter()
+            for name in ("worker", "redis"):
+                os.killpg(os.getpgid(rig.console.pid_of(name)), signal.SIGKILL)
+    state = rig.api.get(f"operations/{reply.json()['id']}/")["state"]
+    revisions = cluster.kube.list(kinds.SECRET, selector="owner=helm", metadata_only=True)
+    found = state, *(revision["metadata"]["labels"]["status"] for revision in revisions)
+    assert found == ("running", "pending-install"), f"The kill did not interrupt Helm: {found}"
     rig.api.succeed(reply, 300)
     return time.perf_counter() - began
+
+
+@contextmanager
+def _silent_webhook(cluster: Cluster) -> Iterator[socket.socket]:
+    """Holds Helm up as it creates the Deployment. It waits for no pod, so it would be done within a moment."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(120)
+        webhook = {
+            "name": "silent.raydeck.io",
+            "clientConfig": {"url": f"https://127.0.0.1:{listener.getsockname()[1]}"},
+            "rules": [
+                {"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["CREATE"]}
+            ],
+            "matchConditions": [{"name": "real", "expression": "!request.dryRun"}],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }
+        cluster.kube.create(kinds.VALIDATING_WEBHOOKS, {"metadata": {"name": "silent"}, "webhooks": [webhook]})
+        try:
+            yield listener
+        finally:
+            cluster.kube.request("DELETE", kinds.VALIDATING_WEBHOOKS.path(name="silent"))
 
 
 def _remove_crds(rig: Rig, cluster: Cluster) -> None:
