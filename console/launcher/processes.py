@@ -39,8 +39,9 @@ def web(listener_fd: int) -> Process:
 def worker(concurrency: int | None = None) -> Process:
     concurrency = concurrency or settings.WORKER_CONCURRENCY
     # Threads start as they are needed. There is room for the slots that `console.operations.admission` gives to Helm,
-    # to unreachable clusters and to four busy ones, and for every periodic task at once.
-    threads = (2 + 1 + 4 * 3) * concurrency + len(settings.CELERY_BEAT_SCHEDULE)
+    # to transfers, to unreachable clusters and to three busy ones, and for every periodic task at once. Each thread at
+    # work holds a database connection, so this also bounds those.
+    threads = (2 + 2 + 1 + 3 * 3) * concurrency + len(settings.CELERY_BEAT_SCHEDULE)
     options = ["--pool=threads", f"--concurrency={threads}"]
     options += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     env = {**_CELERY_ENV, "PYTHONWARNINGS": _ROOT_WARNING, "RAYDECK_WORKER_CONCURRENCY": str(concurrency)}
