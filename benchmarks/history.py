@@ -14,7 +14,7 @@ from django.utils import timezone
 from benchmarks.copies import database_of, insert_copies, mostly, one_of, scattered, spread, uuid_of_copy
 from benchmarks.fleet.rig import HERE, Rig, plain_cluster, running_console, sign_in, timed
 from benchmarks.fleet.table import Table
-from benchmarks.past_runs import NAMESPACES, add_past_runs, job_name, namespace, person
+from benchmarks.past_runs import NAMESPACES, RETIRED, add_past_runs, job_name, namespace, person, retired
 from console.accounts.models import AUDIT_TEXTS, AuditRecord
 from console.operations.models import OPERATION_TEXTS, Operation
 from console.sealed import Sealed
@@ -83,11 +83,17 @@ def _cases(administrator: Rig, developer: Rig) -> Iterator[tuple[str, Rig, list[
         yield f"History search{whose}", reader, both(runs, runs, searches)
         statuses = [f"status={status}" for status in ("", "succeeded", "failed", "lost", "preempted")]
         yield f"History by status{whose}", reader, both(runs, runs, statuses)
+        yield f"History search for a term of the past{whose}", reader, both(runs, runs, [f"search={RETIRED}"])
+        yield f"History search, oldest first{whose}", reader, both(runs, runs, ["search=llama&ordering=started_at"])
         yield f"Go to{whose}", reader, both("search", "search", [f"q={term}" for term in _TERMS])
-        filters = ["", "state=failed", "namespace=team-8", "search=llama", "search=no-such-job"]
+        filters = ["", "state=failed", "namespace=team-8", "search=llama", "search=no-such-job", f"search={RETIRED}"]
         yield f"Operations{whose}", reader, both(f"{HERE}/operations", "operations", filters)
         yield f"Overview and list of jobs{whose}", reader, [f"/{HERE}/", f"/{HERE}/rayjobs/"]
-    yield "Audit search", administrator, both("audit", "audit", [*searches, "actor=PERSON-117", "refused=true"])
+    yield (
+        "Audit search",
+        administrator,
+        both("audit", "audit", [*searches, f"search={RETIRED}", "actor=PERSON-117", "refused=true"]),
+    )
 
 
 def _seconds(reader: Rig, path: str, tries: int = _TRIES) -> float:
@@ -120,7 +126,7 @@ def insert_records(database: BaseDatabaseWrapper, numbers: range, oldest: timede
         action=one_of(["ray.create", "ray.create", "ray.delete", "ray.stop", "ray.scale"]),
         refused="(n % 211 = 0)",
         namespace=namespace(),
-        target=f"{namespace()} || '/RayJob/' || {job_name()}",
+        target=f"{namespace()} || '/RayJob/' || {job_name()} || {retired(numbers)}",
         after=f"""'{{"file": "job.py", "digest": "' || {scattered(database)} || '"}}'""",
     )
 
@@ -138,7 +144,7 @@ def insert_operations(
         numbers,
         id=uuid_of_copy(database),
         namespace=namespace(),
-        target=f"{namespace()} || '/RayJob/' || {job_name()}",
+        target=f"{namespace()} || '/RayJob/' || {job_name()} || {retired(numbers)}",
         title=f"'Create RayJob ' || {job_name()}",
         requested_by=person(),
         state=mostly("succeeded", {50: "failed"}),

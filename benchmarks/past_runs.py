@@ -13,6 +13,7 @@ from tests.support.console import RunningConsole
 
 NAMESPACES = 400
 """They are called `team-0` and so on."""
+RETIRED = "retired"
 _WORK = ["train", "finetune", "evaluate", "embed", "preprocess", "sweep", "export"]
 _MODELS = ["resnet", "bert", "llama", "ranker", "whisper", "diffusion", "forecast", "detector", "qwen", "clip", "vit"]
 _GROUP = {"template": {"spec": {"containers": [{"name": "ray", "image": "rayproject/ray:2.49.0"}]}}}
@@ -62,7 +63,7 @@ def insert_runs(
         job_id=f"{name} || '-' || substr({scattered(database, 2)}, 1, 5)",
         ray_cluster=f"{name} || '-' || substr({scattered(database, 3)}, 1, 5)",
         ray_cluster_uid=f"{scattered(database, 4)} || '-0000-4000-8000-000000000001'",
-        entrypoint=f"'python ' || {work} || '.py --model ' || {model} || ' --seed ' || (n % 97)",
+        entrypoint=f"'python ' || {work} || '.py --model ' || {model} || ' --seed ' || (n % 97) || {retired(numbers)}",
         submitter=person(),
         status=mostly("succeeded", {10: "failed", 37: "stopped", 4999: "lost"}),
         started_at=spread(database, numbers, now - oldest - lasting, now - newest - lasting),
@@ -81,6 +82,11 @@ def namespace() -> str:
 
 def person() -> str:
     return "'person-' || (n % 151)"
+
+
+def retired(numbers: range) -> str:
+    """SQL for a word in one row of five, but in none of the newest tenth."""
+    return f"(CASE WHEN n % 5 = 0 AND n < {numbers.stop - len(numbers) // 10} THEN '-{RETIRED}' ELSE '' END)"
 
 
 def _insert_logs(database: BaseDatabaseWrapper, numbers: range) -> None:

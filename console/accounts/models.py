@@ -283,5 +283,8 @@ class AuditRecord(models.Model):
 
 
 AUDIT_TEXTS = TrigramIndex(
-    "search_audit", AuditRecord, ("actor", "address", "action", "cluster", "namespace", "target", "before", "after")
+    "search_audit",
+    AuditRecord,
+    ("actor", "address", "action", "cluster", "namespace", "target", "before", "after"),
+    "at",
 )

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from django.db import connection, transaction
 from django.db.models import Model, Q, QuerySet
 
-from console.database.trigrams import TrigramIndex
+from console.database.trigrams import TrigramIndex, period_of, start_of
 
 M = TypeVar("M", bound=Model)
 
@@ -17,6 +17,8 @@ FEW_ROWS = 5000
 SAMPLE = 1000
 """The newest rows, which tell how common a text is."""
 LONGEST_WALK = 15_000
+_MOST_PERIODS = 300
+_MOST_PERIODS_READ = 8
 
 
 class LongList(Generic[M]):
@@ -44,13 +46,14 @@ class SearchedList(LongList[M]):
     """The rows that contain a text. Every way gives the same ones, and a sample says which way is short.
 
     For a common text, that is to walk back from the newest row until there are enough. For a rare one, it is to ask
-    the index, which knows neither the order nor the other filters.
+    the index, which knows neither the order nor the other filters. For one that was common once, it is to ask the index
+    for one period after another.
     """
 
-    def __init__(self, rows: QuerySet[M], index: TrigramIndex, text: str, time: str, also: Q | None = None) -> None:
-        """Indexes hold `rows` in the order of the column `time`. `also` is a test too slow for every row."""
+    def __init__(self, rows: QuerySet[M], index: TrigramIndex, text: str, also: Q | None = None) -> None:
+        """Indexes hold `rows` in the order of the index's `time`. `also` is a test too slow for every row."""
         super().__init__(rows.filter(index.contains(text), also or Q()))
-        self._among, self._index, self._text, self._time = rows, index, text, time
+        self._among, self._index, self._text, self._time = rows, index, text, index.time
         self._known: list[Any] = []
 
     def count_up_to(self, limit: int | None) -> int:
@@ -68,7 +71,7 @@ class SearchedList(LongList[M]):
     def _shortcuts_to_count(self, limit: int) -> Iterator[QuerySet[M]]:
         if (recent := self._recent(limit)) is not None:
             yield recent
-        if self._hits > 1:
+        if self._hits > 1 or self._few is None:
             yield self._rows.filter(self._index.candidates(self._text, at_most=3 * limit))
 
     def _keys(self, which: slice) -> list[Any]:
@@ -76,21 +79,51 @@ class SearchedList(LongList[M]):
             return super()._keys(which)
         if len(self._known) >= which.stop:
             return self._known[which]
-        if self._rows.query.order_by[0] != f"-{self._time}":
+        order = self._rows.query.order_by[0]
+        if order not in (self._time, f"-{self._time}"):
             return list(self._every().values_list("pk", flat=True)[which])
-        if (recent := self._recent(which.stop)) is not None:
+        is_newest_first = order != self._time
+        if is_newest_first and (recent := self._recent(which.stop)) is not None:
             with _in_one_process():
                 keys = list(recent.values_list("pk", flat=True)[which])
             if len(keys) == which.stop - (which.start or 0):
                 return keys
-        return list(self._indexed().values_list("pk", flat=True)[which])
+        if self._few is None and (first := self._by_period(which.stop, is_newest_first)) is not None:
+            return first[which]
+        rows = self._indexed() if is_newest_first else self._every()
+        return list(rows.values_list("pk", flat=True)[which])
+
+    def _by_period(self, wanted: int, is_newest_first: bool) -> list[Any] | None:
+        """The first so many keys, or None if it is quicker to ask for all periods at once."""
+        if not self._index.has_periods(self._text):
+            return None
+        oldest = self._among.order_by(self._time).values_list(self._time, flat=True)[0]
+        periods = range(period_of(oldest), period_of(self._sampled_times[0]) + 1)
+        if len(periods) > _MOST_PERIODS:
+            return None
+        in_order = reversed(periods) if is_newest_first else periods
+        keys: list[Any] = []
+        for read, period in enumerate(each for each in in_order if self._index.may_occur(self._text, each)):
+            if read == _MOST_PERIODS_READ:
+                return None
+            # A row's own text may hold the trigram of another period.
+            rows = self._since(start_of(period)).filter(**{f"{self._time}__lt": start_of(period + 1)})
+            rows = rows.filter(self._index.candidates(self._text, period=period))
+            keys += rows.values_list("pk", flat=True)[: wanted - len(keys)]
+            if len(keys) == wanted:
+                break
+        return keys
 
     def _every(self) -> QuerySet[M]:
         """When no match can be passed over, looking up a good part of the rows is slower than reading them all."""
         return self._rows if self._hits > SAMPLE / 5 else self._indexed()
 
     def _indexed(self) -> QuerySet[M]:
-        return self._rows.filter(self._index.candidates(self._text))
+        return self._rows.filter(self._few or self._index.candidates(self._text))
+
+    @cached_property
+    def _few(self) -> Q | None:
+        return self._index.few_candidates(self._text, SAMPLE)
 
     def _recent(self, wanted: int) -> QuerySet[M] | None:
         """The matches of twice the time that so many should take, or None if that would be a long walk."""

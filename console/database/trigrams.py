@@ -5,6 +5,7 @@ that are missing. That also mends one whose table SQLite has rebuilt.
 """
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,17 @@ from console.database.sqlite import trigrams as on_sqlite
 LONGEST_INDEXED = 20_000
 """Characters of a row. A longer one is a candidate for every search, which keeps the cost of writing it small."""
 _TOO_LONG = "\x01\x01\x01"
+PERIOD_DAYS = 14
+"""Each row also has a trigram of control characters for its period, so that the index can be asked for one alone."""
+_SHIFTS = (8, 4, 0)
+
+
+def period_of(time: datetime) -> int:
+    return time.astimezone(UTC).toordinal() // PERIOD_DAYS
+
+
+def start_of(period: int) -> datetime:
+    return datetime.fromordinal(period * PERIOD_DAYS).replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class TrigramIndex:
     name: str
     model: type[Model]
     columns: tuple[str, ...]
+    time: str
+    """The column by which the table's lists are ordered."""
 
     def maintain(self) -> None:
         """Call it in `AppConfig.ready`."""
@@ -44,11 +58,39 @@ class TrigramIndex:
         """The test itself, which needs no index."""
         return Q(*((f"{column}__icontains", text) for column in self.columns), _connector=Q.OR)
 
-    def candidates(self, text: str, at_most: int | None = None) -> Q:
+    def candidates(self, text: str, at_most: int | None = None, period: int | None = None) -> Q:
         """Every row that contains the text, and perhaps some more."""
-        table, document = self.model._meta.db_table, self._document(connection)
-        found = _backend(connection).candidates(connection, self.name, table, document, text, _TOO_LONG, at_most)
+        found = self._query(text, at_most, period)
         return Q(_Among(*found)) if found else Q()
+
+    def few_candidates(self, text: str, at_most: int) -> Q | None:
+        """Like `candidates`, but it asks the index now, and gives None if there are more than so many."""
+        keys = self._keys(text, at_most + 1)
+        if keys is None or len(keys) > at_most:
+            return None
+        return Q(_Among(*_backend(connection).as_query(keys))) if keys else Q(pk__in=[])
+
+    def has_periods(self, text: str) -> bool:
+        """Whether asking for one period is less work than asking for all."""
+        return len(text) >= 3 and (connection.vendor != "sqlite" or on_sqlite.is_available())
+
+    def may_occur(self, text: str, period: int) -> bool:
+        return self._keys(text, 1, period) != []
+
+    def _keys(self, text: str, at_most: int, period: int | None = None) -> list[Any] | None:
+        if (found := self._query(text, at_most, period)) is None:
+            return None
+        with connection.cursor() as cursor:
+            cursor.execute(*found)
+            return [key for (key,) in cursor.fetchall()]
+
+    def _query(self, text: str, at_most: int | None, period: int | None) -> tuple[str, list[Any]] | None:
+        table, document = self.model._meta.db_table, self._document(connection)
+        required = "" if period is None else "".join(chr(16 + (period >> shift & 15)) for shift in _SHIFTS)
+        found: tuple[str, list[Any]] | None = _backend(connection).candidates(
+            connection, self.name, table, document, text, _TOO_LONG, required, at_most
+        )
+        return found
 
     def _document(self, database: BaseDatabaseWrapper) -> str:
         """SQL for a row's text, with `{row}` before each column. Its ends let every letter begin a trigram."""
@@ -60,7 +102,10 @@ class TrigramIndex:
                 column = f"substr({column}, {find}({column}, '{MessageField.TEXT_MARK}') + 1)"
             parts.append(f"coalesce({column}, '')")
         text = " || ' ' || ".join(parts)
-        return f"CASE WHEN length({text}) > {LONGEST_INDEXED} THEN '{_TOO_LONG}' ELSE {text} || '  ' END"
+        text = f"CASE WHEN length({text}) > {LONGEST_INDEXED} THEN '{_TOO_LONG}' ELSE {text} || '  ' END"
+        day, character = _backend(database).ordinal(f'{{row}}"{self.time}"'), _backend(database).CHARACTER
+        period = (f"{character}(16 + ((({day} / {PERIOD_DAYS}) >> {shift}) & 15))" for shift in _SHIFTS)
+        return " || ".join([text, *period])
 
     def _migrated(self, using: str, **_: Any) -> None:
         database, table = connections[using], self.model._meta.db_table
@@ -68,7 +113,7 @@ class TrigramIndex:
         if table in database.introspection.table_names():
             with transaction.atomic(using), database.cursor() as cursor:
                 present = {column.name for column in database.introspection.get_table_description(cursor, table)}
-                if present >= {*self.columns}:
+                if present >= {*self.columns, self.time}:
                     self.build(database)
 
 
@@ -81,7 +126,7 @@ class _Among(Func):
 
     output_field = BooleanField()
 
-    def __init__(self, keys: str, params: list[str]) -> None:
+    def __init__(self, keys: str, params: list[Any]) -> None:
         super().__init__(F("pk"))
         self.keys, self.params = keys, params
 

@@ -1,7 +1,7 @@
 from django.contrib import admin
 
-from console.operations.models import LogLine, Operation
-from console.web.pages.model_admin import ReadOnlyAdmin
+from console.operations.models import OPERATION_TEXTS, LogLine, Operation
+from console.web.pages.model_admin import LongAdmin, ReadOnlyAdmin
 
 
 class LogInline(admin.TabularInline[LogLine, Operation]):
@@ -9,7 +9,8 @@ class LogInline(admin.TabularInline[LogLine, Operation]):
 
 
 @admin.register(Operation)
-class OperationAdmin(ReadOnlyAdmin[Operation]):
+class OperationAdmin(LongAdmin[Operation]):
+    text_index = OPERATION_TEXTS
     list_display = ("title", "state", "cluster_name", "namespace", "requested_by", "created_at")
     list_filter = ["state", "kind", "cluster_name"]
     search_fields = ["title", "target", "message", "requested_by"]

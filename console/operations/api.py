@@ -20,7 +20,7 @@ from console.web.api.long_lists import LongListView
 class OperationFilter(filters.LongFilterSet):
     cluster = django_filters.CharFilter("cluster_name")
     state = filters.OneOf(State.values)
-    search = filters.IndexedSearch(OPERATION_TEXTS, "created_at")
+    search = filters.IndexedSearch(OPERATION_TEXTS)
     ordering = filters.Ordering("created_at", "state", "kind", "namespace", "requested_by")
 
     class Meta:

@@ -132,7 +132,9 @@ class Operation(models.Model):
         return self.state not in UNFINISHED
 
 
-OPERATION_TEXTS = TrigramIndex("search_operations", Operation, ("title", "target", "message", "requested_by"))
+OPERATION_TEXTS = TrigramIndex(
+    "search_operations", Operation, ("title", "target", "message", "requested_by"), "created_at"
+)
 
 
 def without_params() -> dict[str, Any]:

@@ -10,11 +10,11 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from console.accounts.access import Access
-from console.accounts.models import ApiToken, AuditRecord, Grant, RefreshToken, SignInLink, Team, User
+from console.accounts.models import AUDIT_TEXTS, ApiToken, AuditRecord, Grant, RefreshToken, SignInLink, Team, User
 from console.accounts.tokens import revoke_token
 from console.cluster_management.members import namespace_choices, warnings_about
 from console.user_management.users import actions, grants, teams
-from console.web.pages.model_admin import ActingAdmin, ReadOnlyAdmin
+from console.web.pages.model_admin import ActingAdmin, LongAdmin, ReadOnlyAdmin
 
 M = TypeVar("M", bound=Model)
 
@@ -146,7 +146,8 @@ class RefreshTokenAdmin(ReadOnlyAdmin[RefreshToken]):
 
 
 @admin.register(AuditRecord)
-class AuditRecordAdmin(ReadOnlyAdmin[AuditRecord]):
+class AuditRecordAdmin(LongAdmin[AuditRecord]):
+    text_index = AUDIT_TEXTS
     list_display = ("at", "actor", "action", "refused", "cluster", "namespace", "target")
     list_filter = ["refused", "action", "cluster"]
     search_fields = ["actor", "address", "action", "target", "namespace"]

@@ -1,7 +1,7 @@
 from django.contrib import admin
 
-from console.web.pages.model_admin import ReadOnlyAdmin
-from ray_mgmt.history.models import Archive, Chunk, JobRun
+from console.web.pages.model_admin import LongAdmin, ReadOnlyAdmin
+from ray_mgmt.history.models import RUN_TEXTS, Archive, Chunk, JobRun
 
 
 class ArchiveInline(admin.TabularInline[Archive, JobRun]):
@@ -10,7 +10,8 @@ class ArchiveInline(admin.TabularInline[Archive, JobRun]):
 
 
 @admin.register(JobRun)
-class JobRunAdmin(ReadOnlyAdmin[JobRun]):
+class JobRunAdmin(LongAdmin[JobRun]):
+    text_index = RUN_TEXTS
     list_display = ("name", "status", "cluster", "namespace", "origin", "submitter", "started_at", "ended_at")
     list_filter = ["status", "origin", "cluster"]
     search_fields = ["name", "job_id", "entrypoint", "submitter"]

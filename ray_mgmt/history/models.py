@@ -163,8 +163,8 @@ class JobRun(models.Model):
         return timedelta(seconds=max(((self.ended_at or timezone.now()) - self.started_at).total_seconds() // 1, 0))
 
 
-RUN_TEXTS = TrigramIndex("search_runs", JobRun, ("name", "job_id", "entrypoint", "submitter"))
-RUN_NAMES = TrigramIndex("search_run_names", JobRun, ("name",))
+RUN_TEXTS = TrigramIndex("search_runs", JobRun, ("name", "job_id", "entrypoint", "submitter"), "started_at")
+RUN_NAMES = TrigramIndex("search_run_names", JobRun, ("name",), "started_at")
 
 
 class Archive(models.Model):

@@ -26,7 +26,7 @@ _SHOWN_ON_A_PAGE = 10
 class RunFilter(filters.LongFilterSet):
     status = filters.OneOf(JobRun.Status.values)
     origin = filters.OneOf(JobRun.Origin.values)
-    search = filters.IndexedSearch(RUN_TEXTS, "started_at")
+    search = filters.IndexedSearch(RUN_TEXTS)
     ordering = filters.Ordering("name", "namespace", "status", "started_at", "ended_at")
 
     class Meta:

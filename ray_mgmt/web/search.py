@@ -49,7 +49,7 @@ def _runs(query: Query) -> Iterator[SearchHit]:
         runs = visible_runs(query.access, cluster)
         runs = runs.only("cluster__name", "namespace", "name", "status", "origin", "started_at")
         found.update(runs.filter(last, name__in={query.text, query.text.lower()})[:OF_EACH_SORT])
-        found.update(SearchedList(runs, RUN_NAMES, query.text, "started_at", also=last)[:OF_EACH_SORT])
+        found.update(SearchedList(runs, RUN_NAMES, query.text, also=last)[:OF_EACH_SORT])
     for run in sorted(found, key=lambda run: (len(run.name), -run.started_at.timestamp())):
         label = _("Run") if run.origin == JobRun.Origin.RAY_JOB else run.get_origin_display()
         yield SearchHit("Run", label, run.name, run.get_absolute_url(), run.cluster.name, run.namespace, run.status)

@@ -4,9 +4,11 @@ pg_trgm would need an extension, finds no text of under three letters, and in so
 """
 
 import hashlib
+from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+CHARACTER = "chr"
 # substr() would count its way through the text again for each trigram. The cost keeps plans from calling it.
 _FUNCTION = """
 CREATE OR REPLACE FUNCTION {name}_trigrams(document text) RETURNS tsvector
@@ -41,7 +43,14 @@ def drop(database: BaseDatabaseWrapper, name: str) -> None:
 
 
 def candidates(
-    database: BaseDatabaseWrapper, name: str, table: str, document: str, text: str, always: str, at_most: int | None
+    database: BaseDatabaseWrapper,
+    name: str,
+    table: str,
+    document: str,
+    text: str,
+    always: str,
+    required: str,
+    at_most: int | None,
 ) -> tuple[str, list[str]]:
     with database.cursor() as cursor:
         # Capitals are as the database's locale has them.
@@ -49,9 +58,19 @@ def candidates(
         (text,) = cursor.fetchone()
     trigrams = sorted({_quoted(text[start : start + 3]) for start in range(len(text) - 2)})
     query = f"{' & '.join(trigrams) or f'{_quoted(text)}:*'} | {_quoted(always)}"
+    query = f"({query}) & {_quoted(required)}" if required else query
     matching = f"SELECT id FROM {table} WHERE {_trigrams(name, document)} @@ query LIMIT {at_most or 'ALL'}"
     # Given the query itself, the planner might read the table, or start workers that take longer than the search.
     return f"SELECT id FROM unnest(ARRAY[CAST(%s AS tsquery)]) AS query, LATERAL ({matching}) AS found", [query]
+
+
+def as_query(keys: list[Any]) -> tuple[str, list[Any]]:
+    return "SELECT unnest(%s)", [keys]
+
+
+def ordinal(time: str) -> str:
+    """SQL for Python's `toordinal`, in UTC."""
+    return f"(CAST({time} AT TIME ZONE 'UTC' AS date) - DATE '0001-01-01' + 1)"
 
 
 def _trigrams(name: str, document: str) -> str:

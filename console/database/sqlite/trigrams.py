@@ -3,13 +3,16 @@
 FTS5 knows rows by a number. A table's own rowid would not outlast a dump, so a second table gives each key one.
 """
 
+import json
 import sqlite3
 import string
 from contextlib import closing
 from functools import cache
+from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+CHARACTER = "char"
 _FTS5 = "fts5(text, content='', columnsize=0, detail=none, tokenize='trigram case_sensitive 1')"
 # As SQLite's own lower() and LIKE fold them.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -64,19 +67,37 @@ def drop(database: BaseDatabaseWrapper, name: str) -> None:
 
 
 def candidates(
-    database: BaseDatabaseWrapper, name: str, table: str, document: str, text: str, always: str, at_most: int | None
+    database: BaseDatabaseWrapper,
+    name: str,
+    table: str,
+    document: str,
+    text: str,
+    always: str,
+    required: str,
+    at_most: int | None,
 ) -> tuple[str, list[str]] | None:
     if not is_available():
         return None
-    text = text.translate(_LOWER)
+    text, also = text.translate(_LOWER), f" {_quoted(required)}" if required else ""
     if len(text) < 3:
         numbers = f"SELECT doc FROM {name}_terms WHERE term >= %s AND term <= %s"
         params = [text, text + chr(0x10FFFF) * 2]
     else:
         numbers = f"SELECT rowid FROM {name}(%s)"
-        params = [" ".join(sorted({_quoted(text[start : start + 3]) for start in range(len(text) - 2)}))]
-    numbers = f"{numbers} UNION ALL SELECT rowid FROM {name}(%s) LIMIT {at_most or -1}"
-    return f"SELECT id FROM {name}_keys WHERE number IN ({numbers})", [*params, _quoted(always)]
+        params = [" ".join(sorted({_quoted(text[start : start + 3]) for start in range(len(text) - 2)})) + also]
+    numbers = f"{numbers} UNION ALL SELECT rowid FROM {name}(%s)"
+    if at_most:
+        numbers = f"SELECT DISTINCT * FROM ({numbers}) LIMIT {at_most}"
+    return f"SELECT id FROM {name}_keys WHERE number IN ({numbers})", [*params, _quoted(always) + also]
+
+
+def as_query(keys: list[Any]) -> tuple[str, list[Any]]:
+    return "SELECT value FROM json_each(%s)", [json.dumps(keys)]
+
+
+def ordinal(time: str) -> str:
+    """SQL for Python's `toordinal`, in UTC."""
+    return f"CAST(julianday(substr({time}, 1, 10)) - 1721424.5 AS integer)"
 
 
 def _quoted(trigram: str) -> str:

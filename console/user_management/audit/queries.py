@@ -51,7 +51,7 @@ class _ZonedForm(forms.Form):
 
 
 class AuditFilter(filters.LongFilterSet):
-    search = filters.IndexedSearch(AUDIT_TEXTS, "at")
+    search = filters.IndexedSearch(AUDIT_TEXTS)
     actor = django_filters.CharFilter(method="of_actor", help_text="A username, in any case of letters.")
     cluster = django_filters.CharFilter(method="of_cluster", help_text="A renamed one is found under all its names.")
     refused = filters.Switch()

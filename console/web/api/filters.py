@@ -61,7 +61,7 @@ class LongFilterSet(FilterSet):
             return LongList(rows)
         others = self.data.copy()
         del others["search"]
-        return SearchedList(type(self)(others, self.queryset).qs, search.index, text, search.time)
+        return SearchedList(type(self)(others, self.queryset).qs, search.index, text)
 
 
 def _descends(term: Any) -> bool:
@@ -79,9 +79,9 @@ class Search(django_filters.CharFilter):  # type: ignore[misc]
 
 
 class IndexedSearch(Search):
-    def __init__(self, index: TrigramIndex, time: str) -> None:
+    def __init__(self, index: TrigramIndex) -> None:
         super().__init__(*index.columns)
-        self.index, self.time = index, time
+        self.index = index
 
 
 class NameSearch(Search):

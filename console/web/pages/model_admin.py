@@ -4,12 +4,14 @@ from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.db.models import BinaryField, JSONField, Model, QuerySet
+from django.db.models import BinaryField, JSONField, Model, Q, QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest, HttpResponse
 
 from console.accounts.access import Access
 from console.core.problems import Conflict, Refused
+from console.database.long_lists import FEW_ROWS
+from console.database.trigrams import TrigramIndex
 from console.sealed import SealedField
 from console.web.pages.query_limits import check_number_of, check_search
 
@@ -54,6 +56,22 @@ class ReadOnlyAdmin(BaseAdmin[M]):
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return False
+
+
+class LongAdmin(ReadOnlyAdmin[M]):
+    """For a table that only grows."""
+
+    text_index: TrigramIndex
+    """It must hold all of `search_fields`."""
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[QuerySet[M], bool]:
+        """Each word must match, so one that is rare spares reading the table."""
+        found, has_duplicates = super().get_search_results(request, queryset, search_term)
+        words = [word for word in search_term.split() if not {*word} & {*"\"'\\"}]
+        rare = next(filter(None, (self.text_index.few_candidates(word, FEW_ROWS) for word in words)), Q())
+        return found.filter(rare), has_duplicates
 
 
 class ActingAdmin(BaseAdmin[M]):

@@ -4,14 +4,17 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.contrib import admin
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from benchmarks.history import insert_operations, insert_records
 from benchmarks.past_runs import insert_runs
 from console.accounts.models import AuditRecord, Grant, User
 from console.database import long_lists
+from console.database.trigrams import period_of
 from console.operations.models import Operation
 from console.sealed import Sealed
 from console.web.pages import pagination
@@ -53,18 +56,36 @@ def every_page(client, url):
     return ids
 
 
+def steps(client, path):
+    """Hundreds of SQLite's instructions."""
+    counted = []
+    connection.connection.set_progress_handler(lambda: counted.append(1), 100)
+    with CaptureQueriesContext(connection) as queries:
+        assert client.get(path).status_code == 200
+    connection.connection.set_progress_handler(None, 0)
+    assert len(queries) < 60, path
+    return len(counted)
+
+
 def test_a_search_gives_every_match_in_order_however_they_are_spread(world):
     oldest = JobRun.objects.order_by("started_at").values("pk")
     JobRun.objects.filter(pk__in=oldest[:130]).update(submitter="has-left")
     JobRun.objects.filter(pk__in=oldest.reverse()[:30]).update(submitter="newcomer")
+    # The trigram of the newest period.
+    token = "".join(chr(16 + (period_of(timezone.now() - AGES[1]) >> shift & 15)) for shift in (8, 4, 0))
+    JobRun.objects.filter(pk__in=oldest[:3]).update(job_id=token)
+    JobRun.objects.filter(pk__in=oldest[500:502]).update(entrypoint="retired " * 3000)
     granted = Grant.objects.filter(user__username="many-grants").values("namespace")
     runs = JobRun.objects.order_by("-started_at")
 
     for name, visible in {"admin": runs, "many-grants": runs.filter(namespace__in=granted)}.items():
         client = client_of(name)
-        for text in ["LLAMA", "has-left", "newcomer", "person-11", "whisper-4", "qw", "nothing"]:
+        for text in ["LLAMA", "has-left", "newcomer", "person-11", "whisper-4", "qw", "nothing", "retired", "-r"]:
             expected = [str(pk) for pk in visible.filter(RUN_TEXTS.contains(text)).values_list("pk", flat=True)]
             assert every_page(client, f"{RUNS}?search={text}&page_size=40&exact_count=false") == expected, (name, text)
+        for text in ["retired", "newcomer", "py"]:
+            expected = [str(run.pk) for run in visible.filter(RUN_TEXTS.contains(text)).reverse()]
+            assert every_page(client, f"{RUNS}?search={text}&page_size=200&ordering=started_at") == expected, text
         by_name = visible.filter(RUN_TEXTS.contains("bert"), status="failed").order_by("name")
         found = every_page(client, f"{RUNS}?search=bert&status=failed&ordering=name")
         assert found == [str(run.pk) for run in by_name]
@@ -133,20 +154,50 @@ def test_no_page_does_more_work_for_a_longer_history(world):
     asked = [("admin", path) for path in [*paths, *audit]] + [("many-grants", path) for path in paths]
     clients = {name: client_of(name) for name in ("admin", "many-grants")}
 
-    def steps(name, path):
-        counted = []
-        connection.connection.set_progress_handler(lambda: counted.append(1), 100)
-        with CaptureQueriesContext(connection) as queries:
-            assert clients[name].get(path).status_code == 200
-        connection.connection.set_progress_handler(None, 0)
-        assert len(queries) < 60, path
-        return len(counted)
-
-    before = {case: steps(*case) for case in asked}
+    before = {(name, path): steps(clients[name], path) for name, path in asked}
     newer = timedelta(days=4), timedelta(days=3, hours=1)
     insert_runs(connection, JobRun(cluster=world.cluster, spec=Sealed.of({})), range(1500, 15_000), *newer)
     insert_records(connection, range(600, 6000), *newer)
     insert_operations(connection, world.cluster.pk, range(800, 8000), *newer)
 
-    after = {case: steps(*case) for case in asked}
+    after = {(name, path): steps(clients[name], path) for name, path in asked}
     assert {case: (before[case], after[case]) for case in asked if after[case] > 2 * before[case] + 100} == {}
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite counts its steps")
+def test_nor_does_a_search_for_what_was_common_once_or_for_the_oldest(world):
+    client, pages = client_of("admin"), ["/clusters/test/runs/", "/clusters/test/operations/", "/audit/"]
+    paths = [f"{page}?search=retired" for page in pages]
+    paths.append(f"{RUNS}?search=llama&ordering=started_at&exact_count=false")
+
+    def add_older(first, days):
+        ages = timedelta(days=days[0]), timedelta(days=days[1])
+        numbers = range(first, first + 20 * (days[0] - days[1]))
+        insert_runs(connection, JobRun(cluster=world.cluster, spec=Sealed.of({})), numbers, *ages)
+        insert_records(connection, numbers, *ages)
+        insert_operations(connection, world.cluster.pk, numbers, *ages)
+        return {path: steps(client, path) for path in paths}
+
+    before, after = add_older(2000, (180, 80)), add_older(5000, (800, 180))
+
+    assert {path: (before[path], after[path]) for path in paths if after[path] > 1.5 * before[path]} == {}
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("history/jobrun", "PERSON-1 finetune-bert-1"),
+        ("operations/operation", '"RayJob finetune-bert-1"'),
+        ("accounts/auditrecord", "ray.create finetune-bert-1"),
+        ("accounts/auditrecord", "nothing"),
+    ],
+)
+def test_the_admin_panel_searches_by_the_index(world, path, words):
+    with CaptureQueriesContext(connection) as queries:
+        found = client_of("admin").get(f"/admin/{path}/", {"q": words}).context["cl"]
+
+    every_row = found.model_admin.get_queryset(None)
+    expected, _ = admin.ModelAdmin.get_search_results(found.model_admin, None, every_row, words)
+    assert {*found.result_list} == {*expected}
+    assert bool(found.result_count) == (words != "nothing")
+    assert any(found.model_admin.text_index.name in query["sql"] for query in queries) != words.startswith('"')
