@@ -73,7 +73,7 @@ class Profile(APIView):
         parameters=[IF_MATCH, DRY_RUN],
     )
     def put(self, request: Request, cluster: str, name: str) -> Response:
-        """Create or change one. A dry run lists the pods that it matches."""
+        """Create or change a profile. A dry run lists the pods that it matches."""
         access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         values = actions.ProfileSchema.checked(request.data).validated_data
         return answer(request, actions.propose(access, koordinator, name, values, revision=if_match(request)))

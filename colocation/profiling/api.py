@@ -42,7 +42,7 @@ class WorkloadProfile:
 class Settings(APIView):
     @extend_schema(responses=serializer_for(ProfilingState))
     def get(self, request: Request, cluster: str) -> Response:
-        """The totals are of the workloads that the caller may see."""
+        """Profiling's settings, with totals for the workloads that the caller may see."""
         access, found = locate(request, cluster)
         held = queries.profiling_of(found)
         totals = queries.totals(
@@ -74,7 +74,7 @@ class Settings(APIView):
 
 @extend_schema(parameters=[_BUFFER])
 class Recommendations(DataclassListView):
-    """For each container, in cores and bytes."""
+    """The recommended requests of each container, in cores and bytes."""
 
     serializer_class = serializer_for(queries.Recommendation)
     filter_by = ("namespace", "kind")

@@ -41,7 +41,7 @@ class Quota(APIView):
 
     @extend_schema(request=actions.QuotaSchema, responses=PROPOSED, parameters=[IF_MATCH, DRY_RUN])
     def put(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
-        """Create or change one. Batch CPU is given in cores."""
+        """Create or change an elastic quota. Batch CPU is given in cores."""
         access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         values = actions.QuotaSchema.checked(request.data).validated_data
         return answer(
@@ -50,6 +50,6 @@ class Quota(APIView):
 
     @extend_schema(responses=ACCEPTED, parameters=[_FORCE])
     def delete(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
-        """A quota that is in use is answered with 409, which names its users."""
+        """Delete the quota. If it is in use, the answer is 409 and names its users."""
         access, koordinator = locate_koordinator(request, cluster, Role.OPERATOR)
         return accepted(actions.delete(access, koordinator, namespace, name, force=flag(request, "force")))

@@ -41,7 +41,7 @@ class NodeUsage:
 
 
 class Nodes(DataclassListView):
-    """In cores and bytes, the hot ones first."""
+    """Each node's use, in cores and bytes, the hot nodes first."""
 
     serializer_class = serializer_for(NodeBalance)
 

@@ -154,7 +154,7 @@ class NamespaceList(generics.ListAPIView[MirroredObject]):
     def get_queryset(self) -> QuerySet[MirroredObject]:
         return namespace_rows(*locate(self.request, self.kwargs["cluster"]))
 
-    @extend_schema(request=NewNamespace, responses=ACCEPTED, description="Create one, with a quota.")
+    @extend_schema(request=NewNamespace, responses=ACCEPTED, description="Create a namespace, with a quota.")
     def post(self, request: Request, cluster: str) -> Response:
         access, found = locate(request, cluster)
         access.require(Role.OPERATOR, found)

@@ -69,7 +69,10 @@ class LogView(FileView):
 
     @extend_schema(parameters=[LogQuery], responses={(200, "text/plain"): str, (200, json_lines.MEDIA_TYPE): str})
     def get(self, request: Request, **route: str) -> HttpResponseBase:
-        """A job's driver log, or else the first pod's, unless `pod` names another. Empty until it has started."""
+        """Its main log, or that of the pod that `pod` names. It is empty until something has started.
+
+        The main log is the driver's for a job, and the first pod's for anything else.
+        """
         access, cluster = locate(request, route["cluster"])
         query, finder = LogQuery.checked(request.query_params).validated_data, self.finder
         assert finder

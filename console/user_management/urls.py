@@ -55,7 +55,7 @@ api_urlpatterns = [
     path("users/", people_api.UserList.as_view()),
     path("users/<username:username>/", people_api.UserDetail.as_view()),
     path("users/<username:username>/link/", people_api.Invitation.as_view()),
-    path("users/<username:username>/tokens/", account_api.TokenList.as_view()),
+    path("users/<username:username>/tokens/", account_api.UserTokenList.as_view()),
     path("service-accounts/", people_api.ServiceAccountList.as_view()),
     path("teams/", people_api.TeamList.as_view()),
     path("teams/<int:id>/", people_api.TeamDetail.as_view()),

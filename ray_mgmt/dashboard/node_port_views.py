@@ -77,7 +77,7 @@ class NodePorts(APIView):
 
     @extend_schema(request=NewNodePort, responses=ACCEPTED)
     def post(self, request: Request, **route: str) -> Response:
-        """Create one. It is open to anyone who can reach a node: the console's roles and audit log do not apply."""
+        """Open the Dashboard to anyone who can reach a node. The console's roles and audit log do not apply."""
         ray = find_ray_object(request, **route)
         return accepted(exposing.expose(ray, **NewNodePort.checked(request.data).validated_data))
 

@@ -52,7 +52,7 @@ class IsolationDetail(APIView):
 class ApplyPolicies(APIView):
     @extend_schema(request=None, responses=ACCEPTED)
     def post(self, request: Request, cluster: str) -> Response:
-        """Try again now. The reply is the admission policy's operation; each namespace that is behind gets its own."""
+        """Apply the policies now. The reply is the admission policy's operation; namespaces get their own."""
         return accepted(apply_now(*locate(request, cluster)))
 
 

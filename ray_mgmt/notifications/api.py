@@ -32,7 +32,7 @@ class ChannelList(generics.ListAPIView[Channel]):
 
     @extend_schema(request=serializers.NewChannel, responses={201: serializers.ChannelDetailSerializer})
     def post(self, request: Request) -> Response:
-        """Define one. E-mail takes `host`, `sender` and the rest of its server; the other kinds `url` and `secret`."""
+        """Add a channel. E-mail takes `host`, `sender` and its server's settings; others take `url` and `secret`."""
         access = Access.of(request)
         access.require(Role.ADMINISTRATOR)
         values = serializers.NewChannel.checked(request.data).validated_data
@@ -49,7 +49,7 @@ class ChannelDetail(APIView):
         request=serializers.ChannelChange, responses=serializers.ChannelDetailSerializer, parameters=[IF_MATCH]
     )
     def patch(self, request: Request, name: str) -> Response:
-        """A secret that is left out stays, unless the address or the server changes."""
+        """Change the channel. A secret that is left out stays, unless the address or the server changes."""
         access = Access.of(request)
         channel = actions.find_channel(access, name)
         values = serializers.ChannelChange.checked(request.data).validated_data
@@ -57,7 +57,7 @@ class ChannelDetail(APIView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, name: str) -> Response:
-        """Its subscriptions and deliveries go too."""
+        """Delete the channel, with its subscriptions and deliveries."""
         access = Access.of(request)
         actions.delete_channel(access, actions.find_channel(access, name))
         return Response(status=204)
@@ -75,7 +75,7 @@ class SendTest(APIView):
 
 
 class SubscriptionList(generics.ListAPIView[Subscription]):
-    """The caller's own and their teams'. An administrator gets all."""
+    """The subscriptions of the caller and of their teams. An administrator gets all."""
 
     serializer_class = serializers.SubscriptionSerializer
     queryset = Subscription.objects.none()

@@ -44,7 +44,7 @@ class ScheduleList(generics.ListAPIView[Schedule]):
 
     @extend_schema(request=serializers.NewSchedule, responses={201: serializers.ScheduleDetailSerializer})
     def post(self, request: Request, cluster: str) -> Response:
-        """Create one. Its job is checked now, and again at each run."""
+        """Create a schedule. Its job is checked now, and again at each run."""
         access, found = locate(request, cluster)
         access.require_somewhere(Role.DEVELOPER, found)
         schedule, findings = actions.create_schedule(

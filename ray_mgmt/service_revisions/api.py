@@ -45,7 +45,7 @@ class Revisions(DataclassListView):
 class OneRevision(APIView):
     @extend_schema(responses=serializer_for(queries.RevisionDetail), parameters=[serializers.Comparing])
     def get(self, request: Request, number: int, **route: str) -> Response:
-        """With its diff. Viewers get no code, and literal values masked."""
+        """One revision, with its diff. Viewers get no code, and literal values masked."""
         ray = find_ray_object(request, **route)
         against = serializers.Comparing.checked(request.query_params.dict()).validated_data.get("against")
         return dataclass_response(queries.revision_detail(ray, number, against))

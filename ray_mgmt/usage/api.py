@@ -61,14 +61,14 @@ class Report(APIView):
 class Series(APIView):
     @extend_schema(parameters=[UsageFilter], responses=serializer_for(UsageSeries))
     def get(self, request: Request, cluster: str | None = None) -> Response:
-        """The same by hour, day or month, whichever suits the period's length."""
+        """The usage report by hour, day or month, whichever suits the period's length."""
         return dataclass_response(_asked(request, cluster, UsageFilter)[0].series())
 
 
 class Export(FileView):
     @extend_schema(parameters=[UsageQuery], responses={(200, "text/csv"): str})
     def get(self, request: Request, cluster: str | None = None) -> HttpResponse:
-        """Every row of the report, as CSV."""
+        """Every row of the usage report, as CSV."""
         usage, values = _asked(request, cluster, UsageQuery)
         content = spreadsheets.as_csv(_table(usage, values["by"], values["ordering"]), begins_file=True)
         name = f"raydeck-usage-by-{values['by']}-{usage.period.local(usage.period.since):%F}.csv"

@@ -41,7 +41,7 @@ class Password(APIView):
 
 
 class TokenList(generics.ListAPIView[ApiToken]):
-    """API tokens: the caller's own, or for an administrator those of the user in the path."""
+    """The caller's API tokens."""
 
     serializer_class = TokenSerializer
     queryset = ApiToken.objects.none()
@@ -51,7 +51,7 @@ class TokenList(generics.ListAPIView[ApiToken]):
 
     @extend_schema(request=NewToken, responses={201: CreatedTokenSerializer})
     def post(self, request: Request, **route: str) -> Response:
-        """Make one. It expires no later than the token that this request is sent with."""
+        """Make a token. It expires no later than the token that this request is sent with."""
         owner = self._owner()
         token, secret = NewToken.checked(request.data).issue(Access.of(request), owner)
         return Response({**TokenSerializer(token).data, "token": secret}, status=201)
@@ -60,6 +60,10 @@ class TokenList(generics.ListAPIView[ApiToken]):
         access = Access.of(self.request)
         assert access.user
         return find_user(access, **self.kwargs) if self.kwargs else access.user
+
+
+class UserTokenList(TokenList):
+    """The user's API tokens."""
 
 
 class TokenDetail(APIView):
