@@ -11,9 +11,10 @@ from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
+from console.core.problems import Refused
 from console.kube import kinds
 from console.mirror.models import MirroredObject, Sync
-from console.mirror.queries import find_namespace
+from console.mirror.queries import find_namespace, wait_for_mirror
 
 
 def members_of(access: Access, cluster: Cluster, namespace: str) -> QuerySet[Grant]:
@@ -55,6 +56,14 @@ def missing_namespaces(cluster: Cluster, names: Iterable[str]) -> list[str]:
 def no_such_namespace(name: str, field: str, severity: Severity = Severity.ERROR) -> Finding:
     message = _("There is no namespace called “%(name)s”.") % {"name": name}
     return Finding(code="namespace-missing", severity=severity, field=field, message=message)
+
+
+def require_namespace(cluster: Cluster, name: str) -> None:
+    """For what is kept in the console alone, which the cluster has no chance to refuse."""
+    # It may have been created a moment ago.
+    wait_for_mirror(lambda: not missing_namespaces(cluster, [name]))
+    if missing_namespaces(cluster, [name]):
+        raise Refused([no_such_namespace(name, "namespace")])
 
 
 def warnings_about(grant: Grant) -> list[Finding]:
