@@ -101,6 +101,8 @@ class Launch:
                 f"Other machines can reach it over plain HTTP, as {names}. RAYDECK_ALLOWED_HOSTS adds names.",
                 "yellow",
             )
+        if warning := processes.charts_dir_warning():
+            yield warning, "yellow"
         if link_path:
             yield "Sign in with this link, which works once:\n", ""
             yield f"    {settings.PUBLIC_URL or self._address.url}{link_path}\n", "bold cyan"

@@ -21,6 +21,16 @@ def raydeck_argv(*args: str) -> list[str]:
     return [*_PYTHON, "-c", "from console.cli import main; main()", *args]
 
 
+def charts_dir_warning() -> str | None:
+    """Not an error, since the folder may be mounted later and all else works without it."""
+    if not settings.CHARTS_DIR or settings.CHARTS_DIR.is_dir():
+        return None
+    return (
+        f"RAYDECK_CHARTS_DIR names {settings.CHARTS_DIR}, and there is no such folder. "
+        "Charts come from their other sources instead."
+    )
+
+
 def python_environment() -> dict[str, str]:
     variables = {"DJANGO_SETTINGS_MODULE": "console.settings", "PYTHONUNBUFFERED": "1"}
     # glibc would give each thread a heap of its own, and each would keep its largest buffers.

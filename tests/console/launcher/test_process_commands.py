@@ -28,6 +28,12 @@ def test_a_process_does_not_start_on_a_database_that_is_not_migrated(elsewhere):
     assert "lacks migrations, which `raydeck prepare` applies" in complaint(elsewhere, "serve", "beat", "--wait=0")
 
 
+def test_a_charts_folder_that_does_not_exist_is_named(elsewhere, tmp_path):
+    elsewhere.data_dir.mkdir()
+    elsewhere.env["RAYDECK_CHARTS_DIR"] = str(absent := tmp_path.resolve() / "absent")
+    assert f"{absent}, and there is no such folder" in complaint(elsewhere, "serve", "worker", "--wait=0")
+
+
 def test_an_unreachable_database_is_reported_without_its_password(elsewhere):
     elsewhere.env["RAYDECK_DATABASE_URL"] = f"postgresql://raydeck:hunter2@127.0.0.1:{free_port()}/raydeck"
     said = complaint(elsewhere, "prepare", "--wait=0")

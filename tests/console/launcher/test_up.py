@@ -131,9 +131,10 @@ def test_kill_9_orphans_nothing_and_the_next_start_works(tmp_path):
         assert console.stop(signal.SIGHUP) == 0
 
 
-def test_a_long_data_path_and_another_host_name(tmp_path):
+def test_a_long_data_path_another_host_name_and_no_charts_folder(tmp_path):
     env = {"RAYDECK_DATA_DIR": tmp_path / ("my data #" * 15), "RAYDECK_ALLOWED_HOSTS": "console.test"}
-    with RunningConsole(tmp_path, env) as console:
+    with RunningConsole(tmp_path, env | {"RAYDECK_CHARTS_DIR": tmp_path / "absent"}) as console:
+        assert "absent, and there is no such folder" in console.output
 
         def status_as(host):
             return browser().get(f"{console.url}/api/v1/clusters/", headers={"Host": host}).status_code

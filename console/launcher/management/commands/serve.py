@@ -35,6 +35,8 @@ class Command(ProcessCommand):
             raise LaunchError(f"--concurrency must be 1 or more, not {concurrency}.")
         if f"unix://{paths.redis_socket()}" == settings.REDIS_URL:
             raise LaunchError("RAYDECK_REDIS_URL must name a Redis, since only `raydeck up` starts one of its own.")
+        if warning := processes.charts_dir_warning():
+            self.stderr.write(warning)
         helm = environment.text("HELM") or str(provide(HELM))
         assets.build()
         readiness.wait_until_migrated(wait)
