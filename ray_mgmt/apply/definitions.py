@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.cluster_management.members import require_namespace
 from console.clusters.models import Cluster
 from console.core.documents import write_documents
 from console.core.findings import Finding
@@ -98,6 +99,8 @@ def plan_schedule(planner: ObjectPlanner, definition: Definition) -> DefinitionP
 
 def plan_template(planner: ObjectPlanner, definition: Definition) -> DefinitionPlan:
     access, cluster, namespace, name = planner.access, planner.cluster, planner.namespace, definition.manifest.name
+    if not planner.brings_namespace:
+        require_namespace(cluster, namespace)
     # The last Ray object is the one that the form shows, whatever its kind.
     in_file_order = sorted(definition.nested, key=lambda item: item.document.prefix)
     draft = Draft.of([item.obj for item in in_file_order]).placed(namespace)
@@ -112,6 +115,13 @@ def plan_template(planner: ObjectPlanner, definition: Definition) -> DefinitionP
     if before == after:
         return DefinitionPlan(change_between(before, after), [])
     save = partial(
-        templates.save_template, access, cluster, draft, name=name, description=description, revision=revision
+        templates.save_template,
+        access,
+        cluster,
+        draft,
+        name=name,
+        description=description,
+        revision=revision,
+        check_namespace=False,
     )
     return DefinitionPlan(change_between(before, after), [], save)

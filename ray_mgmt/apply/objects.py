@@ -100,6 +100,10 @@ class ObjectPlanner:
         plan.starts = [*updates, *self._creation(checked, first), *edits, *self._creation(checked, last)]
         return plan
 
+    @property
+    def brings_namespace(self) -> bool:
+        return any((item.kind, item.name) == (kinds.NAMESPACE, self.namespace) for item in self._others)
+
     def check_later(self, manifests: list[Manifest]) -> list[Finding]:
         """Pre-flight for objects that will be created after the apply, and so may use what it brings."""
         text = json.dumps([item.obj for item in manifests])

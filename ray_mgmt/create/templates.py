@@ -10,6 +10,7 @@ from django_stubs_ext import StrOrPromise
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.cluster_management.members import require_namespace
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.core.names import LABEL, LABEL_RULE
@@ -192,14 +193,17 @@ def save_template(
     description: str = "",
     replace: bool = True,
     revision: str = "",
+    check_namespace: bool = True,
 ) -> Template:
-    """Saves it in the draft's namespace."""
+    """Saves it in the draft's namespace. An apply checks that itself, since its file may create it."""
     namespace = draft.values["namespace"]
     access.require(Role.DEVELOPER, cluster, namespace)
     for field, text in {"name": name, "namespace": namespace}.items():
         if not LABEL.match(text):
             raise refusal(field, str(LABEL_RULE))
     require_no_secret(draft)
+    if check_namespace:
+        require_namespace(cluster, namespace)
     identity = {"cluster": cluster, "namespace": namespace, "name": name}
     digest = min(storage.uploads_used_by(draft.objects), default="")
     storage.keep_in(access, cluster, namespace, digest)

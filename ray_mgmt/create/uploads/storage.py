@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.cluster_management.members import require_namespace
 from console.clusters.models import Cluster
 from console.core.documents import MAX_BYTES
 from console.core.messages import gettext as _
@@ -46,7 +47,7 @@ class Lookup:
 def upload(
     access: Access, cluster: Cluster, namespace: str, files: Iterable[tuple[str, IO[bytes]]], name_encoding: str = ""
 ) -> Upload:
-    _require_developer(access, cluster, namespace)
+    _require_may_upload(access, cluster, namespace)
     named = list(files)
     with limiting_memory(len(named), (file for _name, file in named)):
         return keep(access, cluster, namespace, pack(named, name_encoding))
@@ -54,7 +55,7 @@ def upload(
 
 def look_up(access: Access, cluster: Cluster, namespace: str, listing: Mapping[str, str]) -> Lookup:
     """The upload with just these files, or else the paths of those that have to be sent."""
-    _require_developer(access, cluster, namespace)
+    _require_may_upload(access, cluster, namespace)
     earlier = _latest_uploads(access, cluster, namespace)
     with limiting_memory(len(listing) + _file_count(earlier)):
         same = uploads_in(cluster, namespace).filter(listing_digest=_digest_of(listing))
@@ -69,7 +70,7 @@ def upload_changes(
     access: Access, cluster: Cluster, namespace: str, listing: Mapping[str, str], changed: IO[bytes]
 ) -> Upload:
     """`changed` is a zip of the files that `look_up` has asked for. With no listing, it is the whole working folder."""
-    _require_developer(access, cluster, namespace)
+    _require_may_upload(access, cluster, namespace)
     earlier = _latest_uploads(access, cluster, namespace) if listing else Upload.objects.none()
 
     def unchanged(sent: set[str]) -> dict[str, Opener]:
@@ -82,10 +83,11 @@ def upload_changes(
         return keep(access, cluster, namespace, pack_folder(changed, unchanged))
 
 
-def _require_developer(access: Access, cluster: Cluster, namespace: str) -> None:
+def _require_may_upload(access: Access, cluster: Cluster, namespace: str) -> None:
     access.require(Role.DEVELOPER, cluster, namespace)
     if not LABEL.match(namespace):
         raise refusal("namespace", str(LABEL_RULE))
+    require_namespace(cluster, namespace)
 
 
 def _latest_uploads(access: Access, cluster: Cluster, namespace: str) -> QuerySet[Upload]:

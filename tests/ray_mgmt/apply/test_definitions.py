@@ -46,6 +46,14 @@ def test_checking_passes_over_another_projects_schedule():
 
 
 @pytest.mark.live
+def test_a_template_needs_its_namespace_which_the_file_may_bring(api):
+    template = definition("Template", "a", JOB)
+    assert refusal(put(api, "brought", template, query="dry_run=true")) == [("namespace-missing", "namespace")]
+
+    assert actions(applied(api, "brought", obj("Namespace", "brought"), template))["Template/a"] == "created"
+
+
+@pytest.mark.live
 def test_a_schedule_and_a_template_live_in_a_file(api, kube, namespace):
     here = f"clusters/test/namespaces/{namespace}/"
     on_cluster = obj("RayJob", "a", spec={"entrypoint": "true", "clusterSelector": {"ray.io/cluster": "shared"}})

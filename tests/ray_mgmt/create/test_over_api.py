@@ -102,6 +102,12 @@ def test_a_template_is_saved_used_and_deleted(api, kube, namespace):
     assert post(api, "rayjobs", template=saved["id"]).status == 404
 
 
+def test_nothing_is_kept_for_a_namespace_that_does_not_exist(api):
+    template = api.request("PUT", inside("typo", "templates/a/"), json={"manifests": write_documents(ray_job())})
+
+    assert refusal(template) == refusal(upload(api, "typo", {"main.py": ""})) == [("namespace-missing", "namespace")]
+
+
 def test_a_template_runs_with_the_rights_of_whoever_uses_it(api_as):
     operator, developer, path = api_as("operator"), api_as("developer"), inside("team-a", "templates/on-the-node/")
     job = ray_job(submitterPodTemplate={"spec": pod_spec(hostPID=True, restartPolicy="Never")})
