@@ -48,8 +48,10 @@ def draft_by_fields(access: Access, cluster: Cluster, plural: str, fields: Any) 
 
 
 class Workloads(WorkloadList):
+    """The {kind}s that the caller may see, newest first. `freshness` says whether the list is current."""
+
     def post(self, request: Request, cluster: str, plural: str) -> Response:
-        """Create one. What is left out is as in the form, or as in the `template` or the object to `clone`."""
+        """Create a {kind}. What is left out is as in the form, or in the `template` or the object to `clone`."""
         access, found = locate(request, cluster)
         access.require_somewhere(Role.DEVELOPER, found)
         draft = draft_by_fields(access, found, plural, request.data)
@@ -94,7 +96,7 @@ class GpuKinds(DataclassListView):
 
 
 class ReferencedObjects(DataclassListView):
-    """The names of those in the namespace, from the cluster itself. Their content is never given."""
+    """The names of the namespace's {kind}s, read from the cluster itself."""
 
     serializer_class = NameSerializer
     parser_classes = [JSONParser, MultiPartParser]
@@ -106,22 +108,23 @@ class ReferencedObjects(DataclassListView):
         return [{"name": name} for name in names]
 
     def post(self, request: Request, cluster: str, namespace: str, plural: str) -> Response:
-        """Create one. Files need a multipart request."""
+        """Create a {kind}, from JSON or a multipart form."""
         access, found = locate(request, cluster)
         access.require(Role.DEVELOPER, found, namespace)
         return create_or_check(request, cluster, REFERENCED_KINDS[plural].checked(request.data).manifests(), namespace)
 
 
-def creating(view: type[APIView], schema: type[Any]) -> Any:
-    """The view with the request body of one kind, for the API's description."""
+def creating(view: type[Workloads | ReferencedObjects], schema: type[Any]) -> Any:
+    """The view with one kind's request body, and its name for `{kind}`, for the API's description."""
+    listing, creation = (str(part.__doc__).format(kind=schema.kind.name) for part in (view, view.post))
     responses = CREATED | ({200: FormDryRunSerializer} if view is Workloads else {})
-    described = extend_schema_view(post=extend_schema(request=schema, responses=responses, parameters=[DRY_RUN]))
-    of_kind: Any = described(type(f"{schema.kind.name}List", (view,), {"__doc__": view.__doc__}))
+    post = extend_schema(request=schema, responses=responses, parameters=[DRY_RUN], description=creation)
+    of_kind: Any = extend_schema_view(post=post)(type(f"{schema.kind.name}List", (view,), {"__doc__": listing}))
     return of_kind.as_view()
 
 
 class Templates(DataclassListView):
-    """Those saved in the namespaces where the caller is a developer, then the starters."""
+    """The templates saved in the namespaces where the caller is a developer, then the starters."""
 
     serializer_class = template_serializers.TemplateSerializer
     filter_by = ("namespace", "kind")
