@@ -39,7 +39,11 @@ class QuotaFields(Schema):
     cpu = CpuField(label=gettext_lazy("CPUs"), **_OPTIONAL)
     memory = MemoryField(label=gettext_lazy("Memory"), **_OPTIONAL)
     gpus = serializers.IntegerField(label=gettext_lazy("NVIDIA GPUs"), min_value=0, max_value=10**6, **_OPTIONAL)
-    storage = MemoryField(label=gettext_lazy("Storage"), **_OPTIONAL)
+    storage = MemoryField(
+        label=gettext_lazy("Storage"),
+        error_messages={"invalid": gettext_lazy("Write an amount of storage above zero, such as 500Gi or 2Ti.")},
+        **_OPTIONAL,
+    )
     pods = serializers.IntegerField(label=gettext_lazy("Pods"), min_value=0, max_value=10**6, **_OPTIONAL)
 
 

@@ -85,6 +85,16 @@ def test_developers_see_the_members_and_viewers_do_not(world):
     assert 'id="members"' not in read(world, "viewer", PAGE).text
 
 
+def test_a_refused_form_says_each_thing_once_and_calls_storage_by_its_name(world):
+    browser = Caller("operator").browser
+
+    quota = browser.post(f"{PAGE}quota/edit/", {"storage": "lots"})
+    defaults = browser.post(f"{PAGE}defaults/", {"service_accounts": "One!, Two!"})
+
+    assert "an amount of storage above zero" in quota.text
+    assert defaults.text.count("This is not the name of a ServiceAccount.") == 1
+
+
 def test_a_grant_warns_of_a_namespace_that_does_not_exist(world, client):
     headers = {"Authorization": f"Bearer {world.tokens['admin']}"}
     admin, grant = Caller("admin").browser, {"user": "outsider", "role": "viewer", "cluster": "test"}
