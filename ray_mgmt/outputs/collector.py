@@ -106,9 +106,9 @@ class _Collector:
 
     async def collect(self) -> None:
         meanwhile = [] if self._archiver.run.ended_at else [self._watch_pods(), self._copy_meanwhile()]
-        async with _beside(*meanwhile):
+        async with _in_background(*meanwhile):
             await self._archiver.is_over.wait()
-        async with _beside(self._beat()):
+        async with _in_background(self._heartbeat()):
             left_out = await self._copy_finally() if self._archiver.run.handed_over else []
         run = self._archiver.run
         await sync_to_async(self._store.close)(left_out, presumed_over=is_presumed_over(run))
@@ -120,7 +120,7 @@ class _Collector:
     def _pod(self, container: RayContainer) -> Pod:
         """An emptyDir outlasts its container, and the container's own files do not."""
         key = container.uid if self._folder.is_empty_dir else f"{container.uid}/{container.restarts}"
-        is_own = self._folder.is_empty_dir or self._folder.is_shared_clusters
+        is_own = self._folder.is_empty_dir or self._folder.is_on_existing_cluster
         return Pod(container.pod, key, container.is_head, may_share_folder=not is_own)
 
     def _in_pod(self, container: RayContainer) -> PodFolder:
@@ -175,7 +175,7 @@ class _Collector:
             self._copied[pod.key] = digest
         return bool(plan.to_read) or not plan.postponed
 
-    async def _beat(self) -> NoReturn:
+    async def _heartbeat(self) -> NoReturn:
         """A deletion waits for as long as this goes on."""
         while True:
             await sync_to_async(self._store.touch)()
@@ -213,7 +213,7 @@ class _Collector:
 
     async def _visit_finally(self, container: RayContainer) -> list[LeftOut]:
         pod, folder = self._pod(container), self._in_pod(container)
-        may_remove = self._folder.is_shared_clusters and not is_presumed_over(self._archiver.run)
+        may_remove = self._folder.is_on_existing_cluster and not is_presumed_over(self._archiver.run)
         # An empty folder goes at once, which saves a second command.
         listing = await folder.listing(remove_if_empty=may_remove)
         plan = await sync_to_async(self._store.plan)(pod, listing)
@@ -226,7 +226,7 @@ class _Collector:
             unstored = (file.pod_path for file in plan.to_store if file.pod_path not in stored)
             left_out += [LeftOut(Reason.NOT_STORED, path, str(error)) for path in unstored]
         holds_more = any(item.reason not in {Reason.LINK, Reason.SPECIAL} for item in left_out)
-        if self._folder.is_shared_clusters and (listing.files or left_out or not may_remove) and not holds_more:
+        if self._folder.is_on_existing_cluster and (listing.files or left_out or not may_remove) and not holds_more:
             self._to_remove.append(container)
         return left_out
 
@@ -278,7 +278,7 @@ def _cause(error: KubeError) -> str:
 
 
 @asynccontextmanager
-async def _beside(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+async def _in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """Runs these for as long as the block does."""
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(item) for item in work]

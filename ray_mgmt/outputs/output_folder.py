@@ -21,7 +21,7 @@ class OutputFolder:
     is_empty_dir: bool = False
 
     @property
-    def is_shared_clusters(self) -> bool:
+    def is_on_existing_cluster(self) -> bool:
         """Whether the console made it in the pods of an existing cluster, and so removes it."""
         return is_shared_output_folder(self.path)
 
