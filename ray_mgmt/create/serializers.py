@@ -61,6 +61,20 @@ def _reference_field(label: StrOrPromise, help_text: StrOrPromise) -> serializer
     return text_field(label, _REFERENCE, _("Write name, or namespace/name."), help_text)
 
 
+def upload_field() -> serializers.CharField:
+    return text_field(_("Upload"), "[0-9a-f]{24}", _("This is not the id of an upload."), _("The id of an upload."))
+
+
+def import_path_field(*, allow_blank: bool) -> serializers.CharField:
+    rule, help_text = _("Write module:name, as main:app."), _("The application, as module:name.")
+    return text_field(_("Import path"), r"[\w.]+[:.]\w+", rule, help_text, allow_blank=allow_blank)
+
+
+def check_script_size(script: str) -> None:
+    if len(script.encode()) > MAX_SCRIPT_BYTES:
+        raise serializers.ValidationError(_("The script is larger than the limit of 1 MB."))
+
+
 def _script_field(example: str, help_text: StrOrPromise, widget: str = "file-text") -> FileTextField:
     style = {"placeholder": example, "widget": widget}
     return FileTextField(label=_("Python script"), help_text=help_text, required=False, allow_blank=True, style=style)
@@ -195,7 +209,7 @@ class NewRayCluster(WorkloadSchema):
 
 
 class WithCode(WorkloadSchema):
-    upload = text_field(_("Upload"), "[0-9a-f]{24}", _("This is not the id of an upload."), _("The id of an upload."))
+    upload = upload_field()
     use_requirements = _switch(_("Install the upload's requirements.txt, unless I list requirements"))
     code_url = serializers.CharField(
         label=_("Code at a URL"),
@@ -213,8 +227,7 @@ class WithCode(WorkloadSchema):
     env = PairsField(label=_("Environment variables"), required=False, style={"placeholder": "NAME=value"})
 
     def validate_script(self, script: str) -> str:
-        if len(script.encode()) > MAX_SCRIPT_BYTES:
-            raise serializers.ValidationError(_("The script is larger than the limit of 1 MB."))
+        check_script_size(script)
         return script if script.strip() else ""
 
     def validate_code_url(self, url: str) -> str:
@@ -296,13 +309,7 @@ class NewRayService(WithCode):
         "from ray import serve\n\n@serve.deployment\ndef hello(request):\n    return 'Hello'\n\napp = hello.bind()",
         _("Up to 1 MB. Every pod can import it as main."),
     )
-    import_path = text_field(
-        _("Import path"),
-        r"[\w.]+[:.]\w+",
-        _("Write module:name, as main:app."),
-        _("The application, as module:name."),
-        allow_blank=False,
-    )
+    import_path = import_path_field(allow_blank=False)
     route_prefix = text_field(_("Route prefix"), r"/|(/[^\s/{}]+)+", _("Begin with a slash, and do not end with one."))
     serve_config = serializers.CharField(
         label=_("Serve config"),

@@ -4,8 +4,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from console.web.forms.serializers import FileTextField, Schema
-from ray_mgmt.create.group_serializers import text_field
-from ray_mgmt.create.serializers import MAX_SCRIPT_BYTES
+from ray_mgmt.create.serializers import check_script_size, import_path_field, upload_field
 
 
 class ServiceRollback(Schema):
@@ -18,17 +17,14 @@ class ServiceRollback(Schema):
 
 class CodeFields(ServiceRollback):
     script = FileTextField(label=_("Python script"), required=False, allow_blank=True, help_text=_("Up to 1 MB."))
-    upload = text_field(_("Upload"), "[0-9a-f]{24}", _("This is not the id of an upload."), _("The id of an upload."))
-    import_path = text_field(
-        _("Import path"), r"[\w.]+[:.]\w+", _("Write module:name, as main:app."), _("The application, as module:name.")
-    )
+    upload = upload_field()
+    import_path = import_path_field(allow_blank=True)
     use_requirements = serializers.BooleanField(
         default=True, label=_("Install the upload's requirements.txt, unless I list requirements")
     )
 
     def validate_script(self, script: str) -> str:
-        if len(script.encode()) > MAX_SCRIPT_BYTES:
-            raise serializers.ValidationError(_("The script is larger than the limit of 1 MB."))
+        check_script_size(script)
         return script
 
 
