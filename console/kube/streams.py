@@ -14,7 +14,7 @@ from collections.abc import (
     Iterator,
     Mapping,
 )
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -85,22 +85,41 @@ class AsyncClient:
         headers: Mapping[str, str] | None = None,
         silence: float = 60,
     ) -> Object:
-        async with self.open(
-            "GET", path, query, headers={"Accept": accept, **(headers or {})}, silence=silence
-        ) as response:
+        return decode_reply(*await self._read(path, query, {"Accept": accept, **(headers or {})}, silence))
+
+    async def _read(
+        self, path: str, query: Mapping[str, str] | None, headers: Mapping[str, str], silence: float = 60
+    ) -> tuple[int, bytes]:
+        async with self.open("GET", path, query, headers=headers, silence=silence) as response:
             with network_errors():
-                return decode_reply(response.status, await response.read())
+                return response.status, await response.read()
 
     async def pages(
-        self, kind: Kind, *, selector: str = "", metadata_only: bool = False, fields: str = ""
+        self,
+        kind: Kind,
+        *,
+        selector: str = "",
+        metadata_only: bool = False,
+        fields: str = "",
+        parsing: asyncio.Semaphore | None = None,
     ) -> AsyncGenerator[Object, None]:
+        """The next page is fetched while the caller works on this one. `parsing` is held for that long."""
         query = {"limit": str(PAGE_SIZE), "labelSelector": selector, "fieldSelector": fields}
-        while True:
-            page = await self.get(kind.path(), query, accept=METADATA_LIST if metadata_only else JSON)
-            yield page
-            if not (token := dig(page, "metadata", "continue")):
-                return
-            query["continue"] = token
+        headers = {"Accept": METADATA_LIST if metadata_only else JSON}
+        fetching = asyncio.create_task(self._read(kind.path(), query, headers))
+        try:
+            while True:
+                await asyncio.wait([fetching])
+                async with parsing or nullcontext():
+                    page = decode_reply(*fetching.result())
+                    if token := dig(page, "metadata", "continue"):
+                        fetching = asyncio.create_task(self._read(kind.path(), query | {"continue": token}, headers))
+                    yield page
+                if not token:
+                    return
+        finally:
+            fetching.cancel()
+            await asyncio.gather(fetching, return_exceptions=True)
 
     async def watch(
         self, kind: Kind, version: str, *, seconds: int, selector: str, metadata_only: bool, fields: str = ""
