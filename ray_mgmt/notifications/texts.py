@@ -15,7 +15,7 @@ from ray_mgmt.notifications.models import Event, StoredFinding, Topic
 
 _MOST_GROUPS = 10
 _NAMES_IN_A_GROUP = 5
-_EVIDENCE_LINES = 12
+_EVIDENCE_LINES, _FOLDED_EVIDENCE_LINES = 12, 3
 # With the marks that reverse the direction of text, which could make a line read as something else.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -120,12 +120,18 @@ def _single(item: Item, room: int, escape: Escape) -> str:
         if lines and _size(*lines, *_explanation(finding, 2 * room, escape)) > room:
             break
         lines += more
-    evidence = _printable(item.findings[0]["evidence"]).splitlines()[-_EVIDENCE_LINES:] if item.findings else []
+    quoted = _quoted_evidence(item, _EVIDENCE_LINES, room - _size(*lines) - 1, escape)
+    return "\n".join([*lines, *quoted, item.url])
+
+
+def _quoted_evidence(item: Item, most: int, room: int, escape: Escape) -> list[str]:
+    """As many of its last lines as fit."""
+    evidence = _printable(item.findings[0]["evidence"]).splitlines()[-most:] if item.findings else []
     # Marked as a quotation, so that a job's output cannot pass for the console's own lines.
     quoted = [f"| {escape(line)}" for line in evidence]
-    while quoted and _size(*lines, *quoted) > room:
+    while quoted and _size(*quoted) > room:
         quoted.pop(0)
-    return "\n".join([*lines, *quoted, item.url])
+    return quoted
 
 
 def _folded(items: Sequence[Item], room: int, escape: Escape) -> str:
@@ -144,14 +150,19 @@ def _folded(items: Sequence[Item], room: int, escape: Escape) -> str:
             break
         paragraphs.append(paragraph)
         left -= len(group)
+    # Evidence gets what room is left, so that it crowds out no cause.
+    for index, group in enumerate(ordered[: len(paragraphs)]):
+        spare = room - _size(*paragraphs) - len(paragraphs) - 1
+        evidence = _quoted_evidence(group[0], _FOLDED_EVIDENCE_LINES, spare, escape)
+        paragraphs[index] = _paragraph(group, room, escape, evidence)
     return "\n\n".join([*paragraphs, *([_others(left)] if left else [])])
 
 
-def _paragraph(group: list[Item], room: int, escape: Escape) -> str:
+def _paragraph(group: list[Item], room: int, escape: Escape, evidence: Sequence[str] = ()) -> str:
     first, *rest = group
     lines = [_cut(escape(first.title), room // 6)]
     lines += _explanation(first.findings[0], room // 3, escape) if first.findings else []
-    lines.append(first.url)
+    lines += [*evidence, first.url]
     if rest:
         names = ", ".join(escape(one_line(item.name)) for item in rest[:_NAMES_IN_A_GROUP])
         names += ", …" if len(rest) > _NAMES_IN_A_GROUP else ""

@@ -89,6 +89,17 @@ def test_a_sweep_that_fails_over_five_minutes_is_a_few_messages(world, receiver)
     assert f"{len(largest['events']) - 1} more like it: trial-" in largest["text"]
 
 
+def test_a_folded_message_quotes_the_evidence_once_for_each_cause(world, receiver):
+    world.follow()
+    for number in range(3):
+        world.fail(f"trial-{number}")
+    world.deliver()
+
+    (message,) = (request.json for request in receiver.received)
+    assert len(message["events"]) == 3
+    assert message["text"].count("| ValueError: no rows for ") == 1
+
+
 def test_what_comes_soon_after_a_message_is_folded_into_the_next(world, receiver):
     world.follow("job_ended")
     for name in ("first", "second", "third"):
