@@ -122,7 +122,11 @@ def _causes(related: RelatedObjects, ray_cluster: str, outdated: list[Object]) -
     kept = [
         pair
         for pair in zip(plain, masked, strict=False)
-        if pair[0].severity is Severity.ERROR and pair[0].object not in elsewhere and pair[0].stored() not in outdated
+        if pair[0].severity is Severity.ERROR
+        # The operator replaces a head that has gone. If the revision is at fault, the next one will show why.
+        and pair[0].code != "head-missing"
+        and pair[0].object not in elsewhere
+        and pair[0].stored() not in outdated
     ]
     return [[pair[side].stored() for pair in kept] for side in (0, 1)]
 

@@ -2,8 +2,10 @@ import pytest
 
 from console.kube.objects import merged
 from console.mirror.pod_findings import pod_findings
+from ray_mgmt.core.related_objects import RelatedObjects
 from ray_mgmt.diagnosis.operators import WatchedNamespaces
 from ray_mgmt.diagnosis.probes import LogEnd, NextExit
+from ray_mgmt.service_revisions import follower as revisions
 from tests.ray_mgmt.diagnosis.world import (
     CLUSTER,
     READY,
@@ -175,6 +177,16 @@ def test_ready_is_not_believed_against_the_pods(world):
         assert [(touch.namespace, touch.effect) for touch in world.look().changed["RayCluster"]] == [("a", "status")]
         seen.append((world.row(sticky).status, [finding.code for finding in world.findings(sticky)]))
     assert seen == [("degraded", []), ("ready", []), ("degraded", ["head-missing"]), ("ready", [])]
+
+
+def test_a_head_that_is_being_replaced_does_not_fail_a_services_revision(world):
+    world.put(sticky := cluster(**READY))
+    world.look()
+    world.look()
+
+    assert [finding.code for finding in world.findings(sticky)] == ["head-missing"]
+    row = world.row(sticky)
+    assert revisions._causes(RelatedObjects(world.cluster, row), row.name, []) == [[], []]
 
 
 def test_a_pod_that_is_replaced_as_soon_as_it_fails_is_explained_by_the_next_ones_log(world):
