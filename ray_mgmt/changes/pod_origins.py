@@ -1,28 +1,47 @@
 """Recording, in the watcher, which template each Ray pod was made from, so that `kubectl` edits count too."""
 
-from collections.abc import Collection
-from typing import NoReturn
+import json
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from typing import NamedTuple, NoReturn
 
-from django.db.models import Q
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.followers import FollowerContext
-from console.mirror.models import MirroredObject, Sync
-from console.mirror.queries import rows
+from console.mirror.models import Sync
+from console.mirror.queries import label, rows
 from console.mirror.threads import in_mirror_thread
 from ray_mgmt.changes.models import PodOrigin
 from ray_mgmt.changes.pod_drift import Fingerprint, fingerprint
 from ray_mgmt.core.worker_groups import template_of
 
 _KINDS = (kinds.RAY_CLUSTER.name, kinds.POD.name)
+_BATCH = 500
+
+
+class _RayCluster(NamedTuple):
+    namespace: str
+    digest: str
+    body: str
+    """As JSON, which takes a fifth of the memory."""
+
+
+class _Pod(NamedTuple):
+    parent_uid: str
+    role: str | None
+    group: str | None
+    namespace: str
+    uid: str
 
 
 class OriginRecorder:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.listed = False
-        self._seen: dict[str, MirroredObject] = {}
+        self._seen: dict[str, _RayCluster] = {}
         """The Ray clusters at the last call."""
 
     def record(self, namespaces: Collection[str | None]) -> None:
@@ -36,31 +55,45 @@ class OriginRecorder:
         pods = rows(self.cluster, kinds.POD.name).filter(where, parent_uid__in=ray_clusters.values("uid"))
         origins = PodOrigin.objects.filter(where, cluster=self.cluster)
         # Pods first: a template that is the same before and after they were read is the one they were made from.
-        new_pods, earlier = list(pods.exclude(uid__in=origins.values("uid"))), self._seen
+        columns = "parent_uid", label("ray.io/node-type"), label("ray.io/group"), "namespace", "uid"
+        new_pods = [_Pod(*row) for row in pods.exclude(uid__in=origins.values("uid")).values_list(*columns)]
+        earlier = self._seen
         digests = dict(ray_clusters.values_list("uid", "digest"))
         changed = [uid for uid, digest in digests.items() if uid not in earlier or earlier[uid].digest != digest]
         self._seen = {
             uid: row
             for uid, row in earlier.items()
             if uid in digests or not (everywhere or row.namespace in namespaces)
-        } | {row.uid: row for row in ray_clusters.defer(None).filter(uid__in=changed)}
-        new_origins = [origin for pod in new_pods if (origin := self._origin(pod, earlier))]
-        PodOrigin.objects.bulk_create(new_origins, ignore_conflicts=True)
+        }
+        bodies = ray_clusters.filter(uid__in=changed).values_list(
+            "uid", "namespace", "digest", Cast("body", TextField())
+        )
+        self._seen |= {uid: _RayCluster(*rest) for uid, *rest in bodies}
+        PodOrigin.objects.bulk_create(self._origins(new_pods, earlier), batch_size=_BATCH, ignore_conflicts=True)
         if (gone := origins.exclude(uid__in=pods.values("uid"))).exists():
             gone.delete()
 
-    def _origin(self, pod: MirroredObject, earlier: dict[str, MirroredObject]) -> PodOrigin | None:
-        if (now := _fingerprint(self._seen.get(pod.parent_uid), pod)) is None:
-            return None
-        witnessed = now == _fingerprint(earlier.get(pod.parent_uid), pod)
-        return PodOrigin(
-            cluster=self.cluster, namespace=pod.namespace, uid=pod.uid, fingerprint=now, witnessed=witnessed
-        )
+    def _origins(self, pods: list[_Pod], earlier: dict[str, _RayCluster]) -> Iterator[PodOrigin]:
+        for (parent, role, group), members in groupby(sorted(pods, key=_template_key), _template_key):
+            if (now := _fingerprint(self._seen.get(parent), role, group)) is None:
+                continue
+            witnessed = now == _fingerprint(earlier.get(parent), role, group)
+            for pod in members:
+                yield PodOrigin(
+                    cluster=self.cluster, namespace=pod.namespace, uid=pod.uid, fingerprint=now, witnessed=witnessed
+                )
 
 
-def _fingerprint(ray_cluster: MirroredObject | None, pod: MirroredObject) -> Fingerprint | None:
-    group = template_of(ray_cluster.body, pod.labels) if ray_cluster else None
-    return fingerprint(ray_cluster.body, group) if ray_cluster and group else None
+def _template_key(pod: _Pod) -> tuple[str, str, str]:
+    return pod.parent_uid, pod.role or "", pod.group or ""
+
+
+def _fingerprint(ray_cluster: _RayCluster | None, role: str, group: str) -> Fingerprint | None:
+    if ray_cluster is None:
+        return None
+    body = json.loads(ray_cluster.body)
+    template = template_of(body, {"ray.io/node-type": role, "ray.io/group": group})
+    return fingerprint(body, template) if template else None
 
 
 async def record_origins(followed: FollowerContext) -> NoReturn:
