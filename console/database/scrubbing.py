@@ -33,7 +33,7 @@ def scrubbed_json(value: Any, encoder: type[json.JSONEncoder] | None) -> str:
 
 
 def _scrubbed_values(values: Iterable[object]) -> list[object]:
-    # On PostgreSQL, bulk_create passes each column as one list.
+    # On PostgreSQL, a parameter may be an array.
     return [
         _scrubbed(value) if isinstance(value, str) else _scrubbed_values(value) if type(value) is list else value
         for value in values

@@ -11,6 +11,8 @@ from console.database.scrubbing import scrub_params, scrubbed_json
 
 
 class DatabaseOperations(operations.DatabaseOperations):
+    compiler_module = "console.database.postgresql.compiler"
+
     def adapt_json_value(self, value: Any, encoder: type[json.JSONEncoder] | None) -> Any:
         return Jsonb(value, dumps=partial(scrubbed_json, encoder=encoder))
 
