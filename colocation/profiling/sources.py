@@ -12,6 +12,7 @@ from colocation.core.kinds import POD_METRICS
 from console.kube.errors import KubeError
 from console.kube.kinds import NODE
 from console.kube.streams import AsyncClient, raise_for_status, read_at_most
+from console.mirror.retries import Target, retries_of
 
 Container = tuple[str, str, str]
 """Namespace, pod and container."""
@@ -38,6 +39,9 @@ class Meter:
         self._client = client
         self._stamps: dict[tuple[str, str], str] = {}
         self._readings: dict[Container, Reading] = {}
+        self._failing: set[str] = set()
+        """The nodes whose kubelet did not answer when it was last asked."""
+        self._last_error: KubeError | None = None
         self.source = ""
         self.failure: KubeError | None = None
 
@@ -66,22 +70,38 @@ class Meter:
         return usage
 
     async def _from_kubelets(self, nodes: Iterable[str]) -> dict[Container, Amounts]:
-        semaphore = asyncio.Semaphore(_AT_ONCE)
-        of_nodes = await asyncio.gather(*(self._ask_kubelet(node, semaphore) for node in nodes))
-        before, self._readings = self._readings, {key: item for found in of_nodes for key, item in found.items()}
+        semaphore, retries = asyncio.Semaphore(_AT_ONCE), retries_of(self._client)
+        unasked, readings = set(nodes), dict[Container, Reading]()
+        self._failing &= unasked
+        # A kubelet that answers again gives others their turn, which they take in this same round.
+        while due := [node for node in unasked if node not in self._failing or retries.try_turn(_kubelet(node))]:
+            unasked.difference_update(due)
+            failing = len(self._failing)
+            for found in await asyncio.gather(*(self._ask_kubelet(node, semaphore) for node in due)):
+                readings |= found
+            if len(self._failing) >= failing:
+                break
+        self.failure = self._last_error if self._failing else None
+        before, self._readings = self._readings, readings
         return usage_between(before, self._readings)
 
     async def _ask_kubelet(self, node: str, semaphore: asyncio.Semaphore) -> dict[Container, Reading]:
+        path = NODE.path("", node, "proxy/metrics/resource")
         try:
-            async with (
-                semaphore,
-                self._client.open("GET", NODE.path("", node, "proxy/metrics/resource"), silence=10) as response,
-            ):
-                await raise_for_status(response)
-                return readings_in((await read_at_most(response, _MOST_BYTES)).decode(errors="replace"))
+            with retries_of(self._client).attempt(_kubelet(node)):
+                async with semaphore, self._client.open("GET", path, silence=10) as response:
+                    await raise_for_status(response)
+                    text = await read_at_most(response, _MOST_BYTES)
         except KubeError as error:
-            self.failure = error
+            self._failing.add(node)
+            self._last_error = error
             return {}
+        self._failing.discard(node)
+        return readings_in(text.decode(errors="replace"))
+
+
+def _kubelet(node: str) -> Target:
+    return Target("", node, "proxy")
 
 
 def readings_in(text: str) -> dict[Container, Reading]:

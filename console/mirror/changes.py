@@ -25,6 +25,8 @@ class Change(NamedTuple):
     about: tuple[str, ...] = ()
     """The UIDs of the object and of its parent."""
     effect: Effect = "content"
+    only_labels: bool = False
+    """Whether only labels without a prefix have changed, which by Kubernetes' convention are the user's own."""
 
 
 class ObjectKey(NamedTuple):

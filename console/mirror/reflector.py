@@ -4,17 +4,20 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
 from console.core.problems import explain
+from console.kube import kinds
 from console.kube.discovery import ais_served
 from console.kube.errors import ApiError, GatewayError, KubeError, UnreachableError
+from console.kube.objects import Object
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff, RateLimit
 from console.mirror.changes import Change
 from console.mirror.models import Sync
+from console.mirror.retries import retries_of
 from console.mirror.store import Store, is_removed
 from console.mirror.threads import in_mirror_thread
 
@@ -32,10 +35,20 @@ _BACKLOG = 10
 
 
 class Reflector:
-    """Calls `changed` with the kind's changes, or with None when the state of the watch itself has changed."""
+    """Calls `changed` with the kind's changes, or with None when the state of the watch itself has changed.
 
-    def __init__(self, client: AsyncClient, store: Store, changed: Callable[[str, set[Change] | None], None]) -> None:
+    `parsing` is shared by a cluster's reflectors, and limits how many pages of their lists are in memory.
+    """
+
+    def __init__(
+        self,
+        client: AsyncClient,
+        store: Store,
+        changed: Callable[[str, set[Change] | None], None],
+        parsing: asyncio.Semaphore | None = None,
+    ) -> None:
         self._client = client
+        self._parsing = parsing
         self._store = store
         self._changed = changed
         self._options: dict[str, Any] = {
@@ -64,14 +77,18 @@ class Reflector:
 
     async def _list(self) -> str:
         present: set[str] = set()
-        async with aclosing(self._client.pages(self._store.watched.kind, **self._options)) as pages:
+        listing = self._client.pages(self._store.watched.kind, parsing=self._parsing, **self._options)
+        async with aclosing(listing) as pages:
             async for page in pages:
-                items = page.get("items") or []
-                present.update(item["metadata"]["uid"] for item in items)
-                self._tell(await in_mirror_thread(self._store.save, items))
+                # Taken out of the page, so that they are freed before the next one comes.
+                present |= await self._save(page.pop("items", None) or [])
                 version: str = page["metadata"]["resourceVersion"]
         self._tell(await in_mirror_thread(self._store.sweep, present))
         return version
+
+    async def _save(self, items: list[Object]) -> set[str]:
+        self._tell(await in_mirror_thread(self._store.save, items), items)
+        return {item["metadata"]["uid"] for item in items}
 
     async def _watch(self) -> None:
         started, first_version, opened = time.monotonic(), self._version, False
@@ -83,7 +100,8 @@ class Reflector:
                     opened = True
                     await self._report(Sync.State.LIVE)
                 if changes := [event for event in events if event["type"] != "BOOKMARK"]:
-                    self._tell(await in_mirror_thread(self._store.apply, changes))
+                    written = await in_mirror_thread(self._store.apply, changes)
+                    self._tell(written, (event["object"] for event in changes))
                     if len(changes) < _BACKLOG:
                         await asyncio.sleep(_GATHER_SECONDS)
                         await self._writes.take()
@@ -133,9 +151,23 @@ class Reflector:
         if await in_mirror_thread(self._store.report, state, message):
             self._changed(self._store.kind, None)
 
-    def _tell(self, changes: set[Change]) -> None:
+    def _tell(self, changes: set[Change], objects: Iterable[Object] = ()) -> None:
         if changes:
             self._changed(self._store.kind, changes)
+            self._end_backoffs(changes, objects)
+
+    def _end_backoffs(self, changes: set[Change], objects: Iterable[Object]) -> None:
+        """A pod or a node that did not answer may do so once it has changed, and one that has gone has a successor."""
+        if self._store.kind == kinds.POD.name:
+            uids = {change.about[0] for change in changes if not change.only_labels}
+        elif self._store.kind == kinds.NODE.name:
+            # What a node has to lend changes all the time.
+            uids = {change.about[0] for change in changes if change.effect != "content"}
+        else:
+            return
+        for meta in (obj["metadata"] for obj in objects):
+            if meta["uid"] in uids:
+                retries_of(self._client).reset(meta.get("namespace", ""), meta["name"])
 
 
 def _can_resume(error: Exception) -> bool:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from django.db import Error
 from django.db.models import Model, QuerySet
@@ -26,7 +26,14 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _BATCH = 500
 _SIZES = ("cpu", "memory", "gpu")
-_CHANGING_FIELDS = ["status", "parent_uid", "node", *_SIZES, "labels", "summary", "body", "digest"]
+_CONTENT = ["status", "parent_uid", "node", *_SIZES, "labels", "summary", "body"]
+_CHANGING_FIELDS = [*_CONTENT, "digest"]
+
+
+class _Stored(NamedTuple):
+    digest: str
+    status: str
+    labels: Object
 
 
 @dataclass(frozen=True)
@@ -43,13 +50,14 @@ class Store:
         changes: set[Change] = set()
         for arrived in batches(list(objects)):
             batch = [self._row(obj) for obj in arrived]
-            known = list(self._by_uid([row.uid for row in batch]).values_list("uid", "digest", "status"))
-            digests, statuses = {uid: digest for uid, digest, _ in known}, {uid: status for uid, _, status in known}
-            if changed := [row for row in batch if digests.get(row.uid) != row.digest]:
+            stored = self._by_uid([row.uid for row in batch]).values_list("uid", "digest", "status", "labels")
+            known = {uid: _Stored(*columns) for uid, *columns in stored}
+            statuses = {uid: before.status for uid, before in known.items()}
+            if changed := [row for row in batch if row.uid not in known or known[row.uid].digest != row.digest]:
                 MirroredObject.objects.bulk_create(
                     changed, update_conflicts=True, unique_fields=["cluster", "uid"], update_fields=_CHANGING_FIELDS
                 )
-                changes.update(_change_of(row, statuses.get(row.uid)) for row in changed)
+                changes.update(_change_of(row, known.get(row.uid)) for row in changed)
             pairs = zip(arrived, batch, strict=True)
             self._show([Sighting(obj, row.status, False, statuses.get(row.uid)) for obj, row in pairs], listed=listed)
         return changes
@@ -114,7 +122,6 @@ class Store:
             "summary": projection.summary,
             "body": projection.body,
         }
-        text = json.dumps(changing, sort_keys=True)
         return MirroredObject(
             cluster_id=self.cluster_id,
             uid=meta["uid"],
@@ -122,7 +129,7 @@ class Store:
             namespace=meta.get("namespace", ""),
             name=meta["name"],
             created_at=datetime.fromisoformat(meta["creationTimestamp"]),
-            digest=hashlib.blake2b(text.encode(), digest_size=16).hexdigest(),
+            digest=_digest(changing),
             **changing,
         )
 
@@ -133,11 +140,24 @@ def unreadable(kind: Kind, meta: Object) -> Projection:
     return Projection("unknown", body=body)
 
 
-def _change_of(row: MirroredObject, status_before: str | None) -> Change:
+def _digest(columns: Object) -> str:
+    return hashlib.blake2b(json.dumps(columns, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def _change_of(row: MirroredObject, before: _Stored | None) -> Change:
     uids = row.uid, row.parent_uid
-    if status_before is None:
+    if before is None:
         return Change(row.namespace, uids, "presence")
-    return Change(row.namespace, uids, "content" if status_before == row.status else "status")
+    if before.status != row.status:
+        return Change(row.namespace, uids, "status")
+    return Change(row.namespace, uids, only_labels=_has_only_new_labels(row, before))
+
+
+def _has_only_new_labels(row: MirroredObject, before: _Stored) -> bool:
+    different = {key for key, _value in row.labels.items() ^ before.labels.items()}
+    if not different or any("/" in key for key in different):
+        return False
+    return _digest({name: getattr(row, name) for name in _CONTENT} | {"labels": before.labels}) == before.digest
 
 
 async def is_removed(key: object, model: type[Model] = Cluster) -> bool:

@@ -30,6 +30,8 @@ OUTAGE_SECONDS = 20
 """After a longer one everything is listed again, since the cluster may have been restored or rebuilt meanwhile."""
 _COALESCE_SECONDS = 0.02
 _MOST_EXACT_HINTS = 400
+_PAGES_AT_ONCE = 2
+"""One is parsed while another is written. Each takes ten times the memory of its text."""
 
 
 class ClusterWatch:
@@ -60,7 +62,8 @@ class ClusterWatch:
             await self._record_contact(version=version)
             backoff.reset()
             stores = [Store(self.cluster.pk, watched) for watched in WATCHED.values()]
-            self._reflectors = [Reflector(client, store, self._changed) for store in stores]
+            parsing = asyncio.Semaphore(_PAGES_AT_ONCE)
+            self._reflectors = [Reflector(client, store, self._changed, parsing) for store in stores]
             self._followed = [FollowerContext(self.cluster, client, self._changed) for _follower in FOLLOWERS]
             async with asyncio.TaskGroup() as tasks:
                 for job in [self._send_hints(), *(reflector.run() for reflector in self._reflectors)]:
@@ -112,11 +115,14 @@ class ClusterWatch:
 
     def _changed(self, kind: str, changes: set[Change] | None) -> None:
         if changes and len(self._hints) + len(changes) <= _MOST_EXACT_HINTS:
-            self._hints.update(Hint(kind, self.cluster.pk, *change) for change in changes)
+            self._hints.update(Hint(kind, self.cluster.pk, each.namespace, each.about, each.effect) for each in changes)
         else:
             namespaces: set[str | None] = {change.namespace for change in changes} if changes else {None}
             self._hints.update(Hint(kind, self.cluster.pk, namespace) for namespace in namespaces)
         self._has_hints.set()
+        # Pages show a pod's labels, but followers go only by those of Ray and Kubernetes.
+        if changes and kind == kinds.POD.name and not (changes := {each for each in changes if not each.only_labels}):
+            return
         for followed in self._followed:
             followed.note(kind, changes)
         if kind == kinds.CRD.name:

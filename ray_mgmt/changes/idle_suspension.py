@@ -22,6 +22,7 @@ from console.mirror.changes import Change
 from console.mirror.followers import FollowerContext
 from console.mirror.freshness import freshness
 from console.mirror.queries import rows
+from console.mirror.retries import Target, retries_of
 from console.operations.procedures import Procedure, Step
 from console.operations.run import Run
 from console.web.api.etags import editing, revision_of
@@ -140,11 +141,15 @@ def _rules_of(cluster_id: int) -> list[tuple[IdleRule, RayObject, Activity | Hea
 
 async def _check_rule(followed: FollowerContext, rule: IdleRule, ray: RayObject, known: Activity | Head) -> None:
     activity = known if isinstance(known, Activity) else Activity(Seen.UNKNOWN)
-    if isinstance(known, Head):
+    retries = retries_of(followed.client)
+    # Another reader's failure must not end an idle spell.
+    if isinstance(known, Head) and (rule.seen != Seen.UNKNOWN or retries.try_turn(Target.at(known, JOBS))):
         try:
-            async with asyncio.timeout(_CHECK_SECONDS):
-                head = RayClient(followed.client, known)
-                activity = activity_of(known.pod, await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE))
+            with retries.attempt(Target.at(known, JOBS)):
+                async with asyncio.timeout(_CHECK_SECONDS):
+                    head = RayClient(followed.client, known)
+                    jobs, actors = await head.json("GET", JOBS), await head.json("GET", ACTORS, ALIVE)
+            activity = activity_of(known.pod, jobs, actors)
         except (KubeError, TimeoutError):
             pass
     if await sync_to_async(record)(rule, ray, activity):

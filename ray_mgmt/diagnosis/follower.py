@@ -11,6 +11,7 @@ from asgiref.sync import sync_to_async
 from django.utils import timezone
 
 from console.kube import kinds
+from console.mirror.backoff import RateLimit
 from console.mirror.changes import Change, ChangeSet, ObjectKey
 from console.mirror.followers import FollowerContext
 from console.mirror.models import Sync
@@ -34,6 +35,8 @@ _INPUT_KINDS = {
 _TICK_SECONDS, _SLOWEST_TICK_SECONDS = 2, 30
 _SWEEP_SECONDS = 60
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.3, 3
+_BUSY_ROUNDS_PER_SECOND = 0.75
+"""Once changes have kept coming for a while. A round for ten objects costs about twice as much as one for none."""
 
 
 async def keep_diagnosing(followed: FollowerContext) -> NoReturn:
@@ -62,6 +65,7 @@ class Diagnoser:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._prober.run())
             next_tick = next_sweep = 0.0
+            rounds = RateLimit(_BUSY_ROUNDS_PER_SECOND, burst=40)
             changes = defaultdict[str, ChangeSet](ChangeSet)
             while True:
                 started = time.monotonic()
@@ -86,6 +90,8 @@ class Diagnoser:
                     next_tick = started + min(max(_TICK_SECONDS, 50 * cpu_seconds), _SLOWEST_TICK_SECONDS)
                 # The mirror's writes get most of the process's time.
                 await asyncio.sleep(min(max(_SHORTEST_PAUSE, 25 * cpu_seconds), _LONGEST_PAUSE))
+                if pending:
+                    await rounds.take()
                 changes = await self._followed.changes(patience=max(next_tick - time.monotonic(), 0))
 
     async def _round(self, pending: ChangeSet) -> float:

@@ -1,30 +1,22 @@
 """Runs the probes that the rules ask for, repeats them while they are asked for, and limits their rate."""
 
 import asyncio
-import heapq
-import itertools
 import logging
-import math
-import random
-import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from console.kube.streams import AsyncClient
-from console.mirror.backoff import FAILURES_PER_SECOND
+from console.mirror.backoff import Backoff, RateLimit
 from console.mirror.changes import ChangeSet, ObjectKey
+from console.mirror.retries import LONGEST_BACKOFF_SECONDS, retries_of
 from ray_mgmt.diagnosis.probes import Probe
 
 logger = logging.getLogger(__name__)
 
 AT_ONCE = 16
 PER_SECOND = 25
-_RETRY_SECONDS = 5
-_LONGEST_RETRY_SECONDS = 15
+_RETRY_SECONDS = 4
 _FAILURES_TOLERATED = 2
-_OUTAGE = 50
-"""After so many failures with no answer between them, no probe gets its quick first retries."""
 
 
 class Prober:
@@ -36,14 +28,11 @@ class Prober:
         self._answered = answered
         self._probes_by_object: dict[ObjectKey, set[Probe[Any]]] = {}
         self._objects_by_probe: dict[Probe[Any], set[ObjectKey]] = {}
-        self._due: dict[Probe[Any], float] = {}
-        self._queue: list[tuple[float, int, Probe[Any]]] = []
-        self._order = itertools.count()
-        self._failures_in_a_row = 0
-        """Of whichever probes."""
-        self._failures: dict[Probe[Any], int] = {}
-        self._running: set[Probe[Any]] = set()
+        self._tasks: dict[Probe[Any], asyncio.Task[None]] = {}
+        self._new: dict[Probe[Any], None] = {}
+        """In the order in which they were asked for."""
         self._woken = asyncio.Event()
+        self._slots, self._rate = asyncio.Semaphore(AT_ONCE), RateLimit(PER_SECOND, burst=1)
 
     def want(self, changes: ChangeSet, asked: Mapping[ObjectKey, set[Probe[Any]]]) -> None:
         """Replaces the probes of the objects in `changes`. An answer that no object needs any more is dropped."""
@@ -58,74 +47,64 @@ class Prober:
         for key, probes in asked.items():
             for probe in probes:
                 self._objects_by_probe.setdefault(probe, set()).add(key)
-                if probe not in self._due:
-                    self._schedule(probe, 0)
+                if probe not in self._tasks:
+                    self._new[probe] = None
+                    self._woken.set()
         for probe in dropped:
             if not self._objects_by_probe[probe]:
-                del self._objects_by_probe[probe], self._due[probe]
+                del self._objects_by_probe[probe]
                 self.answers.pop(probe, None)
-                self._failures.pop(probe, None)
+                self._new.pop(probe, None)
+                if task := self._tasks.pop(probe, None):
+                    task.cancel()
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
             while True:
+                await self._woken.wait()
                 self._woken.clear()
-                probe, due = self._soonest()
-                wait = due - time.monotonic()
-                if probe and wait <= 0 and len(self._running) < AT_ONCE:
-                    self._running.add(heapq.heappop(self._queue)[2])
-                    tasks.create_task(self._run_probe(probe))
-                    await asyncio.sleep(1 / PER_SECOND)
-                else:
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(wait if 0 < wait < math.inf else None):
-                            await self._woken.wait()
+                new, self._new = self._new, {}
+                self._tasks |= {probe: tasks.create_task(self._keep_asking(probe)) for probe in new}
 
-    def _schedule(self, probe: Probe[Any], due: float) -> None:
-        self._due[probe] = due
-        if due < math.inf:
-            heapq.heappush(self._queue, (due, next(self._order), probe))
-            self._woken.set()
+    async def _keep_asking(self, probe: Probe[Any]) -> None:
+        retries, backoff = retries_of(self._client), Backoff(_RETRY_SECONDS, LONGEST_BACKOFF_SECONDS)
+        # What is read only once may go with its pod, and a failed job's diagnosis waits for it.
+        if probe.every is not None:
+            await self._wait_for_turn(probe)
+        while True:
+            try:
+                async with self._slots:
+                    await self._rate.take()
+                    with retries.attempt(probe.target):
+                        async with asyncio.timeout(probe.timeout):
+                            answer = await probe.ask(self._client)
+            except Exception as error:
+                # Pods come and go, and Ray's replies come from the user's image: anything can go wrong.
+                logger.debug("No answer to %s: %r", probe, error)
+                pause = backoff.next_delay()
+                self._note(probe, self.answers.get(probe) if backoff.failures <= _FAILURES_TOLERATED else None)
+            else:
+                self._note(probe, answer)
+                if probe.every is None:
+                    return
+                pause = probe.every
+                backoff.reset()
+            await asyncio.sleep(pause)
+            await self._wait_for_turn(probe)
 
-    def _soonest(self) -> tuple[Probe[Any] | None, float]:
-        """Drops the entries of probes that are running, no longer wanted, or due at another time now."""
-        while self._queue:
-            due, _order, probe = self._queue[0]
-            if self._due.get(probe) == due and probe not in self._running:
-                return probe, due
-            heapq.heappop(self._queue)
-        return None, math.inf
-
-    async def _run_probe(self, probe: Probe[Any]) -> None:
-        pause, failures = probe.every or math.inf, 0
+    async def _wait_for_turn(self, probe: Probe[Any]) -> None:
+        """An old answer is not kept for as long as that may take."""
+        retries = retries_of(self._client)
         try:
-            async with asyncio.timeout(probe.timeout):
-                answer = await probe.ask(self._client)
-        except Exception as error:
-            # Pods come and go, and Ray's replies come from the user's image: anything can go wrong, and none is a bug.
-            logger.debug("No answer to %s: %r", probe, error)
-            failures = self._failures.get(probe, 0) + 1
-            answer = self.answers.get(probe) if failures <= _FAILURES_TOLERATED else None
-            pause = min(_RETRY_SECONDS * failures / 2, _LONGEST_RETRY_SECONDS)
-            if failures > _FAILURES_TOLERATED or self._failures_in_a_row > _OUTAGE:
-                # Where the API server cannot reach pods, all of them fail, and they then share a small budget.
-                share = sum(map(bool, self._failures.values())) / FAILURES_PER_SECOND
-                pause = max(pause, random.uniform(0, 2 * share))
-        if not failures and (self._failures.get(probe, 0) > _FAILURES_TOLERATED or self._failures_in_a_row > _OUTAGE):
-            self._retry_failed_soon()
-        self._failures_in_a_row = self._failures_in_a_row + 1 if failures else 0
-        self._running.discard(probe)
-        self._woken.set()
-        if probe in self._due:
-            self._schedule(probe, time.monotonic() + pause)
-            self._failures[probe] = failures
-            if probe not in self.answers or self.answers[probe] != answer:
-                self.answers[probe] = answer
-                self._answered(set(self._objects_by_probe[probe]))
+            async with asyncio.timeout(LONGEST_BACKOFF_SECONDS):
+                await retries.turn(probe.target)
+        except TimeoutError:
+            self._note(probe, None)
+            await retries.turn(probe.target)
 
-    def _retry_failed_soon(self) -> None:
-        """Whatever let one failing probe succeed may have mended the others too."""
-        latest = time.monotonic() + _LONGEST_RETRY_SECONDS
-        for probe, failures in self._failures.items():
-            if failures and self._due[probe] > latest:
-                self._schedule(probe, latest)
+    def _note(self, probe: Probe[Any], answer: Any) -> None:
+        # That a repeated probe has no answer changes nothing for the rules, which had none before either.
+        is_news = self.answers.get(probe) != answer or (probe not in self.answers and probe.every is None)
+        self.answers[probe] = answer
+        if is_news:
+            self._answered(set(self._objects_by_probe[probe]))

@@ -14,6 +14,7 @@ from console.kube.errors import ApiError, UnreachableError
 from console.kube.objects import Object, dig, holds
 from console.kube.pods import containers_main_first
 from console.kube.streams import AsyncClient, chunks
+from console.mirror.retries import Target
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import RayClient, driver_log_path, job_path
 from ray_mgmt.diagnosis.resource_demands import Demand, Shape, demands_in, shape_of
@@ -34,6 +35,11 @@ class Probe(Generic[T]):
     every: ClassVar[float | None] = None
     """Seconds between two runs. None if the answer never changes."""
     timeout: ClassVar[float] = 15
+
+    @property
+    def target(self) -> Target:
+        """What its retries wait for. Unless it asks one pod, it shares them with no other probe."""
+        return Target("", repr(self), "probe")
 
     async def ask(self, client: AsyncClient) -> T:
         raise NotImplementedError
@@ -63,6 +69,10 @@ class LogEnd(Probe[str]):
     run: str
     """Differs from one run of the container to the next, so that each run's log is read."""
     previous: bool = False
+
+    @property
+    def target(self) -> Target:
+        return Target(self.namespace, self.pod, "log", self)
 
     async def ask(self, client: AsyncClient) -> str:
         query = {"container": self.container, "tailLines": _LOG_LINES, "previous": str(self.previous).lower()}
@@ -109,6 +119,10 @@ class RayStarted(Probe[datetime | None]):
     pod: str
     container: str
 
+    @property
+    def target(self) -> Target:
+        return Target(self.namespace, self.pod, "log", self)
+
     async def ask(self, client: AsyncClient) -> datetime | None:
         query = {"container": self.container, "tailLines": _LOG_LINES, "timestamps": "true"}
         log = await _read_pod_log(client, kinds.POD.path(self.namespace, self.pod, "log"), query)
@@ -130,6 +144,10 @@ class DnsDomains(Probe[list[str]]):
 class _RayProbe(Probe[T]):
     every: ClassVar[float | None] = 4
     head: Head
+
+    @property
+    def target(self) -> Target:
+        return Target.at(self.head, self)
 
     async def _json(self, client: AsyncClient, path: str, **query: str) -> Any:
         return await RayClient(client, self.head).json("GET", path, query, limit=LONGEST_REPLY)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +11,8 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import Error as DatabaseError
 
 from console.kube.streams import AsyncClient
-from console.mirror.backoff import RetryQueue
+from console.mirror.backoff import Backoff
+from console.mirror.retries import Target, retries_of
 from ray_mgmt.core.ttl import has_raised_ttls
 from ray_mgmt.history import mirrored_objects, pod_logs
 from ray_mgmt.history.archive_writer import ArchiveWriter, reopen_unfinished
@@ -33,21 +34,12 @@ They also start for a run that ended long ago, may be cancelled and started agai
 
 
 class RunArchiver:
-    """`retries` is by the name of the log, and shared by a cluster's archivers."""
-
     def __init__(
-        self,
-        client: AsyncClient,
-        retries: Mapping[str, RetryQueue],
-        run: JobRun,
-        changed: Callable[[], None],
-        *,
-        is_bygone: bool = False,
+        self, client: AsyncClient, run: JobRun, changed: Callable[[], None], *, is_bygone: bool = False
     ) -> None:
         self.is_bygone = is_bygone
         """Whether it had ended, and its Ray cluster, pods and events had gone, before this began."""
         self.client = client
-        self._retries = retries
         self.changed = changed
         self._ended = asyncio.Event()
         self.is_over = asyncio.Event()
@@ -84,12 +76,17 @@ class RunArchiver:
         except* Exception:
             logger.exception("%s failed for the run %s", save.__module__, self.run)
 
-    async def _wait_to_retry(self, failures: int, seconds: float) -> None:
-        """A run that has ended skips the shared retry queue, since its pods are about to go."""
+    async def _wait_to_retry(self, seconds: float, target: Target | None) -> None:
+        """A run that has ended waits for no turn, since its pods are about to go."""
         if self._ended.is_set():
             await asyncio.sleep(seconds)
         else:
-            await first_of(self._retries[DRIVER].after(failures, seconds), self._ended.wait())
+            await first_of(self._turn_after(seconds, target), self._ended.wait())
+
+    async def _turn_after(self, seconds: float, target: Target | None) -> None:
+        await asyncio.sleep(seconds)
+        if target:
+            await retries_of(self.client).turn(target)
 
     async def _save_driver(self, driver: DriverLog, writer: ArchiveWriter) -> None:
         if self.run.origin == JobRun.Origin.SCRIPT:
@@ -104,27 +101,31 @@ class RunArchiver:
 
     async def _save_submitter(self, driver: ArchiveWriter, saving: asyncio.Task[None]) -> None:
         """Saves the submitter pod's log if Ray's own cannot be read, as where the API server has no route to pods."""
-        copy, copied, failures = None, None, 0
+        copy, copied, has_turn = None, None, False
+        without_pod = Backoff(_SUBMITTER_PAUSE_SECONDS)
         while True:
             last_time = saving.done() and self._ended.is_set()
             needed = driver.archive.reason not in {"", Archive.Reason.TOO_LONG}
-            failures = failures + 1 if needed else 0
+            running = None
             if needed and (log := await sync_to_async(mirrored_objects.submitter_log)(self.run)):
                 if copy and log != copied:
                     # Each submitter prints the output from its start, so a new one replaces the old.
                     await copy.archive.adelete()
                     copy = None
                 copy, copied = copy or await ArchiveWriter.open(self.run, SUBMITTER), log
-                if not copy.closed:
-                    received = copy.received
+                target = pod_logs.target_of(log)
+                if not copy.closed and (last_time or has_turn or retries_of(self.client).try_turn(target)):
                     await pod_logs.copy_submitter(self.client, copy, log, follow=not last_time)
-                    failures = 0 if copy.received > received else failures
+                # After one that has ended another may come, which a wait for this one's turn would miss.
+                running = None if log.ended or copy.closed else target
             if last_time:
                 break
+            pause = without_pod.next_delay() if needed and not running else _SUBMITTER_PAUSE_SECONDS
             await first_of(
                 self._ended.wait() if saving.done() else asyncio.wait([saving]),
-                self._retries[SUBMITTER].after(failures, _SUBMITTER_PAUSE_SECONDS),
+                self._turn_after(pause, running),
             )
+            has_turn = running is not None
         if await self.run.archives.filter(name=SUBMITTER).aexists():
             await (copy or await ArchiveWriter.open(self.run, SUBMITTER)).close(Archive.Reason.SECOND_HAND)
 

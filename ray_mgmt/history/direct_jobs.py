@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import itertools
 import json
 import time
 from contextlib import suppress
@@ -17,11 +16,11 @@ from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.objects import Object, pick
-from console.mirror.backoff import RetryQueue
 from console.mirror.changes import Change
 from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.retries import Target, retries_of
 from console.mirror.store import batches
 from console.mirror.threads import in_background_thread
 from console.sealed import Sealed
@@ -41,6 +40,7 @@ SUBMITTER_KEY = "raydeck.io/submitter"
 RESOURCE_KEYS = tuple(f"entrypoint_{name}" for name in ("num_cpus", "num_gpus", "memory", "resources"))
 RESOURCES_KEY = "raydeck.io/entrypoint-resources"
 """Ray's list of jobs leaves those keys out, so the console's route copies them into the metadata."""
+_JOBS = "/api/jobs/"
 _PAUSE_SECONDS = 3
 _REQUESTS_PER_SECOND = 20
 _BYTES_PER_SECOND = 200_000
@@ -50,13 +50,10 @@ _SPEC_KEYS = ("entrypoint", "runtime_env", "metadata")
 async def record_direct_jobs(followed: FollowerContext) -> NoReturn:
     followed.listen_to(kinds.RAY_CLUSTER.name, kinds.POD.name)
     polls: dict[tuple[str, Head], asyncio.Task[None]] = {}
-    retries = RetryQueue()
 
     async def until_it_answers(ray_cluster: MirroredObject, head: Head) -> None:
-        for failures in itertools.count(1):
-            if await _poll(followed, ray_cluster, head):
-                return
-            await retries.after(failures, _PAUSE_SECONDS)
+        while not await _poll(followed, ray_cluster, head):  # noqa: ASYNC110 (it is a retry)
+            await asyncio.sleep(_PAUSE_SECONDS)
 
     async with asyncio.TaskGroup() as tasks:
         while True:
@@ -83,9 +80,12 @@ async def record_direct_jobs(followed: FollowerContext) -> NoReturn:
 
 async def _poll(followed: FollowerContext, ray_cluster: MirroredObject, head: Head) -> bool:
     """Records the jobs that a head lists. Returns whether it answered."""
+    retries, target = retries_of(followed.client), Target.at(head, _JOBS)
+    await retries.turn(target)
     try:
-        reply = await RayClient(followed.client, head).read("GET", "/api/jobs/")
-        listed = decode(reply)
+        with retries.attempt(target):
+            reply = await RayClient(followed.client, head).read("GET", _JOBS)
+            listed = decode(reply)
     except KubeError:
         return False
     if isinstance(listed, list) and await sync_to_async(record_listed)(followed.cluster, ray_cluster, listed):

@@ -15,6 +15,7 @@ from console.core.problems import explain
 from console.kube.errors import ApiError, KubeError
 from console.kube.objects import Object
 from console.kube.streams import AsyncClient
+from console.mirror.retries import Target, retries_of
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import LARGEST_REPLY, RayClient, is_unknown_job, job_path
 from ray_mgmt.history import mirrored_objects
@@ -29,17 +30,19 @@ _LINES_LAG_SECONDS = 5
 _REOPEN_SECONDS = 60
 _REREAD_BYTES_PER_SECOND = 2**20
 _TRIES_AFTER_END = 5
+_FREE_TRIES = 3
+"""These wait for no turn, since the submitter's log is copied only after them."""
 
 
 class DriverLog:
-    """`run` gives the run as last recorded. `wait_to_retry` takes the failures in a row, and the seconds to wait."""
+    """`run` gives the run as last recorded. `wait_to_retry` takes seconds, and then a target to wait for."""
 
     def __init__(
         self,
         client: AsyncClient,
         writer: ArchiveWriter,
         run: Callable[[], JobRun],
-        wait_to_retry: Callable[[int, float], Awaitable[None]],
+        wait_to_retry: Callable[[float, Target | None], Awaitable[None]],
     ) -> None:
         self._client, self._writer, self._run, self._wait_to_retry = client, writer, run, wait_to_retry
         self.outcome = ""
@@ -62,7 +65,7 @@ class DriverLog:
             # A head that is being deleted has left the mirror's cluster, and may still answer.
             head = running or head
             try:
-                if head and await self._read(head):
+                if head and await self._attempt(head):
                     return ("" if self._started or self._writer.received else Reason.NEVER_RAN), ""
                 failures, detail = 0, ""
             except KubeError as error:
@@ -75,9 +78,19 @@ class DriverLog:
                 return self.why_gone(), ""
             if over and not (last_tries := last_tries - 1):
                 return Reason.UNREADABLE, detail
-            await self._writer.note(*((Reason.UNREADABLE, detail) if failures > 2 else ("", "")))
+            is_unreadable = failures >= _FREE_TRIES
+            await self._writer.note(*((Reason.UNREADABLE, detail) if is_unreadable else ("", "")))
             waited = 0 if over else time.monotonic() - began
-            await self._wait_to_retry(failures, min(0.5 * 2 ** min(failures, 5) + waited / 60, 10))
+            # A wait for the turn of a head that has gone would miss its successor.
+            target = self._target(running) if running and is_unreadable else None
+            await self._wait_to_retry(min(0.5 * 2 ** min(failures, 5) + waited / 60, 10), target)
+
+    def _target(self, head: Head) -> Target:
+        return Target.at(head, job_path(self._run().job_id))
+
+    async def _attempt(self, head: Head) -> bool:
+        with retries_of(self._client).attempt(self._target(head)):
+            return await self._read(head)
 
     async def _find_head(self) -> Head | None:
         return await sync_to_async(mirrored_objects.head)(self._run())
@@ -137,6 +150,8 @@ class DriverLog:
 
     async def _details(self, head: Head) -> Object:
         details = await RayClient(self._client, head).json("GET", job_path(self._run().job_id))
+        # A reading lasts as long as the job, and the head's other readers need not wait for its end.
+        retries_of(self._client).answered(self._target(head).whole)
         self._known_to_ray = True
         if (status := text_in(details, "status")) in RAY_OUTCOMES:
             self.outcome = status

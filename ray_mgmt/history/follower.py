@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Set
 from typing import NoReturn
 from uuid import UUID
 
@@ -11,7 +11,7 @@ from asgiref.sync import sync_to_async
 
 from console.clusters.models import Cluster
 from console.kube import kinds
-from console.mirror.backoff import RateLimit, RetryQueue
+from console.mirror.backoff import RateLimit
 from console.mirror.changes import Change, ChangeSet
 from console.mirror.followers import FollowerContext
 from console.mirror.store import is_removed
@@ -54,7 +54,6 @@ async def archive_runs(followed: FollowerContext) -> NoReturn:
     followed.listen_to("JobRun")
     archivers: dict[UUID, tuple[RunArchiver, asyncio.Task[None]]] = {}
     changes = ChangeSet.everything()
-    retries = defaultdict[str, RetryQueue](RetryQueue)
     async with asyncio.TaskGroup() as tasks:
         while True:
             for key in [key for key, (_archiver, task) in archivers.items() if task.done()]:
@@ -69,7 +68,7 @@ async def archive_runs(followed: FollowerContext) -> NoReturn:
                 if key in archivers:
                     archivers[key][0].update(run)
                 else:
-                    archivers[key] = _start(followed, tasks, retries, run, is_bygone=key in bygone)
+                    archivers[key] = _start(followed, tasks, run, is_bygone=key in bygone)
             changes = (await followed.changes(patience=60))["JobRun"] or ChangeSet.everything()
 
 
@@ -96,17 +95,12 @@ def _runs_to_archive(
 
 
 def _start(
-    followed: FollowerContext,
-    tasks: asyncio.TaskGroup,
-    retries: Mapping[str, RetryQueue],
-    run: JobRun,
-    *,
-    is_bygone: bool,
+    followed: FollowerContext, tasks: asyncio.TaskGroup, run: JobRun, *, is_bygone: bool
 ) -> tuple[RunArchiver, asyncio.Task[None]]:
     def announce(*_done: object) -> None:
         followed.hint("JobRun", {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
 
-    archiver = RunArchiver(followed.client, retries, run, announce, is_bygone=is_bygone)
+    archiver = RunArchiver(followed.client, run, announce, is_bygone=is_bygone)
     task = tasks.create_task(_archive(archiver))
     task.add_done_callback(announce)
     return archiver, task

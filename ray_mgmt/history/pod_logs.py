@@ -8,6 +8,7 @@ from console.kube.errors import KubeError
 from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.logs.sources import ContainerLog
 from console.mirror.models import MirroredObject
+from console.mirror.retries import Target, retries_of
 from console.mirror.summaries import PodSummary
 from ray_mgmt.history.archive_writer import ArchiveWriter
 from ray_mgmt.history.models import Archive, JobRun
@@ -49,7 +50,13 @@ async def _tail(client: AsyncClient, pod: MirroredObject, container: str, *, pre
     return text
 
 
+def target_of(log: ContainerLog) -> Target:
+    return Target(log.namespace, log.pod, "log", log.container)
+
+
 async def copy_submitter(client: AsyncClient, writer: ArchiveWriter, log: ContainerLog, *, follow: bool) -> None:
+    """A reading that brings nothing new counts as a failure, so that a log that has ended is seldom read again."""
+    retries, target, saved = retries_of(client), target_of(log), writer.received
     writer.rewind()
     with suppress(KubeError):
         async with aclosing(log.read(client, follow=follow, tail=None)) as text:
@@ -57,4 +64,8 @@ async def copy_submitter(client: AsyncClient, writer: ArchiveWriter, log: Contai
                 await writer.feed(chunk)
                 if follow:
                     await writer.flush()
+                if writer.received > saved:
+                    retries.answered(target)
     await writer.flush()
+    if writer.received == saved:
+        retries.failed(target)

@@ -9,11 +9,11 @@ from django.utils import timezone
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.errors import KubeError
-from console.mirror.backoff import FAILURES_PER_SECOND
 from console.mirror.changes import Change
 from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.retries import Target, retries_of
 from console.mirror.threads import in_background_thread
 from ray_mgmt.changes.ray_activity import ACTORS, ALIVE, Seen, activity_of
 from ray_mgmt.core.head import Head
@@ -36,15 +36,20 @@ async def watch_for_actors(followed: FollowerContext) -> NoReturn:
 
 async def ask_heads(followed: FollowerContext) -> None:
     """A head that does not answer keeps its last answer."""
+    retries = retries_of(followed.client)
     for row, head in await in_background_thread(_without_jobs, followed.cluster):
+        if not retries.try_turn(target := Target.at(head, ACTORS)):
+            continue
         try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
-                seen = activity_of(head.pod, [], await RayClient(followed.client, head).json("GET", ACTORS, ALIVE)).seen
+            with retries.attempt(target):
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    actors = await RayClient(followed.client, head).json("GET", ACTORS, ALIVE)
+            seen = activity_of(head.pod, [], actors).seen
         except (KubeError, TimeoutError):
             seen = Seen.UNKNOWN
         if seen != Seen.UNKNOWN and await sync_to_async(_record)(row, has_actors=seen == Seen.ACTORS):
             followed.hint(kinds.RAY_CLUSTER.name, {Change(row.namespace, (row.uid,))})
-        await asyncio.sleep(1 / FAILURES_PER_SECOND if seen == Seen.UNKNOWN else _BETWEEN_HEADS_SECONDS)
+        await asyncio.sleep(_BETWEEN_HEADS_SECONDS)
 
 
 def _without_jobs(cluster: Cluster) -> list[tuple[MirroredObject, Head]]:

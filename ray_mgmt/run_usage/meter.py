@@ -18,6 +18,7 @@ from console.kube.pod_exec import Container
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import RateLimit
 from console.mirror.models import MirroredObject
+from console.mirror.retries import Target, retries_of
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import RayClient
 from ray_mgmt.core.related_objects import ray_api_of
@@ -60,7 +61,9 @@ class Meter:
 
     def __init__(self, client: AsyncClient, ray_cluster: MirroredObject, *, wants_peaks: bool) -> None:
         self._client, self._ray_cluster, self._wants_peaks = client, ray_cluster, wants_peaks
-        self._limits = limits_of(client)
+        self._limits, self._retries = limits_of(client), retries_of(client)
+        self._failing: Head | None = None
+        """The head, if it did not answer when it was last asked."""
         self._lock = asyncio.Lock()
         self._execs: dict[tuple[str, int], _LastExec] = {}
         self._latest = Reading(0, [])
@@ -74,11 +77,13 @@ class Meter:
     async def read_after(self, earlier: Reading | None) -> Reading:
         if earlier:
             await asyncio.sleep(max(earlier.at + _interval(earlier) - time.time(), 0))
-        if earlier and earlier.has_failed:
-            await self._limits.after_failure.take()
+        has_turn = False
+        if earlier and earlier.has_failed and self._failing:
+            await self._retries.turn(_target(self._failing))
+            has_turn = True
         async with self._lock:
             if self._latest is earlier or not self._is_fresh:
-                self._latest = await self._read(deadline=None)
+                self._latest = await self._read(deadline=None, has_turn=has_turn)
             return self._latest
 
     async def read_at_end(self, deadline: float) -> Reading:
@@ -97,7 +102,7 @@ class Meter:
     def _is_fresh(self) -> bool:
         return time.time() < self._latest.at + _interval(self._latest)
 
-    async def _read(self, deadline: float | None) -> Reading:
+    async def _read(self, deadline: float | None, *, has_turn: bool = False) -> Reading:
         head, pods = await sync_to_async(_head_and_pods)(self._ray_cluster)
         running = {pod.container_key: pod for pod in pods if pod.is_running}
         self._execs = {key: last for key, last in self._execs.items() if key in running}
@@ -108,10 +113,13 @@ class Meter:
             )
         else:
             limit = self._limits.at_end if deadline else self._limits.nodes
-            nodes, error = await self._read_nodes(head, limit, deadline)
+            if head and head == self._failing and not (deadline or has_turn or self._retries.try_turn(_target(head))):
+                nodes, error = {}, self._latest.error
+            else:
+                nodes, error = await self._read_nodes(head, limit, deadline)
             due = [pod for pod in running.values() if self._is_exec_due(pod, nodes.get(pod.ip))]
             due.sort(key=lambda pod: last.at if (last := self._execs.get(pod.container_key)) else 0)
-            cgroups = await self._read_cgroups([pod for pod in due if self._limits.execs.try_take()], deadline)
+            cgroups = await self._read_due(due, deadline, oldest=pods[0]) if due else {}
         return Reading(
             time.time(), [self._combine(pod, nodes.get(pod.ip), cgroups.get(pod.uid)) for pod in pods], error
         )
@@ -120,16 +128,38 @@ class Meter:
         self, head: Head | None, limit: RateLimit, deadline: float | None
     ) -> tuple[dict[str, Object], str]:
         """With the reason, if there are none."""
+        self._failing = head
         if head is None:
             return {}, _("The head of its Ray cluster is not running.")
         try:
-            async with asyncio.timeout_at(deadline):
-                reply = await ask_ray(RayClient(self._client, head), limit, "/nodes", {"view": "summary"})
+            with self._retries.attempt(_target(head)):
+                async with asyncio.timeout_at(deadline):
+                    reply = await ask_ray(RayClient(self._client, head), limit, "/nodes", {"view": "summary"})
         except KubeError as error:
             return {}, explain(error)
         except TimeoutError:
             return {}, _("Ray did not answer in time.")
+        self._failing = None
         return nodes_by_address(reply), ""
+
+    async def _read_due(self, due: list[Pod], deadline: float | None, *, oldest: Pod) -> dict[str, Cgroup]:
+        """Where no exec has worked, the pods back off together, under the name of the oldest, and one tries for all."""
+        target = Target(self._ray_cluster.namespace, oldest.name, "exec")
+        if not (deadline or self._retries.try_turn(target)):
+            return {}
+        if not (deadline or self._has_cgroups) and (self._execs or self._latest.has_failed):
+            due = due[:1]
+        chosen = [pod for pod in due if self._limits.execs.try_take()]
+        cgroups = await self._read_cgroups(chosen, deadline)
+        if self._has_cgroups:
+            self._retries.answered(target)
+        elif chosen:
+            self._retries.failed(target)
+        return cgroups
+
+    @property
+    def _has_cgroups(self) -> bool:
+        return any(last.cgroup for last in self._execs.values())
 
     def _is_exec_due(self, pod: Pod, node: Object | None) -> bool:
         needs_rate = "cpu" not in figures_of_node(node, pod)
@@ -179,6 +209,10 @@ class Meter:
             now["memory"] = cgroup.memory
         mean_cpu = last.cores if last and cgroup else None
         return PodReading(pod, now, cgroup, mean_cpu, text_at(node, "raylet", "nodeId")[:64])
+
+
+def _target(head: Head) -> Target:
+    return Target.at(head, "/nodes")
 
 
 def _interval(reading: Reading) -> float:

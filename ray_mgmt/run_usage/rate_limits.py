@@ -17,8 +17,6 @@ class RateLimits:
     state: RateLimit = field(default_factory=lambda: RateLimit(2, burst=10))
     execs: RateLimit = field(default_factory=lambda: RateLimit(2, burst=20))
     writes: RateLimit = field(default_factory=lambda: RateLimit(10, burst=20))
-    after_failure: RateLimit = field(default_factory=lambda: RateLimit(1, burst=20))
-    """Also taken to ask a head that did not answer last time, so that those leave the rest to heads that do."""
     at_end: RateLimit = field(default_factory=lambda: RateLimit(30, burst=150))
     """For every request of a run's last reading, which its pods wait for."""
 

@@ -14,6 +14,8 @@ from django.utils import timezone
 from console.kube.errors import KubeError
 from console.mirror.backoff import RateLimit
 from console.mirror.models import MirroredObject
+from console.mirror.retries import Target, retries_of
+from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import RayClient
 from ray_mgmt.history import mirrored_objects
 from ray_mgmt.history.archiver import RunArchiver
@@ -94,10 +96,10 @@ class Recorder:
         pause, limits = 2.0 * INTERVAL_SECONDS, limits_of(self._archiver.client)
         while True:
             await asyncio.sleep(pause)
-            if self._usage.reason == RunUsage.Reason.UNREADABLE:
-                await limits.after_failure.take()
+            if head := await self._find_head():
+                await retries_of(self._archiver.client).turn(self._target(head))
             began = time.monotonic()
-            await self._list_work(limits.state, over=False)
+            await self._list_work(head, limits.state, over=False)
             # Listing many tasks keeps the head's Dashboard busy, and the job needs it too.
             pause = min(max(_STATE_SECONDS, 20 * (time.monotonic() - began)), _SLOWEST_STATE_SECONDS)
 
@@ -129,7 +131,8 @@ class Recorder:
             measuring = tasks.create_task(measure())
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
-                    await self._list_work(limits_of(self._archiver.client).at_end, over=True, after=measuring)
+                    limit = limits_of(self._archiver.client).at_end
+                    await self._list_work(await self._find_head(), limit, over=True, after=measuring)
         if self._gone:
             await self._find_deleted_for_memory()
 
@@ -169,14 +172,23 @@ class Recorder:
         )
         self._usage.peak_cpu, self._usage.peak_memory = cpu, None if memory is None else int(memory)
 
-    async def _list_work(self, limit: RateLimit, *, over: bool, after: asyncio.Task[None] | None = None) -> None:
+    async def _find_head(self) -> Head | None:
+        return await sync_to_async(mirrored_objects.head)(self._run) if self._meter and self._run.job_id else None
+
+    def _target(self, head: Head) -> Target:
+        return Target.at(head, ("state", self._run.job_id))
+
+    async def _list_work(
+        self, head: Head | None, limit: RateLimit, *, over: bool, after: asyncio.Task[None] | None = None
+    ) -> None:
         """What was listed before stays if Ray does not answer. `after` finds out which group each node is in."""
         run, usage = self._run, self._usage
-        if not (self._meter and run.job_id and (head := await sync_to_async(mirrored_objects.head)(run))):
+        if head is None:
             return
+        ray = RayClient(self._archiver.client, head)
         try:
-            ray = RayClient(self._archiver.client, head)
-            state = await read_job_state(ray, limit, run.job_id, usage.work, own=not usage.shared, over=over)
+            with retries_of(ray.client).attempt(self._target(head)):
+                state = await read_job_state(ray, limit, run.job_id, usage.work, own=not usage.shared, over=over)
         except KubeError:
             return
         usage.work, usage.demand = state.work, state.demand

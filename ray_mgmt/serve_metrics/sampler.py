@@ -19,6 +19,7 @@ from console.mirror.changes import Change
 from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
+from console.mirror.retries import Target, retries_of
 from console.mirror.summaries import PodSummary
 from console.mirror.threads import in_background_thread
 from ray_mgmt.core.head import Head
@@ -55,12 +56,16 @@ class Sampler:
     def __init__(self, followed: FollowerContext) -> None:
         self._followed = followed
         self._trackers: dict[str, Tracker] = {}
+        self._faults: dict[Head, str] = {}
+        """Why each pod that failed last time could not be read."""
         self._turns, self._limit = asyncio.Semaphore(_SERVICES_AT_ONCE), RateLimit(_PODS_A_SECOND, burst=20)
 
     async def read(self, services: list[Service]) -> None:
         self._trackers = {
             each.row.uid: self._trackers.get(each.row.uid) or Tracker(has_history=each.has_history) for each in services
         }
+        present = {pod.address for service in services for pod in service.pods}
+        self._faults = {address: fault for address, fault in self._faults.items() if address in present}
         async with asyncio.TaskGroup() as tasks:
             for service in services:
                 tasks.create_task(self._read_service(service))
@@ -79,18 +84,24 @@ class Sampler:
 
     async def _read_pod(self, address: Head, turns: asyncio.Semaphore) -> Reading | str:
         """Or why it cannot be read."""
+        retries, target = retries_of(self._followed.client), Target.at(address, "/metrics")
+        if address in self._faults and not retries.try_turn(target):
+            return self._faults[address]
+        self._faults.pop(address, None)
         async with turns:
             await self._limit.take()
             try:
-                async with (
-                    asyncio.timeout(_ANSWER_SECONDS),
-                    aclosing(RayClient(self._followed.client, address).stream("/metrics")) as chunks,
-                ):
-                    lines = await serve_lines(chunks)
+                with retries.attempt(target):
+                    async with (
+                        asyncio.timeout(_ANSWER_SECONDS),
+                        aclosing(RayClient(self._followed.client, address).stream("/metrics")) as chunks,
+                    ):
+                        lines = await serve_lines(chunks)
                 return await asyncio.to_thread(read_lines, lines)
             except (KubeError, TimeoutError) as error:
                 facts = {"pod": address.pod, "port": address.port, "cause": _cause(error)}
-                return _("Port %(port)d of %(pod)s cannot be read: %(cause)s.") % facts
+                self._faults[address] = _("Port %(port)d of %(pod)s cannot be read: %(cause)s.") % facts
+                return self._faults[address]
 
 
 def _cause(error: KubeError | TimeoutError) -> str:

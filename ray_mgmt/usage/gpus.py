@@ -12,6 +12,7 @@ from console.kube.errors import KubeError
 from console.kube.objects import Object, dig
 from console.kube.streams import AsyncClient
 from console.mirror.models import MirroredObject
+from console.mirror.retries import Target, retries_of
 from console.mirror.summaries import PodSummary
 from ray_mgmt.core.head import Head
 from ray_mgmt.core.ray_client import RayClient
@@ -50,12 +51,17 @@ def heads_to_ask(cluster_id: int) -> dict[Head, list[GpuPod]]:
 async def read_busy_gpus(client: AsyncClient, heads: Mapping[Head, list[GpuPod]]) -> dict[str, float]:
     """By the pod's UID. What a slow or silent head would have said stays unmeasured."""
     busy: dict[str, float] = {}
-    semaphore = asyncio.Semaphore(_AT_ONCE)
+    semaphore, retries = asyncio.Semaphore(_AT_ONCE), retries_of(client)
 
     async def ask(head: Head) -> None:
+        if not retries.try_turn(target := Target.at(head, "/nodes")):
+            return
         try:
-            async with asyncio.timeout(_ROUND_SECONDS), semaphore, asyncio.timeout(_HEAD_SECONDS):
-                reply = await RayClient(client, head).json("GET", "/nodes", {"view": "summary"}, limit=_LARGEST_REPLY)
+            async with asyncio.timeout(_ROUND_SECONDS), semaphore:
+                with retries.attempt(target):
+                    async with asyncio.timeout(_HEAD_SECONDS):
+                        ray = RayClient(client, head)
+                        reply = await ray.json("GET", "/nodes", {"view": "summary"}, limit=_LARGEST_REPLY)
         except (KubeError, TimeoutError):
             return
         busy.update(busy_gpus_in(reply, heads[head]))

@@ -12,6 +12,7 @@ from console.kube.errors import ApiError
 from console.mirror import reflector
 from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED, Projection, Watched
+from console.mirror.retries import retries_of
 from console.mirror.store import Store
 from console.watcher import cluster_watch
 from tests.console.helpers import make, remove, stored_cluster
@@ -69,6 +70,27 @@ def test_a_list_is_read_in_pages_and_bookmarks_advance_the_version(control_plane
         eventually(lambda: int(following._version) >= int(unseen["metadata"]["resourceVersion"]))
 
     assert (names(MAPS), following.failures) == (list("abcde"), [])
+
+
+def test_a_pods_back_off_ends_when_it_changes_but_not_when_it_is_relabelled(kube, namespace):
+    make(kube, kinds.POD, namespace, "head", spec={"containers": [{"name": "ray", "image": "ray"}]})
+    store, resets = Store(stored_cluster("test").pk, WATCHED[kinds.POD.name]), []
+
+    async def follow():
+        async with streams.AsyncClient(kube.connection) as client:
+            retries_of(client).reset = lambda *pod: resets.append(pod)
+            await reflector.Reflector(client, store, lambda *_: None).run()
+
+    with running(follow()):
+        eventually(lambda: state_of(kinds.POD) == "live")
+        kube.patch(kinds.POD, namespace, "head", {"metadata": {"labels": {"step": "1"}}})
+        eventually(lambda: names(kinds.POD, namespace=namespace, labels__has_key="step"))
+        kube.patch(kinds.POD, namespace, "head", {"status": {"podIP": "127.0.0.2"}}, "status")
+        eventually(lambda: names(kinds.POD, namespace=namespace, summary__ip="127.0.0.2"))
+        eventually(lambda: resets.count((namespace, "head")) > 1)
+
+    # Once as it was listed, and once for its address.
+    assert resets.count((namespace, "head")) == 2
 
 
 @pytest.mark.slow

@@ -41,8 +41,20 @@ def test_an_unchanged_row_is_not_written(store, django_assert_num_queries):
         assert store.save([pod("1", resourceVersion="9")]) == set()
 
     assert store.save([pod("1", "Failed"), pod("2", namespace="team-b")]) == {Change("team-a", ("1", ""), "status")}
-    assert store.save([pod("1", "Failed", labels={"a": "b"})]) == {Change("team-a", ("1", ""), "content")}
+    assert store.save([pod("1", "Failed", labels={"a/b": "c"})]) == {Change("team-a", ("1", ""), "content")}
     assert stored() == [("1", "Failed"), ("2", "Running")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "node", "only_labels"),
+    [({"step": "2"}, "", True), ({}, "", True), ({"step": "2"}, "node", False), ({"ray.io/group": "a"}, "", False)],
+)
+def test_a_change_says_whether_only_the_users_labels_differ(cluster, labels, node, only_labels):
+    store = Store(cluster.pk, Watched(kinds.POD, lambda obj: Projection(node=obj.get("node", ""))))
+    store.save([pod("1", labels={"step": "1"})])
+
+    assert [change.only_labels for change in store.save([pod("1", labels=labels) | {"node": node}])] == [only_labels]
+    assert MirroredObject.objects.get().labels == labels
 
 
 def test_of_a_burst_only_each_objects_last_event_counts(store):

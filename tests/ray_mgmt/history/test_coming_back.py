@@ -1,13 +1,11 @@
 """A run that was taken for gone, and is there after all."""
 
-from collections import defaultdict
 from importlib import import_module
 
 import pytest
 from asgiref.sync import async_to_sync
 from django.apps import apps
 
-from console.mirror.backoff import RetryQueue
 from console.mirror.changes import ChangeSet
 from ray_mgmt.history import follower
 from ray_mgmt.history.archiver import RunArchiver
@@ -32,7 +30,7 @@ def only_the_log(monkeypatch):
 
 
 def keep(run):
-    async_to_sync(RunArchiver(None, defaultdict(RetryQueue), run, lambda: None).keep)()
+    async_to_sync(RunArchiver(None, run, lambda: None).keep)()
     return JobRun.objects.get()
 
 

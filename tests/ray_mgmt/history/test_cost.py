@@ -1,6 +1,5 @@
 """What the watcher does for a job does not grow with the history, or with the other jobs."""
 
-from collections import defaultdict
 from datetime import timedelta
 
 import pytest
@@ -10,7 +9,6 @@ from django.db.models import F
 from django.utils import timezone
 
 from benchmarks.past_runs import insert_runs
-from console.mirror.backoff import RetryQueue
 from console.mirror.changes import ChangeSet, ObjectKey
 from console.mirror.models import MirroredObject
 from console.mirror.registry import WATCHED
@@ -35,7 +33,7 @@ class NoClient:
 
 
 def keep(run, **options):
-    async_to_sync(RunArchiver(NoClient(), defaultdict(RetryQueue), run, lambda: None, **options).keep)()
+    async_to_sync(RunArchiver(NoClient(), run, lambda: None, **options).keep)()
 
 
 def a_day_of_the_watcher(cluster, shared):

@@ -1,10 +1,7 @@
-from collections import defaultdict
-
 import pytest
 from asgiref.sync import async_to_sync
 from django.db import connections
 
-from console.mirror.backoff import RetryQueue
 from console.mirror.threads import in_mirror_thread
 from ray_mgmt.history import follower
 from ray_mgmt.history.archiver import RunArchiver
@@ -19,7 +16,7 @@ def no_pause(monkeypatch):
 
 
 def keep(run, changed=lambda: None):
-    async_to_sync(follower._archive)(RunArchiver(None, defaultdict(RetryQueue), run, changed))
+    async_to_sync(follower._archive)(RunArchiver(None, run, changed))
     async_to_sync(in_mirror_thread)(connections.close_all)
 
 

@@ -72,7 +72,7 @@ def a_run(make_run, spec=OWN_CLUSTER, **fields):
 
 @async_to_sync
 async def collect(run, meanwhile=None):
-    archiver = RunArchiver(Client(), {}, run, lambda: None)
+    archiver = RunArchiver(Client(), run, lambda: None)
     async with asyncio.timeout(60), asyncio.TaskGroup() as tasks:
         tasks.create_task(collect_outputs(archiver))
         if meanwhile:

@@ -1,5 +1,7 @@
 """Through a real API server, to a small server in Ray's place."""
 
+import asyncio
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -45,6 +47,7 @@ def test_a_cluster_that_only_serves_is_not_listed_as_idle(control_plane, kube, n
         ):
             monkeypatch.setattr(Head, "of", lambda *_: Head(namespace, "head", server.port, ""))
             for _ in range(len(replies)):
+                await asyncio.sleep(0.8 if len(replies) == 1 else 0)  # The back-off after the error.
                 await ask_heads(FollowerContext(world.cluster, client, lambda *_: None))
                 listed.append([item["name"] for item in (await sync_to_async(world.get)()).json()["holdings"]])
         await in_background_thread(connections.close_all)

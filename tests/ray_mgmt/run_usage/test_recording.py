@@ -74,7 +74,7 @@ def place(control_plane, kube, namespace, cluster, make_run):
                 return make_run(namespace=namespace, ray_cluster="ray", **RUNNING | fields)
 
             def start(run):
-                archiver = RunArchiver(client, {}, run, lambda: None)
+                archiver = RunArchiver(client, run, lambda: None)
                 return archiver, asyncio.create_task(record_usage(archiver))
 
             await mirror()
