@@ -4,7 +4,7 @@ PostgreSQL's own sends each column of a bulk insert as an array, for which psyco
 JSON value in Python. That takes longer than the insert.
 """
 
-from django.db.backends.postgresql.compiler import (
+from django.db.backends.postgresql.compiler import (  # type: ignore[import-untyped]
     SQLAggregateCompiler,
     SQLCompiler,
     SQLDeleteCompiler,
