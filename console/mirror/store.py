@@ -51,7 +51,7 @@ class Store:
         for arrived in batches(list(objects)):
             batch = [self._row(obj) for obj in arrived]
             stored = self._by_uid([row.uid for row in batch]).values_list("uid", "digest", "status", "labels")
-            known = {uid: _Stored(*columns) for uid, *columns in stored}
+            known = {uid: _Stored(digest, status, labels) for uid, digest, status, labels in stored}
             statuses = {uid: before.status for uid, before in known.items()}
             if changed := [row for row in batch if row.uid not in known or known[row.uid].digest != row.digest]:
                 MirroredObject.objects.bulk_create(
