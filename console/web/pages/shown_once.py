@@ -20,7 +20,7 @@ def redirect_with_secret(request: HttpRequest, secret: str) -> HttpResponse:
 def pop_secret(request: HttpRequest) -> str | None:
     if request.session.get(_KEY, {}).get("path") != request.path:
         return None
-    return Sealed(request.session.pop(_KEY)["sealed"]).open()["secret"]
+    return str(Sealed(request.session.pop(_KEY)["sealed"]).open()["secret"])
 
 
 @login_not_required
