@@ -169,6 +169,16 @@ class MemoryField(QuantityField):
         "tiny": _("This is less than a megabyte: a bare number counts bytes, and m means thousandths. Write Mi."),
     }
 
+    def to_internal_value(self, data: Any) -> str:
+        try:
+            return super().to_internal_value(data)
+        except serializers.ValidationError as error:
+            near = re.fullmatch(r"([1-9]\d{0,5}(?:\.\d{1,3})?) *([MGT])I?B?", str(data).strip().upper(), re.ASCII)
+            if near and error.get_codes() == ["invalid"]:
+                message = gettext("Kubernetes does not know this unit. Write %(amount)s.")
+                raise serializers.ValidationError(message % {"amount": f"{near[1]}{near[2]}i"}) from None
+            raise
+
     def check(self, text: str, amount: Decimal) -> None:
         if not 10**6 <= amount < 2**60:
             self.fail("tiny" if 0 < amount < 10**6 else "invalid")
