@@ -125,7 +125,7 @@ class JobFields(TypedDict, total=False):
     redis_secret_key: str
 
 
-_BOTH_BOUNDS = ("worker_cpu", "worker_memory", "head_cpu", "head_memory", "submitter_cpu", "submitter_memory")
+BOTH_BOUNDS = ("worker_cpu", "worker_memory", "head_cpu", "head_memory", "submitter_cpu", "submitter_memory")
 """The client's own, each short for a request and a limit."""
 
 
@@ -141,8 +141,8 @@ def spelt_out(fields: Mapping[str, Any], where: str = "") -> dict[str, Any]:
             raise Refused(f"{where}The value of {key} in {name} must be text. Write it in quotes.")
     # Only a deadline can be taken away.
     fields = {name: value for name, value in fields.items() if value is not None or name == "deadline"}
-    bounds = {f"{name}_{end}": fields[name] for name in _BOTH_BOUNDS if name in fields for end in ("request", "limit")}
-    return bounds | {name: value for name, value in fields.items() if name not in _BOTH_BOUNDS}
+    bounds = {f"{name}_{end}": fields[name] for name in BOTH_BOUNDS if name in fields for end in ("request", "limit")}
+    return bounds | {name: value for name, value in fields.items() if name not in BOTH_BOUNDS}
 
 
 def merged(saved: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -131,6 +131,23 @@ class Job:
         key = {"Idempotency-Key": str(uuid.uuid4())}
         wait_for_operation(self._connection, self._connection.call("POST", f"{self._route}stop/", headers=key))
 
+    def delete(self) -> bool:
+        """Deletes its RayJob, and any Ray cluster of its own. False if that was gone already. It must have ended."""
+        job = self.status()
+        if not job.exists:
+            return False
+        if job.origin != "rayjob":
+            raise Refused(f"{self.name} was sent straight to Ray, so it has no RayJob to delete.")
+        if not job.ended:
+            raise Refused(f"{self.name} is still {job.status}. Stop it first.")
+        try:
+            operation = self._connection.call("DELETE", f"{self._namespace_route}rayjobs/{step(self.name)}/")
+        except NotFound:
+            # The status may lag, or a request whose reply was lost has done it.
+            return False
+        wait_for_operation(self._connection, operation)
+        return True
+
     def outputs(self, attempt: int | None = None) -> list[Output]:
         """What the latest attempt wrote under $RAYDECK_OUTPUT_DIR. It must have ended."""
         return self._outputs(attempt)[1]

@@ -6,7 +6,7 @@ import pytest
 from ray_mgmt.create.group_serializers import WorkerGroup
 from ray_mgmt.create.serializers import NewRayJob
 from raydeck import Finding, JobFields, Refused, fields
-from raydeck.cli.job_options import OPTIONS, JobCommand, in_terms_of_options
+from raydeck.cli.job_options import OPTIONS, JobCommand, as_written, in_terms_of_options
 
 CONTAINER = "spec.rayClusterSpec.workerGroupSpecs[0].template.spec.containers[0]"
 
@@ -80,16 +80,42 @@ def test_options_go_before_the_project_file():
         (f"{CONTAINER}.resources.limits.memory".replace("[0]", "[1]", 1), "--worker-group"),
         ("spec.rayClusterSpec.headGroupSpec.template.spec.containers[0].resources.requests.cpu", "--head-cpu-request"),
         ("worker_groups[0].gpus", "--worker-gpus"),
+        ("spec.rayClusterSpec.headGroupSpec.template", "the head"),
+        ("spec.rayClusterSpec.workerGroupSpecs[0].template", "the workers"),
+        ("use_requirements", ""),
+        ("kind", ""),
         ("spec.other", "spec.other"),
     ],
 )
 def test_a_finding_is_placed_at_its_option(field, place):
-    assert in_terms_of_options(Finding("No.", field=field))[0] == place
+    assert in_terms_of_options(Finding("No.", field=field), {})[0] == place
+
+
+@pytest.mark.parametrize(
+    ("line", "project", "field", "place"),
+    [
+        ("--head-memory 4GB", [], "head_memory_request", "--head-memory"),
+        ("--submitter-cpu two", [], "submitter_cpu_limit", "--submitter-cpu"),
+        ("--worker-memory 1Gi", [], f"{CONTAINER}.resources.limits.memory", "--worker-memory"),
+        ("--head-cpu-limit x --head-cpu 1", [], "head_cpu_limit", "--head-cpu-limit"),
+        ("--head-cpu-limit 1 --head-cpu x", [], "head_cpu_request", "--head-cpu"),
+        ("", ["head_memory"], "head_memory_limit", "raydeck.toml: head_memory"),
+        ("--head-memory 4GB", ["head_memory_limit"], "head_memory_limit", "--head-memory"),
+        ("--worker-group memory=4Gi", [], "worker_groups[0].memory", "--worker-group: memory of group 1"),
+        ("--worker-group name=a", [], f"{CONTAINER}.resources.limits.memory", "--worker-group"),
+        ("", ["worker_groups"], "worker_groups[1].gpus", "raydeck.toml: worker_groups: gpus of group 2"),
+    ],
+)
+def test_a_finding_is_placed_at_what_the_user_wrote(line, project, field, place):
+    assert in_terms_of_options(Finding("No.", field=field), as_written(parsed(line), project))[0] == place
 
 
 def test_a_patch_is_given_as_options_only_if_all_of_it_can_be():
     path = "/spec/rayClusterSpec/headGroupSpec/template/spec/containers/0/resources/limits/memory"
     patch = [{"op": "replace", "path": path, "value": "2Gi"}]
 
-    assert in_terms_of_options(Finding("", fix="Raise it.", patch=patch))[1] == "Raise it. Try --head-memory-limit 2Gi"
-    assert in_terms_of_options(Finding("", fix="Raise it.", patch=[*patch, {"path": "/spec/x"}]))[1] == "Raise it."
+    def fix(steps):
+        return in_terms_of_options(Finding("", fix="Raise it.", patch=steps), {})[1]
+
+    assert fix(patch) == "Raise it. Try --head-memory-limit 2Gi"
+    assert fix([*patch, {"path": "/spec/x"}]) == "Raise it."

@@ -178,7 +178,8 @@ def test_the_commands_of_a_job_that_fails_twice(proxy, project, start, run, cons
     assert "ended already" in run("job", "stop", name, code=2)[1]
     saved = f"clusters/test/namespaces/team-a/runs/{operator.run.pk}/"
     eventually(lambda: "It took too long." in str(api.get(saved)["findings"]))
-    api.succeed(api.request("DELETE", f"clusters/test/namespaces/team-a/rayjobs/{name}/"))
+    assert run("job", "delete", name)[1] == f"{name}: deleted.\n"
+    assert kube.find(kinds.RAY_JOB, "team-a", name) is None
     assert "It took too long." in run("job", "status", name)[0]
     assert json.loads(run("job", "status", name, "--json")[0])["exists"] is False
     assert json.loads(run("job", "logs", name, "--tail", "1", "--json")[0]) == {"line": "last"}
@@ -189,6 +190,8 @@ def test_the_commands_of_a_job_that_fails_twice(proxy, project, start, run, cons
     second = run("job", "rerun", name, "--no-wait", "--workers", "3")[0].strip()
     spec = kube.find(kinds.RAY_JOB, "team-a", second)["spec"]
     assert (spec["backoffLimit"], spec["rayClusterSpec"]["workerGroupSpecs"][0]["replicas"]) == (1, 3)
+    said = run("job", "delete", name, second, code=2)[1]
+    assert re.fullmatch(rf"{name}: deleted already.\nerror: {second} is still \w+. Stop it first.\n", said)
     stop = start("job", "stop", second, "--json")
     eventually(lambda: kube.find(kinds.RAY_JOB, "team-a", second)["spec"].get("suspend"), 90)
     Operator(console, kube, second).report("Suspended")
@@ -219,7 +222,11 @@ def test_refusals_end_with_2_and_name_an_option(proxy, project, run, tokens):
 
     assert "Did you mean train.py?" in refusal("python", "trian.py")
     assert proxy.requests == []
-    assert "error: --worker-memory-limit: This is less than a megabyte" in refusal("--worker-memory", "8")
+    [error] = re.findall("error: .*", refusal("--head-memory", "4GB"))
+    assert error == "error: --head-memory: Kubernetes does not know this unit. Write 4Gi."
+    project({"raydeck.toml": 'worker-memory = "8"'})
+    assert "error: raydeck.toml: worker_memory: This is less than a megabyte" in refusal()
+    project({"raydeck.toml": ""})
     assert "error: --service-type: " in refusal("--service-type", "NodePort")
     assert "needs the developer role" in refusal(RAYDECK_TOKEN=tokens["viewer"])
     assert "Run raydeck login" in refusal(RAYDECK_TOKEN="rd_wrong")

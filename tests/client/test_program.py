@@ -84,3 +84,12 @@ def test_a_log_on_a_terminal_keeps_only_its_colours(monkeypatch):
     Terminal(as_json=False).print_log([b"\x1b[3", b"1m\xe4\xb8", b"\xad\r\x1b", b"]52;c;eA==\x07\n"])
 
     assert screen.getvalue() == "\x1b[31m中\r\\x1b]52;c;eA==\\x07\n"
+
+
+def test_a_message_starts_its_own_line_after_a_log_that_ends_inside_one(capsys):
+    terminal = Terminal(as_json=False)
+
+    terminal.print_log([b"killed."])
+    terminal.say("error: No memory.")
+
+    assert capsys.readouterr() == ("killed.", "\nerror: No memory.\n")

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from raydeck.cli.job_options import JobCommand, pair
+from raydeck.cli.job_options import JobCommand, as_written, pair
 from raydeck.cli.program import FAILED, Session, with_session
 from raydeck.cli.terminal import Terminal, duration_text, finding_text, printable, status_text
+from raydeck.config import read_project_file
 from raydeck.errors import RaydeckError
 from raydeck.progress import counted, size_text
 from raydeck.replies import JobDetail, JobStatus, Size
@@ -53,7 +54,7 @@ def _starting(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.group()
 def job() -> None:
-    """Submit, follow, stop and rerun jobs, and fetch their outputs."""
+    """Submit, follow, stop, rerun and delete jobs, and fetch their outputs."""
 
 
 @job.command(cls=JobCommand, context_settings={"allow_interspersed_args": False})
@@ -72,6 +73,7 @@ def submit(session: Session, command: tuple[str, ...], no_upload: bool, no_wait:
       raydeck job submit --workers 2 --worker-memory 8Gi -- python train.py
     """
     client = session.client(project=None)
+    session.terminal.written = as_written(_given(given), read_project_file(Path(given["folder"] or ".")))
     started = client.submit(_command(command), send_folder=False if no_upload else None, **_given(given))
     return _started(session.terminal, started, no_wait)
 
@@ -84,6 +86,7 @@ def submit(session: Session, command: tuple[str, ...], no_upload: bool, no_wait:
 @with_session
 def rerun(session: Session, job_name: str, command: tuple[str, ...], no_wait: bool, **given: Any) -> int:
     """Run a job again, also a deleted one, with any changes."""
+    session.terminal.written = as_written(_given(given))
     return _started(session.terminal, session.client().rerun(job_name, _command(command), **_given(given)), no_wait)
 
 
@@ -230,6 +233,22 @@ def stop(session: Session, job_name: str, no_wait: bool) -> None:
     session.terminal.note(f"{now.name}: {now.status}.")
     if session.terminal.as_json:
         session.terminal.print_json(now)
+
+
+@job.command()
+@click.argument("job_names", metavar="NAME...", nargs=-1, required=True, shell_complete=_job_names)
+@with_session
+def delete(session: Session, job_names: tuple[str, ...]) -> None:
+    """Delete jobs that have ended. The history keeps their logs, code and outputs.
+
+    It goes through them in order, and ends at the first that it cannot delete.
+    """
+    client = session.client()
+    for name in job_names:
+        was_there = client.job(name).delete()
+        session.terminal.note(f"{name}: {'deleted' if was_there else 'deleted already'}.")
+    if session.terminal.as_json:
+        session.terminal.print_json({"deleted": job_names})
 
 
 @job.command()

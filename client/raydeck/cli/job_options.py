@@ -4,14 +4,15 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
-from raydeck.config import read_text
+from raydeck.config import PROJECT_FILE, read_text
 from raydeck.errors import Refused
+from raydeck.fields import BOTH_BOUNDS
 from raydeck.replies import Finding
 
 
@@ -148,7 +149,7 @@ SECTIONS = {
         _option("git_commit", "The commit to record. By default the folder's.", "HASH"),
     ],
     "Workers": [
-        _count("workers", "How many."),
+        _count("workers", "How many. Usually 1. With 0, tasks run on the head."),
         *_resources("worker"),
         _switch("worker_reclaimed", "Run them on reclaimed capacity."),
         _repeated("worker_groups", "A whole group, as name=gpu,replicas=2,gpus=1 or as JSON.", "FIELDS", _group),
@@ -225,25 +226,50 @@ _FIELD_OF_PATH = {
 }
 
 
-def in_terms_of_options(finding: Finding) -> tuple[str, str]:
+def as_written(options: Iterable[str], project: Iterable[str] = ()) -> dict[str, str]:
+    """For each field that the user gave, the option or the key of raydeck.toml that gave it."""
+    in_file = {name: f"{PROJECT_FILE}: {name}" for name in project}
+    typed = {name: OPTIONS[name].opts[0] for name in options if name in OPTIONS}
+    written: dict[str, str] = {}
+    for places in (in_file, typed):
+        short = [name for name in BOTH_BOUNDS if name in places]
+        written |= {f"{name}_{end}": places[name] for name in short for end in ("request", "limit")} | places
+    return written
+
+
+def in_terms_of_options(finding: Finding, written: Mapping[str, str]) -> tuple[str, str]:
     """Where a finding is, and its fix. They stay as the console gave them if no option fits."""
-    place = _option_for(finding.field) or finding.field
+    place = _place_of(finding.field, written)
     # Only a patch of which every part has an option can be given as options.
-    steps = [(_option_for(_dotted(step["path"])), step.get("value")) for step in finding.patch]
-    if steps and all(flag.startswith("--") and type(value) in (str, int) for flag, value in steps):
-        options = " ".join(dict.fromkeys(f"{flag} {shlex.quote(str(value))}" for flag, value in steps))
-        return place, f"{finding.fix} Try {options}".strip()
+    steps = [(OPTIONS.get(_field_of(_dotted(step["path"]))), step.get("value")) for step in finding.patch]
+    pairs = [f"{option.opts[0]} {shlex.quote(str(value))}" for option, value in steps if option]
+    if steps and all(option and type(value) in (str, int) for option, value in steps):
+        return place, f"{finding.fix} Try {' '.join(dict.fromkeys(pairs))}".strip()
     return place, finding.fix
 
 
-def _option_for(path: str) -> str:
-    field = re.split(r"[.\[]", path)[0]
+def _place_of(path: str, written: Mapping[str, str]) -> str:
+    field = _field_of(path)
+    if (groups := written.get("worker_groups")) and field.startswith("worker"):
+        if not (inside := re.fullmatch(r"worker_groups\[(\d+)\]\.(.+)", path)):
+            return groups
+        return f"{groups}: {inside[2]} of group {int(inside[1]) + 1}"
+    if field in written:
+        return written[field]
+    # The message names requirements.txt, which is installed without being asked for.
+    if field == "use_requirements":
+        return ""
+    if pod := re.search(r"(?:(head)GroupSpec|workerGroupSpecs\[0\])\.template$", path):
+        return "the head" if pod[1] else "the workers"
+    others = {"entrypoint": "the command", "namespace": "--namespace", "files": "--dir", "kind": ""}
+    return OPTIONS[field].opts[0] if field in OPTIONS else others.get(field, path)
+
+
+def _field_of(path: str) -> str:
     for pattern, template in _FIELD_OF_PATH.items():
         if found := re.search(rf"(?:{pattern})([.\[]|$)", path):
-            field = template.format(role="head" if "headGroupSpec" in path else "worker", **found.groupdict())
-            break
-    others = {"entrypoint": "the command", "namespace": "--namespace", "files": "--dir"}
-    return OPTIONS[field].opts[0] if field in OPTIONS else others.get(field, "")
+            return template.format(role="head" if "headGroupSpec" in path else "worker", **found.groupdict())
+    return re.split(r"[.\[]", path)[0]
 
 
 def _dotted(pointer: str) -> str:

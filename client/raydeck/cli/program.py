@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import get_completion_class
 
-from raydeck.cli.job_options import JobCommand
 from raydeck.cli.terminal import Terminal
 from raydeck.errors import RaydeckError, Unavailable
 
@@ -86,7 +85,7 @@ def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
     @functools.wraps(command)
     def run(cluster: str | None, namespace: str | None, as_json: bool, **given: Any) -> None:
-        terminal = Terminal(as_json, isinstance(click.get_current_context().command, JobCommand))
+        terminal = Terminal(as_json)
         try:
             code = command(Session(cluster, namespace, terminal), **given)
         except RaydeckError as error:

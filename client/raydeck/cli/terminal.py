@@ -7,7 +7,7 @@ import shlex
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -40,8 +40,10 @@ def _escaped(found: re.Match[str]) -> str:
 
 
 class Terminal(Progress):
-    def __init__(self, as_json: bool, has_job_options: bool = False) -> None:
-        self.as_json, self.has_job_options = as_json, has_job_options
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.written: Mapping[str, str] | None = None
+        """Where the user gave each field of a job, if the command takes such fields."""
         self.job: tuple[str, str, str] | None = None
         """The cluster, namespace and name of the job that goes on if the command ends now."""
         self.job_exists = False
@@ -64,7 +66,7 @@ class Terminal(Progress):
 
     def finding(self, finding: Finding) -> None:
         """Only once, since each pod may have the same."""
-        if (text := finding_text(finding, self.has_job_options)) not in self._findings:
+        if (text := finding_text(finding, self.written)) not in self._findings:
             self._findings.add(text)
             self.say(text, _COLOURS.get(finding.severity))
 
@@ -144,7 +146,8 @@ class Terminal(Progress):
                 click.echo(_CONTROL_IN_A_LOG.sub(_escaped, text.removesuffix(held)), nl=False, err=err)
             else:
                 click.echo(chunk, nl=False, err=err)
-            self._inside_a_line = (is_terminal or err) and not chunk.endswith(b"\n")
+            # Also in a pipe, since CI shows stdout and stderr as one text.
+            self._inside_a_line = not chunk.endswith(b"\n")
 
     def print_json(self, value: object, indent: int | None = 2) -> None:
         click.echo(json.dumps(value, indent=indent, default=_plain))
@@ -164,14 +167,14 @@ def _plain(value: Any) -> object:
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
 
 
-def finding_text(finding: Finding, has_options: bool = False) -> str:
-    """`has_options` if the command is one that takes a job's fields."""
+def finding_text(finding: Finding, written: Mapping[str, str] | None = None) -> str:
+    """With `written`, it is in terms of a job's options."""
     if finding.file:
         place, fix = ": ".join(filter(None, [f"{finding.file}:{finding.line}", finding.field])), finding.fix
-    elif not has_options:
+    elif written is None:
         place, fix = ": ".join(filter(None, [finding.object, finding.field])), finding.fix
     else:
-        place, fix = in_terms_of_options(finding)
+        place, fix = in_terms_of_options(finding, written)
     lines = [": ".join(filter(None, [finding.severity, place, finding.message])), *([f"  Fix: {fix}"] if fix else [])]
     if finding.evidence:
         lines.append(textwrap.indent("\n".join(finding.evidence.splitlines()[-_EVIDENCE_LINES:]), "  | "))
