@@ -1,4 +1,4 @@
-"""Recognising the lines that conda leaves in a list of pip requirements."""
+"""Recognising the pip requirements that work only on the machine where they were written."""
 
 import re
 
@@ -9,6 +9,12 @@ _BUILD_FOLDER = re.compile(
     r"|\A/*([A-Za-z]:|tmp/build|private/var|var/folders|Users|AppleInternal)/"
 )
 _EXPORTED = re.compile(r"([\w.-]+)=(\d[\w.!+]*)=[\w.]+")
+_PATH_OPTION = r"(?:-[rce]|--requirement|--constraint|--editable)[\s=]*+"
+# After an option, anything but an absolute path, a variable, an address or `name @ address`.
+_RELATIVE_PATH = re.compile(
+    rf"""{_PATH_OPTION}(?!["']?[/$]|[\w+]+:[/@]|git\+|[^@]*@)|["']?\.|\w[\w.-]*(/[\w.\[\],/-]*|\.whl|\.tar\.gz)\Z"""
+)
+_OWN_PROJECT = re.compile(r"""(?:(?:-e|--editable)[\s=]*)?["']?\./?(?:\[[\w, -]*\])?["']?""")
 
 
 def conda_package(line: str) -> str:
@@ -20,3 +26,13 @@ def conda_package(line: str) -> str:
         return f"{exported[1]}=={exported[2]}"
     found = _FROM_FILE.fullmatch(line[:1000])
     return found[1] if found and _BUILD_FOLDER.search(found[2]) else ""
+
+
+def is_relative_path(line: str) -> bool:
+    """Ray runs pip in an empty folder, so it finds no such file."""
+    return bool(_RELATIVE_PATH.match(line[:1000]))
+
+
+def is_own_project(line: str) -> bool:
+    """As `-e .` is."""
+    return bool(_OWN_PROJECT.fullmatch(line[:1000]))

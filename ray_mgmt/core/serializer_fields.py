@@ -13,7 +13,7 @@ from rest_framework.fields import SkipField
 from console.core.messages import gettext as _
 from console.kube.pods import is_gpu
 from console.web.forms.serializers import YamlListField, YamlTextField, text_of
-from ray_mgmt.core.requirements import conda_package
+from ray_mgmt.core.requirements import conda_package, is_own_project, is_relative_path
 
 Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
 _VARIABLE = r"[A-Za-z_][\w.-]*"
@@ -130,7 +130,13 @@ def _check_requirement(line: str, number: int) -> None:
         message = _("Line %(number)d: “%(line)s” is from a conda environment, and pip cannot install it here.")
         fix = _("Write %(tidy)s, or make the list with: pip list --format=freeze") % {"tidy": requirement[:80]}
         raise serializers.ValidationError(f"{message % facts} {fix}")
-    if _LOCAL_OPTION.match(line):
+    if is_own_project(line):
+        message = _(
+            "Line %(number)d: “%(line)s” installs the project itself, which pip will not find. Write the project's "
+            "dependencies in its place. Modules at the top of the code's folder need no installing."
+        )
+        raise serializers.ValidationError(message % facts)
+    if _LOCAL_OPTION.match(line) or is_relative_path(line):
         message = _("Line %(number)d: “%(line)s” names a local file, which pip will not find. List the packages.")
         raise serializers.ValidationError(message % facts)
     if not re.match(r"-|[\w+]+://", line):

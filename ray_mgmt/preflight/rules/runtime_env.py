@@ -10,7 +10,7 @@ from console.core.messages import gettext as _
 from ray_mgmt.core.kuberay_version import format_version, version_in
 from ray_mgmt.core.manifest_field import ManifestField, check_embedded, error_if
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, ray_tag
-from ray_mgmt.core.requirements import conda_package
+from ray_mgmt.core.requirements import conda_package, is_own_project, is_relative_path
 from ray_mgmt.preflight.rules.mounts import mount_of
 from ray_mgmt.preflight.rules.offers import device_limits
 from ray_mgmt.preflight.rules.schema import closest
@@ -167,7 +167,11 @@ def _local_package(ray: RayManifest, package: ManifestField) -> Iterator[Finding
     elif (found := _LOCAL_FILE.fullmatch(package.text[:1000])) and _is_in_no_pod(ray, found[1]):
         message = _("This names a file that is neither in Ray's image nor on a volume.")
         yield package.warning(_CODE, message, _("Name the package and its version, or mount the file in every group."))
-    elif re.match(r"(-[rc]|--requirement|--constraint)[ =]+(?![\"']?[/$]|\w+://)", package.text):
+    elif is_own_project(package.text):
+        message = _("pip does not run in the working directory, so it cannot install the project itself.")
+        fix = _("Write its dependencies here instead. Modules at the top of the working directory need no installing.")
+        yield package.warning(_CODE, message, fix)
+    elif is_relative_path(package.text):
         message = _("pip does not run in the working directory, so it does not find this file.")
         yield package.warning(_CODE, message, _("List the requirements themselves."))
 

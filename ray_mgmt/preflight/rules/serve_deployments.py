@@ -71,9 +71,15 @@ def _scaling(deployment: ManifestField) -> Iterator[Finding]:
         if upper.is_number and lower.number > upper.number:
             message, fix = _("%(lower)s is above %(upper)s."), _("Lower the one, or raise the other.")
             yield lower.error(_CODE, message, fix, lower=lower.key, upper=upper.key)
-    if least.number > 1 and not most.given and deployment["num_replicas"].text != "auto":
-        message = _("max_replicas is 1 unless it is given, which is below min_replicas.")
-        yield most.warning(_CODE, message, _("Add max_replicas."), most.set(least.value))
+    highest = max(least, initial, key=lambda count: count.number)
+    default_most = _AUTO_MOST_REPLICAS if deployment["num_replicas"].text == "auto" else 1
+    if highest.number > default_most and not most.given:
+        message = _("max_replicas is %(most)d unless it is given, which is below %(key)s.")
+        patch = most.set(highest.value)
+        yield most.warning(_CODE, message, _("Add max_replicas."), patch, most=default_most, key=highest.key)
+    if initial.is_number and initial.number == 0 and not least.given:
+        message = _("min_replicas is 1 unless it is given, which is above initial_replicas.")
+        yield least.warning(_CODE, message, _("Add min_replicas."), least.set(0))
     message = _("Ray ignores this here.")
     for entry in (entry for entry in scaling.entries() if entry.key in DEPLOYMENT_KEYS):
         yield entry.warning(_CODE, message, _("Move it up a level."), entry.move(deployment[entry.key]))
@@ -113,6 +119,8 @@ def demand_of(
     """For as many replicas as the deployment has, each with these bundles."""
     replicas, scaling = deployment["num_replicas"], deployment["autoscaling_config"]
     least = amount_in(scaling["min_replicas"]) if scaling["min_replicas"].is_number else amount_in(replicas) or 1
+    # Serve starts with this many, and waits for all of them.
+    least = max(least, amount_in(scaling["initial_replicas"]))
     most = amount_in(scaling["max_replicas"]) or (_AUTO_MOST_REPLICAS if replicas.text == "auto" else least)
     if strategy == "STRICT_PACK":
         bundles = [(sum_of(bundles), 1)]

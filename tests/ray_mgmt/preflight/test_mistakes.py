@@ -9,6 +9,7 @@ SCALING = {"C.enableInTreeAutoscaling": True}
 REDIS = {"C.gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
 EXISTING = {"spec.rayClusterSpec": None, "spec.clusterSelector": {"ray.io/cluster": "shared"}}
 DEPLOYMENT = SERVE + "  deployments:\n  - name: A\n"
+ONE_CPU = "    ray_actor_options: {num_cpus: 1}\n"
 DASHBOARD = {"name": "dashboard", "containerPort": 8265}
 
 
@@ -195,6 +196,9 @@ JOBS = [
             ("pip: [numpy=1.26.4=py311h08b1b3b_0]", "error+"),
             ("pip: ['ours @ file:///opt/wheels/ours-1.0-py3-none-any.whl']", ""),
             ("pip: [-r requirements.txt]", "warning"),
+            ("pip: [-e .]", "warning"),
+            ("uv: [./libs/ours]", "warning"),
+            ("conda: {dependencies: [{pip: ['.[train]']}]}", "warning"),
             ("pip: ['-r https://example.com/requirements.txt']", ""),
             ("envVars:\n  A: b\n", "warning+"),
             ("pip: numpy pandas", "error+"),
@@ -250,6 +254,11 @@ SERVICES = [
             (DEPLOYMENT + "    autoscaling_config: {min_replicas: 2}\n", "warning+"),
             (DEPLOYMENT + "    num_replicas: auto\n    autoscaling_config: {min_replicas: 2}\n", ""),
             (DEPLOYMENT + "    autoscaling_config: {initial_replicas: 3, max_replicas: 2}\n", "error"),
+            (DEPLOYMENT + "    autoscaling_config: {initial_replicas: 2}\n", "warning+"),
+            (DEPLOYMENT + "    autoscaling_config: {initial_replicas: 0, max_replicas: 2}\n", "warning+"),
+            (DEPLOYMENT + "    num_replicas: auto\n    autoscaling_config: {initial_replicas: 2}\n", ""),
+            (DEPLOYMENT + ONE_CPU + "    autoscaling_config: {initial_replicas: 2, max_replicas: 9}\n", ""),
+            (DEPLOYMENT + ONE_CPU + "    autoscaling_config: {initial_replicas: 3, max_replicas: 9}\n", "warning"),
             (SERVE + "  deployments:\n  - name: A\n    numReplicas: 1\n", "warning+"),
             (SERVE + "  deployments:\n  - name: A\n    num_cpus: 1\n", "warning+"),
             (SERVE + "  deployments:\n  - name: A\n    num_replicas: 1\n    autoscaling_config: {}\n", "error+"),
