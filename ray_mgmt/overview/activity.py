@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
-from django.db.models.lookups import IsNull
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import In
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -122,13 +123,13 @@ def _counts(source: QuerySet[MirroredObject] | QuerySet[JobRun]) -> dict[str, Co
 def _objects(access: Access, clusters: Sequence[Cluster]) -> QuerySet[MirroredObject]:
     """Without the RayClusters of jobs and services, which are listed themselves."""
     visible = MirroredObject.objects.filter(visible_on(access, clusters), kind__in=BY_KIND).defer("body")
-    owners = MirroredObject.objects.filter(kind__in=[kinds.RAY_JOB.name, kinds.RAY_SERVICE.name])
-    owner = owners.filter(cluster=OuterRef("cluster"), uid=OuterRef("parent_uid"), namespace=OuterRef("namespace"))
     # For EXISTS, PostgreSQL would read every job of every cluster into a hash table.
-    has_no_owner = IsNull(Subquery(owner.values("pk")), True)
-    return visible.filter(~Q(kind=kinds.RAY_CLUSTER.name) | Q(parent_uid="") | has_no_owner).order_by(
-        "-created_at", "pk"
+    owner = MirroredObject.objects.filter(
+        cluster=OuterRef("cluster"), uid=OuterRef("parent_uid"), namespace=OuterRef("namespace")
     )
+    owner_kind = Coalesce(Subquery(owner.values("kind")), Value(""))
+    is_owned = ~Q(parent_uid="") & Q(In(owner_kind, [kinds.RAY_JOB.name, kinds.RAY_SERVICE.name]))
+    return visible.exclude(Q(kind=kinds.RAY_CLUSTER.name) & is_owned).order_by("-created_at", "pk")
 
 
 def _of_object(row: MirroredObject, findings: list[Finding]) -> Item:

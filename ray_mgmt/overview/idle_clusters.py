@@ -7,6 +7,7 @@ from typing import Literal
 
 from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields.json import KT
+from django.db.models.lookups import In
 from django.utils import timezone
 
 from console.accounts.access import Access
@@ -78,14 +79,14 @@ def holdings(access: Access, cluster: Cluster, reserved: Mapping[str, Amount]) -
 def _of_finished_jobs(
     cluster: Cluster, ray_clusters: QuerySet[MirroredObject], reserved: Mapping[str, Amount]
 ) -> list[Holding]:
-    ended = rows(cluster, RAY_JOBS.kind.name).filter(status__in=ENDED)
-    # Looked up for each Ray cluster, since ended jobs are many more.
-    its_job = Subquery(ended.filter(uid=OuterRef("parent_uid")).values("pk"))
-    owned = ray_clusters.exclude(parent_uid="").annotate(job=its_job).filter(job__isnull=False)
+    # Looked up for each Ray cluster, since ended jobs are many more. By its UID alone, which leaves one index to use.
+    parent = MirroredObject.objects.filter(cluster=cluster, uid=OuterRef("parent_uid"))
+    owned = ray_clusters.exclude(parent_uid="").filter(In(Subquery(parent.values("status")), ENDED))
     held = {job: reserved[uid] for uid, job in owned.values_list("uid", "parent_uid") if uid in reserved}
     if not held:
         return []
-    finished = ended.filter(uid__in=held).annotate(
+    ended = rows(cluster, RAY_JOBS.kind.name).filter(uid__in=held, status__in=ENDED)
+    finished = ended.annotate(
         shuts_down=F("body__spec__shutdownAfterJobFinishes"), seconds=F("body__spec__ttlSecondsAfterFinished")
     )
     return [finished_holding(job, held[job.uid], job.shuts_down, job.seconds) for job in finished]
