@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from ray_mgmt.core.folders import CHECKPOINT_VARIABLE
 from ray_mgmt.diagnosis.causes import (
     LONGEST_EVIDENCE,
     LONGEST_EXCEPTION,
@@ -39,6 +40,10 @@ _WRAPPER = re.compile(
     r"|\w+: Traceback \("
 )
 _LLM_CONFIG = re.compile(r"validation errors? for (LLMConfig|LLMServingArgs|ModelLoadingConfig|vLLMEngineProcessor)")
+_LOW_ON_MEMORY = re.compile(r"^.*killed due to the node running low on memory.*(\nMemory on the node.*)?", re.MULTILINE)
+_MEMORY_USERS = re.compile(r"Top 10 memory users:\s+PID.*(\n\d+\t.*){1,3}")
+# The actor that runs a job's command. Ray 2.56 and later also list the workers that they spared.
+_SUPERVISOR_KILLED = re.compile(r"(Selected to kill: |Memory on the node .*where the ).*:JobSupervisor\.")
 
 INDEX_UNREACHABLE = r"after connection broken by|Failed to establish a new connection|ProxyError|SSLError"
 _SETUP = [
@@ -59,6 +64,8 @@ _NOT_STARTED = [
     ("job-not-scheduled", r"^Job supervisor actor could not be scheduled"),
 ]
 _NOT_FOUND = [
+    # Python names the first part of an import that it does not find.
+    ("missing-module.part", r"No module named '(?P<package>[\w.]+)\.(?P<module>\w+)'"),
     ("missing-module", r"No module named '?(?P<module>[\w.]+)"),
     ("missing-module", r"requires the (?P<module>\w+) library.{0,40} not found in your environment"),
     ("missing-module", r"the package (?P<module>\w+) seems to be not installed"),
@@ -102,6 +109,21 @@ def with_what_held_it_up(verdict: list[Cause], before: list[Cause]) -> list[Caus
 
 def program_cause(text: str, within: int = 200, others: str = "") -> Cause | None:
     """By the last traceback, if it is within so many lines of the end. `others` is the log of its other processes."""
+    cause = _last_cause(text, within, others)
+    return _with_memory_users(cause, text[-LONGEST_READ:]) if cause and cause.key == "task-out-of-memory" else cause
+
+
+def _with_memory_users(cause: Cause, text: str) -> Cause:
+    """Ray's report runs to fifty lines. The few that matter say how full the pod was, and what filled it."""
+    if not (starts := list(_LOW_ON_MEMORY.finditer(text := strip_ansi(text)))):
+        return cause
+    report = text[starts[-1].start() :]
+    key = "task-out-of-memory.driver" if _SUPERVISOR_KILLED.search(report) else cause.key
+    users = _MEMORY_USERS.search(report)
+    return replace(cause, key=key, evidence=last_lines(f"{starts[-1][0]}\n{users[0]}") if users else cause.evidence)
+
+
+def _last_cause(text: str, within: int, others: str) -> Cause | None:
     log = Log(text[-LONGEST_READ:])
     traceback = next((found for found in log.own[-1:] if found.lines_since < within), None)
     if _lacks_its_environment(log, traceback):
@@ -177,7 +199,11 @@ def _raised(traceback: Traceback) -> Cause:
     last, own = traceback.last, traceback.own_frame
     said = {"exception": shortened(last.text, LONGEST_EXCEPTION)}
     key, words = first_match(_NOT_FOUND, last.lines[0])
-    if words.get("module") in _IN_EXTRAS and (importer := _IN_RAY_LIBRARY.search(last.innermost.file)):
+    if (
+        key == "missing-module"
+        and words["module"] in _IN_EXTRAS
+        and (importer := _IN_RAY_LIBRARY.search(last.innermost.file))
+    ):
         key, words = "missing-module.extra", words | importer.groupdict()
     if key:
         return Cause(key, words | said, traceback.evidence())
@@ -185,6 +211,8 @@ def _raised(traceback: Traceback) -> Cause:
         return symptom
     if last.text.startswith("ImportError: ") and "-packages/" in last.innermost.file:
         return Cause("package-conflict.import", said, shortened(last.text, LONGEST_EVIDENCE))
+    if last.text.partition("\n")[0] == f"KeyError: '{CHECKPOINT_VARIABLE}'":
+        return Cause("exception.checkpoints", said, traceback.evidence())
     if own:
         place = {"file": own.file.rpartition("/")[2], "line": own.line}
         key = "exception.file" if last.text.startswith("FileNotFoundError") else "exception.placed"

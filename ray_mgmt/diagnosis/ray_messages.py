@@ -49,7 +49,17 @@ RAY: dict[str, tuple[StrOrPromise, StrOrPromise]] = {
     ),
     "missing-module": (
         _("The Python module “%(module)s” is not installed."),
-        _("Add its package to the pip requirements or to the image. If it is your own, send it along with the code."),
+        _(
+            "Check its spelling. Add its package to the pip requirements or to the image, or if it is your own, send "
+            "it along with the code."
+        ),
+    ),
+    "missing-module.part": (
+        _("Python found “%(package)s”, but no module “%(module)s” in it."),
+        _(
+            "Check its spelling. If it is your own, check that its file is sent with the code. If not, it may need "
+            "another version of the package, or a further package."
+        ),
     ),
     "script-missing": (
         _("The file %(file)s does not exist where the job runs."),
@@ -64,6 +74,13 @@ RAY: dict[str, tuple[StrOrPromise, StrOrPromise]] = {
             "is there, check the path at line %(line)s of %(file)s."
         ),
     ),
+    "exception.checkpoints": (
+        _("The code needs RAYDECK_CHECKPOINT_DIR, which is set only where there is storage for checkpoints."),
+        _(
+            "Have an operator name a volume claim or a bucket under Defaults on the namespace's page, and run the job "
+            "again on a new Ray cluster. Or read the variable with os.environ.get, and do without checkpoints."
+        ),
+    ),
     "exception.config": (
         _("Ray rejects the LLM's configuration: %(exception)s"),
         _("Correct the fields that it names, for the version of Ray in the image."),
@@ -71,6 +88,10 @@ RAY: dict[str, tuple[StrOrPromise, StrOrPromise]] = {
     "task-out-of-memory": (
         _("Ray killed a task or actor because its pod was running out of memory."),
         _("Raise the group's memory limit, or run fewer tasks at once by giving each more CPUs."),
+    ),
+    "task-out-of-memory.driver": (
+        _("Ray killed the job's own process because its pod was running out of memory."),
+        _("Raise the head's memory limit, or move the heavy work from the script into tasks."),
     ),
     "worker-died": (
         _("A process that ran a task or actor died."),

@@ -11,6 +11,17 @@ NO_MEMORY = (
     f"{FRAMES}ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.\n"
     "Memory on the node (IP: 10.0.0.4) was 1.95GB / 2.00GB\n" + "12\t0.10\tray::IDLE\n" * 12
 )
+# Ray 2.61's report, with its long lists cut.
+MEMORY_REPORT = (
+    "1 worker(s) were killed due to the node running low on memory. Memory on the node (IP: 10.244.2.5, ID: 1d40) was "
+    "1.95GB used / 2.00GB limit (0.976089)\nObject store memory usage: [- objects spillable: 0\n"
+    + "- bytes spillable: 0\n"
+    * 20
+    + "Considered workers: [\nSelected to kill: (Actor(b1ee): job ID=01000000, task name=%s, pid=590)\n]\n"
+    "Top 10 memory users: PID\tMEM(GB)\tCOMMAND\n628\t1.17\tpython train.py\n"
+    + "346\t0.08\tray::DashboardAgent\n" * 9
+    + "Refer to the documentation on how to address the out of memory issue: https://docs.ray.io/"
+)
 SETUP = "runtime_env setup failed: Failed to set up runtime environment.\n" + FRAMES
 PIP = f"{SETUP}Command '['python', '-m', 'pip', 'install', '-r', 'r.txt']' returned non-zero exit status 1.\n"
 TOO_LATE = "Job supervisor actor failed to start within 900 seconds."
@@ -36,6 +47,8 @@ def refused(message):
         (exited('  File "a.py", line 1\n    x =\n      ^\nSyntaxError: invalid'), "exception", "SyntaxError", "a.py"),
         (exited(f"{FRAMES}app.Halt\nbye"), "exception", "app.Halt", "work()"),
         (exited(f"{FRAMES}ModuleNotFoundError: No module named 'torch'"), "missing-module", "“torch”", "line 3"),
+        (exited(f"{FRAMES}ModuleNotFoundError: No module named 'a.b.c'"), "missing-module", "“a.b”, but", "line 3"),
+        (exited(f"{FRAMES}KeyError: 'RAYDECK_CHECKPOINT_DIR'"), "exception", "only where there is storage", "line 3"),
         (exited("/usr/bin/python: No module named train"), "missing-module", "“train”", "python"),
         (exited(f"{FRAMES}ModuleNotFoundError: No module named 'a'\n{FRAMES}OSError: b"), "exception", "OSError", "b"),
         (exited(f"{FRAMES}OSError: caught\n" + "step\n" * 80, 3), "job-failed", "code 3", "step"),
@@ -111,3 +124,22 @@ def test_only_a_failed_job_has_findings(status):
 def test_evidence_is_bounded_whatever_ray_sends():
     [finding] = findings_of({"status": "FAILED", "message": {"odd": "x" * 10**6}}, "y" * 10**6)
     assert 0 < len(finding.evidence) <= 4000
+
+
+@pytest.mark.parametrize(
+    ("job", "fix"),
+    [
+        (
+            refused("Unexpected error occurred: " + MEMORY_REPORT % "_ray_internal_job_actor_a:JobSupervisor.__init__"),
+            "Raise the head's memory limit",
+        ),
+        (exited(f"{FRAMES}ray.exceptions.OutOfMemoryError: {MEMORY_REPORT % 'fit'}"), "Raise the group's memory limit"),
+    ],
+)
+def test_a_kill_for_memory_says_whose_limit_to_raise_and_what_used_it(job, fix):
+    [finding] = findings_of(*job)
+
+    assert (finding.code, finding.fix[: len(fix)]) == ("task-out-of-memory", fix)
+    usage, _heading, largest, *others = finding.evidence.splitlines()
+    assert "1.95GB used / 2.00GB limit" in usage
+    assert (largest, len(others)) == ("628\t1.17\tpython train.py", 2)
