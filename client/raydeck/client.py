@@ -91,7 +91,7 @@ class Client:
         a `script`, a `code_url` or an `upload`, or comes with the command from a `template` or a `clone`.
         For 24 hours, the same call with the same `idempotency_key` gives the same job, and does not start another.
         """
-        root, key = Path(folder or "."), idempotency_key or str(uuid.uuid4())
+        root, key = Path(folder or "."), _key(idempotency_key)
         project = read_project_file(root)
         cluster, namespace = self._chosen(project)
         command = command or project.get("command")
@@ -125,13 +125,13 @@ class Client:
         **fields: Unpack[JobFields],
     ) -> Job:
         """Runs a job's latest attempt again as a new job, with the changes given. A `folder` replaces its code."""
-        job = self.job(job) if isinstance(job, str) else job
+        key, job = _key(idempotency_key), self.job(job) if isinstance(job, str) else job
         body, route = spelt_out(fields), f"{job.run_route(job.status())}rerun/"
         files = self._checked(
             body, command, None if folder is None else Folder(Path(folder), follow_links=follow_links)
         )
         body = self._uploaded(job.cluster, job.namespace, files) | body
-        return self._create(route, body, idempotency_key or str(uuid.uuid4()), job.cluster, job.namespace)
+        return self._create(route, body, key, job.cluster, job.namespace)
 
     def job(self, name: str) -> Job:
         """Whether there is one shows when it is first asked something."""
@@ -286,8 +286,6 @@ class Client:
             return {"upload": kept, "git_commit": commit.result()}
 
     def _create(self, route: str, body: dict[str, Any], key: str, cluster: str, namespace: str) -> Job:
-        if not (key.isascii() and key.isprintable()):
-            raise Refused("An idempotency key has only ASCII characters, and no spaces.")
         if not self.connection.has_answered:
             # So that a console which is not there is not taken for one that may have got the job.
             self.connection.call("GET", "account/")
@@ -310,6 +308,12 @@ class Client:
         except Unavailable as error:
             raise Unavailable(f"{error} It had accepted {job.name}.") from error
         return job
+
+
+def _key(given: str | None) -> str:
+    if given and not re.fullmatch("[!-~]+", given):
+        raise Refused("An idempotency key has only ASCII characters, and no spaces.")
+    return given or str(uuid.uuid4())
 
 
 def _only(what: str, names: set[str]) -> str:

@@ -221,6 +221,7 @@ def test_refusals_end_with_2_and_name_an_option(proxy, project, run, tokens):
         return run("job", "submit", *words, code=2, **variables)[1]
 
     assert "Did you mean train.py?" in refusal("python", "trian.py")
+    assert "no spaces" in refusal("--idempotency-key", "run 7")
     assert proxy.requests == []
     [error] = re.findall("error: .*", refusal("--head-memory", "4GB"))
     assert error == "error: --head-memory: Kubernetes does not know this unit. Write 4Gi."
