@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from addons.catalog.kueue import KUEUE
 from addons.releases.status import components_of
@@ -39,6 +40,16 @@ def offered_resources(cluster: Cluster) -> list[str]:
     """The extended resources that any node has."""
     offers = rows(cluster, kinds.NODE.name).values_list("summary__extended_resources", flat=True).distinct()
     return sorted({name for offer in offers for name in offer or []})
+
+
+def allocatable(cluster: Cluster) -> dict[str, Decimal]:
+    """The CPUs and memory of all nodes together. Empty if the mirror has no nodes."""
+    nodes = rows(cluster, kinds.NODE.name).order_by()
+    total: dict[str, Decimal] = {}
+    for cpu, memory, count in nodes.values_list("summary__cpu", "summary__memory").annotate(count=Count("pk")):
+        for name, amount in (("cpu", cpu), ("memory", memory)):
+            total[name] = total.get(name, Decimal(0)) + count * parse_quantity(amount or 0)
+    return total
 
 
 def unfinished_workloads(cluster: Cluster, namespace: str) -> QuerySet[MirroredObject]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from addons.planning.diffs import diff
 from console.core.findings import Finding, Severity
@@ -16,6 +17,9 @@ from ray_mgmt.quotas.enforcers import Enforcers
 from ray_mgmt.quotas.quota import Quota, canonical
 
 _NAMES_SHOWN = 5
+_LEAST_FOR_RAY = {"cpu": parse_quantity("100m"), "memory": parse_quantity("256Mi")}
+_FAR_ABOVE_THE_NODES = 100
+"""A cluster that autoscales may rightly have quotas above its nodes, so only this many times as much keeps warning."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,7 @@ class Work:
     """By the job's title, in the default queue."""
     uses_queue: bool = False
     offered: Sequence[str] = ()
+    allocatable: Mapping[str, Decimal] = field(default_factory=dict)
     schedules_keeping_clusters: Sequence[str] = ()
 
 
@@ -53,6 +58,7 @@ def problems(now: Enforcers, work: Work) -> Iterator[Finding]:
     if quota.limits and not (now.is_queued or now.in_resource_quota.limits or now.foreign_queue):
         message = _("Nothing enforces this quota: Kueue or the namespace's LocalQueue has gone.")
         yield Finding(code="not-enforced", message=message, fix=_("An operator can save the quota again."))
+    yield from _unlikely_amounts(quota, work.allocatable, times=_FAR_ABOVE_THE_NODES)
     if now.has_kueue and now.local_queues:
         yield from _starving(
             now.resource_quotas, saving_helps=bool(now.in_resource_quota.limits) and not now.foreign_queue
@@ -71,6 +77,7 @@ def consequences(now: Enforcers, quota: Quota, work: Work) -> Iterator[Finding]:
         if now.is_queued and work.uses_queue:
             yield _queue_stays()
         return
+    yield from _unlikely_amounts(quota, work.allocatable, times=1)
     yield from _unlike_the_nodes(quota, work.offered)
     if not now.has_kueue:
         return
@@ -203,6 +210,25 @@ def _sharing(quota: Quota) -> Iterator[Finding]:
     if quota.preemption:
         message = _("A waiting job may stop this team's jobs, clusters and services of a lower priority.")
         yield _warning("preempts", message, _("They queue again, and start from the beginning."))
+
+
+def _unlikely_amounts(quota: Quota, allocatable: Mapping[str, Decimal], *, times: int) -> Iterator[Finding]:
+    """Amounts that suggest a wrong unit."""
+    units = {
+        "cpu": _("Check the unit: 2 and 2000m both mean two cores."),
+        "memory": _("Check the unit: 1Gi is 1024Mi, and 1Ti is 1024Gi."),
+    }
+    for name, fix in units.items():
+        if (amount := quota.totals.get(name)) is None:
+            continue
+        facts = {"resource": _("CPU") if name == "cpu" else _("Memory"), "amount": canonical(name, amount)}
+        # A team that is meant only to borrow has next to nothing of its own.
+        if amount < _LEAST_FOR_RAY[name] and not quota.borrow:
+            message = _("%(resource)s is limited to %(amount)s, which is too little to run Ray.")
+            yield _warning("tiny-quota", message % facts, fix)
+        elif 0 < allocatable.get(name, 0) * times < amount:
+            message = _("%(resource)s is limited to %(amount)s, which is more than all the nodes have now.")
+            yield _warning("quota-above-nodes", message % facts, fix)
 
 
 def _unlike_the_nodes(quota: Quota, offered: Sequence[str]) -> Iterator[Finding]:
