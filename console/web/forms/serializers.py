@@ -166,7 +166,7 @@ class CpuField(QuantityField):
 class MemoryField(QuantityField):
     default_error_messages = {
         "invalid": _("Write an amount of memory above zero, such as 500Mi or 2Gi."),
-        "tiny": _("This is less than a megabyte: a bare number counts bytes, and m means thousandths. Write Mi."),
+        "tiny": _("This is less than a megabyte: a bare number counts bytes, and m means thousandths. Add Mi or Gi."),
     }
 
     def to_internal_value(self, data: Any) -> str:
