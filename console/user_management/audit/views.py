@@ -13,6 +13,7 @@ from console.accounts.access import Access
 from console.accounts.models import AuditRecord
 from console.user_management.audit.export import COLUMNS, MEDIA_TYPES, exported
 from console.user_management.audit.queries import AuditFilter, audit_records
+from console.user_management.audit.titles import TITLES, TITLES_BY_TOPIC
 from console.web.api.long_lists import LongListView
 from console.web.api.responses import FileView
 from console.web.forms.serializers import Schema
@@ -22,8 +23,14 @@ from console.web.pages.rendering import render_page
 
 def audit(request: HttpRequest) -> HttpResponse:
     found = AuditFilter(request.GET, audit_records(Access.of(request)))
+    page = None if found.errors else long_page_of(request, found.long_list())
+    action = request.GET.get("action", "")
     context = {
-        "page": None if found.errors else long_page_of(request, found.long_list()),
+        "page": page,
+        "records": [(record, TITLES.get(record.action)) for record in page or []],
+        "topics": TITLES_BY_TOPIC,
+        # A record outlives the release that wrote it, and so may have an action that is no longer listed.
+        "unlisted_action": "" if action in TITLES else action,
         "errors": found.errors,
         "query": urlencode({name: request.GET[name] for name in found.filters if request.GET.get(name)}),
     }
