@@ -32,10 +32,12 @@ class Neighbours:
     count: int
     shown: list[Neighbour]
     """The first few of those in the user's namespaces."""
+    hidden: int
+    """How many are in other namespaces."""
 
     @property
     def more(self) -> int:
-        return self.count - len(self.shown)
+        return self.count - self.hidden - len(self.shown)
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,12 @@ def place_of(access: Access, cluster: Cluster, row: MirroredObject) -> Place | N
 
 def _neighbours(access: Access, cluster: Cluster, entries: list[Entry]) -> Neighbours:
     held = access.namespaces(cluster.pk)
-    shown = [(entry, entry.row) for entry in entries if entry.row and (held is None or entry.namespace in held)][
-        :_SHOWN
-    ]
+    visible = [entry for entry in entries if held is None or entry.namespace in held]
+    shown = [(entry, entry.row) for entry in visible if entry.row][:_SHOWN]
     parents = MirroredObject.objects.filter(cluster=cluster, uid__in=[row.parent_uid for _entry, row in shown])
     owners = {(row.namespace, row.uid): row for row in parents.only("uid", "kind", "namespace", "name")}
     named = ((entry, owners.get((row.namespace, row.parent_uid), row)) for entry, row in shown)
-    return Neighbours(len(entries), [_neighbour(entry, row) for entry, row in named])
+    return Neighbours(len(entries), [_neighbour(entry, row) for entry, row in named], len(entries) - len(visible))
 
 
 def _neighbour(entry: Entry, row: MirroredObject) -> Neighbour:

@@ -18,7 +18,9 @@ from ray_mgmt.queues.kueue_messages import can_never_fit, shortfall
 from ray_mgmt.queues.lines import positions_of
 from ray_mgmt.queues.statuses import correct_rows
 from ray_mgmt.usage.models import FOREVER, Span
+from tests.console.accounts.routes.walking import Caller
 from tests.console.conftest import cluster  # noqa: F401
+from tests.support.cast import make_cast
 from tests.support.kueue import queued_job
 
 NOW = timezone.now().replace(microsecond=0)
@@ -192,3 +194,18 @@ def test_a_job_waits_while_volcano_keeps_its_pod_group_from_the_nodes(mirror):
     mirror.pod_group("train", "Inqueue", "pod group is not ready. Origin reason is head: 0/1 nodes are unavailable")
     assert (mirror.jobs[1].status, runs()) == ("starting", ["starting"])
     assert JobRun.objects.get().started_at >= NOW
+
+
+def test_those_ahead_in_other_namespaces_are_counted_apart(mirror):
+    make_cast(mirror.cluster.name)
+    mirror.kueue("team-a", "team-b")
+    for name, namespace, age in [("ours", "team-a", 9), ("theirs", "team-b", 8), ("last", "team-a", 7)]:
+        mirror.job(name, namespace=namespace)
+        mirror.workload(name, namespace=namespace, age=age)
+
+    page = Caller("developer").browser.get(f"/clusters/{mirror.cluster.name}/namespaces/team-a/rayjobs/last/").text
+
+    ahead = page.partition('<tbody id="ahead">')[2].partition("</tbody>")[0]
+    assert ("ours" in ahead, "theirs" in page, "more" in ahead) == (True, False, False)
+    assert "1 in namespaces where you have no role" in ahead
+    assert "includes its submitter" in page

@@ -214,7 +214,7 @@ def test_others_in_a_shared_queue_are_counted_and_not_named(team, api_as, kueue)
 
     seen = api_as("developer").get(ours.path("mine"))
 
-    assert seen["queue"]["ahead"] == seen["queue"]["holding"] == {"count": 1, "shown": []}
+    assert seen["queue"]["ahead"] == seen["queue"]["holding"] == {"count": 1, "shown": [], "hidden": 1}
     assert (seen["queue"]["lacks"], "secret-" in str(seen)) == ({"cpu": 1}, False)
 
 
