@@ -1,13 +1,17 @@
+from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
+from console.accounts.access import Access
 from console.accounts.roles import Role
 from console.cluster_management import pod_security
 from console.cluster_management.members import members_of
 from console.cluster_management.namespaces import NewNamespace, create_namespace
 from console.cluster_management.serializers import NewWaiver, RowFilter
+from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.freshness import freshness
+from console.mirror.models import MirroredObject
 from console.mirror.queries import find_namespace, namespace_rows
 from console.operations.views import follow
 from console.web.forms.form import Form
@@ -15,9 +19,13 @@ from console.web.pages.pagination import page_of
 from console.web.pages.rendering import locate, render_page
 
 
+def page_of_namespaces(request: HttpRequest, cluster: Cluster) -> Page[MirroredObject]:
+    return page_of(request, RowFilter(request.GET, namespace_rows(Access.of(request), cluster)).qs)
+
+
 def namespaces(request: HttpRequest, cluster: str) -> HttpResponse:
-    access, found = locate(request, cluster)
-    page = page_of(request, RowFilter(request.GET, namespace_rows(access, found)).qs)
+    _access, found = locate(request, cluster)
+    page = page_of_namespaces(request, found)
     context = {
         "page": page,
         "statuses": pod_security.statuses_of(found, page),

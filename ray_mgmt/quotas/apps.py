@@ -20,6 +20,7 @@ class QuotasConfig(AppConfig):
         procedures.register(applying.SET_QUOTA, upkeep.UPDATE_QUEUE, upkeep.CREATE_PRIORITY_CLASSES)
         mirrored.watch_kinds()
         panels.register("namespace", views.card, first=True)
+        panels.register("namespaces", views.list_card)
         namespaces.QUOTA_SETTERS.append(applying.set_quota)
         UNINSTALL_HOOKS[KUEUE.name] = applying.KUEUE_UNINSTALL_HOOKS
         writing = [

@@ -1,6 +1,7 @@
 """The ResourceQuotas and queues that bear on one namespace, from the mirror for pages or live for a change."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -36,15 +37,32 @@ class Enforcers:
     @classmethod
     def mirrored(cls, cluster: Cluster, namespace: str) -> Self:
         """The caller must check who may see them."""
-        local = _by_name(map(_local_queue, rows(cluster, kinds.LOCAL_QUEUE.name).filter(namespace=namespace)))
-        return cls(
-            namespace,
-            mirrored.has_kueue(cluster),
-            _bodies(rows(cluster, kinds.RESOURCE_QUOTA.name).filter(namespace=namespace)),
-            local,
-            _bodies(rows(cluster, kinds.CLUSTER_QUEUE.name).filter(name__in=_queue_names(namespace, local))),
-            _bodies(rows(cluster, kinds.RESOURCE_FLAVOR.name)),
-        )
+        return cls.mirrored_in(cluster, [namespace])[0]
+
+    @classmethod
+    def mirrored_in(cls, cluster: Cluster, namespaces: Sequence[str]) -> list[Self]:
+        """One for each namespace, in as many queries as for one."""
+        local, plain = defaultdict[str, ByName](dict), defaultdict[str, ByName](dict)
+        for row in rows(cluster, kinds.LOCAL_QUEUE.name).filter(namespace__in=namespaces):
+            local[row.namespace][row.name] = _local_queue(row)
+        for row in _with_bodies(cluster, kinds.RESOURCE_QUOTA.name).filter(namespace__in=namespaces):
+            plain[row.namespace][row.name] = _body(row)
+        behind = {namespace: _queue_names(namespace, local[namespace]) for namespace in namespaces}
+        wanted = _with_bodies(cluster, kinds.CLUSTER_QUEUE.name).filter(name__in=set().union(*behind.values()))
+        queues = _by_name(map(_body, wanted))
+        flavors = _by_name(map(_body, _with_bodies(cluster, kinds.RESOURCE_FLAVOR.name)))
+        has_kueue = mirrored.has_kueue(cluster)
+        return [
+            cls(
+                namespace,
+                has_kueue,
+                plain[namespace],
+                local[namespace],
+                {name: queues[name] for name in sorted(behind[namespace]) if name in queues},
+                flavors,
+            )
+            for namespace in namespaces
+        ]
 
     @classmethod
     def live(cls, client: Client, namespace: str) -> Self:
@@ -127,8 +145,13 @@ def _metadata(row: MirroredObject) -> Object:
     return {"metadata": {"name": row.name, "labels": row.labels}}
 
 
-def _bodies(found: QuerySet[MirroredObject]) -> ByName:
-    return {row.name: row.body | _metadata(row) for row in found.defer(None).order_by("name")}
+def _with_bodies(cluster: Cluster, kind: str) -> QuerySet[MirroredObject]:
+    return rows(cluster, kind).defer(None).order_by("name")
+
+
+def _body(row: MirroredObject) -> Object:
+    body: Object = row.body
+    return body | _metadata(row)
 
 
 def _local_queue(row: MirroredObject) -> Object:

@@ -1,11 +1,11 @@
 """A namespace's quota with its use and what is waiting, from the mirror."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Count, OuterRef, Subquery
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
@@ -74,6 +74,40 @@ class QuotaStatus(Quota):
     findings: list[Finding]
 
 
+@dataclass(frozen=True, kw_only=True)
+class QuotaSummary:
+    """A line in the list of namespaces."""
+
+    namespace: str
+    quota: Quota
+    is_queue: bool
+    resources: list[ResourceUse]
+    waiting_jobs: int
+
+
+def quota_summaries(cluster: Cluster, namespaces: Sequence[str]) -> list[QuotaSummary]:
+    """Of those that the console's quota limits. The caller must check who may see them."""
+    pending = rows(cluster, kinds.KUEUE_WORKLOAD.name).filter(namespace__in=namespaces, status="pending")
+    waiting = dict(pending.order_by().values_list("namespace").annotate(Count("pk")))
+    summaries = []
+    for now in Enforcers.mirrored_in(cluster, namespaces):
+        is_queue = _enforced_by(now) == "queue"
+        uses = [_queue_use(now, DEFAULT_QUEUE, {})] if is_queue else []
+        if now.own_resource_quota:
+            uses.append(_resource_quota_use(objects.RESOURCE_QUOTA_NAME, now.own_resource_quota))
+        if limited := [line for use in uses for line in use.resources if line.limit is not None]:
+            summaries.append(
+                QuotaSummary(
+                    namespace=now.namespace,
+                    quota=now.quota,
+                    is_queue=is_queue,
+                    resources=limited,
+                    waiting_jobs=waiting.get(now.namespace, 0),
+                )
+            )
+    return summaries
+
+
 def quota_status(access: Access, cluster: Cluster, namespace: str) -> tuple[Quota, QuotaStatus]:
     find_namespace(access, cluster, namespace)
     now, waiting = Enforcers.mirrored(cluster, namespace), _waiting(cluster, namespace)
@@ -81,7 +115,9 @@ def quota_status(access: Access, cluster: Cluster, namespace: str) -> tuple[Quot
     plain = [_resource_quota_use(name, obj) for name, obj in now.resource_quotas.items()]
     main = [use for use in queues if use.local_queue == DEFAULT_QUEUE] or [use for use in plain if use.ours]
     every = [workload for queue in waiting.values() for workload in queue.values()] if now.has_kueue else []
-    work = review.Work(outside=_outside(cluster, now), waiting=waiting[DEFAULT_QUEUE])
+    work = review.Work(
+        outside=_outside(cluster, now), waiting=waiting[DEFAULT_QUEUE], allocatable=mirrored.allocatable(cluster)
+    )
     return now.quota, QuotaStatus(
         **vars(now.quota),
         has_kueue=now.has_kueue,
@@ -100,6 +136,7 @@ def work_in(cluster: Cluster, now: Enforcers) -> review.Work:
         waiting=_waiting(cluster, now.namespace)[DEFAULT_QUEUE],
         uses_queue=mirrored.unfinished_workloads(cluster, now.namespace).exists(),
         offered=mirrored.offered_resources(cluster),
+        allocatable=mirrored.allocatable(cluster),
         schedules_keeping_clusters=_schedules_keeping_clusters(cluster, now.namespace),
     )
 

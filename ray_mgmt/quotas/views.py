@@ -1,4 +1,4 @@
-"""The quota's card on a namespace's page, its form, and its API route."""
+"""The quota's cards on the namespaces' pages, its form, and its API route."""
 
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
@@ -10,6 +10,7 @@ from rest_framework.views import APIView
 from colocation.core.proposals import PROPOSED, answer, reviewed_form
 from console.accounts.access import Access
 from console.accounts.roles import Role
+from console.cluster_management.namespace_views import page_of_namespaces
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.mirror.freshness import freshness
@@ -20,7 +21,7 @@ from console.web.forms.form import Form, Refusable
 from console.web.pages.rendering import locate, render_page
 from ray_mgmt.quotas import actions
 from ray_mgmt.quotas.mirrored import offered_resources
-from ray_mgmt.quotas.queries import QuotaStatus, quota_status
+from ray_mgmt.quotas.queries import QuotaStatus, quota_status, quota_summaries
 from ray_mgmt.quotas.quota import Quota
 from ray_mgmt.quotas.serializers import QuotaChange
 
@@ -43,6 +44,14 @@ def card(request: HttpRequest, cluster: Cluster | None) -> str:
         "unread": next((state for state in states if state.state in {"loading", "failing"}), None),
     }
     return render_to_string("ray/quotas/card.html", context, request)
+
+
+def list_card(request: HttpRequest, cluster: Cluster | None) -> str:
+    assert cluster
+    summaries = quota_summaries(cluster, [row.name for row in page_of_namespaces(request, cluster)])
+    if not summaries:
+        return ""
+    return render_to_string("ray/quotas/list_card.html", {"cluster": cluster, "summaries": summaries}, request)
 
 
 def edit(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:

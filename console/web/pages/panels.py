@@ -1,7 +1,8 @@
 """Places on the console's own pages that a higher layer may fill.
 
 `clusters` is on the list of clusters, `cluster` on top of every page of one, `overview` on its first page,
-`addon` on an add-on's, and `namespace` on a namespace's. All but `cluster` are in the live part of their pages.
+`addon` on an add-on's, `namespaces` on the list of namespaces, and `namespace` on a namespace's.
+All but `cluster` are in the live part of their pages.
 """
 
 from collections import defaultdict
@@ -13,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from console.clusters.models import Cluster
 
-Slot = Literal["clusters", "cluster", "overview", "addon", "namespace"]
+Slot = Literal["clusters", "cluster", "overview", "addon", "namespace", "namespaces"]
 Panel = Callable[[HttpRequest, Cluster | None], str]
 """Returns HTML from a template, or an empty string. It checks permissions itself."""
 
