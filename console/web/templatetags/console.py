@@ -151,6 +151,16 @@ def size(amount: float | None) -> str:
 
 
 @register.filter
+def file_size(amount: float | None) -> str:
+    """Django's `filesizeformat` also divides by 1024, but writes KB, MB and GB."""
+    amount, unit = amount or 0, "B"
+    for larger in ("KiB", "MiB", "GiB", "TiB"):
+        if round(amount, 1) >= 1024:
+            amount, unit = amount / 1024, larger
+    return f"{round(amount, 1):g}\N{NO-BREAK SPACE}{unit}"
+
+
+@register.filter
 def lookup(mapping: dict[Any, Any] | str, key: Any) -> Any:
     return mapping.get(key) if isinstance(mapping, dict) else None
 
