@@ -63,7 +63,7 @@ def test_a_zip_past_a_config_maps_limit_runs_on_an_existing_cluster(api, page, n
     page.get_by_text("Packages and variables").click()
     page.get_by_label("Environment variables").fill('WHO="é" <me>')
     page.get_by_role("button", name="Check only").click()
-    expect(page.locator("#uploaded")).to_contain_text("4 files, 2.4 MB")
+    expect(page.locator("#uploaded")).to_contain_text("4 files, 2.4 MiB")
     expect(page.locator("#left-out")).to_contain_text(".env")
     photograph(page, "new-job-with-zip", whole=True)
     page.get_by_role("button", name="Run the job").click()
