@@ -170,13 +170,8 @@ class Client:
         manifests, cluster, namespace = Manifests(paths, recursive=recursive), self.cluster, self._namespace
         with suppress(Refused):
             namespace = self._place(cluster, namespace)[1]
-        query = {"dry_run": dry_run, "upload": None if folder is None else self._service_code(manifests, Path(folder))}
-        try:
-            reply = self._put(manifests, cluster, namespace, query)
-        except Refused as refusal:
-            if self._namespace or not any(finding.code == "namespace-differs" for finding in refusal.findings):
-                raise
-            reply = self._put(manifests, cluster, None, query)
+        code = None if folder is None else self._service_code(manifests, Path(folder), cluster, namespace)
+        reply = self._put(manifests, cluster, namespace, {"dry_run": dry_run, "upload": code})
         applied = parse(Applied, reply)
         applied = Applied(applied.changes, list(map(manifests.placed, applied.findings)))
         self._progress.applying(applied)
@@ -196,14 +191,19 @@ class Client:
         route = namespace_route(*self._place(self._cluster, self._namespace))
         return PortForward(self.connection, route, name, port, port if local_port is None else local_port)
 
-    def _service_code(self, manifests: Manifests, folder: Path) -> str:
+    def _service_code(self, manifests: Manifests, folder: Path, cluster: str, namespace: str | None) -> str:
         files = Folder(folder)
+        if namespace is None:
+            # Only the console reads YAML, so a dry run tells which namespace the manifests name.
+            changes = parse(Applied, self._put(manifests, cluster, None, {"dry_run": True})).changes
+            if not (namespace := next((item.namespace for item in changes if item.kind == "RayService"), None)):
+                raise Refused("A folder is the code of a RayService, and the file has none.")
         # Or a change of scale alone would be new code, and so a new Ray cluster.
         for path in manifests.paths_inside(files.root):
             files.files.pop(path, None)
         for note in files.notes():
             self._progress.note(note)
-        return upload(self.connection, namespace_route(*self._place(self.cluster, self._namespace)), files)
+        return upload(self.connection, namespace_route(cluster, namespace), files)
 
     def _put(self, manifests: Manifests, cluster: str, namespace: str | None, query: dict[str, Any]) -> Any:
         try:
@@ -215,6 +215,9 @@ class Client:
                 headers={"Content-Type": "application/yaml"},
             )
         except Refused as refusal:
+            differs = any(finding.code == "namespace-differs" for finding in refusal.findings)
+            if differs and namespace and not self._namespace:
+                return self._put(manifests, cluster, None, query)
             refusal.findings = list(map(manifests.placed, refusal.findings))
             raise
 
