@@ -211,8 +211,8 @@ def logs(session: Session, job_name: str, follow: bool, **which: Any) -> int:
     """
     terminal, found = session.terminal, session.client().job(job_name)
     if follow:
-        terminal.status(found.status())
-        terminal.job = (found.cluster, found.namespace, found.name)
+        found.status()
+        terminal.job, terminal.job_exists = (found.cluster, found.namespace, found.name), True
     if terminal.as_json:
         for line in found.logs(follow=follow, **which):
             terminal.print_json({"line": line.removesuffix("\n")}, indent=None)

@@ -8,7 +8,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -28,6 +28,7 @@ _BEGUN_SEQUENCE = re.compile(r"\x1b(\[[0-9;]{0,40})?\Z")
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _EVIDENCE_LINES = 12
+_LOG_TAIL_BYTES = 2**16
 _BAR_FROM_BYTES = 2**20
 
 
@@ -53,6 +54,8 @@ class Terminal(Progress):
         self._causes: set[tuple[str, str]] = set()
         self._run: str | None = None
         self._inside_a_line = False
+        self._log_tail = b""
+        self._is_printing_log = False
 
     def say(self, text: str, colour: str | None = None) -> None:
         self._end_bar()
@@ -68,7 +71,15 @@ class Terminal(Progress):
         """Only once, since each pod may have the same."""
         if (text := finding_text(finding, self.written)) not in self._findings:
             self._findings.add(text)
+            if self._is_in_log(finding.evidence):
+                text = finding_text(replace(finding, evidence=""), self.written)
             self.say(text, _COLOURS.get(finding.severity))
+
+    def _is_in_log(self, evidence: str) -> bool:
+        """Whether it was just printed, as a traceback is. The console takes colours out, and marks cuts with dots."""
+        printed = click.unstyle(self._log_tail.decode(errors="replace"))
+        parts = (part for line in evidence.splitlines()[-_EVIDENCE_LINES:] for part in line.split("…"))
+        return all(part.strip(" .") in printed for part in parts)
 
     def error(self, error: RaydeckError) -> None:
         for finding in error.findings:
@@ -110,6 +121,9 @@ class Terminal(Progress):
         self._said = lines
         if job.run != self._run:
             self._run, self._causes, self._findings = job.run, set(), set()
+        if job.ended and self._is_printing_log:
+            # Why it failed comes after the rest of its log.
+            return
         # The numbers in a message may tick, as how long something has waited.
         for finding in job.findings:
             if (cause := (finding.code, re.sub(r"\d+", "", finding.message))) not in self._causes:
@@ -139,7 +153,12 @@ class Terminal(Progress):
         """Byte for byte, unless it goes to a terminal."""
         is_terminal = (sys.stderr if err else sys.stdout).isatty()
         decoder, held = codecs.getincrementaldecoder("utf-8")("replace"), ""
+        # A log that goes to a file is not before the eyes of whoever reads the findings.
+        is_with_findings = is_terminal == sys.stderr.isatty()
+        self._is_printing_log = True
         for chunk in chunks:
+            if is_with_findings:
+                self._log_tail = (self._log_tail + chunk)[-_LOG_TAIL_BYTES:]
             if is_terminal:
                 text = held + decoder.decode(chunk)
                 held = begun[0] if (begun := _BEGUN_SEQUENCE.search(text)) else ""
@@ -148,6 +167,7 @@ class Terminal(Progress):
                 click.echo(chunk, nl=False, err=err)
             # Also in a pipe, since CI shows stdout and stderr as one text.
             self._inside_a_line = not chunk.endswith(b"\n")
+        self._is_printing_log = False
 
     def print_json(self, value: object, indent: int | None = 2) -> None:
         click.echo(json.dumps(value, indent=indent, default=_plain))
