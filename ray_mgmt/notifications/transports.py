@@ -10,6 +10,7 @@ import hmac
 import json
 import logging
 import re
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -21,9 +22,11 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import requests
 from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import translation
+from urllib3.exceptions import HTTPError
 
 from console.core.messages import gettext as _
 from console.core.problems import Unavailable
+from console.kube.client import root_cause
 from ray_mgmt.notifications.models import Channel, ChannelKind
 from ray_mgmt.notifications.texts import Item, Text, compose, one_line
 
@@ -38,6 +41,7 @@ SLACK_URL = re.compile(r"(https?://[^?#]+)/([A-Za-z0-9]+)/([A-Za-z0-9]+)/([A-Za-
 _LONGEST_REPLY = 4096
 _LONGEST_DETAIL = 500
 _SHORTEST_TOKEN = 8
+_ERROR = "Socket Exception: "
 # In bytes. WeCom takes no more; the others would, but nobody reads that in a chat.
 _WECOM_LIMIT, _CHAT_LIMIT, _MAIL_LIMIT = 2048, 3500, 20_000
 # Mentions and links are made with these. Only Slack has a way to escape any of them, so all get look-alikes.
@@ -116,6 +120,12 @@ def _send(message: Message) -> SendError | None:
     return None
 
 
+def _cause(error: BaseException) -> str:
+    if isinstance(error, requests.exceptions.ProxyError):
+        return _("The proxy failed: %(cause)s") % {"cause": root_cause(error)}
+    return root_cause(error)
+
+
 class _LibraryLogs(threading.local):
     """Keeps what libraries log on a sending thread, since it holds addresses and messages, out of the console's log."""
 
@@ -123,7 +133,9 @@ class _LibraryLogs(threading.local):
 
     def filter(self, record: logging.LogRecord) -> bool:
         if self.lines is not None and record.name == "apprise":
-            self.lines.append(record.getMessage())
+            # Apprise logs this while it handles the error, and does not pass the error on.
+            line, error = record.getMessage(), sys.exception()
+            self.lines.append(f"{_ERROR}{_cause(error)}" if error and line.startswith(_ERROR) else line)
         return self.lines is None
 
 
@@ -144,7 +156,8 @@ def _with_apprise(plugin: "NotifyBase", text: Text) -> None:
     if plugin.send(body=text.body, title=text.title, body_format=NotifyFormat.TEXT):
         return
     lines = _library_logs.lines or []
-    detail = " ".join(line for line in lines if line.startswith(("Socket Exception", "Response Details", "Failed")))
+    causes = (line for line in lines if line.startswith((_ERROR, "Response Details", "Failed")))
+    detail = " ".join(line.removeprefix(_ERROR) for line in causes)
     if any("connection error" in line.lower() for line in lines):
         raise SendError(_("The console could not connect to the server, or sign in there."), detail, unreachable=True)
     raise SendError(_("The server refused the message."), detail)
@@ -248,9 +261,8 @@ def _post(url: str, body: bytes, *, params: dict[str, str] | None = None, header
                     break
     except requests.Timeout:
         raise timed_out() from None
-    except requests.RequestException as error:
-        cause = str(getattr(error.args[0], "reason", error) if error.args else error)
-        raise SendError(_("The console could not connect to the server."), cause, unreachable=True) from None
+    except (requests.RequestException, HTTPError) as error:
+        raise SendError(_("The console could not connect to the server."), _cause(error), unreachable=True) from None
     text = start.decode(errors="replace")
     if not 200 <= reply.status_code < 300:
         raise SendError(_("The server answered with HTTP status %(status)d.") % {"status": reply.status_code}, text)

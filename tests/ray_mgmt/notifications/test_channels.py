@@ -81,6 +81,13 @@ def test_a_chat_gets_plain_text_within_its_limit_and_its_refusal_is_noticed(worl
     assert TOKEN not in caplog.text
 
 
+@pytest.mark.parametrize("kind", ["slack", "wecom"])
+def test_a_failed_connection_is_told_in_plain_words(world, closed_url, kind):
+    error = send(world.channel(kind=kind, url=closed_url + CHATS[kind][0]))
+
+    assert (error.detail, error.unreachable) == ("Connection refused", True)
+
+
 def signature(key, text):
     return base64.b64encode(hmac.new(key.encode(), text.encode(), hashlib.sha256).digest()).decode()
 
@@ -135,7 +142,7 @@ def test_a_mail_server_must_prove_itself_before_it_gets_the_password(
     login = {"host": "localhost", "security": security, "username": "ada@example.com", "password": "p%41 ss"}
     channel = world.channel(**mailbox.channel | login)
 
-    assert "CERTIFICATE_VERIFY_FAILED" in send(channel, to="ada@example.com").detail
+    assert send(channel, to="ada@example.com").detail == "self-signed certificate"
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "tls.crt"))
     assert send(channel, to="ada@example.com") is None
     assert (logins, len(mailbox.mails)) == ([(b"ada@example.com", b"p%41 ss")], 1)
