@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from addons.catalog.kuberay import KUBERAY
+from addons.releases.status import AddonState
 from colocation.core.installation import Installation
 from console.core.documents import Document
 from console.core.findings import Finding, Severity, has_error
@@ -109,7 +111,11 @@ class ClusterChecks:
         except ApiError as error:
             if error.passing or error.status == 401:
                 raise
-            yield from refusals(manifest, error)
+            if error.status == 404 and AddonState(KUBERAY, self._kueue.cluster).status == "installing":
+                message, fix = _("KubeRay is still being installed."), _("Try again once it is running.")
+                yield manifest.finding("kuberay-missing", "kind", message, fix)
+            else:
+                yield from refusals(manifest, error)
 
     def _facts(self, ray: RayManifest, *, valid: bool) -> list[Finding]:
         if not ray.kind.startswith("Ray"):
