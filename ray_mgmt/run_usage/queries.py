@@ -59,6 +59,18 @@ class GroupUsage:
         words["cpu"] = of_cpu % {"used": _short(cpu), "size": _short(cores or 0, 3)}
         return _("used %(cpu)s and %(memory)s") % words
 
+    @property
+    def compared_with(self) -> str:
+        """What the sizes in `summary` are, as in "CPU request, memory limit"."""
+        size, names = self.size, []
+        if self.peak["memory"] is None:
+            return ""
+        if self.peak["cpu"] is not None and (size["cpu_limit"] or size["cpu_request"]):
+            names.append(_("CPU limit") if size["cpu_limit"] else _("CPU request"))
+        if size["memory_limit"] or size["memory_request"]:
+            names.append(_("memory limit") if size["memory_limit"] else _("memory request"))
+        return ", ".join(names)
+
 
 def _short(value: float, digits: int = 1) -> str:
     return f"{round(value, max(digits, 2) if value < 0.1 else digits):g}"

@@ -48,6 +48,16 @@ def test_over_the_api(measured, bearer):
     assert (usage["times"], usage["tasks"][0]["failed"], usage["counts_truncated"]) == ([10, 15], 1, True)
 
 
+def test_the_page_says_which_sizes_are_requests_and_which_limits(measured, signed_in):
+    run = measured(groups=[group(HEAD), group(size={"cpu_limit": None})])
+
+    page = signed_in("developer").get(run.get_absolute_url()).text
+
+    assert "(CPU limit, memory limit)" in page
+    assert "(CPU request, memory limit)" in page
+    assert "Requested size" in page
+
+
 def test_the_tab_and_the_card(measured, signed_in):
     url, developer = measured().get_absolute_url(), signed_in("developer")
 
