@@ -49,7 +49,7 @@ def revision(request: HttpRequest, number: int, **route: str) -> HttpResponse:
 
 
 def rollback(request: HttpRequest, number: int, **route: str) -> HttpResponse:
-    """The buttons post here. The page itself is for a refusal."""
+    """It asks first, since live traffic is at stake."""
     ray, form = find_to_change(request, **route), Form(request, serializers.ServiceRollback)
     title = actions.rollback_title(ray, queries.find_revision(ray, number).number)
     if form.is_valid():

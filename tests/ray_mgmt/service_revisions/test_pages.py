@@ -11,7 +11,7 @@ from tests.ray_mgmt.service_revisions.serving import Service
 pytestmark = pytest.mark.live
 
 
-def test_a_folder_replaces_a_script_and_one_click_goes_back(api, kube, namespace, page, tmp_path):
+def test_a_folder_replaces_a_script_and_a_rollback_asks_first(api, kube, namespace, page, tmp_path):
     def photograph(name):
         if folder := os.environ.get("RAYDECK_SCREENSHOTS"):
             page.screenshot(path=f"{folder}/service-{name}.png", full_page=True)
@@ -42,7 +42,11 @@ def test_a_folder_replaces_a_script_and_one_click_goes_back(api, kube, namespace
     expect(page.locator("#revision-2")).to_contain_text("Failed")
     expect(page.locator("#revision-1")).to_contain_text("Serving")
     photograph("failed")
-    press(page, "Roll back to 1")
+    page.get_by_role("link", name="Roll back to 1").click()
+    expect(page.get_by_text("This changes what answers its live traffic.")).to_be_visible()
+    photograph("rollback")
+    assert service.mounted != [{"main.py": "app = 1\n"}]
+    press(page, "Roll back")
     expect(page.locator("#revision-3")).to_contain_text("Back to revision 1", timeout=60_000)
     assert service.mounted == [{"main.py": "app = 1\n"}]
     page.get_by_role("link", name="All revisions").click()
@@ -51,5 +55,6 @@ def test_a_folder_replaces_a_script_and_one_click_goes_back(api, kube, namespace
     expect(page.locator("#code-changes")).to_contain_text("-app = 1")
     photograph("revision")
     page.goto(f"/{service.path}revisions/")
-    press(page, "Roll back to 1")
+    page.get_by_role("link", name="Roll back to 1").click()
+    press(page, "Roll back")
     expect(page.locator(".finding").first).to_contain_text("already has")
