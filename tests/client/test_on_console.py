@@ -14,9 +14,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from console.accounts.models import Grant
 from console.core.documents import write_documents
 from console.core.paths import PROJECT_DIR
 from console.kube import kinds
+from ray_mgmt.create.models import Upload
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.outputs.models import OutputChunk, OutputFile, Outputs
 from raydeck import Client, RaydeckError, Refused, Unavailable, WaitTimeout
@@ -24,7 +26,7 @@ from raydeck.config import Config
 from raydeck.folder import Folder
 from tests.client.lossy_proxy import LossyProxy
 from tests.ray_mgmt.history.logs import numbered, write
-from tests.ray_mgmt.samples import config_map, unique
+from tests.ray_mgmt.samples import config_map, ray_service, unique
 from tests.support.cluster import set_status
 from tests.support.console import free_port
 from tests.support.waiting import eventually
@@ -263,6 +265,22 @@ def test_apply(proxy, project, run, kube, tokens, namespace):
 
     project({"k8s/3.yaml": "apiVersion: v1\nkind: ConfigMap\nkind: Secret\n"})
     assert "k8s/3.yaml:3" in run("apply", "-f", "k8s", code=2)[1]
+
+
+def test_a_folder_goes_to_the_namespace_that_its_service_names(proxy, project, console, kube, namespace):
+    service = ray_service("demo", namespace, serveConfigV2="applications: [{name: a, import_path: 'main:app'}]")
+    root = project({"service.yaml": write_documents(service), "main.py": f"app = '{namespace}'"})
+    first = console.call(Grant.objects.get, user__username="developer", namespace="team-a")
+    role = {"user_id": first.user_id, "cluster_id": first.cluster_id, "role": "developer"}
+    second = console.call(Grant.objects.create, **role, namespace=namespace)
+    try:
+        Client().apply(root / "service.yaml", folder=root)
+    finally:
+        console.call(second.delete)
+
+    assert kube.find(kinds.RAY_SERVICE, namespace, "demo")
+    digest = console.call(Upload.objects.get, namespace=namespace).digest
+    assert console.call(Upload.objects.filter(digest=digest).count) == 1
 
 
 def test_login_through_the_browser(console, start, run, page_as, tokens):

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import get_commands
@@ -93,3 +94,32 @@ def test_a_message_starts_its_own_line_after_a_log_that_ends_inside_one(capsys):
     terminal.say("error: No memory.")
 
     assert capsys.readouterr() == ("killed.", "\nerror: No memory.\n")
+
+
+@pytest.mark.parametrize("log", [b"", b"ValueError: no\n", b'  File "\x1b[36ma.py\x1b[39m", line 2\nValueError: no\n'])
+def test_a_traceback_is_printed_once(capsys, log):
+    terminal, evidence = Terminal(as_json=False), '  File "a.py", line 2\nValueError: no'
+
+    terminal.print_log([log[:9], log[9:]])
+    terminal.finding(Finding(code="exception", severity="error", message="It raised.", fix="Look.", evidence=evidence))
+
+    out, err = capsys.readouterr()
+    assert (out + err).count("line 2") == 1
+    assert "error: It raised.\n  Fix: Look.\n" in err
+
+
+def test_why_a_job_failed_waits_for_the_end_of_its_log(capsys):
+    terminal, finding = (
+        Terminal(as_json=False),
+        Finding(code="exception", severity="error", message="No.", evidence="E: x"),
+    )
+    failed = SimpleNamespace(ended=True, run="1", findings=[finding])
+
+    def log():
+        terminal.status(failed)
+        yield b"E: x\n"
+
+    terminal.print_log(log())
+    terminal.status(failed)
+
+    assert capsys.readouterr() == ("E: x\n", "error: No.\n")
