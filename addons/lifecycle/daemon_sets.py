@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from addons.lifecycle.obstacles import Obstacle
 from console.kube.objects import Object, condition, dig, holds, rollout

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from addons.planning import diffs
 from addons.planning.capacity import capacity_for, check_capacity

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from django.conf import settings
+from django.utils.functional import cached_property
 
 from addons.catalog.definition import Addon
 from addons.releases.models import Installation

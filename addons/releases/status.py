@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property, reduce
+from functools import reduce
 from operator import or_
 from typing import TypedDict
 
 from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from addons.catalog import CATALOG
 from addons.catalog.definition import Addon, Settings

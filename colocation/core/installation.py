@@ -1,8 +1,9 @@
 """A cluster's Koordinator as the mirror shows it, whoever installed it. It checks no permission."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
+
+from django.utils.functional import cached_property
 
 from addons.catalog.koordinator import CHART_KOORDLET_GATES, KOORDINATOR
 from addons.releases.status import AddonState

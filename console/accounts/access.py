@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from importlib import import_module
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from django.conf import settings
 from django.contrib.auth import get_user
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 
 from console.accounts.client_address import address_of
 from console.accounts.models import ApiToken, AuditRecord, Grant, User

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from django.db import connection, transaction
 from django.db.models import Model, Q, QuerySet
+from django.utils.functional import cached_property
 
 from console.database.trigrams import TrigramIndex, period_of, start_of
 

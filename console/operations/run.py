@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import Generic, NoReturn, TypedDict, cast
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from django.utils.functional import cached_property
 from typing_extensions import TypeVar
 
 from console.clusters.credentials import connection_to

@@ -6,9 +6,9 @@ template. Anyone can write those labels, so the mirror also names the objects th
 """
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 from django.db.models import Q, QuerySet
+from django.utils.functional import cached_property
 
 from console.clusters.models import Cluster
 from console.kube import kinds

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
+
+from django.utils.functional import cached_property
 
 from console.core.documents import Document
 from console.core.findings import Finding

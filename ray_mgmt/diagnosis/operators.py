@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import NoReturn
 
 import yaml
+from django.utils.functional import cached_property
 
 from addons.catalog.kuberay import KUBERAY
 from addons.releases.status import components_of

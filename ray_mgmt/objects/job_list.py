@@ -1,7 +1,6 @@
 """The one list of jobs: RayJobs from the mirror, and from the history those that were sent straight to Ray."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import django_filters
@@ -10,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, UUIDField, Value
 from django.db.models.functions import Cast
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 from drf_spectacular.utils import extend_schema_field
 

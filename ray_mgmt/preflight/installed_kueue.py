@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import yaml
+from django.utils.functional import cached_property
 
 from console.clusters.models import Cluster
 from console.kube import kinds

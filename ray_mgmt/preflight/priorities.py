@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from colocation.core import reclaimed
 from colocation.core.qos_classes import BATCH, TIER_LABEL

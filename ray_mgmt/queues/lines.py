@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Any
+
+from django.utils.functional import cached_property
 
 from colocation.core.summaries import PriorityClassSummary
 from console.kube import kinds

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Self
 
 from django.db.models import QuerySet
+from django.utils.functional import cached_property
 
 from addons.catalog.kueue import KUEUE
 from addons.releases.release import is_component

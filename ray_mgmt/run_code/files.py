@@ -8,10 +8,11 @@ import zipfile
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import IO, Self
 
 from asgiref.sync import sync_to_async
+from django.utils.functional import cached_property
 
 from console.accounts.access import Access
 from console.accounts.roles import Role

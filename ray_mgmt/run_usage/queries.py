@@ -1,10 +1,10 @@
 """What a run used, as pages and the API show it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from django.db.models import Max
+from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from console.kube import kinds

@@ -1,10 +1,10 @@
 """A RayService's address, and a first request to each of its applications."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from urllib.parse import quote
 
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 
 from console.core.documents import read_mapping
 from console.kube.nested import items_at, text_at

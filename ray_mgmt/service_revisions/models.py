@@ -1,8 +1,8 @@
-from functools import cached_property
 from typing import TypedDict, cast
 
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 

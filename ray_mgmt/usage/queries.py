@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from django.db.models import Case, F, FilteredRelation, FloatField, Q, QuerySet,
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Greatest, Least
 from django.utils import timezone
+from django.utils.functional import cached_property
 from rest_framework import serializers
 
 from console.accounts.access import Access

@@ -1,9 +1,9 @@
 """The API's list of jobs, and one job by its name."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
+from django.utils.functional import cached_property
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
 from rest_framework.request import Request

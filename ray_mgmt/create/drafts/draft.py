@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
+
+from django.utils.functional import cached_property
 
 from console.core.documents import Document, write_documents
 from console.core.messages import gettext as _

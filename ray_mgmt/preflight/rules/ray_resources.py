@@ -4,7 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
+
+from django.utils.functional import cached_property
 
 from console.core import messages
 from console.core.findings import Finding, Severity

@@ -1,4 +1,6 @@
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -9,6 +11,7 @@ from django.db import connection
 from console.core.paths import PROJECT_DIR
 from console.web.live import refresh_throttle
 from console.web.live.refresh_throttle import Load, RefreshThrottle, cost_of, pause_updates
+from console.web.pages.pagination import LongPaginator
 
 UPDATE = [(b"hx-trigger", b"live")]
 POLLS = [[*UPDATE, (b"raydeck-poll", b"true")], [(b"hx-trigger", b"log-tail")], [(b"hx-trigger", b"process-warnings")]]
@@ -183,3 +186,15 @@ def test_an_update_stops_at_its_next_query_for_a_person_unless_it_is_overdue(mon
 
     asyncio.run(story())
     assert seen == ended
+
+
+def test_a_paused_count_holds_up_no_other_request():
+    both_are_counting = threading.Barrier(2)
+
+    class Rows:
+        def count_up_to(self, limit):
+            both_are_counting.wait(10)
+            return 7
+
+    with ThreadPoolExecutor(2) as requests:
+        assert list(requests.map(lambda _: LongPaginator(Rows(), 50, 1).count, range(2))) == [7, 7]
