@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 from django.db import connection
-from django.utils import timezone
+from django.utils import timezone, translation
 from playwright.sync_api import expect, sync_playwright
 
 from console.accounts.access import Access
@@ -241,3 +241,10 @@ def page_as(new_page, console, tokens):
 @pytest.fixture
 def page(page_as):
     return page_as("admin")
+
+
+@pytest.fixture(autouse=True)
+def default_language():
+    """Django leaves a request's language active on its thread, which with the test client is every test's."""
+    yield
+    translation.deactivate()
