@@ -15,13 +15,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
 import urllib3
-from django.utils.functional import cached_property
 
 from console.kube.errors import CredentialsError, PemError
 from console.kube.impersonation import Impersonation
