@@ -16,6 +16,8 @@ from rest_framework import serializers
 
 from console.accounts.access import Access
 from console.clusters.models import Cluster
+from console.kube import kinds
+from console.mirror.models import MirroredObject
 from ray_mgmt.usage.coverage import SILENCE_SECONDS, is_current
 from ray_mgmt.usage.figures import Sums, UsageFigures, UsageGap, UsageRow, UsageSeries
 from ray_mgmt.usage.models import FOREVER, HOUR, Gap, Ledger, Price, Span
@@ -121,7 +123,7 @@ class Usage:
 
     @cached_property
     def gaps(self) -> list[UsageGap]:
-        """Clipped to the period, the latest first."""
+        """Clipped to the period and to the namespaces' lives, the latest first."""
         since, until = self.period.since, min(self.period.until, self.now)
         found = list(Gap.objects.filter(cluster__in=self.clusters, end__gt=since, start__lt=until))
         ledgers = {ledger.cluster_id: ledger for ledger in Ledger.objects.filter(cluster__in=self.clusters)}
@@ -133,11 +135,29 @@ class Usage:
             if ledger and not is_current(ledger.seen_until, self.now):
                 reason = ledger.trouble or Gap.Reason.WATCHER
                 found.append(Gap(cluster_id=key, start=ledger.seen_until, end=FOREVER, reason=reason))
+        created = {key: self._namespaces_created(key) for key in self.clusters}
         return [
             UsageGap(self.clusters[gap.cluster_id], utc(start), utc(end), str(gap.reason), gap.get_reason_display())
             for gap in sorted(found, key=lambda gap: -gap.start)
-            if (start := max(gap.start, since)) < (end := min(gap.end, until))
+            if (start := max(gap.start, since, created[gap.cluster_id])) < (end := min(gap.end, until))
         ]
+
+    def _namespaces_created(self, cluster_id: int) -> float:
+        """When the first of the namespaces in question was made: nothing can be missing from before. 0 if unknown."""
+        names, asked = self.access.namespaces(cluster_id), self.filters.get("namespace")
+        if asked and (names is None or asked in names):
+            names = {asked}
+        if not names:
+            return 0
+        namespaces = MirroredObject.objects.filter(cluster=cluster_id, kind=kinds.NAMESPACE.name, namespace="")
+        times = [time.timestamp() for time in namespaces.filter(name__in=names).values_list("created_at", flat=True)]
+        if len(times) < len(names):
+            return 0
+        # A namespace may have been deleted and made again.
+        earlier = Span.objects.filter(
+            cluster=cluster_id, namespace__in=names, end__range=(self.period.since, min(times))
+        )
+        return 0 if earlier.exists() else min(times)
 
     @cached_property
     def _currencies(self) -> dict[int, str]:

@@ -20,9 +20,10 @@ from ray_mgmt.usage.models import GIB, Gap, Span
 from ray_mgmt.usage.prices import set_prices
 from ray_mgmt.usage.queries import Usage
 from ray_mgmt.usage.sampler import nodes_to_ask, save_sample
-from tests.console.helpers import SYSTEM, start
+from tests.console.helpers import SYSTEM, access_of, start
 from tests.ray_mgmt.samples import obj, ray_cluster
 from tests.ray_mgmt.usage.world import ended, job_with_parts, moment, pod, queued, resized, stamp, stored
+from tests.support.cast import make_cast
 
 JOB, RAY, SUBMITTING = OWNERS = job_with_parts()
 BATCH = {"kubernetes.io/batch-cpu": "2000", "kubernetes.io/batch-memory": "4Gi"}
@@ -104,6 +105,24 @@ def test_a_step_that_nobody_watched_is_unknown_and_not_zero(site):
 
     assert site.usage("09:00", "13:00").series().cpu_hours == [0, None, None, 0]
     assert site.gaps("2026-02-28T23:00", "1T01:00") == [("23:00", "00:00", "before")]
+
+
+def test_a_namespace_has_no_gaps_from_before_it_was_created(site):
+    def gaps(access=SYSTEM, **filters):
+        return [f"{gap.since:%H:%M}" for gap in Usage(access, site.cluster, site.usage().period, filters).gaps]
+
+    make_cast(site.cluster.name)
+    developer = access_of("developer")
+    site.at("10:00").down_until("12:00").restart().at("13:00")
+    site.see(stored(obj("Namespace", "team-a"), "11:00"), stored(obj("Namespace", "new"), "12:30"))
+
+    assert [gaps(), gaps(namespace="new"), gaps(namespace="gone")] == [["10:00"], [], ["10:00"]]
+    # Another team's namespace does not give its age away.
+    assert [gaps(developer), gaps(developer, namespace="new")] == [["11:00"], ["11:00"]]
+
+    at = moment("09:00").timestamp()
+    Span.objects.create(cluster=site.cluster, namespace="new", start=at - 60, end=at)
+    assert gaps(namespace="new") == ["10:00"]
 
 
 def test_a_gap_says_why(site):
