@@ -42,6 +42,26 @@ class LongList(Generic[M]):
         return list(self._rows.values_list("pk", flat=True)[which])
 
 
+class MergedList(LongList[M]):
+    """Rows that are quicker to find in parts, each by its own index."""
+
+    def __init__(self, rows: QuerySet[M], *parts: LongList[M]) -> None:
+        """Each of the rows is in exactly one part, and the parts are in the same order."""
+        super().__init__(rows)
+        self._parts = parts
+
+    def count_up_to(self, limit: int | None) -> int:
+        count = sum(part.count_up_to(limit) for part in self._parts)
+        return count if limit is None else min(count, limit)
+
+    def _keys(self, which: slice) -> list[Any]:
+        if which.stop > FEW_ROWS:
+            return super()._keys(which)
+        first = [key for part in self._parts for key in part._keys(slice(0, which.stop))]
+        rows = self._rows.model._base_manager.filter(pk__in=first).order_by(*self._rows.query.order_by)
+        return list(rows.values_list("pk", flat=True)[which])
+
+
 class SearchedList(LongList[M]):
     """The rows that contain a text. Every way gives the same ones, and a sample says which way is short.
 

@@ -13,6 +13,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from console.accounts.system_actors import actor_name
 from console.clusters.models import SILENCE_ALLOWED, Cluster
 from console.core.messages import gettext as _
 from console.core.messages import ngettext
@@ -117,7 +118,7 @@ def why_queued(operation: Operation) -> str:
             "Waiting behind %(count)d operations of the same kind that %(name)s asked for.",
             count,
         )
-        return message % {"count": count, "name": operation.requested_by}
+        return message % {"count": count, "name": actor_name(operation.requested_by)}
     if not has_slot(operation):
         return _("Waiting for one of the running operations to end.")
     return _("Waiting for a worker to pick it up.")

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.accounts.access import Access
+from console.accounts.system_actors import SYSTEM_ACTORS
 from console.operations import actions
 from console.operations.actions import find_operation, visible_operations
 from console.operations.models import OPERATION_TEXTS, LogLine, Operation, State
@@ -20,7 +21,7 @@ from console.web.api.long_lists import LongListView
 class OperationFilter(filters.LongFilterSet):
     cluster = django_filters.CharFilter("cluster_name")
     state = filters.OneOf(State.values)
-    search = filters.IndexedSearch(OPERATION_TEXTS)
+    search = filters.IndexedSearch(OPERATION_TEXTS, requested_by=SYSTEM_ACTORS)
     ordering = filters.Ordering("created_at", "state", "kind", "namespace", "requested_by")
 
     class Meta:

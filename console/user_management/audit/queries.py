@@ -13,8 +13,10 @@ from django.utils.dateparse import parse_datetime
 from console.accounts.access import Access
 from console.accounts.models import AUDIT_TEXTS, AuditRecord
 from console.accounts.roles import Role
+from console.accounts.system_actors import SYSTEM_ACTORS
 from console.clusters.models import Cluster, name_or_former_name
 from console.core.messages import gettext as _
+from console.user_management.audit.titles import TITLES
 from console.web.api import filters
 
 
@@ -51,7 +53,7 @@ class _ZonedForm(forms.Form):
 
 
 class AuditFilter(filters.LongFilterSet):
-    search = filters.IndexedSearch(AUDIT_TEXTS)
+    search = filters.IndexedSearch(AUDIT_TEXTS, action=TITLES, actor=SYSTEM_ACTORS)
     actor = django_filters.CharFilter(method="of_actor", help_text="A username, in any case of letters.")
     cluster = django_filters.CharFilter(method="of_cluster", help_text="A renamed one is found under all its names.")
     refused = filters.Switch()

@@ -1,22 +1,25 @@
 """Filtering, searching and ordering the API's lists. A name or a value that a list does not know is refused."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 import django_filters
+from django.conf import settings
 from django.core.exceptions import ValidationError as FormError
 from django.db.models import F, OrderBy, Q, QuerySet
+from django.utils import translation
 from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy
 from django_filters.rest_framework import DjangoFilterBackend
+from django_stubs_ext import StrOrPromise
 from drf_spectacular.contrib.django_filters import DjangoFilterExtension
 from rest_framework.exceptions import ValidationError
 from rest_framework.filters import BaseFilterBackend
 from rest_framework.request import Request
 
 from console.core.messages import gettext as _
-from console.database.long_lists import LongList, SearchedList
+from console.database.long_lists import LongList, MergedList, SearchedList
 from console.database.trigrams import TrigramIndex
 from console.web.pages.query_limits import check_number_of, check_search
 
@@ -61,7 +64,11 @@ class LongFilterSet(FilterSet):
             return LongList(rows)
         others = self.data.copy()
         del others["search"]
-        return SearchedList(type(self)(others, self.queryset).qs, search.index, text)
+        among = type(self)(others, self.queryset).qs
+        if not (titled := search.titled(text)):
+            return SearchedList(among, search.index, text)
+        parts = LongList(among.filter(titled)), SearchedList(among, search.index, text, also=~titled)
+        return MergedList(rows, *parts)
 
 
 def _descends(term: Any) -> bool:
@@ -79,9 +86,25 @@ class Search(django_filters.CharFilter):  # type: ignore[misc]
 
 
 class IndexedSearch(Search):
-    def __init__(self, index: TrigramIndex) -> None:
+    def __init__(self, index: TrigramIndex, **titles: Mapping[str, StrOrPromise]) -> None:
+        """`titles` are, for a column of codes, what pages show in their place."""
         super().__init__(*index.columns)
-        self.index = index
+        self.index, self._titles = index, titles
+
+    def filter(self, queryset: QuerySet[Any], value: str) -> QuerySet[Any]:
+        return queryset.filter(self.index.contains(value) | self.titled(value)) if value else queryset
+
+    def titled(self, text: str) -> Q:
+        """The rows with a code whose title has the text in any language, unless the code itself has it."""
+        text, found = text.lower(), Q()
+        for column, titles in self._titles.items():
+            codes: set[str] = set()
+            for language, _name in settings.LANGUAGES:
+                with translation.override(language):
+                    codes.update(code for code, title in titles.items() if text in title.lower() and text not in code)
+            if codes:
+                found |= Q((f"{column}__in", sorted(codes)))
+        return found
 
 
 class NameSearch(Search):

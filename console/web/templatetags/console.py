@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_noop
 from lucide.templatetags.lucide import lucide
 
+from console.accounts.system_actors import actor_name
 from console.core.findings import Finding, Severity
 from console.core.messages import gettext as _
 from console.kube.quantities import parse_quantity
@@ -23,6 +24,7 @@ from console.web.pages.fragments import fragment
 
 register = template.Library()
 register.simple_tag(fragment)
+register.filter(actor_name)
 _UNITS = {
     86400: gettext_noop("%(count)dd"),
     3600: gettext_noop("%(count)dh"),

@@ -4,7 +4,12 @@ import ast
 import re
 from pathlib import Path
 
+import pytest
+
 from console.accounts.models import AuditRecord
+from console.accounts.refused_credentials import UNKNOWN
+from console.accounts.system_actors import SYSTEM_ACTORS
+from console.database import long_lists
 from console.operations.procedures import PROCEDURES
 from console.user_management.audit.titles import TITLES
 
@@ -51,3 +56,39 @@ def test_actions_are_read_and_chosen_in_the_readers_language(signed_in):
     assert ("Namespace/vision" in quotas, "Thing/old" in quotas) == (True, False)
     assert "<option selected>long.gone" in old
     assert "long.gone" in old.partition("<tbody>")[2]
+
+
+def test_every_system_actor_that_is_recorded_has_a_name():
+    packages = ("addons", "colocation", "console", "ray_mgmt", "sandbox")
+    source = "".join(path.read_text() for package in packages for path in (ROOT / package).rglob("*.py"))
+    only_read = {"[apply]", "[edit]", "[notifications]"}
+    actors = {f"[{name}]" for name in re.findall(r'Access\.system\("(.+?)"', source)}
+
+    assert actors - only_read | {UNKNOWN} == set(SYSTEM_ACTORS)
+
+
+@pytest.mark.parametrize("few_rows", [5000, 3])
+def test_the_search_finds_what_the_page_shows_in_either_language(signed_in, monkeypatch, few_rows):
+    monkeypatch.setattr(long_lists, "FEW_ROWS", few_rows)
+    monkeypatch.setattr(long_lists, "SAMPLE", 2)
+    client = signed_in("admin")
+    for actor, action, target in [
+        ("ada", "namespace.quota", "one"),
+        ("ada", "team.create", "change a quota"),
+        ("[log saving]", "ray.restore-ttl", "other"),
+        ("ada", "namespace.quota", "change a quota twice"),
+        ("bo", "namespace.quota", "last"),
+    ]:
+        AuditRecord.objects.create(actor=actor, action=action, target=target)
+
+    def found(search, **others):
+        listed = client.get("/api/v1/audit/", {"search": search, **others}).json()
+        return listed["count"], [record["target"] for record in listed["results"]]
+
+    assert found("Change a Quota", page_size=3) == (4, ["last", "change a quota twice", "change a quota"])
+    assert found("Change a Quota", page_size=3, page=2) == (4, ["one"])
+    assert found("Change a Quota", page_size=1, page=2, ordering="at") == (4, ["change a quota"])
+    assert found("修改配额", actor="ada") == (2, ["change a quota twice", "one"])
+    assert found("日志保存") == (1, ["other"])
+    page = client.get("/audit/", {"search": "job's TTL"}, headers={"Accept-Language": "zh-CN"}).text
+    assert ("[日志保存]" in page, "[log saving]" in page) == (True, False)
