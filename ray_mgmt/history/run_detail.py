@@ -130,7 +130,7 @@ class VisibleRun:
 
     @cached_property
     def _mask(self) -> Mask:
-        return Mask([self.run.spec.open()])
+        return _mask_for(self.run)
 
     def _readable(self, message: str) -> str:
         return message if self.unmasked else self._mask.text(message)
@@ -140,4 +140,10 @@ def findings_of_run(run: JobRun, access: Access, *, masked: bool) -> list[Findin
     if run.preemption and run.status == JobRun.Status.PREEMPTED:
         return [preemption.finding_of(access, run.cluster, run.preemption)]
     causes = causes_of_run(run)
-    return [cause.finding() for cause in (map(Mask([run.spec.open()]).cause, causes) if causes and masked else causes)]
+    return [cause.finding() for cause in (map(_mask_for(run).cause, causes) if causes and masked else causes)]
+
+
+def _mask_for(run: JobRun) -> Mask:
+    """A job on a shared Ray cluster can also quote that cluster's environment values."""
+    ray_cluster = mirrored_objects.ray_cluster(run)
+    return Mask([run.spec.open(), *([ray_cluster.body] if ray_cluster else [])])

@@ -106,7 +106,12 @@ class RayObject(RelatedObjects):
         if self.may_change:
             return body
         masked = specs.masked(body)
-        return masked | ({"status": Mask([body]).within(masked["status"])} if "status" in masked else {})
+        return masked | ({"status": self._mask.within(masked["status"])} if "status" in masked else {})
+
+    @cached_property
+    def _mask(self) -> Mask:
+        """Messages can quote the environment values of the object, and of the Ray cluster that it runs on."""
+        return Mask(row.body for row in [self.row, *filter(None, [self.ray_cluster])])
 
     @property
     def ray_cluster_url(self) -> str | None:
@@ -115,11 +120,9 @@ class RayObject(RelatedObjects):
     @cached_property
     def events(self) -> list[MirroredObject]:
         events = events_about(self.cluster, [*self.members, *self.pods])
-        secret = [self.row, *filter(None, [self.ray_cluster])] if events and not self.may_change else []
-        mask = Mask([row.body for row in secret])
         for event in events:
             summary = EventSummary.of(event)
-            message = without_other_queues(mask.text(summary.message) if secret else summary.message)
+            message = without_other_queues(summary.message if self.may_change else self._mask.text(summary.message))
             event.summary = replace(summary, message=message).as_json()
         return events
 

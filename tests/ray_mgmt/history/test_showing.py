@@ -146,3 +146,17 @@ def test_the_list_says_how_long_a_run_took(make_run, signed_in, seconds, said):
     run.save()
 
     assert f">{said}<" in signed_in("admin").get("/clusters/test/runs/").text
+
+
+def test_viewers_do_not_see_a_shared_clusters_environment_in_a_jobs_failure(make_run, cluster, bearer, signed_in):
+    shared = mirror(cluster, ray_cluster("shared", "team-a", pod_spec({"env": [{"name": "KEY", "value": SECRET}]})))
+    message = f"Job entrypoint command failed with exit code 1\nWrong key {SECRET}"
+    job = ray_job(namespace="team-a", rayClusterSpec=None, clusterSelector={"ray.io/cluster": "shared"})
+    mirror(cluster, job, message=message)
+    run = make_run(status="failed", message=message, ray_cluster="shared", ray_cluster_uid=shared.uid)
+
+    for user, sees in [("developer", True), ("viewer", False)]:
+        shown = bearer(user).get(api_url(run)).json()
+        manifest = signed_in(user).get("/clusters/test/namespaces/team-a/rayjobs/demo/yaml/").text
+        for text in (shown["message"], shown["findings"][0]["evidence"], manifest):
+            assert ("Wrong key" in text, SECRET in text) == (True, sees)
