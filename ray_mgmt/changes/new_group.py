@@ -8,7 +8,7 @@ from colocation.quotas.actions import LABEL as QUOTA_LABEL
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.problems import Refused
-from console.kube.nested import put
+from console.kube.nested import mapping_at, put
 from console.kube.objects import Object, dig, pick
 from console.kube.pods import is_gpu
 from ray_mgmt.changes import editing
@@ -72,11 +72,18 @@ def _set_resources(group: Object, container: Object, values: Mapping[str, Any]) 
     gpu = next((name for name in dig(resources, "limits", default={}) if is_gpu(name)), NVIDIA)
     table = [("cpu", "cpu", "num-cpus"), ("memory", "memory", "memory"), ("gpus", gpu, "num-gpus")]
     for key, name, parameter in (row for row in table if row[0] in values):
-        # A copied start parameter would tell Ray the old amount.
+        # A copied start parameter, or an entry in the group's own `resources`, would tell Ray the old amount.
         dig(group, "rayStartParams", default={}).pop(parameter, None)
+        stated = mapping_at(group, "resources").items()
+        put(group, "resources", {entry: amount for entry, amount in stated if _field_of(entry) != key})
         for side in ("requests", "limits"):
             resources.setdefault(side, {}).pop(name, None)
             resources[side] |= {name: str(values[key])} if values[key] else {}
+
+
+def _field_of(resource: str) -> str:
+    """The form field for an entry of a group's `resources`. KubeRay reads these names in any case."""
+    return "gpus" if is_gpu(resource.lower()) else resource.lower()
 
 
 def _refusal(field: str, message: str) -> Refused:

@@ -115,6 +115,12 @@ def test_a_new_group_takes_its_source_but_not_the_old_amounts():
     assert cluster == untouched
 
 
+def test_a_new_group_does_not_tell_ray_the_resources_of_its_source():
+    source = group(resources={"CPU": "8", "memory": "16Gi", "GPU": "1", "licence": "2"})
+    made = new_group(cluster_with(source), {"name": "cpus", "like": "small", "cpu": "2", "gpus": 0})
+    assert made["resources"] == {"memory": "16Gi", "licence": "2"}
+
+
 def test_a_group_copied_from_the_head_leaves_its_ports():
     cluster = cluster_with()
     cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["ports"] = [{"containerPort": 6379}]
