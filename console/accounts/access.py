@@ -182,7 +182,9 @@ class Access:
         refused: bool = False,
     ) -> None:
         """Call it in the transaction of the change. Nothing secret may go in."""
-        if not namespace and (named := _TARGET_NAMESPACE.match(target)):
+        # Other targets can have the same form: a token's is `user/name`.
+        may_name_namespace = cluster is not None or target == self.request_line
+        if not namespace and may_name_namespace and (named := _TARGET_NAMESPACE.match(target)):
             namespace = named[1]
         AuditRecord.objects.create(
             actor=self.name,

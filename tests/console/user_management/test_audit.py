@@ -7,6 +7,7 @@ from asgiref.sync import async_to_sync
 
 from console.accounts.models import AuditRecord
 from console.accounts.roles import Role
+from console.accounts.tokens import create_token
 from console.user_management.audit import export
 from tests.console.helpers import JSON, access_of, audited, start
 
@@ -87,6 +88,13 @@ def test_a_namespace_has_its_own_creation_and_what_was_refused_there(bearer, clu
     found = bearer("admin").get("/api/v1/audit/?namespace=team-b").json()["results"]
 
     assert [item["target"] for item in found] == [f"DELETE {waiver}", "Namespace/team-b"]
+
+
+def test_a_token_is_not_taken_for_an_object_in_a_namespace_named_like_its_user():
+    access = access_of("developer")
+    create_token(access, access.user, "CI/deploy")
+
+    assert AuditRecord.objects.get(target="developer/CI/deploy").namespace == ""
 
 
 def test_a_renamed_cluster_keeps_its_earlier_records(bearer):
