@@ -19,6 +19,7 @@ from ray_mgmt.create.drafts import jobs, services
 from ray_mgmt.create.drafts.clusters import read_ray_cluster, write_ray_cluster
 from ray_mgmt.create.drafts.edit import ClusterFacts, Edit, Values
 from ray_mgmt.create.drafts.groups import NEW_GROUP, Start, new_cluster_spec
+from ray_mgmt.create.drafts.scripts import SCRIPT_NAME
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Draft:
     @property
     def objects(self) -> list[Object]:
         return [*self.others, self.main]
+
+    @property
+    def unshown(self) -> list[Object]:
+        """The other objects, except the script's ConfigMap, which is a field of the form."""
+        return [obj for obj in self.others if obj.get("data") != {SCRIPT_NAME: self.values.get("script")}]
 
     @property
     def text(self) -> str:

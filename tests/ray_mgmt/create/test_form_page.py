@@ -52,6 +52,21 @@ def mirrored(kind, name, namespace=""):
     Store(Cluster.objects.get().pk, WATCHED[kind]).save([thing(kind, name, namespace=namespace, spec={})])
 
 
+def test_a_form_names_what_comes_along_except_its_own_script(client):
+    client.post(PAGE, SAVE | {"script": "print(42)"})
+    assert 'id="kept"' not in client.get(PAGE, {"template": "default/mine"}).text
+    page = client.post(f"{PAGE}from-yaml/", {"manifests": write_documents(config_map(), ray_job())})
+    assert "<code>ConfigMap/code</code>" in page.text
+
+
+@pytest.mark.parametrize("path", ["rayjobs", "operations"])
+def test_a_list_says_that_its_namespace_is_not_found(client, path):
+    mirrored("Namespace", "team-a")
+    for name, is_said in [("team-a", False), ("taem-a", True)]:
+        page = client.get(f"/clusters/offline/{path}/", {"namespace": name})
+        assert (f"selected>{name} (not found)" in page.text) == is_said
+
+
 def test_a_template_proposes_a_name_that_is_free(client):
     def proposed(template):
         return client.get(PAGE, {"template": template}).context["form"].draft
