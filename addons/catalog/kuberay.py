@@ -211,7 +211,7 @@ KUBERAY = Addon(
     ),
     advise=_advise,
     workload_kinds=(
-        kinds.Kind("ray.io/v1", "RayCronJob", "raycronjobs"),
+        kinds.RAY_CRON_JOB,
         kinds.RAY_JOB,
         kinds.RAY_SERVICE,
         kinds.RAY_CLUSTER,

@@ -19,7 +19,7 @@ PASSES_WITHIN = timedelta(minutes=1)
 # Components that start together often crash once or twice until the others are up.
 _CRASHES_ALLOWED = 2
 # What a distant or busy registry does to a pull that may well succeed the next time.
-_PASSING_PULL_ERROR = re.compile(
+_TRANSIENT_PULL_ERROR = re.compile(
     r"timeout|timed out|deadline exceeded|context canceled|connection reset|\bEOF\b|QPS exceeded|too ?many ?requests"
     r"|\b50[0234] (Internal|Bad|Service|Gateway)",
     re.IGNORECASE,
@@ -37,7 +37,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Observer:
+class ObstacleFinder:
     events: Sequence[Object]
     began: datetime
     """What went wrong before this may have been mended by the change, so it counts only from here."""
@@ -110,6 +110,6 @@ def _from_status(pod: Object, trouble: pods.Trouble, events: list[Object]) -> Ob
     # Before Kubernetes 1.32, a back-off does not say why the pull failed.
     failures = (event["message"] for event in reversed(events) if event.get("message", "").startswith("Failed to pull"))
     cause = next(failures, finding.evidence)
-    passing = trouble.reason == "ErrImagePull" or bool(_PASSING_PULL_ERROR.search(cause))
+    is_transient = trouble.reason == "ErrImagePull" or bool(_TRANSIENT_PULL_ERROR.search(cause))
     message = join(finding.message, f"{finding.object}: {cause}")
-    return Obstacle(message, hopeless=not passing, of_node=not passing, pulling=passing)
+    return Obstacle(message, hopeless=not is_transient, of_node=not is_transient, pulling=is_transient)

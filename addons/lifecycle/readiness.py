@@ -8,7 +8,7 @@ from typing import TypedDict
 from django.utils import timezone
 
 from addons.lifecycle.daemon_sets import Coverage, node_of
-from addons.lifecycle.obstacles import Observer, Obstacle, restarts_of
+from addons.lifecycle.obstacles import Obstacle, ObstacleFinder, restarts_of
 from addons.releases.release import CONTROLLERS, Release
 from console.core.messages import gettext as _
 from console.core.messages import join
@@ -69,23 +69,23 @@ def _read_again(release: Release, controller: Object) -> Object:
 def await_ready(run: ReadinessRun, release: Release, controllers: list[Object]) -> list[str]:
     """Returns only when they are ready, with a line for the log about each node that a DaemonSet has to do without."""
     unfinished = [item for item in controllers if not rollout(item).done()]
-    observer = _observer(run, {item["metadata"]["namespace"] for item in unfinished})
+    finder = _obstacle_finder(run, {item["metadata"]["namespace"] for item in unfinished})
     down = rows(run.cluster, kinds.NODE.name).filter(status__startswith="NotReady").values_list("name", flat=True)
     waiting, obstacles, unready, notes = [], [], [], []
     for item in unfinished:
         name, its_pods = item["metadata"]["name"], release.pods([item])
-        found, lacks_pods = _obstacles_of(observer, its_pods), len(its_pods) < rollout(item).desired
+        found, lacks_pods = _obstacles_of(finder, its_pods), len(its_pods) < rollout(item).desired
         if item["kind"] == kinds.DAEMON_SET.name:
             coverage = Coverage(item, its_pods, found, set(down), run.memo.get("served", {}).get(name, []))
             if coverage.done:
                 notes += _left_out(name, coverage)
                 continue
-            for pod in coverage.to_replace(observer.now):
+            for pod in coverage.to_replace(finder.now):
                 run.client.delete(kinds.POD, pod["metadata"]["namespace"], pod["metadata"]["name"], uid=_uid(pod))
             its_pods = coverage.awaited
         # A pod from before the change may be broken: mending it is what the change is for.
         new_pods = [pod for pod in its_pods if _uid(pod) not in run.memo["old_pods"]]
-        obstacles += _fail_if_hopeless(run, new_pods, found, observer.of_controller(item, lacks_pods=lacks_pods))
+        obstacles += _fail_if_hopeless(run, new_pods, found, finder.of_controller(item, lacks_pods=lacks_pods))
         unready += [pod for pod in new_pods if not holds(pod, "Ready")]
         waiting.append(item)
     if waiting:
@@ -120,10 +120,10 @@ class HookWatcher:
         self._looked_at, self.cause = time.monotonic(), ""
         for job in run.client.list(kinds.JOB, self._namespace, metadata_only=True):
             if dig(job, "metadata", "annotations", "helm.sh/hook") and _uid(job) not in run.memo["old_jobs"]:
-                observer = _observer(run, [self._namespace])
+                finder = _obstacle_finder(run, [self._namespace])
                 its_pods = list(run.client.list(kinds.POD, self._namespace, selector=f"controller-uid={_uid(job)}"))
-                refusal = observer.of_controller(job | {"kind": kinds.JOB.name}, lacks_pods=not its_pods)
-                obstacles = _fail_if_hopeless(run, its_pods, _obstacles_of(observer, its_pods), refusal)
+                refusal = finder.of_controller(job | {"kind": kinds.JOB.name}, lacks_pods=not its_pods)
+                obstacles = _fail_if_hopeless(run, its_pods, _obstacles_of(finder, its_pods), refusal)
                 self.cause = next(iter([*(item.message for item in obstacles), *map(_state_of, its_pods)]), "")
 
 
@@ -135,13 +135,13 @@ def _state_of(pod: Object) -> str:
     return f"{kinds.POD.name}/{pod['metadata']['name']}: {pods.display_status(pod)}."
 
 
-def _observer(run: Run, namespaces: Iterable[str]) -> Observer:
+def _obstacle_finder(run: Run, namespaces: Iterable[str]) -> ObstacleFinder:
     events = [event for namespace in namespaces for event in run.client.list(kinds.EVENT, namespace)]
-    return Observer(events, run.step_started_at, timezone.now())
+    return ObstacleFinder(events, run.step_started_at, timezone.now())
 
 
-def _obstacles_of(observer: Observer, its_pods: list[Object]) -> dict[str, Obstacle]:
-    return {_uid(pod): found for pod in its_pods if not holds(pod, "Ready") and (found := observer.of_pod(pod))}
+def _obstacles_of(finder: ObstacleFinder, its_pods: list[Object]) -> dict[str, Obstacle]:
+    return {_uid(pod): found for pod in its_pods if not holds(pod, "Ready") and (found := finder.of_pod(pod))}
 
 
 def _fail_if_hopeless(

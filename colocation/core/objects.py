@@ -126,7 +126,7 @@ def delete(access: Access, cluster: Cluster, target: Target, *, link: str) -> Op
 
 def refusal_of(error: ApiError) -> Exception:
     """The exception for a failed dry run: the user's input is blamed, unless it is an outage or our own RBAC."""
-    if error.passing or error.status == 401 or "cannot " in str(error).partition("User ")[2]:
+    if error.is_transient or error.status == 401 or "cannot " in str(error).partition("User ")[2]:
         return ApiError(error.status, {"message": str(error)})
     if error.status == 404:
         return Conflict(_("The cluster does not know this kind of object. Is Koordinator installed?"))

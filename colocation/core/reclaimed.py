@@ -15,6 +15,7 @@ from console.core.messages import gettext as _
 from console.kube.errors import ApiError
 from console.kube.kinds import JOB, POD, PRIORITY_CLASS
 from console.kube.objects import controller_uid, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.freshness import freshness
 from console.mirror.queries import rows
 from console.operations.run import Run, StepFailed
@@ -34,7 +35,7 @@ _CLASS = {
 PROFILE_SPEC = {
     "selector": {
         "matchLabels": {LABEL: VALUE},
-        "matchExpressions": [{"key": "ray.io/node-type", "operator": "NotIn", "values": ["head"]}],
+        "matchExpressions": [{"key": NODE_TYPE_LABEL, "operator": "NotIn", "values": ["head"]}],
     },
     "qosClass": "BE",
     "priorityClassName": CLASS_NAME,

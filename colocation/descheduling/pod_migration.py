@@ -20,6 +20,7 @@ from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, asking_cluster, refusal
 from console.kube.kinds import DAEMON_SET, NODE, POD
 from console.kube.objects import Object, controller_uid, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.queries import rows, wait_for_mirror
 from console.operations.actions import start
 from console.operations.procedures import Procedure, Step
@@ -96,7 +97,7 @@ def _objections(pod: Object, *, reserves: bool, force: bool) -> Iterator[Finding
     owners = {owner["kind"] for owner in dig(pod, "metadata", "ownerReferences", default=[])}
     if not controller_uid(pod) or owners & {DAEMON_SET.name, NODE.name}:
         yield Finding(code="not-movable", field="pod", message=_("Nothing would start this pod again on another node."))
-    elif dig(pod, "metadata", "labels", "ray.io/node-type") == "head":
+    elif dig(pod, "metadata", "labels", NODE_TYPE_LABEL) == "head":
         yield Finding(
             code="ray-head", field="pod", message=_("Moving a Ray head would end everything that runs on its cluster.")
         )

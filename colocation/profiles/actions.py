@@ -26,6 +26,7 @@ from console.core.problems import Conflict, Missing
 from console.kube.kinds import NAMESPACE
 from console.kube.nested import put, text_at
 from console.kube.objects import Object
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.selectors import Selector
 from console.mirror.queries import rows
 from console.operations.models import Operation
@@ -34,8 +35,8 @@ from console.web.forms.serializers import Schema
 
 MOST_LISTED = 100
 _SELECTORS = {"namespace_selector": "namespaceSelector", "pod_selector": "selector"}
-_HEAD = {"ray.io/node-type": "head", "ray.io/is-ray-node": "yes"}
-_RECLAIMED_WORKER = _HEAD | {"ray.io/node-type": "worker", reclaimed.LABEL: reclaimed.VALUE}
+_HEAD = {NODE_TYPE_LABEL: "head", "ray.io/is-ray-node": "yes"}
+_RECLAIMED_WORKER = _HEAD | {NODE_TYPE_LABEL: "worker", reclaimed.LABEL: reclaimed.VALUE}
 
 
 class ProfileSchema(Schema):
@@ -239,7 +240,7 @@ def _absent_namespaces(koordinator: Installation, selector: Selector) -> Iterato
 
 def _reach(koordinator: Installation, values: Mapping[str, Any], matched: list[_Pod]) -> Iterator[Finding]:
     of_pods: Selector = values["pod_selector"]
-    heads = [str(pod) for pod in matched if pod.labels.get("ray.io/node-type") == "head"]
+    heads = [str(pod) for pod in matched if pod.labels.get(NODE_TYPE_LABEL) == "head"]
     is_batch = values.get("priority") == BATCH
     lent = [str(pod) for pod in matched if pod.labels.get(reclaimed.LABEL) == reclaimed.VALUE]
     if (values.get("qos") or values.get("priority")) and not is_batch and (lent or of_pods.matches(_RECLAIMED_WORKER)):
@@ -251,7 +252,7 @@ def _reach(koordinator: Installation, values: Mapping[str, Any], matched: list[_
     if heads or of_pods.matches(_HEAD):
         risk = _("A head that is throttled or evicted takes its whole Ray cluster with it.")
         message = _("It matches Ray heads.") + (f" {risk}" if values.get("qos") == "BE" else "")
-        fix = _("Add %(label)s to the pods' labels.") % {"label": "ray.io/node-type!=head"}
+        fix = _("Add %(label)s to the pods' labels.") % {"label": f"{NODE_TYPE_LABEL}!=head"}
         yield Finding(
             code="matches-heads", severity=Severity.WARNING, message=message, fix=fix, evidence="\n".join(heads[:10])
         )

@@ -31,7 +31,7 @@ from console.kube.errors import ApiError
 from console.kube.kinds import DEPLOYMENT, NODE, POD
 from console.kube.nested import items_at, made_at, put
 from console.kube.objects import Object, condition, dig, merged
-from console.kube.pods import reserved
+from console.kube.pods import NODE_TYPE_LABEL, reserved
 from console.kube.quantities import minor_version
 from console.kube.selectors import Selector
 from console.mirror.queries import rows
@@ -273,7 +273,7 @@ def _warnings(pod: Object, values: Values) -> Iterator[Finding]:
         if values.keys() & {f"{name}_request", f"{name}_limit"}:
             message = _("Its resizePolicy restarts the container when its %(resource)s changes.") % {"resource": name}
             yield Finding(code="restarts", severity=Severity.WARNING, message=message)
-    if "ray.io/node-type" in dig(pod, "metadata", "labels", default={}):
+    if NODE_TYPE_LABEL in dig(pod, "metadata", "labels", default={}):
         yield Finding(
             code="ray-unaware",
             severity=Severity.WARNING,

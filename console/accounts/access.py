@@ -143,7 +143,7 @@ class Access:
         if not self.can_somewhere(role, cluster):
             self.require(role, cluster)
 
-    def note_trespass(self, route: Mapping[str, str]) -> None:
+    def audit_not_found(self, route: Mapping[str, str]) -> None:
         """Audits a request that was answered with 404, if its namespace is not the caller's."""
         cluster = (
             self.clusters().filter(name_or_former_name(route.get("cluster", ""))).first()

@@ -238,7 +238,7 @@ def _rancher_advice(server: str, error: KubeError) -> str:
 def _explain_failure(error: KubeError) -> str:
     # A gateway in front of a real API server may refuse or fail in words of its own, too.
     if isinstance(error, GatewayError) or (
-        isinstance(error, ApiError) and not (error.from_kubernetes or error.passing or error.status in {401, 403})
+        isinstance(error, ApiError) and not (error.from_kubernetes or error.is_transient or error.status in {401, 403})
     ):
         message = _("What answered, with HTTP %(status)d, is not a Kubernetes API server. Check the address.")
         return message % {"status": error.status}

@@ -13,7 +13,7 @@ class KubeError(Exception):
     """Anything that went wrong on the way to a cluster, or in it."""
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the same request may well succeed in a moment."""
         return False
 
@@ -30,7 +30,7 @@ class PemError(CredentialsError):
 
 class UnreachableError(KubeError):
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         return True
 
     @property
@@ -65,5 +65,5 @@ class ApiError(KubeError):
         self.from_kubernetes = reply.get("kind") == "Status"
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         return self.status == 429 or self.status >= 500

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from console.kube.objects import Object, condition, dig
 from console.kube.quantities import parse_quantity
 
+NODE_TYPE_LABEL = "ray.io/node-type"
+"""KubeRay sets it to `head` or `worker`. A job's submitter has none."""
 IMAGE_TROUBLE = frozenset({"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"})
 _START_TROUBLE = IMAGE_TROUBLE | {"CrashLoopBackOff", "CreateContainerConfigError", "CreateContainerError"}
 # In the container that starts Ray, and in a job's submitter.

@@ -54,14 +54,14 @@ class Supervisor:
         self._hurried = False
 
     def run(self, begin: Callable[[], None]) -> None:
-        """Calls `begin`, and tends what that has started until a signal comes. Whatever happens, it stops them all."""
+        """Calls `begin`, and supervises what it starts until a signal comes. Whatever happens, it stops them all."""
         interrupts = Interrupts(on_second_ctrl_c=self.hurry)
         try:
             interrupts.install()
             begin()
             # Python drops an exception raised inside a finalizer, so the interrupt alone may not end this.
             while not interrupts.stopping:
-                self.tend(0.25)
+                self.poll(0.25)
         except KeyboardInterrupt:
             self._terminal.say("\nStopping...")
         finally:
@@ -79,13 +79,13 @@ class Supervisor:
     def wait_for(self, name: str, why_not_ready: Callable[[], str | None]) -> None:
         deadline = time.monotonic() + _READY_WITHIN_SECONDS
         while reason := why_not_ready():
-            self.tend(0.1)
+            self.poll(0.1)
             if self.deaths_in_a_row(name) >= _DEATHS_BEFORE_GIVING_UP:
                 raise LaunchError(f"The {name} process exits as soon as it starts; see the lines above.")
             if time.monotonic() > deadline:
                 raise LaunchError(f"The {name} process was not ready within {_READY_WITHIN_SECONDS} s ({reason}).")
 
-    def tend(self, seconds: float) -> None:
+    def poll(self, seconds: float) -> None:
         """Wait up to `seconds` for output, show it, and restart what is due."""
         self._relay_output(seconds)
         for slot in self._slots.values():

@@ -4,6 +4,7 @@ import re
 
 from console.kube import kinds, pods
 from console.kube.objects import Object, dig, holds, pick, rollout
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.quantities import parse_quantity
 from console.kube.releases import RELEASE_NAME, RELEASE_NAMESPACE
 from console.mirror.registry import Projection, Watched, watch
@@ -92,7 +93,7 @@ def _status_for_diagnosis(pod: Object) -> Object:
 
 
 def _is_ray_pod(pod: Object) -> bool:
-    return "ray.io/node-type" in dig(pod, "metadata", "labels", default={})
+    return NODE_TYPE_LABEL in dig(pod, "metadata", "labels", default={})
 
 
 def _container(container: Object) -> Object:

@@ -128,7 +128,7 @@ class Reflector:
             if not isinstance(error, KubeError):
                 logger.error("The watch of %s failed", self._store.kind, exc_info=error)
             # 410 only means that the version is too old, and a 429 or a drop is news only if it happens again.
-            if status != 410 and (self._backoff.failures or not (isinstance(error, KubeError) and error.passing)):
+            if status != 410 and (self._backoff.failures or not (isinstance(error, KubeError) and error.is_transient)):
                 await self._report(Sync.State.FAILING, explain(error) if isinstance(error, KubeError) else repr(error))
         except Exception:
             if not await is_removed(self._store.cluster_id):
@@ -173,5 +173,5 @@ class Reflector:
 def _can_resume(error: Exception) -> bool:
     """A watch that was dropped, throttled or failed by a gateway goes on from its version. Any other needs a list."""
     if isinstance(error, ApiError):
-        return error.status == 429 or (error.passing and not error.from_kubernetes)
+        return error.status == 429 or (error.is_transient and not error.from_kubernetes)
     return isinstance(error, UnreachableError)

@@ -46,7 +46,7 @@ class Target(NamedTuple):
         return self._replace(request=None)
 
     @property
-    def sort(self) -> tuple[int | str, bool]:
+    def category(self) -> tuple[int | str, bool]:
         """The same for those that may be failing for one reason."""
         return self.route, self.request is None
 
@@ -76,7 +76,7 @@ class RetryQueue:
         self._turns = RateLimit(TURNS_PER_SECOND, BURST)
         self._prefers_recent = False
         self._served_at: dict[tuple[int | str, bool], float] = {}
-        """By `Target.sort`."""
+        """By `Target.category`."""
         self._timer: asyncio.TimerHandle | None = None
         self._swept_at = time.monotonic()
 
@@ -119,7 +119,7 @@ class RetryQueue:
         """What has mended one may have mended the others, so a few of them go at once, and then a few for each."""
         for mended in self._failures.keys() & {target, target.whole}:
             self._forget(mended)
-            alike = (key for key in self._line if key.sort == mended.sort)
+            alike = (key for key in self._line if key.category == mended.category)
             for key in list(islice(alike, _TURNS_AFTER_RECOVERY)):
                 self._give_turn(key)
 
@@ -168,8 +168,8 @@ class RetryQueue:
         if self._prefers_recent and now - self._line[newest].since < _RECENT_SECONDS:
             return newest
         # The routes alternate, so that a thousand kubelets do not hide that the heads are back.
-        target = min(due, key=lambda target: self._served_at.get(target.sort, 0))
-        self._served_at[target.sort] = now
+        target = min(due, key=lambda target: self._served_at.get(target.category, 0))
+        self._served_at[target.category] = now
         return target
 
 

@@ -120,7 +120,7 @@ def _attempt(run: Run, name: str) -> None:
 def _is_transient(run: Run, name: str, error: KubeError) -> bool:
     # An API server that has just started refuses everyone, until it has read its accounts and roles.
     refused = isinstance(error, ApiError) and error.status in {401, 403}
-    return error.passing or (refused and bool(_record(run, name).get("troubled_since")))
+    return error.is_transient or (refused and bool(_record(run, name).get("troubled_since")))
 
 
 def _troubled_since(run: Run, name: str) -> datetime:

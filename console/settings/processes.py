@@ -34,7 +34,7 @@ CELERY_BEAT_SCHEDULE = {
         "options": {"expires": 10},
     },
     "isolation": {"task": "ray_mgmt.isolation.tasks.apply_policies", "schedule": 10, "options": {"expires": 10}},
-    "queues": {"task": "ray_mgmt.quotas.tasks.tend_queues", "schedule": 10, "options": {"expires": 10}},
+    "queues": {"task": "ray_mgmt.quotas.tasks.reconcile_queues", "schedule": 10, "options": {"expires": 10}},
     "history": {"task": "ray_mgmt.history.tasks.enforce_retention", "schedule": 60, "options": {"expires": 60}},
     "code": {"task": "ray_mgmt.create.tasks.enforce_retention", "schedule": 600, "options": {"expires": 600}},
     "outputs": {"task": "ray_mgmt.outputs.tasks.enforce_retention", "schedule": 60, "options": {"expires": 60}},

@@ -84,7 +84,7 @@ MIDDLEWARE = [
     "console.web.middleware.ContentSecurityPolicy",
     "django_htmx.middleware.HtmxMiddleware",
     "console.web.middleware.SignInRequired",
-    "console.web.middleware.NoteTrespass",
+    "console.web.middleware.AuditNotFound",
     "console.web.middleware.ShowProblems",
     "console.web.pages.errors.ExplainMethods",
     "console.idempotency.middleware.RepeatReplies",

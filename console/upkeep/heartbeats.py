@@ -73,7 +73,7 @@ class Heartbeater:
             Process.objects.create(name=self.name, **self._fields, **fields)
 
 
-def missing_process_findings(head_count: dict[str, int]) -> list[Finding]:
+def missing_process_findings(counts: dict[str, int]) -> list[Finding]:
     messages = {
         "worker": _("No worker is running, so changes to clusters wait in the queue."),
         "watcher": _("No watcher is running, so pages may be out of date and jobs' logs are not being saved."),
@@ -83,5 +83,5 @@ def missing_process_findings(head_count: dict[str, int]) -> list[Finding]:
     return [
         Finding(code=f"no-{role}", severity=Severity.WARNING, message=message, fix=fix)
         for role, message in messages.items()
-        if not head_count[role]
+        if not counts[role]
     ]

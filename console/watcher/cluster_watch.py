@@ -86,7 +86,7 @@ class ClusterWatch:
                 lasted = time.monotonic() - began
                 # Listing everything again is the last thing that an overloaded API server needs.
                 throttled = isinstance(error, ApiError) and error.status == 429
-                if not error.passing or (lasted > OUTAGE_SECONDS and not throttled):
+                if not error.is_transient or (lasted > OUTAGE_SECONDS and not throttled):
                     raise
                 if lasted > QUIET_SECONDS:
                     await self._record_contact(problem=explain(error))

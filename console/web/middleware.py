@@ -69,12 +69,12 @@ class SignInRequired(LoginRequiredMiddleware):
         return super().handle_no_permission(request, view_func)
 
 
-class NoteTrespass(MiddlewareMixin):
+class AuditNotFound(MiddlewareMixin):
     """Another team's objects answer 404, as if there were none. The audit log gets the truth."""
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if response.status_code == 404 and request.resolver_match and request.user.is_authenticated:
-            Access.of(request).note_trespass(request.resolver_match.kwargs)
+            Access.of(request).audit_not_found(request.resolver_match.kwargs)
         return response
 
 

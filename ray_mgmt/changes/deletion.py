@@ -160,7 +160,7 @@ def _delete_dependents(run: Run[DeleteParams, DeleteMemo]) -> None:
     wait_for_mirror(lambda: not _row(run.cluster, params["kind"], params["uid"]).exists())
     if params["companions"]:
         nearby = _nearby_objects(run)
-        for item in _companions(params, nearby):
+        for item in _chosen_dependents(params, nearby):
             meta, name = item["metadata"], f"{item['kind']} {item['metadata']['name']}"
             if user := nearby.user_of(item, params["uid"], set(params["ray_clusters"])):
                 run.log(_("%(name)s: kept, since %(user)s uses it.") % {"name": name, "user": user})
@@ -180,7 +180,7 @@ def _nearby_objects(run: Run[DeleteParams, DeleteMemo]) -> NearbyObjects:
     return NearbyObjects(run.client, namespace)
 
 
-def _companions(params: DeleteParams, nearby: NearbyObjects) -> list[Object]:
+def _chosen_dependents(params: DeleteParams, nearby: NearbyObjects) -> list[Object]:
     """As they are now."""
     if "companion_names" in params:
         places = (text.split("/") for text in params["companion_names"])

@@ -254,7 +254,7 @@ def _dry_run(ray: RayObject, obj: Object) -> Object | ApiError:
             try:
                 return put(client, obj, dry_run=True)
             except ApiError as error:
-                if error.passing or error.status == 401:
+                if error.is_transient or error.status == 401:
                     raise
                 if error.status != 409:
                     return error

@@ -9,6 +9,7 @@ from console.core.messages import gettext_lazy
 from console.core.problems import Conflict, Refused
 from console.kube import kinds
 from console.kube.objects import Object
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows, wait_for_mirror
 from console.operations.models import Operation
@@ -51,7 +52,7 @@ def outdated_pods(related: RelatedObjects) -> list[OutdatedPod]:
     origins, fingerprints, found = {origin.uid: origin for origin in noted}, dict[str, Fingerprint](), []
     for pod in pods:
         if aspects := _differences(related.row.body, pod, origins.get(pod.uid), fingerprints):
-            group, is_head = pod.labels.get("ray.io/group", ""), pod.labels.get("ray.io/node-type") == "head"
+            group, is_head = pod.labels.get("ray.io/group", ""), pod.labels.get(NODE_TYPE_LABEL) == "head"
             found.append(OutdatedPod(pod.name, pod.uid, group, is_head, [name for name in ASPECTS if name in aspects]))
     return sorted(found, key=lambda pod: (not pod.is_head, pod.name))
 

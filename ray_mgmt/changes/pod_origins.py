@@ -10,6 +10,7 @@ from django.db.models.functions import Cast
 
 from console.clusters.models import Cluster
 from console.kube import kinds
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.followers import FollowerContext
 from console.mirror.models import Sync
 from console.mirror.queries import label, rows
@@ -55,7 +56,7 @@ class OriginRecorder:
         pods = rows(self.cluster, kinds.POD.name).filter(where, parent_uid__in=ray_clusters.values("uid"))
         origins = PodOrigin.objects.filter(where, cluster=self.cluster)
         # Pods first: a template that is the same before and after they were read is the one they were made from.
-        columns = "parent_uid", label("ray.io/node-type"), label("ray.io/group"), "namespace", "uid"
+        columns = "parent_uid", label(NODE_TYPE_LABEL), label("ray.io/group"), "namespace", "uid"
         new_pods = [_Pod(*row) for row in pods.exclude(uid__in=origins.values("uid")).values_list(*columns)]
         earlier = self._seen
         digests = dict(ray_clusters.values_list("uid", "digest"))
@@ -92,7 +93,7 @@ def _fingerprint(ray_cluster: _RayCluster | None, role: str, group: str) -> Fing
     if ray_cluster is None:
         return None
     body = json.loads(ray_cluster.body)
-    template = template_of(body, {"ray.io/node-type": role, "ray.io/group": group})
+    template = template_of(body, {NODE_TYPE_LABEL: role, "ray.io/group": group})
     return fingerprint(body, template) if template else None
 
 

@@ -77,7 +77,7 @@ def review(access: Access, cluster: Cluster, live: Object, manifest: Manifest, b
             try:
                 result = client.replace(manifest.kind, merge_edit(live, base, wanted), dry_run=True)
             except ApiError as error:
-                if error.passing or error.status == 401:
+                if error.is_transient or error.status == 401:
                     raise
                 if error.status != 409:
                     return Update(live, [*findings, *_refusals(live, manifest, error)])

@@ -10,8 +10,9 @@ Version = tuple[int, ...]
 
 OLDEST, NEWEST = (1, 2), (1, 7)
 DEFAULT_VERSION = "1.5.1"
+SUBMITTER_CONTAINER = "ray-job-submitter"
 DEFAULT_SUBMITTER = {
-    "name": "ray-job-submitter",
+    "name": SUBMITTER_CONTAINER,
     "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
 }
 """The container that the operator makes for a job with no template of its own. It takes the head's image."""

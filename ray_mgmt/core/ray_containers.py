@@ -11,6 +11,7 @@ from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.errors import KubeError
 from console.kube.pod_exec import Container
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.streams import AsyncClient
 from console.mirror.models import MirroredObject
 from console.mirror.summaries import PodSummary
@@ -36,7 +37,7 @@ def ray_containers(cluster_id: int, namespace: str, ray_cluster_uid: str) -> lis
     )
     found = []
     for pod in pods.defer("body") if ray_cluster_uid else []:
-        summary, role = PodSummary.of(pod), pod.labels.get("ray.io/node-type")
+        summary, role = PodSummary.of(pod), pod.labels.get(NODE_TYPE_LABEL)
         if summary.phase == "Running" and summary.containers and role in {"head", "worker"}:
             name, is_leaving = summary.containers[0], pod.status == "Terminating"
             restarts = summary.started.get(name, 0)

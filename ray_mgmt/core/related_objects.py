@@ -9,6 +9,7 @@ from django.utils.functional import cached_property
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.objects import selects
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.summaries import PodSummary, ServiceSummary
@@ -79,5 +80,5 @@ def ray_api_of(ray_cluster: MirroredObject, pods: Iterable[MirroredObject]) -> H
 
 def _head_of(ray_cluster: MirroredObject, pods: Iterable[MirroredObject]) -> MirroredObject | None:
     """By owner and not by label alone, which any pod can copy."""
-    heads = (pod for pod in pods if pod.parent_uid == ray_cluster.uid and pod.labels.get("ray.io/node-type") == "head")
+    heads = (pod for pod in pods if pod.parent_uid == ray_cluster.uid and pod.labels.get(NODE_TYPE_LABEL) == "head")
     return max(heads, key=lambda pod: pod.created_at, default=None)

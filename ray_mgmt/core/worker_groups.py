@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from console.core.messages import gettext as _
 from console.core.problems import Missing, Refused, refusal
 from console.kube.objects import Object, dig, pick
+from console.kube.pods import NODE_TYPE_LABEL
 from ray_mgmt.core import specs
 
 UNLIMITED = 2**31 - 1
@@ -35,7 +36,7 @@ def group_of(obj: Object, name: str) -> Object:
 
 def template_of(obj: Object, pod_labels: Mapping[str, str]) -> Object | None:
     """The head's or the worker group's spec that a pod belongs to. None if that group is gone."""
-    if pod_labels.get("ray.io/node-type") == "head":
+    if pod_labels.get(NODE_TYPE_LABEL) == "head":
         head: Object | None = dig(cluster_spec(obj), "headGroupSpec")
         return head
     return groups_by_name(obj).get(pod_labels.get("ray.io/group", ""))
@@ -43,7 +44,7 @@ def template_of(obj: Object, pod_labels: Mapping[str, str]) -> Object | None:
 
 def is_orphan(obj: Object, pod_labels: Mapping[str, str]) -> bool:
     """The operator looks after pods group by group, so it never removes those of a group that is gone."""
-    return pod_labels.get("ray.io/node-type") == "worker" and template_of(obj, pod_labels) is None
+    return pod_labels.get(NODE_TYPE_LABEL) == "worker" and template_of(obj, pod_labels) is None
 
 
 def size_of(group: Object) -> dict[str, int]:

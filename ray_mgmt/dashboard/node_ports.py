@@ -7,6 +7,7 @@ from django.utils.functional import cached_property
 
 from console.kube import kinds
 from console.kube.objects import selects
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.models import MirroredObject
 from console.mirror.queries import rows
 from console.mirror.summaries import NodeSummary, ServiceSummary
@@ -45,7 +46,7 @@ def best_address(nodes: Iterable[MirroredObject]) -> NodeAddress | None:
 
 
 def head_selector(ray_cluster: str) -> dict[str, str]:
-    return {"ray.io/cluster": ray_cluster, "ray.io/node-type": "head"}
+    return {"ray.io/cluster": ray_cluster, NODE_TYPE_LABEL: "head"}
 
 
 @dataclass(frozen=True)

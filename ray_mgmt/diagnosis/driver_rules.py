@@ -97,7 +97,7 @@ def ray_job_causes(details: dict[str, Any], log_tail: str) -> list[Cause]:
     if key:
         return [Cause(key, words, last_lines(quoted or log))]
     # A traceback further up, with other output after it, was caught and is not why the job ended.
-    whole = program_cause(log, within=60)
+    whole = program_cause(log, within=_LAST_WORDS)
     return [whole or program_cause(quoted) or Cause("job-failed.exit", {"exit": code}, last_lines(log or message))]
 
 

@@ -11,6 +11,7 @@ from colocation.core.amounts import Amounts
 from colocation.core.summaries import PodColocation
 from console.kube import kinds, pods
 from console.kube.objects import Object, condition, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.models import MirroredObject
 from console.mirror.summaries import EventSummary, PodSummary
 from ray_mgmt.core.head import Head
@@ -21,7 +22,6 @@ from ray_mgmt.diagnosis.probes import Probe
 
 T = TypeVar("T")
 NEVER = datetime.min.replace(tzinfo=UTC)
-SUBMITTER = "ray-job-submitter"
 LINGER_SECONDS = 600
 """For how long a problem that is over, such as a killed worker, is still reported."""
 
@@ -71,7 +71,7 @@ class Pod:
     @property
     def role(self) -> str:
         """`head` or `worker`; empty for a submitter."""
-        return str(self.row.labels.get("ray.io/node-type", ""))
+        return str(self.row.labels.get(NODE_TYPE_LABEL, ""))
 
     @property
     def group(self) -> str:
@@ -159,7 +159,7 @@ class Facts:
     """About it and the related objects, the newest first."""
     operator_errors: list[LoggedError] = field(default_factory=list)
     operator: Operator = Operator()
-    most_lent: Amounts = field(default_factory=Amounts)
+    largest_batch_offer: Amounts = field(default_factory=Amounts)
     """The batch resources of the node that offers the most CPU. Known only while a pod has no node."""
     has_gpu_nodes: bool | None = None
     """Whether any node offers a GPU. Known only while a pod or Ray's work waits, and if the nodes can be listed."""

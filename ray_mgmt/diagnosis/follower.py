@@ -107,8 +107,8 @@ class Diagnoser:
     async def _find_operators(self, tasks: asyncio.TaskGroup) -> bool:
         """Follows the logs of the operators that are installed now. Returns whether any of them has changed."""
         before, installed = self._operators, await sync_to_async(installed_operators)(self._followed.cluster)
-        self._operators = before.followed_by(installed, timezone.now())
-        logs = {log: self._operators.heard[item.deployment.uid] for item in installed for log in item.logs}
+        self._operators = before.refreshed(installed, timezone.now())
+        logs = {log: self._operators.logged_errors[item.deployment.uid] for item in installed for log in item.logs}
         for log in self._logs.keys() - logs.keys():
             self._logs.pop(log).cancel()
         for log in logs.keys() - self._logs.keys():
@@ -117,7 +117,7 @@ class Diagnoser:
         return before.digests != self._operators.digests
 
     def _on_log_line(self, errors: LoggedErrors, line: str, at: datetime) -> None:
-        for namespace in errors.hear(line, at):
+        for namespace in errors.record(line, at):
             self._followed.note(_EVIDENCE, {Change(namespace)} if namespace else None)
 
     def _on_answer(self, keys: set[ObjectKey]) -> None:

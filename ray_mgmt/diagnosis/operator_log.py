@@ -108,7 +108,7 @@ class LoggedErrors:
         self.about: OrderedDict[ObjectRef, LoggedError] = OrderedDict()
         self.general: tuple[Cause, datetime] | None = None
 
-    def hear(self, line: str, at: datetime) -> set[str | None]:
+    def record(self, line: str, at: datetime) -> set[str | None]:
         """Records a log line, and returns the namespaces to diagnose again. None stands for all."""
         ref, text = read_line(line) or (None, "")
         if ref is None:

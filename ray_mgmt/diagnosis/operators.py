@@ -144,14 +144,16 @@ def _newest_pods(cluster: Cluster, deployment: MirroredObject) -> list[Pod]:
 @dataclass(frozen=True)
 class Operators:
     installed: list[InstalledOperator] = field(default_factory=list)
-    heard: dict[str, LoggedErrors] = field(default_factory=dict)
+    logged_errors: dict[str, LoggedErrors] = field(default_factory=dict)
     """The errors in each one's log, by the uid of its Deployment."""
     last_seen: datetime = NEVER
 
-    def followed_by(self, installed: list[InstalledOperator], now: datetime) -> "Operators":
+    def refreshed(self, installed: list[InstalledOperator], now: datetime) -> "Operators":
         """The state after a fresh listing. Operators that are still there keep their logged errors."""
-        heard = {uid: self.heard.get(uid) or LoggedErrors() for uid in (item.deployment.uid for item in installed)}
-        return Operators(installed, heard, now if self.installed else self.last_seen)
+        logged_errors = {
+            uid: self.logged_errors.get(uid) or LoggedErrors() for uid in (item.deployment.uid for item in installed)
+        }
+        return Operators(installed, logged_errors, now if self.installed else self.last_seen)
 
     @property
     def digests(self) -> set[str]:
@@ -159,7 +161,9 @@ class Operators:
         return {row.uid + row.digest for row in found}
 
     def errors_about(self, members: list[MirroredObject]) -> list[LoggedError]:
-        found = (log.about.get((row.kind, row.namespace, row.name)) for log in self.heard.values() for row in members)
+        found = (
+            log.about.get((row.kind, row.namespace, row.name)) for log in self.logged_errors.values() for row in members
+        )
         return list(filter(None, found))
 
     def of(self, namespace: str, answers: ProbeAnswers, now: datetime) -> Operator:
@@ -171,7 +175,7 @@ class Operators:
         chosen = max(watching, key=lambda item: item.summary.ready)
         is_ready = chosen.summary.ready > 0
         trouble: Cause | None = None
-        if (errors := self.heard.get(chosen.deployment.uid)) and errors.general:
+        if (errors := self.logged_errors.get(chosen.deployment.uid)) and errors.general:
             cause, at = errors.general
             is_current = (now - at).total_seconds() < _TROUBLE_SECONDS or not is_ready
             trouble = cause if is_current and chosen.pods and at >= chosen.pods[0].row.created_at else None

@@ -11,9 +11,10 @@ from console.kube import kinds
 from console.kube.objects import Object, dig
 from console.kube.pods import IMAGE_TROUBLE
 from ray_mgmt.core import specs
+from ray_mgmt.core.kuberay_version import SUBMITTER_CONTAINER
 from ray_mgmt.diagnosis.causes import Cause, first_match, join_lines, last_lines, strip_ansi
 from ray_mgmt.diagnosis.driver_rules import COMMAND_NOT_FOUND, TOKEN_MISSING, program_cause
-from ray_mgmt.diagnosis.facts import LINGER_SECONDS, SUBMITTER, Facts, Pod, parse_time
+from ray_mgmt.diagnosis.facts import LINGER_SECONDS, Facts, Pod, parse_time
 from ray_mgmt.diagnosis.probes import DnsDomains, LogEnd, RayStarted, RunningLogEnd
 
 _MOST_EXAMINED = 10
@@ -137,7 +138,7 @@ def _unscheduled(pod: Pod, facts: Facts) -> Cause | None:
     if facts.has_gpu_nodes is False and pod.summary.requests.get("gpu") and key in _NO_SUCH_NODE:
         return Cause("unschedulable.no-gpu", evidence=message)
     if key == "unschedulable.room" and pod.role == "worker" and resource in RESOURCES:
-        key = "unschedulable.requested" if facts.most_lent.holds(Amounts.of(pod.summary.requests)) else key
+        key = "unschedulable.requested" if facts.largest_batch_offer.holds(Amounts.of(pod.summary.requests)) else key
     return Cause(key, words, message)
 
 
@@ -233,7 +234,7 @@ def _exited(pod: Pod, container: Object, facts: Facts) -> Cause | None:
         )
         limit = next(limits, None)
         return Cause("out-of-memory", words, message + (f", memory limit {limit}" if limit else ""), severity=severity)
-    if (name == SUBMITTER or not pod.role) and ended.get("reason") != "StartError":
+    if (name == SUBMITTER_CONTAINER or not pod.role) and ended.get("reason") != "StartError":
         # A submitter's exit is about the job.
         return None
     if killed := _killed_by_probe(pod, name, ended):

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 from console.kube import kinds
 from console.kube.errors import ApiError, UnreachableError
 from console.kube.objects import Object, dig, holds
-from console.kube.pods import containers_main_first
+from console.kube.pods import NODE_TYPE_LABEL, containers_main_first
 from console.kube.streams import AsyncClient, chunks
 from console.mirror.retries import Target
 from ray_mgmt.core.head import Head
@@ -97,7 +97,7 @@ class NextExit(Probe[str]):
     edited_at: str
 
     async def ask(self, client: AsyncClient) -> str:
-        query = {"labelSelector": f"ray.io/cluster={self.cluster},ray.io/node-type={self.role}", "limit": "20"}
+        query = {"labelSelector": f"ray.io/cluster={self.cluster},{NODE_TYPE_LABEL}={self.role}", "limit": "20"}
         while True:
             listed = (await client.get(kinds.POD.path(self.namespace), query))["items"]
             starting = [pod for pod in listed if not holds(pod, "Ready")]

@@ -8,10 +8,11 @@ from console.kube import kinds
 from console.kube.objects import dig
 from console.mirror.models import MirroredObject
 from ray_mgmt.core.head import Head
+from ray_mgmt.core.kuberay_version import SUBMITTER_CONTAINER
 from ray_mgmt.diagnosis import probes
 from ray_mgmt.diagnosis.causes import Cause
 from ray_mgmt.diagnosis.driver_rules import ray_job_causes
-from ray_mgmt.diagnosis.facts import LINGER_SECONDS, NEVER, SUBMITTER, Facts, parse_time
+from ray_mgmt.diagnosis.facts import LINGER_SECONDS, NEVER, Facts, parse_time
 from ray_mgmt.diagnosis.resource_demands import Offer, entrypoint_demand, never_met, offers_of
 
 
@@ -70,7 +71,9 @@ def driver_causes(facts: Facts) -> list[Cause]:
 def driver_log(facts: Facts) -> str:
     heads = filter(None, map(facts.head_of, facts.clusters))
     containers = [(pod, pod.main_name) for pod in facts.submitters[-1:]]
-    for pod, name in containers or [(head, SUBMITTER) for head in heads if head.container(SUBMITTER)]:
+    for pod, name in containers or [
+        (head, SUBMITTER_CONTAINER) for head in heads if head.container(SUBMITTER_CONTAINER)
+    ]:
         run = "ended" if name in pod.summary.finished else "running"
         return facts.answers.to(probes.LogEnd(pod.row.namespace, pod.row.name, name, run)) or ""
     for head in filter(None, map(facts.ray_api, facts.clusters)):

@@ -21,6 +21,7 @@ from colocation.core.nodes import largest_batch_offer
 from colocation.core.summaries import PodColocation
 from console.clusters.models import Cluster
 from console.kube import kinds
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.changes import Change, ChangeSet, ObjectKey
 from console.mirror.models import MirroredObject
 from console.mirror.queries import label, rows
@@ -112,7 +113,7 @@ class Round:
         return {pk: key for _at, pk, namespace, uid in read if self.changes.covers(key := ObjectKey(namespace, uid))}
 
     @cached_property
-    def _most_lent(self) -> Amounts:
+    def _largest_batch_offer(self) -> Amounts:
         return largest_batch_offer(self.cluster)
 
     @cached_property
@@ -156,7 +157,7 @@ class Round:
 
         pods = {uid: [Pod(row, events_of([row])) for row in found] for uid, found in pod_rows.items()}
         is_waiting = any(not pod.summary.node for found in pods.values() for pod in found)
-        every, lent = [], self._most_lent if is_waiting else Amounts()
+        every, lent = [], self._largest_batch_offer if is_waiting else Amounts()
         for row in batch:
             target = named.get((row.namespace, runs_on.get(row.uid, "")))
             related = list({item.uid: item for item in [*children[row.uid], *filter(None, [target])]}.values())
@@ -169,7 +170,7 @@ class Round:
                 events=events_of(members),
                 operator_errors=self.operators.errors_about(members),
                 operator=self.operators.of(row.namespace, answers, self.now),
-                most_lent=lent,
+                largest_batch_offer=lent,
                 has_gpu_nodes=self._has_gpu_nodes if is_waiting or self._has_pending_demands else None,
                 answers=answers,
                 earlier=[Cause.load(item) for item in before.causes] if before else [],
@@ -255,7 +256,7 @@ def without_healthy_pods(cluster: Cluster, pods: ChangeSet, unsettled: Set[Objec
     found = rows(cluster, kinds.POD.name).filter(uid__in=[key.uid for key in keys])
     healthy, others = set[ObjectKey](), set[ObjectKey]()
     for namespace, uid, parent, status, role, stored in found.values_list(
-        "namespace", "uid", "parent_uid", "status", label("ray.io/node-type"), "summary"
+        "namespace", "uid", "parent_uid", "status", label(NODE_TYPE_LABEL), "summary"
     ):
         summary, owner = PodSummary.read(stored), ObjectKey(namespace, parent)
         is_well = (

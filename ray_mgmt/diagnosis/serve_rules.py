@@ -37,13 +37,15 @@ def _application_cause(facts: Facts, head: Head | None, application: str, state:
     messages = [*filter(None, (item.get("message") for item in [state, *deployments]))][:_MOST_EXAMINED]
     if state.get("status") in SERVE_TROUBLE:
         words = {"application": application, "status": state["status"]}
-        return _named(facts, head, messages) or Cause("serve-failed", words, last_lines(join_lines(*messages)))
+        return _recognised_cause(facts, head, messages) or Cause(
+            "serve-failed", words, last_lines(join_lines(*messages))
+        )
     # Serve gives up only after several tries, and with a large model each takes minutes.
-    cause = _named(facts, head, [message for message in messages if _RETRYING.search(message)])
+    cause = _recognised_cause(facts, head, [message for message in messages if _RETRYING.search(message)])
     return replace(cause, severity=Severity.WARNING) if cause else None
 
 
-def _named(facts: Facts, head: Head | None, messages: list[str]) -> Cause | None:
+def _recognised_cause(facts: Facts, head: Head | None, messages: list[str]) -> Cause | None:
     for message in messages:
         # vLLM's engine is a process of its own, whose error reaches only the replica's log.
         actor = _ACTOR.search(message) if points_elsewhere(message) else None

@@ -10,6 +10,7 @@ from asgiref.sync import sync_to_async
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import Error as DatabaseError
 
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import Backoff
 from console.mirror.retries import Target, retries_of
@@ -35,9 +36,9 @@ They also start for a run that ended long ago, may be cancelled and started agai
 
 class RunArchiver:
     def __init__(
-        self, client: AsyncClient, run: JobRun, changed: Callable[[], None], *, is_bygone: bool = False
+        self, client: AsyncClient, run: JobRun, changed: Callable[[], None], *, is_cleaned_up: bool = False
     ) -> None:
-        self.is_bygone = is_bygone
+        self.is_cleaned_up = is_cleaned_up
         """Whether it had ended, and its Ray cluster, pods and events had gone, before this began."""
         self.client = client
         self.changed = changed
@@ -60,7 +61,7 @@ class RunArchiver:
         driver = DriverLog(self.client, writer, lambda: self.run, self._wait_to_retry)
         async with asyncio.TaskGroup() as tasks:
             saving = tasks.create_task(self._save_driver(driver, writer))
-            if SUBMITTER in archives or not self.is_bygone:
+            if SUBMITTER in archives or not self.is_cleaned_up:
                 tasks.create_task(self._save_submitter(writer, saving))
             tasks.create_task(self._save_ending(driver))
             for save in SAVERS:
@@ -93,7 +94,7 @@ class RunArchiver:
             await writer.close(Archive.Reason.NOT_KEPT)
         elif not self.run.job_id:
             await writer.close(Archive.Reason.NEVER_RAN)
-        elif self.is_bygone:
+        elif self.is_cleaned_up:
             await writer.close(driver.why_gone())
         else:
             await driver.save()
@@ -136,7 +137,7 @@ class RunArchiver:
         if driver.outcome == "FAILED" and not self._ended.is_set():
             await self._save_tails(submitters=False)
         await self._ended.wait()
-        if self.is_bygone:
+        if self.is_cleaned_up:
             return
         await sync_to_async(self._save_events)()
         if self.run.status in {JobRun.Status.FAILED, JobRun.Status.LOST}:
@@ -144,7 +145,7 @@ class RunArchiver:
 
     async def _save_tails(self, *, submitters: bool) -> None:
         pods = await sync_to_async(mirrored_objects.pods)(self.run)
-        chosen = [pod for pod in pods if submitters or "ray.io/node-type" in pod.labels]
+        chosen = [pod for pod in pods if submitters or NODE_TYPE_LABEL in pod.labels]
         await pod_logs.save_tails(self.client, self.run, chosen)
 
     def _save_events(self) -> None:

@@ -63,12 +63,14 @@ async def archive_runs(followed: FollowerContext) -> NoReturn:
             for key in active - due.keys():
                 archivers[key][1].cancel()
             ended = [run for key, run in due.items() if run.ended_at and key not in archivers]
-            bygone = await sync_to_async(mirrored_objects.bygone)(followed.cluster.pk, ended) if ended else set()
+            cleaned_up = (
+                await sync_to_async(mirrored_objects.cleaned_up_runs)(followed.cluster.pk, ended) if ended else set()
+            )
             for key, run in due.items():
                 if key in archivers:
                     archivers[key][0].update(run)
                 else:
-                    archivers[key] = _start(followed, tasks, run, is_bygone=key in bygone)
+                    archivers[key] = _start(followed, tasks, run, is_cleaned_up=key in cleaned_up)
             changes = (await followed.changes(patience=60))["JobRun"] or ChangeSet.everything()
 
 
@@ -95,12 +97,12 @@ def _runs_to_archive(
 
 
 def _start(
-    followed: FollowerContext, tasks: asyncio.TaskGroup, run: JobRun, *, is_bygone: bool
+    followed: FollowerContext, tasks: asyncio.TaskGroup, run: JobRun, *, is_cleaned_up: bool
 ) -> tuple[RunArchiver, asyncio.Task[None]]:
     def announce(*_done: object) -> None:
         followed.hint("JobRun", {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid))})
 
-    archiver = RunArchiver(followed.client, run, announce, is_bygone=is_bygone)
+    archiver = RunArchiver(followed.client, run, announce, is_cleaned_up=is_cleaned_up)
     task = tasks.create_task(_archive(archiver))
     task.add_done_callback(announce)
     return archiver, task

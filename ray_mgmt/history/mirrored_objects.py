@@ -10,24 +10,25 @@ from django.db.models import QuerySet
 from console.clusters.models import Cluster
 from console.kube import kinds
 from console.kube.objects import Object
+from console.kube.pods import NODE_TYPE_LABEL
 from console.logs.sources import ContainerLog, container_log
 from console.mirror.models import MirroredObject
 from console.mirror.queries import events_about, has_labels, rows
 from console.mirror.summaries import EventSummary, PodSummary
 from ray_mgmt.core.head import Head
+from ray_mgmt.core.kuberay_version import SUBMITTER_CONTAINER
 from ray_mgmt.core.kueue import without_other_queues
 from ray_mgmt.core.related_objects import ray_api_of
 from ray_mgmt.history.models import JobRun
 
-SUBMITTER_CONTAINER = "ray-job-submitter"
-IS_HEAD = has_labels({"ray.io/node-type": "head"})
+IS_HEAD = has_labels({NODE_TYPE_LABEL: "head"})
 
 
 def _rows(run: JobRun, kind: str) -> QuerySet[MirroredObject]:
     return MirroredObject.objects.filter(cluster=run.cluster_id, kind=kind, namespace=run.namespace).defer("body")
 
 
-def bygone(cluster_id: int, runs: Collection[JobRun]) -> set[UUID]:
+def cleaned_up_runs(cluster_id: int, runs: Collection[JobRun]) -> set[UUID]:
     """Those that have no Ray cluster, submitter, pod or event left, like most that a newly added cluster brings."""
     mirrored = MirroredObject.objects.filter(cluster=cluster_id)
     owners = {uid for run in runs for uid in (run.owner_uid, run.ray_cluster_uid) if uid}
@@ -104,7 +105,7 @@ def submitter_log(run: JobRun) -> ContainerLog | None:
     if run.origin != JobRun.Origin.RAY_JOB:
         return None
     for pod in reversed(pods(run)):
-        if "ray.io/node-type" not in pod.labels:
+        if NODE_TYPE_LABEL not in pod.labels:
             return container_log(pod, "")
         if SUBMITTER_CONTAINER in PodSummary.of(pod).containers:
             return container_log(pod, SUBMITTER_CONTAINER, ended=run.ended_at is not None)

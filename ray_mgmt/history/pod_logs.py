@@ -5,6 +5,7 @@ from contextlib import aclosing, suppress
 
 from console.kube import kinds
 from console.kube.errors import KubeError
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.streams import AsyncClient, chunks, raise_for_status
 from console.logs.sources import ContainerLog
 from console.mirror.models import MirroredObject
@@ -27,7 +28,7 @@ async def save_tails(client: AsyncClient, run: JobRun, pods: list[MirroredObject
 
 def _is_healthy_worker(pod: MirroredObject) -> bool:
     summary = PodSummary.of(pod)
-    return pod.labels.get("ray.io/node-type") == "worker" and summary.ready and not summary.restarts
+    return pod.labels.get(NODE_TYPE_LABEL) == "worker" and summary.ready and not summary.restarts
 
 
 async def _save_tail(client: AsyncClient, run: JobRun, pod: MirroredObject, container: str, *, restarted: bool) -> None:

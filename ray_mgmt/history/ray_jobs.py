@@ -80,7 +80,7 @@ class RayJobRecorder:
                 # Its PodGroup is made after its start time, so the run may have been recorded already.
                 if run and not (run.ended_at or run.handed_over):
                     dropped.append(run)
-            elif run_status.is_out_of_turn(run, job.body):
+            elif run_status.is_held_by_kueue(run, job.body):
                 changed += [_interrupted(run, job, entry, now)] if run else []
             else:
                 changed += self._advance(job, run, entry, ray_clusters, now)

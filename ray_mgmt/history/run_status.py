@@ -70,7 +70,7 @@ def observation_of_direct_job(details: Object) -> Observation:
     )
 
 
-def is_out_of_turn(latest: JobRun | None, job: Object) -> bool:
+def is_held_by_kueue(latest: JobRun | None, job: Object) -> bool:
     """Whether Kueue keeps it from running. KubeRay gives even a job that is created suspended a start time."""
     if was_stopped_waiting(job):
         return True

@@ -23,7 +23,7 @@ _looks = WeakKeyDictionary[AsyncClient, RateLimit]()
 
 async def keep_pods(archiver: RunArchiver) -> None:
     """Also while it runs, since the pods of a job that is deleted or retried may go before its end is known."""
-    if archiver.is_bygone and not archiver.run.pods:
+    if archiver.is_cleaned_up and not archiver.run.pods:
         return
     while not archiver.is_over.is_set():
         await sync_to_async(save_pods)(archiver.run)

@@ -25,6 +25,7 @@ from console.database.locks import atomic_with_lock
 from console.kube import kinds
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig, merged, selects
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.freshness import freshness
 from console.mirror.models import MirroredObject
 from console.mirror.queries import has_labels, rows, wait_for_mirror
@@ -167,7 +168,7 @@ class Policies:
             if names := [row.name for row in selected if self._may_open(row, service)]:
                 yield OpenPorts(f"service-{service.name}", service.selector, names, service.ports)
         for row in (row for row in self._with_ingress if row.namespace == namespace):
-            head = {"ray.io/cluster": row.name, "ray.io/node-type": "head"}
+            head = {"ray.io/cluster": row.name, NODE_TYPE_LABEL: "head"}
             ports = tcp(RayClusterSummary.of(row).dashboard_port)
             if self._may_open(row, OutsideService(row.name, head, ports, "")):
                 yield OpenPorts(f"ingress-{row.name}", head, [row.name], ports)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from console.kube.objects import Object, dig, pick
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.selectors import Selector
 from ray_mgmt.core.head import HEAD_METRICS_PORTS
 from ray_mgmt.preflight.exposure import Port
@@ -14,9 +15,8 @@ ADDITION_LABELS = {"raydeck.io/network-policy": "addition"}
 """On an administrator's own policy that only lets more in, and is not meant to close anything."""
 
 # KubeRay lets no template change or drop this label.
-_ROLE = "ray.io/node-type"
-_IS_RAYS = {"key": _ROLE, "operator": "Exists"}
-_EVERY_HEADS_LABELS = {_ROLE: "head", "ray.io/is-ray-node": "yes", "app.kubernetes.io/name": "kuberay"}
+_IS_RAYS = {"key": NODE_TYPE_LABEL, "operator": "Exists"}
+_EVERY_HEADS_LABELS = {NODE_TYPE_LABEL: "head", "ray.io/is-ray-node": "yes", "app.kubernetes.io/name": "kuberay"}
 _OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 # Serve's HTTP and gRPC ports and Ray's metrics. KubeRay knows them by these names when they are moved.
 _PUBLIC_PORTS: tuple[Port, ...] = (8000, 9000, 8080, "serve", "serve-grpc", "metrics")
@@ -72,7 +72,7 @@ def desired_specs(
     if closed:
         specs[f"{NAME}-public"] = _spec({"matchExpressions": [_IS_RAYS, *left_out]}, public)
     # On a worker, Ray may draw these numbers for a port of its own.
-    heads = {"matchLabels": {_ROLE: "head"}} | ({"matchExpressions": left_out} if left_out else {})
+    heads = {"matchLabels": {NODE_TYPE_LABEL: "head"}} | ({"matchExpressions": left_out} if left_out else {})
     specs[f"{NAME}-head-metrics"] = _spec(heads, {"ports": tcp(*HEAD_METRICS_PORTS)})
     for item in open_ports:
         named = {"key": "ray.io/cluster", "operator": "In", "values": sorted(item.ray_clusters)}
@@ -116,7 +116,7 @@ def _spec(selector: Object, *rules: Object) -> Object:
 
 def _peer(pods: Pods) -> Object:
     # A developer can give a pod any label, but only in a Ray cluster or a submitter's Job, which add these two.
-    not_a_developers = [{"key": key, "operator": "DoesNotExist"} for key in (_ROLE, "job-name")]
+    not_a_developers = [{"key": key, "operator": "DoesNotExist"} for key in (NODE_TYPE_LABEL, "job-name")]
     return {
         "namespaceSelector": _named(pods.namespace),
         "podSelector": {"matchExpressions": not_a_developers} | ({"matchLabels": pods.labels} if pods.labels else {}),

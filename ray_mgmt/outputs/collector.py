@@ -207,7 +207,7 @@ class _Collector:
                 now = {self._pod(item).key: item for item in await sync_to_async(_containers_of)(self._archiver.run)}
                 if status == 404 or key not in now or (now[key].is_leaving and status == 500):
                     return [LeftOut(Reason.POD_GONE, container.pod)]
-                if not _may_pass(error) or (pause := next(pauses, None)) is None:
+                if not _is_transient(error) or (pause := next(pauses, None)) is None:
                     return [LeftOut(Reason.POD_FAILED, container.pod, _cause(error))]
             await asyncio.sleep(pause)
 
@@ -266,9 +266,9 @@ def _status(error: Exception) -> int:
     return error.status if isinstance(error, ApiError) else 0
 
 
-def _may_pass(error: KubeError) -> bool:
+def _is_transient(error: KubeError) -> bool:
     """A program that was killed may do better next time. One that is missing, or that has failed, will not."""
-    return str(error).startswith("exit code") if isinstance(error, CommandFailed) else error.passing
+    return str(error).startswith("exit code") if isinstance(error, CommandFailed) else error.is_transient
 
 
 def _cause(error: KubeError) -> str:

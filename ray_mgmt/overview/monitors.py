@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from console.kube import kinds
 from console.kube.objects import Object, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from ray_mgmt.core.head import HEAD_METRICS_PORTS
 
 MONITOR_LABELS = {"raydeck.io/monitors": "ray"}
@@ -76,7 +77,7 @@ def _monitor(placement: Placement, node_type: str, endpoints: list[Object]) -> O
         "metadata": metadata,
         "spec": {
             "namespaceSelector": {"any": True},
-            "selector": {"matchLabels": {"ray.io/node-type": node_type}},
+            "selector": {"matchLabels": {NODE_TYPE_LABEL: node_type}},
             "podMetricsEndpoints": endpoints,
         },
     }

@@ -19,6 +19,7 @@ from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.kube import kinds, pods
 from console.kube.nested import items_at, mapping_at
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.queries import has_labels, rows
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, starting_pods
@@ -71,7 +72,7 @@ def _head_capacity(installation: Installation, ray: RayManifest, namespace: str)
         Q(uid__in=own) | Q(parent_uid__in=own), namespace=namespace
     )
     present = rows(installation.cluster, kinds.POD.name).filter(
-        has_labels({"ray.io/node-type": "head"}), namespace=namespace
+        has_labels({NODE_TYPE_LABEL: "head"}), namespace=namespace
     )
     leaving = set(present.filter(parent_uid__in=clusters.values("uid")).values_list("namespace", "name"))
     if why := why_no_capacity(installation, specs, leaving):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from console.kube import kinds, pods
 from console.kube.objects import Object, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.models import MirroredObject
 from ray_mgmt.core import specs
 from ray_mgmt.core.head import HEAD_METRICS_PORTS
@@ -129,7 +130,7 @@ def pod_labels(ray: Object) -> Iterator[dict[str, str]]:
             **_mapping(group, "template", "metadata", "labels"),
             **_mapping(group, "labels"),
             "ray.io/cluster": name,
-            "ray.io/node-type": role,
+            NODE_TYPE_LABEL: role,
             "ray.io/group": group.get("groupName", "headgroup"),
         }
 

@@ -104,7 +104,7 @@ class InstalledKueue:
                 made, elastic = self._trial(kind, DEFAULT_QUEUE, elastic=False), False
             manages = bool(made["spec"].get("suspend") or cluster_spec(made).get("suspend"))
         except ApiError as error:
-            if error.passing or error.status == 401:
+            if error.is_transient or error.status == 401:
                 raise
             # Another admission rule has refused the trial.
             manages = bool(queues)

@@ -109,7 +109,7 @@ class ClusterChecks:
         try:
             self._client.create(manifest.kind, manifest.obj, dry_run=True)
         except ApiError as error:
-            if error.passing or error.status == 401:
+            if error.is_transient or error.status == 401:
                 raise
             if error.status == 404 and AddonState(KUBERAY, self._kueue.cluster).status == "installing":
                 message, fix = _("KubeRay is still being installed."), _("Try again once it is running.")

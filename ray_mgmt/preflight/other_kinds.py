@@ -94,7 +94,7 @@ class OtherKinds:
         try:
             self.client.create(manifest.kind, manifest.obj, dry_run=True)
         except ApiError as error:
-            if error.passing or error.status == 401:
+            if error.is_transient or error.status == 401:
                 raise
             # A binding to a Role that is yet to be made is answered with 404, unless the credential may bind any.
             if error.status in (403, 404):

@@ -13,6 +13,7 @@ from console.kube import kinds
 from console.kube.client import Client
 from console.kube.errors import ApiError
 from console.kube.objects import Object, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.quantities import parse_quantity
 from ray_mgmt.core.kuberay_version import DEFAULT_SUBMITTER
 from ray_mgmt.core.manifest_field import ManifestField, error_if
@@ -76,18 +77,18 @@ def role_labels(group: ManifestField) -> dict[str, str]:
         "app.kubernetes.io/created-by": "kuberay-operator",
     }
     if group.key == "headGroupSpec":
-        return common | {"ray.io/node-type": "head", "ray.io/group": "headgroup"}
-    return common | {"ray.io/node-type": "worker"}
+        return common | {NODE_TYPE_LABEL: "head", "ray.io/group": "headgroup"}
+    return common | {NODE_TYPE_LABEL: "worker"}
 
 
 def pod_labels(ray: RayManifest, group: ManifestField) -> dict[str, str]:
     """As the operator merges them. A job's or a service's cluster has a random name, which no rule can foresee."""
     given = role_labels(group)
     written = [*group.at("template", "metadata", "labels").entries(), *group["labels"].entries()]
-    fixed = {"ray.io/node-type": given["ray.io/node-type"], "ray.io/group": group["groupName"].text or "headgroup"}
+    fixed = {NODE_TYPE_LABEL: given[NODE_TYPE_LABEL], "ray.io/group": group["groupName"].text or "headgroup"}
     if ray.kind == kinds.RAY_CLUSTER.name:
         fixed["ray.io/cluster"] = ray.manifest.name[:_LONGEST_LABEL].rstrip("-.")
-        given["ray.io/identifier"] = f"{ray.manifest.name}-{given['ray.io/node-type']}"[-_LONGEST_LABEL:].lstrip("-.")
+        given["ray.io/identifier"] = f"{ray.manifest.name}-{given[NODE_TYPE_LABEL]}"[-_LONGEST_LABEL:].lstrip("-.")
     return given | {label.key: label.text for label in written} | fixed
 
 

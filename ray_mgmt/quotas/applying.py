@@ -155,7 +155,7 @@ def _would_be_queued(run: Run, namespace: str, kind: kinds.Kind) -> bool:
     try:
         return bool(dig(run.client.create(kind, trial, dry_run=True), "spec", "suspend"))
     except ApiError as error:
-        if error.passing:
+        if error.is_transient:
             raise
         run.log(
             _("Could not try whether Kueue queues a %(kind)s. %(cause)s") % {"kind": kind.name, "cause": explain(error)}

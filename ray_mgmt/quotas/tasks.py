@@ -3,5 +3,5 @@ from ray_mgmt.quotas import upkeep
 
 
 @app.task
-def tend_queues() -> None:
-    upkeep.tend_queues()
+def reconcile_queues() -> None:
+    upkeep.reconcile_queues()

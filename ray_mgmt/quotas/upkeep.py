@@ -34,15 +34,15 @@ class UpkeepParams(TypedDict):
     namespace: str
 
 
-def tend_queues() -> None:
+def reconcile_queues() -> None:
     """Runs periodically. It reads only the mirror, and starts an operation where there is something to do."""
     for cluster in Cluster.objects.all():
         has_queues = rows(cluster, kinds.LOCAL_QUEUE.name).exists() and mirrored.has_kueue(cluster)
         if has_queues and all(freshness(cluster, kind.name).current for kind in _READ):
-            _tend(Access.system("quotas"), cluster)
+            _reconcile(Access.system("quotas"), cluster)
 
 
-def _tend(access: Access, cluster: Cluster) -> None:
+def _reconcile(access: Access, cluster: Cluster) -> None:
     with atomic_with_lock(f"quotas/{cluster.pk}"):
         present = set(rows(cluster, kinds.WORKLOAD_PRIORITY_CLASS.name).values_list("name", flat=True))
         target = kinds.WORKLOAD_PRIORITY_CLASS.name
@@ -52,7 +52,7 @@ def _tend(access: Access, cluster: Cluster) -> None:
             start(
                 access, CREATE_PRIORITY_CLASSES, cluster, role=Role.OPERATOR, target=target, title=title, params=Empty()
             )
-    for namespace in _untended(cluster):
+    for namespace in _namespaces_to_update(cluster):
         target = f"{kinds.NAMESPACE.name}/{namespace}"
         with atomic_with_lock(f"quotas/{cluster.pk}"):
             if _is_due(cluster, target, UPDATE_QUEUE.kind):
@@ -61,7 +61,7 @@ def _tend(access: Access, cluster: Cluster) -> None:
                 start(access, UPDATE_QUEUE, cluster, role=Role.OPERATOR, target=target, title=title, params=params)
 
 
-def _untended(cluster: Cluster) -> list[str]:
+def _namespaces_to_update(cluster: Cluster) -> list[str]:
     ours, offered = has_labels(objects.OUR_LABELS), mirrored.offered_resources(cluster)
     queues = dict(rows(cluster, kinds.CLUSTER_QUEUE.name).filter(ours).values_list("name", "body"))
 

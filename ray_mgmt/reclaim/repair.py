@@ -22,6 +22,7 @@ from console.database.locks import atomic_with_lock
 from console.kube.kinds import POD, PRIORITY_CLASS, RAY_CLUSTER, RAY_JOB
 from console.kube.nested import mapping_at
 from console.kube.objects import Object, controller_uid, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.changes import ChangeSet
 from console.mirror.followers import FollowerContext
 from console.mirror.models import MirroredObject
@@ -164,7 +165,7 @@ def _replace_waiting_pods(run: Run[RayObjectParams]) -> None:
     gang, lost_priority = gangs.name_and_size(head)[0], dig(head, "template", "spec", "priorityClassName") != PROD
 
     def is_outdated(pod: Object) -> bool:
-        is_head = pod["metadata"]["labels"].get("ray.io/node-type") == "head"
+        is_head = pod["metadata"]["labels"].get(NODE_TYPE_LABEL) == "head"
         had_priority = "priority" in reclaimed.own_marks(pod) and pod["spec"].get("priorityClassName") == PROD
         may_preempt = is_head and had_priority and lost_priority and not _member(pod).is_placed
         return may_preempt or _member(pod).waits_for_other_than(gang)

@@ -24,6 +24,7 @@ from console.kube.errors import ApiError, KubeError
 from console.kube.nested import items_at, mapping_at, text_at
 from console.kube.objects import Object, pick
 from console.kube.pod_exec import Container
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.summaries import PodSummary
 from console.operations.run import Run
 from console.sealed import Sealed
@@ -141,7 +142,7 @@ def _copy_of(run: JobRun, uri: str) -> Upload | None:
 async def _copy_packages(archiver: RunArchiver, folder: str, modules: Mapping[str, str]) -> Upload | None:
     run = archiver.run
     pods = await sync_to_async(mirrored_objects.pods)(run)
-    if (head := next((pod for pod in pods if pod.labels.get("ray.io/node-type") == "head"), None)) is None:
+    if (head := next((pod for pod in pods if pod.labels.get(NODE_TYPE_LABEL) == "head"), None)) is None:
         return None
     container, room = Container(run.namespace, head.name, PodSummary.of(head).containers[0]), MAX_BYTES
     with ExitStack() as temporary:

@@ -15,6 +15,7 @@ from console.kube.errors import KubeError
 from console.kube.nested import text_at
 from console.kube.objects import Object
 from console.kube.pod_exec import Container
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.streams import AsyncClient
 from console.mirror.backoff import RateLimit
 from console.mirror.models import MirroredObject
@@ -223,5 +224,5 @@ def _head_and_pods(ray_cluster: MirroredObject) -> tuple[Head | None, list[Pod]]
     members = MirroredObject.objects.filter(
         cluster=ray_cluster.cluster_id, kind=kinds.POD.name, namespace=ray_cluster.namespace, parent_uid=ray_cluster.uid
     )
-    rows = [row for row in members.order_by("created_at", "name") if "ray.io/node-type" in row.labels]
+    rows = [row for row in members.order_by("created_at", "name") if NODE_TYPE_LABEL in row.labels]
     return ray_api_of(ray_cluster, rows), [Pod.of(row) for row in rows if row.body.get("containers")]

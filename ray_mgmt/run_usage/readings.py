@@ -10,6 +10,7 @@ from typing import Any, Self
 from colocation.core.amounts import Amounts
 from console.kube.nested import items_at, mapping_at, text_at
 from console.kube.objects import Object, dig
+from console.kube.pods import NODE_TYPE_LABEL
 from console.mirror.models import MirroredObject
 from console.mirror.summaries import PodSummary
 from ray_mgmt.run_usage.models import HEAD, Size
@@ -53,7 +54,7 @@ class Pod:
         return cls(
             uid=row.uid,
             name=row.name,
-            group=HEAD if row.labels["ray.io/node-type"] == "head" else row.labels.get("ray.io/group") or "worker",
+            group=HEAD if row.labels[NODE_TYPE_LABEL] == "head" else row.labels.get("ray.io/group") or "worker",
             ip=summary.ip,
             container=name,
             size=Size(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from console.kube import kinds
 from console.kube.objects import Object, controller_uid, dig, holds
-from console.kube.pods import display_status
+from console.kube.pods import NODE_TYPE_LABEL, display_status
 from console.kube.portforward import PodPort
 from console.kube.streams import AsyncClient
 from console.mirror.freshness import freshness
@@ -69,7 +69,7 @@ def choose(service: Object, clusters: Mapping[str, RayCluster]) -> list[Backend]
         for name in shares.keys() & clusters.keys()
         for pod in clusters[name].pods
         if pod.phase == "Running" and pod.status != "Terminating"
-        if not (without_head and pod.labels.get("ray.io/node-type") == "head")
+        if not (without_head and pod.labels.get(NODE_TYPE_LABEL) == "head")
     ]
     return [Backend(namespace, pod.name, clusters[name].port, pod.uid) for name, pod in sorted(running, key=rank)]
 

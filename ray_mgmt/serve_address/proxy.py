@@ -105,7 +105,7 @@ class _Relay:
         try:
             ray = RayObject.find(access, cluster, RAY_SERVICES, route["namespace"], route["name"])
         except Missing:
-            access.note_trespass(route.groupdict())
+            access.audit_not_found(route.groupdict())
             raise
         destination = Destination.of(ray)
         if int(self.request.headers.get("Content-Length", 0)) > LARGEST_BODY:

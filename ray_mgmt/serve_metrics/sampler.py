@@ -13,6 +13,7 @@ from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.errors import ApiError, KubeError
 from console.kube.nested import items_at, mapping_at, text_at
+from console.kube.pods import NODE_TYPE_LABEL
 from console.kube.portforward import ForwardingError
 from console.mirror.backoff import RateLimit
 from console.mirror.changes import Change
@@ -133,7 +134,7 @@ def services_of(cluster: Cluster) -> list[Service]:
 
 
 def _running_pod(ray_cluster: MirroredObject, pod: MirroredObject) -> Pod | None:
-    summary, is_head = PodSummary.of(pod), pod.labels.get("ray.io/node-type") == "head"
+    summary, is_head = PodSummary.of(pod), pod.labels.get(NODE_TYPE_LABEL) == "head"
     if summary.phase != "Running":
         return None
     groups = {text_at(group, "groupName"): group for group in items_at(ray_cluster.body, "spec", "workerGroupSpecs")}

@@ -7,6 +7,7 @@ from datetime import datetime
 from colocation.core.amounts import BATCH_RESOURCES, RESOURCES
 from console.kube import kinds, pods
 from console.kube.objects import Object, controller_uid, dig, merged, pick
+from console.kube.pods import NODE_TYPE_LABEL
 from ray_mgmt.usage.models import GIB
 
 _SUBMITTER_VARIABLE = "RAY_JOB_SUBMISSION_ID"
@@ -38,7 +39,7 @@ def holding_of(pod: Object) -> Holding | None:
 
 def _owner(pod: Object) -> tuple[str, str] | None:
     labels = dig(pod, "metadata", "labels", default={})
-    if labels.get("ray.io/node-type") in {"head", "worker"}:
+    if labels.get(NODE_TYPE_LABEL) in {"head", "worker"}:
         return kinds.RAY_CLUSTER.name, labels.get("ray.io/cluster", "")
     if job := labels.get("batch.kubernetes.io/job-name") or labels.get("job-name"):
         variables = {item["name"] for container in pod["spec"]["containers"] for item in container.get("env") or []}

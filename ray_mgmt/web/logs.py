@@ -8,9 +8,9 @@ from console.kube import kinds
 from console.logs.sources import ContainerLog, Source, container_log, pod_named
 from console.mirror.summaries import PodSummary
 from ray_mgmt.core.job_status import ENDED, was_stopped_waiting
+from ray_mgmt.core.kuberay_version import SUBMITTER_CONTAINER
 from ray_mgmt.core.workloads import WORKLOADS
 from ray_mgmt.history import queries as history
-from ray_mgmt.history.mirrored_objects import SUBMITTER_CONTAINER
 from ray_mgmt.history.models import JobRun
 from ray_mgmt.objects.queries import RayObject
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from addons.lifecycle.daemon_sets import Coverage
-from addons.lifecycle.obstacles import Observer, Obstacle
+from addons.lifecycle.obstacles import Obstacle, ObstacleFinder
 from console.kube.objects import merged
 from tests.ray_mgmt.diagnosis.world import NOW, ago, event, pod, thing, waiting
 
@@ -18,7 +18,7 @@ AGENT = thing(
 
 
 def observer(*events, began=600):
-    return Observer(events, NOW - timedelta(seconds=began), NOW)
+    return ObstacleFinder(events, NOW - timedelta(seconds=began), NOW)
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ class GuardedSocket(AsyncJsonWebsocketConsumer):
         try:
             self.authorize(access)
         except Missing:
-            access.note_trespass(self.route)
+            access.audit_not_found(self.route)
             raise
         return access
 

@@ -7,6 +7,7 @@ from console.core.json_patch import Patch
 from console.core.messages import gettext as _
 from console.kube import kinds
 from console.kube.objects import dig
+from console.kube.pods import NODE_TYPE_LABEL
 from ray_mgmt.core.manifest_field import ManifestField, as_warning, error_if
 from ray_mgmt.core.ray_manifest import RayManifest, ray_container, repeated_fields
 from ray_mgmt.preflight.rules.schema import closest, not_a_choice
@@ -166,7 +167,7 @@ def _head_labels(ray: RayManifest) -> Iterator[Finding]:
 
 def _second_head_service(ray: RayManifest) -> Iterator[Finding]:
     labels = ray.root.at("metadata", "labels")
-    cluster, role = labels["ray.io/cluster"].text, labels["ray.io/node-type"]
+    cluster, role = labels["ray.io/cluster"].text, labels[NODE_TYPE_LABEL]
     copied = role.text == "head" and labels["ray.io/identifier"].text == f"{cluster}-head"
     if ray.kind == kinds.SERVICE.name and copied and ray.manifest.name != f"{cluster}-head-svc":
         message = _("With these labels the operator takes this for a second head Service, and stops its work.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from console.core.findings import Finding
 from console.core.messages import gettext as _
 from console.core.names import LABEL
+from ray_mgmt.core.kuberay_version import SUBMITTER_CONTAINER
 from ray_mgmt.core.manifest_field import ManifestField
 from ray_mgmt.core.ray_manifest import RayManifest, containers, repeated_fields
 from ray_mgmt.preflight.rules.schema import not_a_choice
@@ -41,7 +42,7 @@ def _names(ray: RayManifest) -> Iterator[Finding]:
 
 
 def _added_containers(ray: RayManifest) -> Iterator[Finding]:
-    added = {"autoscaler": ray.autoscaling, "ray-job-submitter": ray.mode == "SidecarMode"}
+    added = {"autoscaler": ray.autoscaling, SUBMITTER_CONTAINER: ray.mode == "SidecarMode"}
     taken = [item["name"] for item in containers(ray.head["template"]) if added.get(item["name"].text)]
     for name in taken:
         yield name.error("pod-invalid", _("The operator adds a container of this name."), _("Choose another name."))

@@ -24,7 +24,7 @@ sandbox = "exec >pipe; trap 'echo tidied; exit' TERM; echo ready; while :; do sl
 supervisor.start(Process("worker", ["sh", "-c", worker]), Tier.CONSOLE)
 supervisor.start(Process("sandbox", ["sh", "-c", sandbox]), Tier.EXTRA)
 while True:
-    supervisor.tend(1)
+    supervisor.poll(1)
 """
 
 
@@ -57,7 +57,7 @@ def tend_until(supervisor, condition):
     deadline = time.monotonic() + 30
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
-        supervisor.tend(0.05)
+        supervisor.poll(0.05)
 
 
 def test_the_delay_doubles_up_to_a_limit():

@@ -105,7 +105,7 @@ def test_a_request_takes_only_kubernetes_word_that_something_is_gone(gateway, ku
     for kind in (kinds.CONFIG_MAP, kinds.DEPLOYMENT, NO_VERSION):
         with Client(gateway.connection) as client, pytest.raises(GatewayError) as raised:
             ask(client, kind)
-        assert raised.value.passing
+        assert raised.value.is_transient
 
     # The gateway is well again by the time discovery is asked.
     answers = iter([404])

@@ -32,7 +32,7 @@ def as_console(said, level="error"):
 
 def say(world, line, *times):
     for seconds in times:
-        world.log.hear(line, NOW - timedelta(seconds=seconds))
+        world.log.record(line, NOW - timedelta(seconds=seconds))
 
 
 @pytest.mark.parametrize(
@@ -125,14 +125,14 @@ def test_errors_that_pass_do_not_count_towards_an_unknown_one(world):
 
 def test_what_a_user_wrote_does_not_speak_for_the_operator():
     complaints = LoggedErrors()
-    assert complaints.hear(as_json(fields(FORBIDDEN)), NOW) == {"a"}
+    assert complaints.record(as_json(fields(FORBIDDEN)), NOW) == {"a"}
     assert complaints.general is None
 
 
 def test_only_so_many_complaints_are_kept():
     complaints = LoggedErrors()
     for number in range(MOST_KEPT + 5):
-        complaints.hear(as_json(fields("x" * 5000, f"n{number}")), NOW)
+        complaints.record(as_json(fields("x" * 5000, f"n{number}")), NOW)
     assert len(complaints.about) == MOST_KEPT
     assert len(complaints.about["RayCluster", f"n{MOST_KEPT}", "ray"].text) == 2000
 

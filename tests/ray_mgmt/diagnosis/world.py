@@ -131,8 +131,8 @@ class World:
         MirroredObject.objects.filter(uid__in=[item["metadata"]["uid"] for item in objects]).delete()
 
     def look(self, answers=None, scope=None):
-        self.operators = self.operators.followed_by(installed_operators(self.cluster), NOW)
-        self.operators.heard.update(dict.fromkeys(self.operators.heard, self.log))
+        self.operators = self.operators.refreshed(installed_operators(self.cluster), NOW)
+        self.operators.logged_errors.update(dict.fromkeys(self.operators.logged_errors, self.log))
         return Round(self.cluster, scope or ChangeSet.everything(), self.operators, ByType(answers or {}), NOW).run()
 
     def row(self, item):

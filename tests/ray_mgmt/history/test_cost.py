@@ -114,11 +114,11 @@ def test_a_run_gets_a_diagnosis_that_came_before_it(cluster):
 
 def test_a_run_of_which_nothing_is_left_is_settled_the_same_in_fewer_queries(make_run, django_assert_max_num_queries):
     facts = {"settled": False, "handed_over": True, "job_id": "demo-1", "ray_status": "SUCCEEDED"}
-    usual, bygone = (make_run(**facts, ended_at=timezone.now() - timedelta(days=1)) for _ in range(2))
+    usual, cleaned_up = (make_run(**facts, ended_at=timezone.now() - timedelta(days=1)) for _ in range(2))
 
     keep(usual)
     with django_assert_max_num_queries(12):
-        keep(bygone, is_bygone=True)
+        keep(cleaned_up, is_cleaned_up=True)
 
     kept = JobRun.objects.values_list(
         "settled", "pods", "events", "archives__state", "archives__reason", "usage__reason"
@@ -135,9 +135,9 @@ def test_a_run_of_which_nothing_is_left_is_settled_the_same_in_fewer_queries(mak
         {"kind": "Event", "parent_uid": "its-uid"},
     ],
 )
-def test_a_run_is_not_bygone_while_anything_of_it_is_left(cluster, make_run, left):
+def test_a_run_is_not_cleaned_up_while_anything_of_it_is_left(cluster, make_run, left):
     run = make_run(owner_uid="its-uid", ray_cluster="its-cluster", ray_cluster_uid="its-cluster-uid")
     other = make_run(ray_cluster="another")
     MirroredObject.objects.create(cluster=cluster, uid="left", namespace="team-a", created_at=timezone.now(), **left)
 
-    assert mirrored_objects.bygone(cluster.pk, [run, other]) == {other.pk}
+    assert mirrored_objects.cleaned_up_runs(cluster.pk, [run, other]) == {other.pk}
