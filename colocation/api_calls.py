@@ -27,7 +27,7 @@ _HERE = f"{CLUSTER}colocation/"
 
 
 def _policy(request: HttpRequest, cluster: str, pool: bool = False) -> Call:
-    """Only the sections that change."""
+    """The call holds only the sections that change."""
     stored = PolicyConfigMaps.mirrored(locate_koordinator(request, cluster, Role.OPERATOR)[1])
     before, after = stored.policy, form_for(request, stored, pool=pool).edit(stored.policy)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}

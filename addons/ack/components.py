@@ -30,7 +30,7 @@ def image_of(workload: Object) -> tuple[str, str]:
 
 
 def is_older(workload: Object, version: str) -> bool | None:
-    """None if its tag is no version, as a bare commit hash is not."""
+    """Whether its image is older than `version`. None if the tag is no version, as with a bare commit hash."""
     tag = image_of(workload)[1]
     key = version_key(tag)
     return key < version_key(version) if key[0] and "." in tag else None

@@ -52,7 +52,7 @@ def suspect(pod: Object) -> str:
 
 
 def _is_resource_controller(workload: Object) -> bool:
-    """Its name is common enough for others to use, so that alone counts only in kube-system."""
+    """The name is common enough for others to use, so outside kube-system the image must match."""
     meta = workload["metadata"]
     named = (meta["namespace"], meta["name"]) == (components.SYSTEM, components.RESOURCE_CONTROLLER)
     return named or image_of(workload)[0].endswith(f"/acs/{components.RESOURCE_CONTROLLER}")

@@ -28,7 +28,7 @@ ADVANCED = Section(_("Advanced"), _("Most installs need nothing here."), ("value
 
 
 def chosen(**values: object) -> Object:
-    """Only those that are set, so that the chart's own defaults stay in force for the rest."""
+    """The values that are set, so that the chart's own defaults stay in force for the rest."""
     return {key: value for key, value in values.items() if value}
 
 
@@ -41,7 +41,7 @@ def unless_raw(settings: Settings, path: str, value: object) -> Object:
 
 
 def webhook_port(kubernetes: str) -> int:
-    """One that the API server may reach in pods without a firewall being changed.
+    """A port that the API server can reach in pods without a change to a firewall.
 
     That is the kubelet's, nearly everywhere. On EKS a pod on Fargate shares its ports with a kubelet, and the usual
     security groups also admit 9443.
@@ -50,7 +50,7 @@ def webhook_port(kubernetes: str) -> int:
 
 
 def gate_overrides(given: Mapping[str, bool], known: Mapping[str, bool]) -> dict[str, bool] | None:
-    """None if a gate is not known here, in which case the list stays a raw value."""
+    """The gates that differ from their defaults. None if one is not known, and the list then stays a raw value."""
     return {name: on for name, on in given.items() if on != known[name]} if given.keys() <= known.keys() else None
 
 

@@ -52,7 +52,7 @@ class Component:
     kind: Kind
     purpose: StrOrPromise
     labels: Mapping[str, str]
-    """They find it under another name, too."""
+    """Labels by which it is found if it has another name."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Traces:
     """What the add-on, in anyone's packaging, can leave behind."""
 
     api_groups: tuple[str, ...] = ()
-    """Of all its CRDs, each in full, as RBAC wants them."""
+    """The groups of all its CRDs, each in full, as RBAC wants them."""
     crd_groups: tuple[str, ...] = ()
     """Groups, with their subgroups, that are the add-on's alone."""
     vendor_crds: tuple[str, ...] = ()
@@ -108,12 +108,12 @@ class Traces:
     webhooks: tuple[str, ...] = ()
     """Parts of the names of its webhook configurations."""
     node_config_map_suffix: str = ""
-    """Of ConfigMaps in kube-system that are named after a node."""
+    """The suffix of ConfigMaps in kube-system that are named after a node."""
     priority_classes: tuple[str, ...] = ()
-    """Those that the console makes for it, which are not in its release."""
+    """The classes that the console makes for it, which are not in its release."""
     node_resources: tuple[str, ...] = ()
     node_annotations: tuple[str, ...] = ()
-    """Prefixes."""
+    """Prefixes of the annotations that it writes on nodes."""
 
 
 class WindDownMemo(TypedDict, total=False):

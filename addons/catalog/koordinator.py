@@ -81,7 +81,7 @@ def _gates(on: str, off: str) -> dict[str, bool]:
 
 
 def _all_gates(manager: str = "", koordlet: str = "") -> dict[str, dict[str, bool]]:
-    """Those of 1.5.0, and a later version's additions, which are all off."""
+    """The feature gates of 1.5.0, and a later version's additions, which are all off."""
     return {
         "manager_gates": _gates(
             "PodMutatingWebhook PodValidatingWebhook ElasticMutatingWebhook ElasticValidatingWebhook",

@@ -97,7 +97,7 @@ def _read(text: object) -> Object | None:
 
 
 def _configuration(settings: Settings, port: int = _OWN_PORT) -> Object:
-    """The one that Kueue will run with. A raw value replaces ours whole."""
+    """The Configuration that Kueue will run with. A raw value replaces ours whole."""
     own = {
         "apiVersion": f"config.{kinds.CLUSTER_QUEUE.api_version}",
         "kind": "Configuration",
@@ -140,7 +140,7 @@ def _values(settings: Settings, version: Version, kubernetes: str) -> Object:
 
 
 def _frameworks(settings: Settings) -> list[str]:
-    """With Kueue's own default, for a raw Configuration that names none."""
+    """The kinds that Kueue will queue. A raw Configuration that names none gets Kueue's own default."""
     named = dig(_configuration(settings), "integrations", "frameworks")
     return list(map(str, named)) if named and isinstance(named, list) else ["batch/job"]
 

@@ -21,7 +21,7 @@ WEBHOOK_KINDS = {kind.name: kind for kind in (kinds.MUTATING_WEBHOOKS, kinds.VAL
 class Definition:
     crd: Object
     objects: Sequence[Object] = ()
-    """Their metadata."""
+    """The metadata of the CRD's objects."""
     unreadable: str = ""
 
 

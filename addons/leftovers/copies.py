@@ -54,7 +54,7 @@ def gather(client: Client, items: list[Leftover], contents: Contents) -> Content
 
 
 def find_live(client: Client, item: Leftover) -> Object | None:
-    """None also if another object has taken its name."""
+    """The leftover's live object. None if it has gone, or if another object has taken its name."""
     live = client.find(item.kind, item.namespace, item.name)
     return live if live and live["metadata"]["uid"] == item.uid else None
 

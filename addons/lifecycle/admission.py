@@ -29,7 +29,10 @@ class AdmissionMemo(TypedDict, total=False):
 
 
 def note_earlier_blockages(run: Run, release: Release) -> list[str]:
-    """Asked twice, since one slow answer would excuse whatever the change does."""
+    """Logs and returns what blocks admission before the change.
+
+    It checks twice, since one slow answer would excuse whatever the change does.
+    """
     found = dict(_blockages(release)) and dict(_blockages(release))
     for kind, blockage in found.items():
         run.log(join(_("Before the change:"), explain_blockage(blockage, kind)))
@@ -37,7 +40,7 @@ def note_earlier_blockages(run: Run, release: Release) -> list[str]:
 
 
 def fail_if_blocking(run: Run[Empty, AdmissionMemo], release: Release) -> None:
-    """For while its pods start: once a webhook is served it may block the others, and every pod in the cluster."""
+    """Fails the step if, while the add-on's pods start, one of its webhooks blocks new pods in the cluster."""
     if release.addon.traces.webhooks:
         caused = _new(run, list(_blockages(release)))
         _judge(run, release, [item for item in caused if any(hook.served for hook in _own(release, item[1]).webhooks)])
@@ -55,7 +58,10 @@ def await_admission(run: Run[Empty, AdmissionMemo], release: Release) -> list[st
 
 
 def unreached_webhooks(run: Run[Empty, AdmissionMemo], release: Release) -> list[str]:
-    """After `await_admission`. Where a firewall refuses at once, pods are silently created without the webhook."""
+    """A warning for each webhook that the API server does not reach.
+
+    Where a firewall refuses at once, pods are silently created without it. Call it after `await_admission`.
+    """
     missed = [
         hook
         for name, pod in release.addon.refused_pods.items()
@@ -89,7 +95,7 @@ def _judge(run: Run[Empty, AdmissionMemo], release: Release, caused: list[tuple[
 
 
 def _blockages(release: Release) -> Iterator[tuple[str, Blockage]]:
-    """With no webhook in sight, the API server is slow or a policy dislikes the trial object. Neither counts."""
+    """What webhooks block, by kind. A slow API server, or a policy that refuses the trial object, does not count."""
     for obj in (trial_pod(), *release.addon.trial_objects):
         kind = release.client.kind_of(obj)
         if not (kind and (blockage := check_admission(release.client, kind, obj)) and blockage.webhooks):
@@ -104,7 +110,7 @@ def _own(release: Release, blockage: Blockage) -> Blockage:
 
 
 def _marks(kind: str, blockage: Blockage) -> set[str]:
-    """A time-out names no webhook, so behind an earlier one nothing can be laid to the change."""
+    """Keys for comparing blockages before and after. A time-out names no webhook, so an earlier one excuses any."""
     return {kind} if blockage.reason == "timeout" else {f"{kind}/{hook.name}" for hook in blockage.webhooks}
 
 

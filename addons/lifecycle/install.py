@@ -77,7 +77,7 @@ def params_of(operation: Operation) -> ApplyParams:
 
 
 def _planner(run: ApplyRun) -> Planner:
-    """Worked out when the operation's turn comes, so that it builds on changes that were queued before it."""
+    """Plans when the operation runs, so that it builds on changes that were queued before it."""
     state = AddonState(CATALOG[run.params["addon"]], run.cluster)
     return Planner(run.client, run.helm, state, desired_state_of(state, run.params))
 

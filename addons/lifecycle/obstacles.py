@@ -66,7 +66,7 @@ class ObstacleFinder:
         return self._from_warnings(title_of(controller), self._about(controller)) if lacks_pods else None
 
     def _from_warnings(self, name: str, events: list[Object]) -> Obstacle | None:
-        """Only those since the last normal event, which shows that the earlier ones were overcome."""
+        """An obstacle from the warnings since the last normal event, which shows that earlier ones were overcome."""
         warnings = list(takewhile(lambda event: event.get("type") == "Warning", reversed(events)))
         if not warnings:
             return None
@@ -84,7 +84,7 @@ class ObstacleFinder:
         return self.now - max(datetime.fromisoformat(since), self.began) > PASSES_WITHIN
 
     def _about(self, obj: Object) -> list[Object]:
-        """Oldest first. Times are in whole seconds, and within one a warning is taken to have come first."""
+        """An object's events, oldest first. Times are in whole seconds, and within one a warning counts as earlier."""
 
         def order(event: Object) -> tuple[datetime, bool]:
             seen = event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]

@@ -50,7 +50,7 @@ def remember_old_pods(run: ReadinessRun, release: Release) -> None:
 
 
 def poll_controllers(run: Run, release: Release) -> list[Object]:
-    """As they are once they are ready, or after a second. Pods that start at once then cost no pause."""
+    """The release's controllers, once they are ready or after a second. Pods that start at once then cost no pause."""
     controllers = release.controllers()
 
     def are_ready() -> bool:

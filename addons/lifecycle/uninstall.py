@@ -34,7 +34,7 @@ class Workload:
     uid: str
     owned: bool
     held: bool
-    """By a finalizer, which only its operator takes off."""
+    """Whether it has a finalizer, which only its operator takes off."""
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.namespace}/{self.name}"

@@ -58,7 +58,7 @@ def _mask(text: Any) -> str:
 
 
 def setting_changes(before: DesiredState | None, after: DesiredState) -> list[SettingChange]:
-    """For a first install, against the defaults."""
+    """The settings that differ, masked. A first install is compared with the defaults."""
     old = {"version": before.version if before else None} | (before.settings if before else defaults(after.addon))
     new = {"version": after.version} | after.settings
     return [SettingChange(name, masked(old[name]), masked(new[name])) for name in new if old[name] != new[name]]
@@ -88,7 +88,7 @@ def _sorted(obj: Object) -> Any:
 
 
 def _comparable(obj: Object) -> Object:
-    """Without what charts copy from the live object with `lookup`, which a preview cannot see."""
+    """The object without what charts copy from the live one with `lookup`, which a preview cannot see."""
     copied = {kinds.SECRET.name: "data", kinds.SERVICE_ACCOUNT.name: "secrets"}.get(obj["kind"])
     result = {key: value for key, value in obj.items() if key != copied and value is not None}
     if obj["kind"] == kinds.SERVICE.name:

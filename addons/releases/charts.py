@@ -33,7 +33,7 @@ def source_of(addon: Addon) -> Repository:
 
 
 def versions_at_hand(addon: Addon) -> list[str]:
-    """Those in the charts folder: on a machine with no way out, they are the only ones that would install."""
+    """The versions in the charts folder. On an offline machine, they are the only ones that would install."""
     return [version.number for version in addon.versions if _in_folder(settings.CHARTS_DIR, addon, version.number)]
 
 

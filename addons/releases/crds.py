@@ -51,7 +51,7 @@ def _fields(schema: Any) -> int:
 def crds_to_apply(
     release: Release, crds: list[Object], version: str, installed: str | None
 ) -> list[tuple[Object, Object | None]]:
-    """Each with the live one that it replaces."""
+    """The chart's CRDs that may be applied, each with the live one that it replaces."""
     upgrading = installed is not None and version_key(version) > version_key(installed)
     pairs = ((crd, release.client.find(kinds.CRD, "", crd["metadata"]["name"])) for crd in crds)
     return [
@@ -68,7 +68,7 @@ def apply_crds(client: Client, pairs: list[tuple[Object, Object | None]]) -> Non
 
 
 def owned_crds(release: Release) -> list[Object]:
-    """The metadata of those that came from the chart's templates, and so go when the release does."""
+    """The metadata of the CRDs that came from the chart's templates, and so go when the release does."""
     return [crd["metadata"] for crd in release.client.list(kinds.CRD, metadata_only=True) if release.owns(crd)]
 
 

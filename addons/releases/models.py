@@ -44,7 +44,10 @@ class Installation(models.Model):
         return f"{self.cluster}/{self.addon}"
 
     def is_overtaken(self, revisions: Iterable[Revision]) -> bool:
-        """By Helm run by hand. A failed revision may be the console's own, and its values never took effect."""
+        """Whether someone has run Helm by hand since.
+
+        A failed revision does not count: its values never took effect.
+        """
         return any(0 < self.revision < item.number and item.status != "failed" for item in revisions)
 
 

@@ -21,7 +21,7 @@ CONTROLLERS = (kinds.DEPLOYMENT, kinds.DAEMON_SET)
 
 
 def helm_for(client: Client) -> Helm:
-    """For reading. An operation has its own, which logs and can be cancelled."""
+    """A Helm for reading. An operation has its own, which logs and can be cancelled."""
     return Helm(settings.HELM, settings.CACHE_DIR / "helm", client.connection)
 
 
@@ -50,7 +50,7 @@ def all_controllers(client: Client, *, metadata_only: bool = False) -> list[Obje
 
 
 def live_components(client: Client, addon: Addon) -> list[Object]:
-    """Their metadata only."""
+    """The metadata of the add-on's Deployments and DaemonSets, whoever installed them."""
     return [item for item in all_controllers(client, metadata_only=True) if is_component(addon, item)]
 
 
@@ -74,7 +74,7 @@ class Release:
         return revisions(self.client, self.name, self.namespace)
 
     def last_good(self) -> int:
-        """Zero if it has never been deployed."""
+        """The number of the last deployed revision, or zero if there is none."""
         return max((revision.number for revision in self.history() if revision.status == "deployed"), default=0)
 
     def unlock(self, *, after: int = 0) -> list[Revision]:
@@ -114,7 +114,7 @@ class Release:
 
     @cached_property
     def objects(self) -> list[Object]:
-        """Those of the last good revision, or else of the last."""
+        """The objects of the last good revision, or else of the last."""
         revision = self.last_good() or max((revision.number for revision in self.history()), default=0)
         return self.as_stored(self.helm.manifest(self.name, self.namespace, revision)) if revision else []
 
@@ -132,7 +132,7 @@ class Release:
         return obj["kind"] == kinds.CONFIG_MAP.name and obj["metadata"]["name"] in self.addon.user_data
 
     def with_helm_metadata(self, obj: Object) -> Object:
-        """With the label and annotations by which Helm knows an object as this release's."""
+        """A copy with the label and annotations by which Helm knows an object as this release's."""
         annotations = {RELEASE_NAME: self.name, RELEASE_NAMESPACE: self.namespace}
         return merged(
             obj, {"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations}}
@@ -147,7 +147,7 @@ class Release:
                 detach(self.client, revision, list(self.addon.user_data))
 
     def with_namespaces(self, objects: list[Object]) -> list[Object]:
-        """Each with its namespace spelt out, or empty if it has none."""
+        """Copies of the objects with their namespace filled in, or empty for a cluster-scoped one."""
 
         def namespace(obj: Object) -> str:
             kind = self.client.kind_of(obj)
@@ -163,7 +163,7 @@ class Release:
         return owner_of(obj) == (self.namespace, self.name)
 
     def controllers(self) -> list[Object]:
-        """Its Deployments and DaemonSets, as they are now."""
+        """The release's Deployments and DaemonSets, as they are now."""
         return [item for item in all_controllers(self.client) if self.owns(item)]
 
     def pods(self, controllers: list[Object]) -> list[Object]:

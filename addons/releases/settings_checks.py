@@ -41,7 +41,7 @@ def unmet_requirements(desired: DesiredState, crds: set[str]) -> list[Requiremen
 
 
 def check_settings(desired: DesiredState, facts: Facts, *, installed_version: str | None = None) -> list[Finding]:
-    """Those that need no chart. A version that already runs is not refused, so that it can still be configured."""
+    """The checks that need no chart. A version that already runs is not refused, so that it can still be configured."""
     addon, findings = desired.addon, []
     if desired.version != installed_version and (reason := misfit(addon, desired.known_as, facts.kubernetes)):
         findings.append(Finding(code="kubernetes-version", field="version", message=reason))

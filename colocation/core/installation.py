@@ -32,7 +32,7 @@ class Installation:
 
     @cached_property
     def _components(self) -> dict[str, MirroredObject]:
-        """Only those in the manager's namespace, since anyone may give a Deployment such a name."""
+        """The components in the manager's namespace. Elsewhere, anyone may give a Deployment such a name."""
         named = [(_component_of(row), row) for row in sorted(self.addon.components, key=lambda row: row.created_at)]
         installation = self.addon.installation
         managers = (row.namespace for component, row in named if component == "koord-manager")

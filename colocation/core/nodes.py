@@ -63,7 +63,7 @@ class Node:
 
     @property
     def reserved(self) -> Amounts:
-        """For the system, by the kubelet or by Koordinator's annotation."""
+        """What the kubelet or Koordinator's annotation reserves for the system."""
         found = json_object(self.colocation.notes.get("reservation"))
         amounts = Amounts.of(found["resources"] if isinstance(found.get("resources"), dict) else None)
         if cpus := _size_of_cpuset(str(found.get("reservedCPUs") or "")):

@@ -35,7 +35,10 @@ class Proposal:
 
     @property
     def digest(self) -> str:
-        """Of the diff. The form sends it back, so a change that differs from the one shown is reviewed again."""
+        """A digest of the diff.
+
+        The form sends it back, so a change that differs from the one shown is reviewed again.
+        """
         return digest_of(self.preview.diff)
 
     def was_reviewed(self, request: HttpRequest) -> bool:

@@ -64,7 +64,7 @@ def editable(access: Access, koordinator: Installation) -> PolicyConfigMaps:
 def propose(
     access: Access, koordinator: Installation, edit: Callable[[Policy], Policy], revision: str = ""
 ) -> Proposal:
-    """With a `revision`, only if the cluster still has that one."""
+    """Checks an edit and previews it. With a `revision`, it raises Stale unless the cluster still has that one."""
     stored = editable(access, koordinator)
     require_unchanged(revision, stored.revision)
     nodes, before = nodes_of(koordinator.cluster, each_pods_usage=True), stored.policy

@@ -49,7 +49,7 @@ def policy_of(cluster: Cluster, number: int) -> Policy:
 
 @transaction.atomic
 def record(cluster: Cluster, policy: Policy, saved_by: str = "") -> None:
-    """Unless it is the last one already."""
+    """Stores the policy as a new revision, unless it equals the last one."""
     cluster.lock()
     last = revisions(cluster).first()
     if last is None or last.policy != policy:
@@ -59,7 +59,7 @@ def record(cluster: Cluster, policy: Policy, saved_by: str = "") -> None:
 
 
 def drift(stored: PolicyConfigMaps) -> list[str]:
-    """From the last revision to what the cluster has."""
+    """The diff from the last revision to what the cluster has."""
     last = revisions(stored.koordinator.cluster).first()
     return (
         diff(last.policy, stored.policy)

@@ -33,7 +33,7 @@ class PluginConfig:
 
     @property
     def config_map(self) -> str:
-        """Also its one key."""
+        """The ConfigMap's name, which is also its one key."""
         return f"{self.reader}-config"
 
     def read(self, data: Mapping[str, str]) -> Object | None:

@@ -42,7 +42,7 @@ def offer(policy: Effective, node: Node, now: datetime) -> Amounts | None:
 
 
 def _services(node: Node) -> tuple[Amounts, Amounts, Amounts]:
-    """Of the pods that are neither batch nor free: their requests, their usage, and the greater of the two for each."""
+    """The requests, the usage, and the greater of the two per pod, summed over pods that are neither batch nor free."""
     reported = {
         name: (Amounts(*usage), priority)
         for name, (*usage, priority) in (node.metric.body.get("pods", {}) if node.metric else {}).items()
@@ -70,7 +70,10 @@ def _given_to_others(node: Node) -> Amounts:
 
 
 def best_effort_cores(policy: Effective, node: Node) -> float | None:
-    """None without suppression. It is approximate, since koordlet acts on the last seconds and reports minutes."""
+    """The cores that suppression leaves to best-effort pods, or None if it is off.
+
+    It is approximate, since koordlet acts on the last seconds and reports minutes.
+    """
     if not policy[known_settings.PROTECTING] or not node.reported_at:
         return None
     system = node.used_by_system

@@ -33,7 +33,7 @@ def why_unserved(koordinator: Installation, priority: str) -> Finding | None:
 
 
 def require_priority_class(koordinator: Installation, name: str) -> None:
-    """For koord-batch, the console writes a class of its own."""
+    """Refuses a class that the cluster lacks. For koord-batch, the console writes a class of its own."""
     if name in ("", BATCH):
         return
     with asking_cluster(), client_for(koordinator.cluster) as client:

@@ -33,7 +33,7 @@ class Setting:
 
     @property
     def name(self) -> str:
-        """In a form."""
+        """The name of the setting's form field."""
         return "-".join([self.section.key.removesuffix("-config"), *self.path])
 
     def within(self, scope: Object) -> Any:

@@ -122,7 +122,7 @@ def _deliver(run: SaveRun) -> None:
 
 
 def _undo(run: SaveRun) -> None:
-    """Only the sections that are still as this operation wrote them."""
+    """Restores the sections that are still as this operation wrote them."""
     if "before" not in run.memo or "saved_at" in run.memo:
         return
     stored = PolicyConfigMaps.live(Installation(run.cluster), run.client)

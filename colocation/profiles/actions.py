@@ -183,7 +183,7 @@ def delete(access: Access, koordinator: Installation, name: str) -> Operation:
 
 
 def _matching_pods(koordinator: Installation, of_namespaces: Selector, of_pods: Selector) -> list[_Pod]:
-    """Those that run now. A profile changes only the ones that replace them."""
+    """The live pods that the selectors match. A profile changes only the pods that replace them."""
     pods = live_pods(koordinator.cluster).order_by("namespace", "name")
     pods_found = pods.values_list("namespace", "name", "labels", f"summary__{KEY}__priority")
     namespaces = _namespaces(koordinator, of_namespaces)

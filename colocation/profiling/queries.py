@@ -73,7 +73,7 @@ def requests_of(container: Object) -> Amounts:
 
 
 def recommendations(cluster: Cluster, workloads: Sequence[Workload], buffer_percent: int) -> list[Recommendation]:
-    """Those that would save the most CPU come first."""
+    """A recommendation for each container. Those that would save the most CPU come first."""
     now, here = timezone.now(), Q(namespace__in={item.namespace for item in workloads})
     profiles = {key_of(item): item for item in ContainerProfile.objects.filter(here, cluster=cluster)}
     acks = {
@@ -122,7 +122,7 @@ def _gap(item: Recommendation, resource: str, verdict: Verdict) -> float:
 
 
 def usage_of(cluster: Cluster, workload: Workload) -> list[ContainerUsage]:
-    """By the hour, with None for one without samples."""
+    """Each container's usage by the hour, with None for an hour without samples."""
     identity = dict(zip(("namespace", "kind", "name", "group"), workload.identity, strict=True))
     found = []
     for profile in ContainerProfile.objects.filter(cluster=cluster, **identity).order_by("container"):

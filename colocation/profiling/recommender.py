@@ -31,7 +31,7 @@ def count(histogram: Histogram, resource: str, amount: float) -> None:
 
 
 def percentile(days: Iterable[tuple[int, Mapping[str, int]]], resource: str, share: float) -> float:
-    """Of histograms that each come with their age in days. A sample's weight halves with every half-life."""
+    """A percentile over histograms, each given with its age in days. A sample's weight halves with every half-life."""
     weights: defaultdict[int, float] = defaultdict(float)
     for age, histogram in days:
         for bucket, samples in histogram.items() if age < WINDOW_DAYS else ():

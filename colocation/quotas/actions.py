@@ -88,7 +88,7 @@ class QuotaLine:
     used: float
 
     def written(self, amount: float) -> str:
-        """Exactly, so that a form that is left alone changes nothing."""
+        """An amount as an exact quantity, so that a form that is left alone changes nothing."""
         if "memory" in self.resource and amount % 2**20:
             return f"{round(amount) // 10**6}M" if amount % 10**6 == 0 else str(round(amount))
         return as_quantity("memory" if "memory" in self.resource and amount else "cpu", amount)
@@ -107,7 +107,7 @@ class Quota:
     waiting_count: int = 0
 
     def values(self) -> dict[str, Any]:
-        """As the schema takes them."""
+        """The bounds as QuotaSchema takes them."""
         return {
             f"{bound}_{line.resource}": line.written(amount)
             for line in self.lines

@@ -41,7 +41,7 @@ class UsageHistory:
 
 
 def add(cluster: Cluster, samples: Mapping[str, Series], now: datetime) -> None:
-    """By node, with the empty name for the whole cluster."""
+    """Adds samples to every tier. They are keyed by node, with the empty name for the whole cluster."""
     points = []
     for tier in TIERS.values():
         same = {"cluster": cluster, "step": tier.step, "at": tier.start_of(now)}
@@ -67,7 +67,7 @@ def _with(means: dict[str, list[float]], series: Series) -> dict[str, list[float
 
 
 def history_of(cluster: Cluster, node: str, tier: Tier, now: datetime) -> UsageHistory:
-    """From the first point on, with None where nothing was sampled."""
+    """The series from the first stored point on, with None where nothing was sampled."""
     points = UsagePoint.objects.filter(cluster=cluster, node=node, step=tier.step, at__gt=now - tier.kept)
     means = {int(at.timestamp()): held for at, held in points.values_list("at", "means")}
     times = list(range(min(means), int(now.timestamp()) + 1, tier.step)) if means else []

@@ -135,7 +135,7 @@ def propose(
 
 
 def write(template: Object, before: WorkloadQos, desired: WorkloadQos, dialect: Dialect) -> None:
-    """Only what differs."""
+    """Writes into the template the settings that differ from `before`."""
     changed = {name for name, value in vars(desired).items() if value != getattr(before, name)}
     annotations = mapping_at(template, "metadata", "annotations")
     new_annotations: dict[str, str] = {}

@@ -125,7 +125,7 @@ class Size(NamedTuple):
 
 
 def present_sizes(access: Access, cluster: Cluster, values: Values) -> list[tuple[Size, int]]:
-    """With the number of pods that have each. From the cluster, since an earlier resize is in no template."""
+    """The containers' sizes, each with its number of pods. It reads the pods, since a resize changes no template."""
     access.require(Role.OPERATOR, cluster)
     with asking_cluster(), client_for(cluster) as client:
         containers = [item for pod in _running_pods(client, values) for item in pod["spec"]["containers"]]
@@ -240,7 +240,7 @@ def _in_place(
 
 
 def _allocatable(cluster: Cluster, pod: Object) -> Amounts:
-    """Of the pod's node. Zero if the mirror lacks that node."""
+    """The allocatable resources of the pod's node. Zero if the mirror lacks that node."""
     row = rows(cluster, NODE.name).filter(name=pod["spec"].get("nodeName", "")).first()
     return Node(row).allocatable if row else Amounts()
 

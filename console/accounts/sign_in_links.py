@@ -50,7 +50,7 @@ def new_link_path(user: User) -> str:
 
 
 def owner_of_link(secret: str) -> User | None:
-    """None unless the link would work. It is not used up."""
+    """The user whom the link would sign in, or None if it would not work. The link is not used up."""
     links = SignInLink.objects.filter(digest=digest(secret), user__is_active=True, expires_at__gt=timezone.now())
     return link.user if (link := links.select_related("user").first()) else None
 

@@ -18,7 +18,7 @@ from console.core.problems import Conflict, Forbidden, Missing
 def create_token(
     access: Access, user: User, name: str, expires_at: datetime | None = None, *, read_only: bool = False
 ) -> tuple[ApiToken, str]:
-    """One that is made with another token expires with that one at the latest."""
+    """Returns the token and its secret. A token that is made with another expires no later than that one."""
     if user != access.user:
         access.require(Role.ADMINISTRATOR)
     if user.is_suspended:
@@ -33,7 +33,7 @@ def create_token(
 
 @transaction.atomic
 def revoke_token(access: Access, token_id: int) -> User:
-    """One of the caller's own, or for an administrator anyone's. Returns whose it was."""
+    """Revokes one of the caller's tokens, or for an administrator anyone's. Returns whose it was."""
     tokens = ApiToken.objects.all() if access.is_administrator else ApiToken.objects.filter(user=access.user)
     token = tokens.filter(pk=token_id).first()
     if token is None:

@@ -95,7 +95,7 @@ def check_admission(client: Client, kind: Kind, obj: Object) -> Blockage | None:
 
 
 def webhooks_for(client: Client, kind: Kind, obj: Object, only: str = "") -> list[Webhook]:
-    """Those that creating the object would call, or the one named `only`."""
+    """The webhooks that creating the object would call, or the one named `only`."""
     try:
         configurations = [*client.list(kinds.MUTATING_WEBHOOKS), *client.list(kinds.VALIDATING_WEBHOOKS)]
         name = dig(obj, "metadata", "namespace")

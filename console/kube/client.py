@@ -128,7 +128,7 @@ class Client:
         return self.request("PATCH", path, query, changes, content_type="application/merge-patch+json")
 
     def kind_of(self, obj: Object) -> Kind | None:
-        """For objects of any kind, such as a chart's. None if the cluster does not serve it."""
+        """Discovers the kind of any object, such as a chart's. None if the cluster does not serve it."""
         api_version = obj["apiVersion"]
         if api_version not in self._discovered:
             try:
@@ -228,7 +228,7 @@ class Client:
 
 
 def _kind_at(path: str) -> Kind | None:
-    """Only in a named API group: in the core group, the API server's every 404 is a Status."""
+    """The kind that a path names. None in the core group, where the API server's every 404 is a Status."""
     match path.strip("/").split("/"):
         case ["apis", group, version, "namespaces", _, plural, *_] | ["apis", group, version, plural, *_]:
             return Kind(f"{group}/{version}", "", plural)

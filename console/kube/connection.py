@@ -241,7 +241,7 @@ def secret_file(content: str) -> Iterator[str]:
 
 
 def _memory_file() -> int:
-    """From the C library, since a Python built for old systems, such as conda's, has no os.memfd_create."""
+    """Calls the C library, since a Python built for old systems, such as conda's, has no os.memfd_create."""
     descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"raydeck", _MFD_CLOEXEC)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

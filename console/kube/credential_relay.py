@@ -47,7 +47,7 @@ def relaying(connection: Connection) -> Iterator[Relay]:
 
 
 def _answer(line: socket.socket, connection: Connection, relay: Relay) -> None:
-    """Until the other end is closed."""
+    """Answers the child's requests for credentials, until it closes its end."""
     with line, suppress(ConnectionError):
         while line.recv(1):
             try:

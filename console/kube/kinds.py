@@ -26,7 +26,7 @@ class Kind:
 
 
 def kind_defined_by(crd: Object) -> Kind:
-    """At the version in which its objects are stored."""
+    """The kind that a CRD defines, at the version in which its objects are stored."""
     spec = crd["spec"]
     version = next((item for item in spec["versions"] if item.get("storage")), spec["versions"][0])["name"]
     names = spec["names"]

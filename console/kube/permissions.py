@@ -29,7 +29,7 @@ def permissions(kind: Kind, *verbs: str, subresource: str = "", name: str = "") 
 
 
 def missing(client: Client, required: Iterable[Permission]) -> list[Permission]:
-    """Those of `required` that the credential lacks across the whole cluster."""
+    """The permissions among `required` that the credential lacks across the whole cluster."""
 
     def allowed(permission: Permission) -> bool:
         review = {

@@ -60,7 +60,7 @@ class Container:
 
 
 def exit_code(report: bytes) -> int:
-    """From the Status that ends an exec. Raises if that says why the command could not be run at all."""
+    """The exit code in the Status that ends an exec. Raises if the command could not be run at all."""
     try:
         status = json.loads(report)
     except ValueError:

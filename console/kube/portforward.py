@@ -61,7 +61,7 @@ def open_port(client: AsyncClient, target: PodPort) -> AbstractAsyncContextManag
 
 
 async def read_port(forward: Socket) -> AsyncGenerator[bytes, None]:
-    """Until the pod closes the connection. Raises ForwardingError if the kubelet reports a fault."""
+    """Yields the pod's bytes until it closes the connection. Raises ForwardingError if the kubelet reports a fault."""
     begun = set()
     async for frame in pinged_frames(forward):
         channel, data = frame[0], frame[1:]
@@ -223,7 +223,7 @@ class _Connector(aiohttp.BaseConnector):
 
 
 async def _copy_both_ways(forward: Socket, far: socket.socket, handler: ResponseHandler, ends: AsyncExitStack) -> None:
-    """Until either side closes."""
+    """Copies between the socket and the port forward until either side closes."""
     async with ends:
         copies = [asyncio.create_task(_to_pod(far, forward)), asyncio.create_task(_from_pod(forward, far, handler))]
         try:

@@ -74,7 +74,7 @@ def _with_webhooks_for(document: str, wanted: list[str] | None) -> str:
 
 
 def _is(kind: str, document: str) -> bool:
-    """Without parsing, since CRDs are most of a manifest and slow to parse."""
+    """Whether a document is of a kind. It does not parse, since CRDs are most of a manifest and slow to parse."""
     return bool(re.search(rf"(?m)^kind: *['\"]?{kind}\b", document))
 
 

@@ -253,7 +253,7 @@ _shared: dict[tuple[asyncio.AbstractEventLoop, Connection], _Shared] = {}
 
 @asynccontextmanager
 async def shared_client(connection: Connection) -> AsyncIterator[AsyncClient]:
-    """One for all of a web process's requests, so that they reuse connections. It closes when it is left unused."""
+    """One client for all of a web process's requests, so that they reuse connections. It closes when left unused."""
     key = asyncio.get_running_loop(), connection
 
     async def close_when_unused() -> None:
@@ -290,7 +290,7 @@ async def insist_on_upgrade(request: aiohttp.ClientRequest, send: aiohttp.Client
 
 
 async def frames(socket: Socket) -> AsyncGenerator[str | bytes, None]:
-    """Until the peer closes the socket. Raises if it breaks instead."""
+    """Yields frames until the peer closes the socket. Raises if the connection breaks instead."""
     async for frame in socket:
         if frame.type is aiohttp.WSMsgType.ERROR:
             raise UnreachableError(root_cause(socket.exception() or ConnectionError("the connection broke")))
@@ -327,7 +327,7 @@ async def pinged_frames(socket: Socket) -> AsyncGenerator[bytes, None]:
 
 
 async def read_at_most(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    """For replies that come from a user's own image, which could go on for ever."""
+    """Reads at most `limit` bytes, since a reply from a user's own image could go on for ever."""
     body = bytearray()
     while len(body) < limit:
         with network_errors():

@@ -24,18 +24,18 @@ cluster_unreachable = Signal()
 class Sighting(NamedTuple):
     obj: Object
     status: str = ""
-    """Its row's. A deleted object has none."""
+    """The status of the object's row. A deleted object has none."""
     deleted: bool = False
     status_before: str | None = None
-    """Its row's until now, if that is known."""
+    """The row's previous status, if that is known."""
 
 
 class Observer(Protocol):
     def saw(self, cluster_id: int, sightings: Sequence[Sighting], listed: bool) -> None:
-        """After the rows are written, changed or not. What is `listed` may have changed at any time since the watch."""
+        """Called after the rows are written, changed or not. A `listed` object may have changed at any earlier time."""
 
     def swept(self, cluster_id: int, present: Collection[str]) -> None:
-        """After a complete list, with its UIDs."""
+        """Called after a complete list, with its UIDs."""
 
 
 _observers: defaultdict[str, list[Observer]] = defaultdict(list)

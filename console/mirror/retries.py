@@ -47,7 +47,7 @@ class Target(NamedTuple):
 
     @property
     def category(self) -> tuple[int | str, bool]:
-        """The same for those that may be failing for one reason."""
+        """Equal for targets that may be failing for one reason."""
         return self.route, self.request is None
 
 
@@ -72,7 +72,7 @@ class RetryQueue:
         self._failures: dict[Target, _Failure] = {}
         self._by_object = defaultdict[tuple[str, str], set[Target]](set)
         self._line: dict[Target, _Failure] = {}
-        """Those without a turn, in the order in which they joined."""
+        """The failing targets that wait for a turn, in the order in which they joined."""
         self._turns = RateLimit(TURNS_PER_SECOND, BURST)
         self._prefers_recent = False
         self._served_at: dict[tuple[int | str, bool], float] = {}
@@ -88,7 +88,7 @@ class RetryQueue:
             await sleeper
 
     def try_turn(self, target: Target) -> bool:
-        """For what is asked at intervals anyway. A turn that comes in between is kept."""
+        """Takes a turn without waiting, for callers that poll anyway. A turn that comes between two polls is kept."""
         failing = self._failures.keys() & {target, target.whole}
         if any(key in self._line for key in failing):
             return False
@@ -116,7 +116,7 @@ class RetryQueue:
             self._join_line(target)
 
     def answered(self, target: Target) -> None:
-        """What has mended one may have mended the others, so a few of them go at once, and then a few for each."""
+        """Forgets a target's failure. Similar targets may have recovered too, so a few of them get a turn at once."""
         for mended in self._failures.keys() & {target, target.whole}:
             self._forget(mended)
             alike = (key for key in self._line if key.category == mended.category)
@@ -124,7 +124,7 @@ class RetryQueue:
                 self._give_turn(key)
 
     def reset(self, namespace: str, name: str) -> None:
-        """For a pod or a node that has changed or gone."""
+        """Forgets the failures of a pod or a node that has changed or gone."""
         for target in list(self._by_object.get((namespace, name), ())):
             self._forget(target)
 
@@ -174,7 +174,7 @@ class RetryQueue:
 
 
 def _is_no_answer(error: Exception) -> bool:
-    """Or a refusal, which every other request would get too."""
+    """Whether the target did not answer, or refused in a way that every other request would meet too."""
     if isinstance(error, ApiError):
         return error.from_kubernetes or error.status in {401, 403}
     return isinstance(error, UnreachableError | TimeoutError)

@@ -135,7 +135,7 @@ class Store:
 
 
 def unreadable(kind: Kind, meta: Object) -> Projection:
-    """With no summary, and a body that holds only what every object has."""
+    """The projection of an object that could not be read: no summary, and a body with only what every object has."""
     body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": pick(meta, "name", "namespace"), "spec": {}}
     return Projection("unknown", body=body)
 

@@ -20,7 +20,7 @@ class Summary:
 
     @classmethod
     def read(cls, summary: Any) -> Self:
-        """From the column's value, as `values_list` gives it."""
+        """Builds it from the column's value, as `values_list` gives it."""
         stored = (summary.get(cls.key) or {}) if cls.key else summary
         return cls(**{name: stored[name] for name in cls.__dataclass_fields__.keys() & stored.keys() if name != "key"})
 

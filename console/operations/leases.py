@@ -36,7 +36,10 @@ def next_in_line(operation: Operation) -> Operation | None:
 
 
 def _lock_admission() -> None:
-    """Until the transaction ends, so that two workers never take the same last slot. SQLite does so anyway."""
+    """Takes a lock until the transaction ends, so that two workers never take the same last slot.
+
+    SQLite runs one transaction at a time anyway.
+    """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADMISSION_LOCK])

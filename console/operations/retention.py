@@ -31,7 +31,7 @@ def enforce() -> None:
 
 
 def _unreferenced(operations: QuerySet[Operation]) -> QuerySet[Operation]:
-    """Without those that another table points at, such as an add-on's history or a copy of leftovers."""
+    """Leaves out the operations that another table points at, such as an add-on's history or a copy of leftovers."""
     for relation in Operation._meta.get_fields(include_hidden=True):
         if isinstance(relation, ManyToOneRel) and relation.related_model not in {LogLine, Operation}:
             pointing = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})

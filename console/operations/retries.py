@@ -31,7 +31,10 @@ def can_retry(operation: Operation) -> bool:
 
 
 def require_no_later_operation(operation: Operation) -> None:
-    """One that was cancelled before it started has changed nothing."""
+    """Refuses a retry after another operation on the target.
+
+    One that was cancelled before it started does not count.
+    """
     others = Operation.objects.filter(cluster=operation.cluster_id, target=operation.target).exclude(pk=operation.pk)
     since = Q(state__in=UNFINISHED) | Q(started_at__isnull=False, finished_at__gt=operation.created_at)
     if later := others.filter(since).only("title").first():

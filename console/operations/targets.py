@@ -31,7 +31,7 @@ class TargetObject:
 
 
 def object_named(target: str) -> TargetObject | None:
-    """For `namespace/Kind/name` or `Kind/name`, if the mirror has every object of that kind."""
+    """Parses `namespace/Kind/name` or `Kind/name`. None unless the mirror has every object of that kind."""
     place, _slash, name = target.rpartition("/")
     namespace, _slash, kind = place.rpartition("/")
     watched = WATCHED.get(kind)

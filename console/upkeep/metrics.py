@@ -89,7 +89,7 @@ def _clusters() -> Iterator[Metric]:
 
 
 def _expected_kinds(cluster: Cluster) -> list[str]:
-    """Without the kinds that a credential for Ray alone is not meant to read."""
+    """The mirrored kinds, without those that a credential for Ray alone is not meant to read."""
     forgone = set(cluster.missing_permissions) - set(map(str, required_permissions(set(Feature) - BEYOND_RAY)))
     return [name for name, item in WATCHED.items() if forgone.isdisjoint(map(str, permissions(item.kind, "list")))]
 

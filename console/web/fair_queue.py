@@ -24,7 +24,7 @@ _let_others_finish: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVa
 
 
 def give_way() -> None:
-    """For a view that does the work of many requests, between two items and outside any transaction."""
+    """Lets other callers' requests finish. A bulk view calls it between two items, outside any transaction."""
     if wait := _let_others_finish.get():
         async_to_sync(wait)()
 
@@ -104,7 +104,10 @@ class FairQueue:
 
 
 def _credential_of(scope: Any) -> str:
-    """Empty for what is never queued: static files, and the parts of pages, which `RefreshThrottle` paces."""
+    """The token or session that a request is queued under.
+
+    Empty for static files, and for the parts of pages, which `RefreshThrottle` paces.
+    """
     headers: dict[bytes, bytes] = dict(scope["headers"])
     if b"authorization" in headers:
         return headers[b"authorization"].decode("latin-1")

@@ -70,7 +70,7 @@ class SignInRequired(LoginRequiredMiddleware):
 
 
 class AuditNotFound(MiddlewareMixin):
-    """Another team's objects answer 404, as if there were none. The audit log gets the truth."""
+    """Another team's objects answer 404, as if there were none. This records such a request as refused."""
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if response.status_code == 404 and request.resolver_match and request.user.is_authenticated:

@@ -39,7 +39,7 @@ from ray_mgmt.preflight.privileges import privileged_fields
 from ray_mgmt.preflight.run import Checked, preflight
 
 Start = Callable[[], Operation]
-"""It asks no cluster, so it can run in a transaction."""
+"""Starts one operation. It asks no cluster, so it can run in a transaction."""
 
 _MISSING = "reference-missing"
 
@@ -84,7 +84,7 @@ class ObjectPlanner:
         self._updated = [item.merged for item in self._existing if item.merged and not _is_ray(item.merged)]
 
     def plan(self) -> ObjectsPlan:
-        """What pods mount comes before the pods, and a cluster's edit before a job that will run on it."""
+        """Orders the changes: what pods mount before the pods, and a cluster's edit before a job that runs on it."""
         plan, checked = self._plan, self._check_new()
         new_rays, new_others = ([item for item in checked.manifests if _is_ray(item) is ray] for ray in (True, False))
         accounts = [item for item in new_others if item.kind == kinds.SERVICE_ACCOUNT]
@@ -125,7 +125,7 @@ class ObjectPlanner:
         return checked
 
     def _changes_of_others(self, checked: Checked) -> Iterator[Change]:
-        """One that is left out has only its finding."""
+        """The changes for kinds that a developer may not create. A skipped object gets a finding and no change."""
         for item in split_others(checked.manifests)[1]:
             yield change_between(None, item.obj | {"metadata": item.obj["metadata"] | {"namespace": self.namespace}})
         there = {finding.object for finding in checked.findings if finding.code == ALREADY_THERE}
@@ -137,7 +137,7 @@ class ObjectPlanner:
         data = [item for item in self._updated if item.kind in (kinds.CONFIG_MAP, kinds.SECRET)]
         if not data or not any(map(_is_ray, new)):
             return checked
-        # That looked for keys in the ConfigMaps and Secrets as they are now.
+        # That check used the live ConfigMaps and Secrets, so references are checked again against the updated ones.
         kept = [item for item in checked.findings if item.code != _MISSING]
         again = preflight(self.access, self.cluster, [*data, *checked.manifests], self.namespace, editing=True)
         # An error also ends pre-flight early, so then the checks that it left out are needed too.
@@ -164,7 +164,7 @@ class ObjectPlanner:
             return Existing(manifest, live, written, None)
         merged = copy.deepcopy(merged)
         if is_in_queue(live) and manifest.kind != kinds.RAY_JOB and cluster_spec(written).get("suspend"):
-            # Its author's consent to Kueue stopping it.
+            # `suspend: true` in the file is consent to Kueue stopping it for this edit.
             cluster_spec(merged)["suspend"] = True
         if opt_out := pick(mapping_at(manifest.obj, "metadata", "annotations"), OPT_OUT_ANNOTATION):
             put(merged, ("metadata", "annotations"), mapping_at(merged, "metadata", "annotations") | opt_out)
@@ -189,7 +189,10 @@ class ObjectPlanner:
         return [partial(updating.update, self.access, self.cluster, note)]
 
     def _may_edit(self, live: Object) -> bool:
-        """The record decides what a later apply removes, so writing it takes the role that an edit takes."""
+        """Whether the caller may write the last-applied record.
+
+        It decides what a later apply removes, so it takes the same role as an edit.
+        """
         if self.access.can(Role.OPERATOR, self.cluster):
             return True
         accounts = defaults_of(self.cluster, self.namespace).service_accounts
@@ -232,7 +235,7 @@ def _is_not_ray(manifest: Manifest) -> bool:
 
 
 def _without_controlled_fields(written: Object, last: Object | None, live: Object) -> Object:
-    """With the live values of what the autoscaler and Kueue set, which a file that has not changed must not undo."""
+    """A copy with the live values of what the autoscaler and Kueue set, so that an unchanged file undoes nothing."""
     stated = copy.deepcopy(written)
     if live["kind"] == kinds.RAY_CLUSTER.name and is_autoscaled(live) and is_autoscaled(stated):
         running, earlier = groups_by_name(live), groups_by_name(last or written)
@@ -253,7 +256,10 @@ def _without_controlled_fields(written: Object, last: Object | None, live: Objec
 
 
 def _located(finding: Finding, manifest: Manifest) -> Finding:
-    """An edit's findings are about the merged object, so a patch would not fit the file, and some name no object."""
+    """Points an edit's finding at its line in the file.
+
+    Its patch is dropped, since it was made for the merged object.
+    """
     if finding.object not in ("", str(manifest)):
         return finding
     return replace(finding, object=str(manifest), line=manifest.document.line_of(finding.field), patch=[])

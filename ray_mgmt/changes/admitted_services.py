@@ -73,7 +73,7 @@ def _start_service(run: Run[RayObjectParams]) -> None:
 
 
 def delete_clusters(run: Run[RayObjectParams], *, only_suspended: bool = False) -> None:
-    """A RayService's. KubeRay then makes one from its present spec."""
+    """Deletes a RayService's Ray clusters. KubeRay then makes one from the present spec."""
     for child in list(run.client.list(kinds.RAY_CLUSTER, run.operation.namespace)):
         meta = child["metadata"]
         if controller_uid(child) == run.params["uid"] and (child["spec"].get("suspend") or not only_suspended):

@@ -49,7 +49,7 @@ class DeletionPlan:
     uid: str
     ray_clusters: list[str]
     services: list[str]
-    """Those that the operator made, which Kubernetes removes with their owner."""
+    """The Services that the operator made, which Kubernetes removes with their owner."""
     dependent_objects: list[Dependent]
     unfinished_jobs: list[str]
 
@@ -59,7 +59,7 @@ class DeleteParams(RayObjectParams):
     companions: list[str]
     """The UIDs of the ConfigMaps and Services to delete with it."""
     companion_names: NotRequired[list[str]]
-    """As `Kind/name`. An earlier release stored none."""
+    """The same objects as `Kind/name`. An operation that was queued before an upgrade may lack this."""
 
 
 class DeleteMemo(LogWaitMemo, total=False):
@@ -181,7 +181,7 @@ def _nearby_objects(run: Run[DeleteParams, DeleteMemo]) -> NearbyObjects:
 
 
 def _chosen_dependents(params: DeleteParams, nearby: NearbyObjects) -> list[Object]:
-    """As they are now."""
+    """The ConfigMaps and Services that were chosen for deletion, as they are now."""
     if "companion_names" in params:
         places = (text.split("/") for text in params["companion_names"])
         found = [item for kind, name in places for item in nearby.named(CREATABLE_KINDS[kind], name)]
@@ -202,7 +202,7 @@ DELETE = Procedure[DeleteParams, DeleteMemo](
 
 
 def _dependents_of_all(client: Client, workloads: list[uninstall.Workload]) -> list[uninstall.Workload]:
-    """For KubeRay's uninstall. It deletes every Ray object, so what only Ray objects share is deleted too."""
+    """What to delete with KubeRay. An uninstall deletes every Ray object, so what only those share goes too."""
     found = []
     for namespace in sorted({workload.namespace for workload in workloads}):
         listed = NearbyObjects(client, namespace).everything()

@@ -59,7 +59,7 @@ def workers_to_delete(pods: list[Object], keep: int, busy: Collection[str]) -> l
 
 
 def _busy_addresses(run: Run, ray_cluster: Object) -> set[str]:
-    """Of the Ray nodes that have a running task or a live actor, other than Ray's own."""
+    """The addresses of the Ray nodes that have a running task or a live actor, other than Ray's own."""
     row = rows(run.cluster, kinds.RAY_CLUSTER.name).filter(uid=ray_cluster["metadata"]["uid"]).first()
     if row is None or (head := RelatedObjects(run.cluster, row).ray_api) is None:
         return set()

@@ -20,7 +20,7 @@ def revision_of(obj: Object) -> str:
 
 
 def merge_edit(live: Any, base: Any, edited: Any) -> Any:
-    """`live`, changed only where `wanted` differs from `base`.
+    """`live`, changed only where `edited` differs from `base`.
 
     The editor hides some fields and pre-flight fills in others. Neither may reach the cluster as a change, since
     nearly any change makes a RayService build a second cluster.
@@ -50,7 +50,7 @@ def _merged(live: Object, base: Object, edited: Object) -> Object:
 
 
 def _by_name(items: Any) -> dict[str, Object]:
-    """Empty unless it is a list whose items each have a name of their own."""
+    """A list's items by name. Empty unless each item has a name of its own."""
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         return {}
     names = [item.get("groupName", item.get("name")) for item in items]

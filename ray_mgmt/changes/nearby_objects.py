@@ -80,7 +80,7 @@ class NearbyObjects:
         return self._list(kind, name=name)
 
     def owned_by(self, uids: Collection[str], kind: kinds.Kind) -> dict[str, str]:
-        """Their UIDs by name."""
+        """The objects of a kind that these UIDs control, as UIDs by name."""
         owned = (item["metadata"] for item in self._list(kind) if controller_uid(item) in uids)
         return {meta["name"]: meta["uid"] for meta in owned}
 
@@ -112,7 +112,7 @@ class MirroredNearbyObjects(NearbyObjects):
 
     @cached_property
     def is_current(self) -> bool:
-        """As far as the watcher knows."""
+        """Whether the mirror is current for every kind that is needed, as far as the watcher knows."""
         needed = {self._kind.name, kinds.JOB.name, *_LABELS_OF_OWNED}
         live = Sync.objects.filter(cluster=self._cluster, kind__in=needed, state=Sync.State.LIVE)
         return self._cluster.status == "connected" and live.count() == len(needed)
@@ -125,7 +125,7 @@ class MirroredNearbyObjects(NearbyObjects):
         [(label, value)] = created_with(f"{workload['kind']}/{meta['name']}")["labels"].items()
         found = self._list(kinds.CONFIG_MAP, f"{label}={value}")
         if not found and dig(meta, "annotations", OPERATION_ANNOTATION):
-            # Earlier releases wrote only the annotation.
+            # ConfigMaps that earlier releases made have only the annotation, and not the label.
             found = self._list(kinds.CONFIG_MAP, f"!{CREATED_WITH_ANNOTATION}")
         lacking = config_maps_used_by(workload) - {item["metadata"]["name"] for item in found}
         mounted = [item for name in sorted(lacking) if name for item in self.named(kinds.CONFIG_MAP, name)]
@@ -145,7 +145,7 @@ class MirroredNearbyObjects(NearbyObjects):
                     yield from self.named(kind, name)
 
     def _mounting(self, kind: kinds.Kind, config_map: str) -> QuerySet[MirroredObject, str]:
-        """With any whose row does not say."""
+        """The names of the objects that mount the ConfigMap, and of any whose row does not say what it mounts."""
         mounts = ~Q(summary__has_key=_CONFIG_MAPS)
         for name in (config_map, _UNKNOWN):
             mounts |= Q(**{f"summary__{_CONFIG_MAPS}__icontains": f'"{name}"'})
@@ -158,7 +158,10 @@ class MirroredNearbyObjects(NearbyObjects):
 
     @cached_property
     def _services(self) -> list[Object]:
-        """At least those without an owner. An orphan, like a copy made by hand, has the labels of an owned one."""
+        """The Services that have no owner, and perhaps more.
+
+        An orphan or a manual copy has the labels of an owned one.
+        """
         unowned = rows(self._cluster, kinds.SERVICE.name).filter(parent_uid="", namespace=self._namespace)
         has_orphans = any(_looks_owned(kinds.SERVICE, labels) for labels in unowned.values_list("labels", flat=True))
         return self._list(kinds.SERVICE) if has_orphans else self._unlabelled(kinds.SERVICE)

@@ -41,11 +41,11 @@ class OutdatedPod:
 
 class ReplaceParams(RayObjectParams):
     pods: list[str]
-    """Their UIDs."""
+    """The UIDs of the pods to delete."""
 
 
 def outdated_pods(related: RelatedObjects) -> list[OutdatedPod]:
-    """Of a Ray cluster, from the database. The head comes first."""
+    """A Ray cluster's outdated pods, head first. It reads only the database."""
     owned = rows(related.cluster, kinds.POD.name).filter(parent_uid=related.row.uid)
     pods = owned.exclude(status="Terminating").defer(None)
     noted = PodOrigin.objects.filter(cluster=related.cluster, uid__in=pods.values("uid"))
@@ -72,7 +72,7 @@ def _differences(
 
 
 def replace_pods(ray: RayObject, names: Collection[str] | None = None) -> Operation:
-    """None takes every outdated worker. The head goes only by name, since the cluster's jobs end with it."""
+    """Replaces the named pods, or every outdated worker. The head must be named, since its jobs end with it."""
     live = read_live(ray)
     owner, outdated = owner_reference(live), outdated_pods(ray)
     if unknown := set(names or ()) - {pod.name for pod in outdated}:

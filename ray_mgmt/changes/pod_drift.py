@@ -53,7 +53,7 @@ def fingerprint(ray_cluster: Object, group: Object) -> Fingerprint:
 
 
 def _metadata(group: Object) -> Object:
-    """Without the gang's size, which follows scaling and means nothing to a pod that runs."""
+    """The template's metadata without the gang's size, which follows scaling and means nothing to a running pod."""
     metadata = dig(group, "template", "metadata", default={})
     annotations = {key: value for key, value in dig(metadata, "annotations", default={}).items() if key != GANG_SIZE}
     return {**metadata, "annotations": annotations}

@@ -23,7 +23,10 @@ from ray_mgmt.preflight.priorities import Priorities
 def check_new_pods(
     access: Access, cluster: Cluster, obj: Object, groups: Collection[str] | None = None
 ) -> list[Finding]:
-    """For a change that starts pods of these groups. None stands for all of them, and for a job's submitter."""
+    """Checks the priority classes of the groups whose pods a change starts.
+
+    None stands for all groups, and for a job's submitter.
+    """
     if access.can(Role.OPERATOR, cluster) or (groups is not None and not groups):
         return []
     priorities = Priorities(cluster, obj["metadata"]["namespace"])

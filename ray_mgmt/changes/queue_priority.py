@@ -58,7 +58,7 @@ def _check_allowed(access: Access, cluster: Cluster, namespace: str, priority: P
 
 
 def set_priority(ray: RayObject, priority: Priority, revision: str = "") -> Operation:
-    """The priority is its own revision."""
+    """Starts the change. `revision` is the priority that the caller saw."""
     live, namespace = read_live(ray), ray.row.namespace
     before = priority_of(dig(live, "metadata", "labels", default={}))
     require_unchanged(revision, before)

@@ -52,7 +52,7 @@ class QueuedChange:
 
 
 def plan_change(kueue: InstalledKueue, live: Object, changed: Object) -> QueuedChange:
-    """With no Workload, Kueue does not look after the object, unless this change puts it in a queue."""
+    """How a change must be written. Kueue ignores an object with no Workload, unless the change gives it a queue."""
     workloads = workloads_of(kueue.client, live)
     joins = queue_name(changed) and not queue_name(live) and kueue.setup_for(changed).manages
     return queued_change(live, changed, workloads) if workloads or joins else QueuedChange(changed)
@@ -82,7 +82,7 @@ def _copy(obj: Object) -> Object:
 
 
 def _as_written(obj: Object, live: Object, workloads: list[Object]) -> Object:
-    """Without what admission added to `live`: Kueue's marks, and its flavors' node labels and tolerations."""
+    """A copy without what admission added to `live`: Kueue's marks, and its flavors' node labels and tolerations."""
     drop_marks(obj := _copy(obj))
     cluster_spec(obj).pop("suspend", None)
     admitted = templates_by_pod_set(live)
@@ -194,7 +194,7 @@ def refusal_to_stop(live: Object) -> Finding:
 
 
 def check_resize(access: Access, cluster: Cluster, live: Object, resized: Object) -> list[Finding]:
-    """For a change of a group's size, or its removal, which has no review."""
+    """Checks a group's new size, or its removal, against the queue. These changes have no review step."""
     with asking_cluster(), client_for(cluster) as client:
         kueue = InstalledKueue(client, cluster, live["metadata"]["namespace"])
         ray = replace(RayManifest.of(resized), kueue=replace(kueue.setup_for(live), default_queue=False))
@@ -238,7 +238,7 @@ def _grows(before: Object, after: Object, *, at_most: bool) -> bool:
 
 
 def count_minimum(obj: Object) -> None:
-    """In place. KubeRay starts `minReplicas` at once, but Kueue lets only `replicas` run."""
+    """Raises `replicas` to `minReplicas` in place. KubeRay starts that many, but Kueue lets only `replicas` run."""
     for group in worker_groups(obj) if queue_name(obj) else ():
         if size_of(group)["replicas"] < size_of(group)["minReplicas"]:
             group["replicas"] = group["minReplicas"]

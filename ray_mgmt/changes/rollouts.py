@@ -69,7 +69,7 @@ def new_uploads(ray: RayObject, live: Object, edited: Manifest) -> tuple[list[Ob
 
 
 def as_code_of(service: str, config_map: Object) -> Object:
-    """So that it is deleted with the service, or once the service no longer uses it."""
+    """Marks a ConfigMap as the service's, so that it is deleted with the service, or once that no longer uses it."""
     return merged(config_map, {"metadata": created_with(f"{kinds.RAY_SERVICE.name}/{service}")})
 
 
@@ -86,7 +86,7 @@ def create_config_maps(run: Run[RayObjectParams], config_maps: list[Object]) -> 
 
 
 def delete_unused_code(run: Run[RayObjectParams]) -> None:
-    """Of the ConfigMaps that the console made for this service, those that nothing mounts. Revisions have a copy."""
+    """Deletes the ConfigMaps that the console made for this service, if nothing mounts them. Revisions have a copy."""
     listed = NearbyObjects(run.client, run.operation.namespace).everything()
     owner = f"{run.params['kind']}/{run.params['name']}"
     used = set[str]().union(*map(config_maps_used_by, listed.users))
@@ -99,7 +99,7 @@ def delete_unused_code(run: Run[RayObjectParams]) -> None:
 
 
 def cancel_pending_cluster(run: Run[RayObjectParams, CancelMemo], serving: str) -> None:
-    """For a service whose spec is again the one that the cluster `serving` was made from.
+    """Cancels the upgrade of a service whose spec is again the one that the cluster `serving` was made from.
 
     KubeRay compares the spec with the pending cluster alone, so it would build a third one, like the first. Only an
     incremental upgrade is rolled back by KubeRay itself. It learns of the pending cluster from the status alone.

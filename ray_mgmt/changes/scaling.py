@@ -75,7 +75,7 @@ def groups_of(ray: RayObject) -> list[Group]:
 
 
 def describe(ray: RayObject, group: Object) -> Group:
-    """From the mirror. A service's bounds are its own, and its replicas and pods those of the cluster that serves."""
+    """A group as the mirror has it. A service's bounds are its own, and its replicas and pods the serving cluster's."""
     name, size, serving = group["groupName"], size_of(group), ray.ray_cluster
     running = groups_by_name(serving.body) if serving else {}
     pods = [pod for pod in ray.pods if serving and pod.parent_uid == serving.uid]
@@ -98,7 +98,7 @@ def describe(ray: RayObject, group: Object) -> Group:
 
 
 def _revision(obj: Object, group: Object) -> str:
-    """Of the group's size. The autoscaler's changes to `replicas` do not count."""
+    """A digest of the group's size. The autoscaler's changes to `replicas` do not count."""
     return revision_of(size_of(group) | ({"replicas": None} if is_autoscaled(obj) else {}))
 
 
@@ -163,7 +163,7 @@ def _objection(access: Access, cluster: Cluster, operation: Operation) -> str:
 
 
 def clusters_resized_since(cluster: Cluster, service: Object, groups: Collection[str]) -> str:
-    """For a retry on a RayService, which would overwrite the sizes of these groups in its Ray clusters too."""
+    """Why a retry on a RayService must be refused: it would undo a resize of these groups in its Ray clusters."""
     if service["kind"] != kinds.RAY_SERVICE.name:
         return ""
     with asking_cluster(), client_for(cluster) as client:

@@ -62,7 +62,7 @@ class Serving:
 
 
 def serving_of(ray: RayObject) -> Serving:
-    """With messages as this user may see them, since an error can quote the Serve config."""
+    """A service's state, with messages masked for viewers, since an error can quote the Serve config."""
     service, shown = ray.row.body, ray.manifest
     active, pending = (dig(shown, "status", f"{which}ServiceStatus", default={}) for which in ("active", "pending"))
     first_start = not active.get("rayClusterName")

@@ -44,7 +44,7 @@ def why_not_stop(job: Object) -> str:
 
 
 def can_leave_queue(job: MirroredObject) -> bool:
-    """One that waits for an existing Ray cluster cannot be suspended."""
+    """Whether a queued job can be stopped by suspending it. One on an existing Ray cluster cannot be suspended."""
     return job.status == "queued" and not dig(job.body, "spec", "clusterSelector")
 
 
@@ -60,7 +60,7 @@ def can_stop(job: MirroredObject) -> bool:
 
 
 def stop_job(found: RayObject | VisibleRun) -> Operation:
-    """For a job of any origin, at any point before its end."""
+    """Stops a job of any origin, at any point before its end."""
     if isinstance(found, RayObject):
         return stop(found, early=True)
     if found.ray_job and found.run.ended_at is None:
@@ -99,7 +99,7 @@ STOP_EARLY = Procedure[RayObjectParams](
 
 
 def _stop_in_ray(run: Run[RayObjectParams]) -> None:
-    """A RayJob has no field for it."""
+    """Asks Ray itself, since a RayJob has no field for stopping it."""
     job = current(run)
     if has_ended(job) or dig(job, "status", "jobStatus") in ENDED_IN_RAY:
         return
@@ -131,7 +131,7 @@ STOP = Procedure[RayObjectParams](
 
 
 def run_again(ray: RayObject, name: str = "") -> Operation:
-    """As a new job beside this one, which mounts the same ConfigMaps. They go with the last job that does."""
+    """Creates a copy of the job, which mounts the same ConfigMaps. Those are deleted with the last job that does."""
     job, namespace = read_live(ray), ray.row.namespace
     with asking_cluster(), client_for(ray.cluster) as client:
         job = for_copying(client, job)

@@ -66,7 +66,10 @@ def set_suspended(obj: Object, *, suspend: bool, shutdown: bool = False) -> None
 
 
 def _workloads_to_switch(client: Client, obj: Object) -> list[Object]:
-    """Empty where `spec.suspend` is the switch. In a queue, Kueue would flip that back."""
+    """The Workloads whose `active` suspends the object, since Kueue would undo `spec.suspend`.
+
+    Empty outside a queue.
+    """
     workloads, kind = unfinished_workloads(client, obj), kinds.KUEUE_WORKLOAD
     if not workloads and is_in_queue(obj) and client.kind_of({"apiVersion": kind.api_version, "kind": kind.name}):
         raise Conflict(_("Kueue has not taken it into its queue yet. Try again in a moment, or delete it."))

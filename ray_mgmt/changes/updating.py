@@ -42,7 +42,7 @@ class UpdateParams(RayObjectParams):
 
 @dataclass(frozen=True)
 class Update:
-    """One with no `result` writes only what `wanted` holds, which must be the console's own notes."""
+    """A reviewed update. With no `result` it writes only `wanted`, which must hold only the console's annotations."""
 
     live: Object = field(repr=False)
     findings: list[Finding] = field(default_factory=list)

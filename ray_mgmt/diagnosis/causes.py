@@ -14,7 +14,7 @@ from ray_mgmt.diagnosis.messages import text_of
 
 LONGEST_EVIDENCE = 8000
 LONGEST_EXCEPTION = 2000
-"""Of an exception that a finding's message quotes."""
+"""The most characters of an exception that a finding's message quotes."""
 _LONGEST_WORD = 200
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -38,14 +38,17 @@ class Cause:
         return self.key.partition(".")[0]
 
     def finding(self) -> Finding:
-        """In the active language."""
+        """The cause as a finding, in the active language."""
         words = defaultdict(str, self.words)
         message, fix = (str(text) % words for text in text_of(self.key, has_evidence=bool(self.evidence)))
         details: Object = {"object": self.object, "field": self.field, "evidence": self.evidence}
         return Finding(code=self.code, severity=self.severity, message=message, fix=fix, **details)
 
     def stored(self) -> Object:
-        """Exactly as the database will return it, or a cause that quotes a NUL would look changed in every round."""
+        """The cause as the database will return it.
+
+        Otherwise one that quotes a NUL would look changed in every round.
+        """
         limits = {"exception": LONGEST_EXCEPTION}
         words = {name: word[: limits.get(name, _LONGEST_WORD)] for name, word in self.words.items()}
         cut = dataclasses.replace(self, words=words, evidence=self.evidence[:LONGEST_EVIDENCE])
@@ -77,7 +80,10 @@ def last_lines(text: str, lines: int = 30, longest: int = 3500) -> str:
 
 
 def shortened(text: str, longest: int) -> str:
-    """Without its middle, since an exception's reason may come last. Cut between words, so that masking still works."""
+    """Cuts out the middle of a text, since an exception's reason may come last.
+
+    It cuts between words, so that masking still works.
+    """
     if len(text) <= longest:
         return text
     half = (longest - 3) // 2

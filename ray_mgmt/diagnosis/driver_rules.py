@@ -29,7 +29,7 @@ _KILLED = {"-9", "137"}
 _BUS_ERROR = {"-7", "135"}
 _IN_RAY_LIBRARY = re.compile(r"-packages/ray/(?P<extra>data|llm|rllib|serve|train|tune)/")
 _IN_EXTRAS = {"numpy", "pandas", "pyarrow", "fsspec", "tensorboardX", "fastapi", "starlette", "uvicorn", "vllm"}
-# Libraries try for optional parts as they load, and tell of each that they do without.
+# Libraries try to import optional parts as they load, and warn of each that is missing.
 _WARNING = re.compile(
     r"Warning: |\b(WARNING|INFO|DEBUG)\b|^\[?[IW](\d{3,4})? \S+[:.]\w|dlerror|failed call to cuInit"
     r"|(?<!Error: )Failed to import|Retrying in "
@@ -102,13 +102,13 @@ def ray_job_causes(details: dict[str, Any], log_tail: str) -> list[Cause]:
 
 
 def with_what_held_it_up(verdict: list[Cause], before: list[Cause]) -> list[Cause]:
-    """If Ray gives up on a job's start before pip does, it does not say that pip was failing."""
+    """Prefers an earlier pip failure to Ray's start-up timeout, whose message does not mention pip."""
     is_late = any(cause.key == "job-not-scheduled.setup" for cause in verdict)
     return [cause for cause in before if is_late and cause.code == "pip-install"] or verdict
 
 
 def program_cause(text: str, within: int = 200, others: str = "") -> Cause | None:
-    """By the last traceback, if it is within so many lines of the end. `others` is the log of its other processes."""
+    """Why a program failed, from a traceback in the last `within` lines. `others` is its other processes' log."""
     cause = _last_cause(text, within, others)
     return _with_memory_users(cause, text[-LONGEST_READ:]) if cause and cause.key == "task-out-of-memory" else cause
 
@@ -144,7 +144,7 @@ def _last_cause(text: str, within: int, others: str) -> Cause | None:
 
 
 def _lacks_its_environment(log: Log, traceback: Traceback | None) -> bool:
-    """Not if the program got over that, and later raised something of its own."""
+    """Whether the runtime environment failed to install, unless the program later raised an error of its own."""
     if traceback and traceback.own_frame and not any(map(_NO_ENVIRONMENT.match, log.lines[:1])):
         log = Log("\n".join(traceback.lines[traceback.chain[0].start :]))
     return any(map(_NO_ENVIRONMENT.search, log.statements))
@@ -184,7 +184,10 @@ def _without_warnings(lines: list[str]) -> list[str]:
 
 
 def _setup_fault(traceback: Traceback, patterns: Patterns) -> Cause | None:
-    """Its evidence has no frames, since no line of the code is to blame."""
+    """The first pattern that an exception in the chain matches.
+
+    The evidence has no frames, since no line of the code is to blame.
+    """
     messages = [raised.text for raised in traceback.reasons[::-1][:_LONGEST_CHAIN]]
     for pattern, message in product(patterns, messages):
         key, words = first_match([pattern], message)

@@ -59,7 +59,7 @@ class Event:
 class Pod:
     row: MirroredObject
     events: list[Event] = field(default_factory=list)
-    """The newest first."""
+    """Newest first."""
 
     def __str__(self) -> str:
         return str(self.row)
@@ -96,7 +96,7 @@ class Pod:
 
     @property
     def containers(self) -> list[Object]:
-        """Their statuses, the init containers' first."""
+        """The statuses of the pod's containers, init containers first."""
         return pods.container_statuses(self.row.body)
 
     @property
@@ -139,7 +139,7 @@ class ProbeAnswers:
     asked: set[Probe[Any]] = field(default_factory=set)
 
     def to(self, probe: Probe[T]) -> T | None:
-        """None until it has been answered, or if it cannot be."""
+        """The probe's answer, or None if it has none yet or cannot be answered. It also records the request."""
         self.asked.add(probe)
         return self.known.get(probe)
 
@@ -156,7 +156,7 @@ class Facts:
     """The RayClusters and the submitter Job that it owns, and the RayCluster that it runs on."""
     pods: list[Pod] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    """About it and the related objects, the newest first."""
+    """The events of the object and of the related objects, newest first."""
     operator_errors: list[LoggedError] = field(default_factory=list)
     operator: Operator = Operator()
     largest_batch_offer: Amounts = field(default_factory=Amounts)
@@ -165,7 +165,7 @@ class Facts:
     """Whether any node offers a GPU. Known only while a pod or Ray's work waits, and if the nodes can be listed."""
     answers: ProbeAnswers = field(default_factory=ProbeAnswers)
     earlier: list[Cause] = field(default_factory=list)
-    """Its last diagnosis, whose evidence may be gone by now."""
+    """The object's last diagnosis, whose evidence may be gone by now."""
     edited: bool = False
     """Whether it has been edited since that diagnosis."""
 
@@ -187,7 +187,10 @@ class Facts:
 
     @cached_property
     def clusters(self) -> list[MirroredObject]:
-        """Its RayClusters in use. A RayService still owns its previous one for a minute after an upgrade."""
+        """The RayClusters that the object uses.
+
+        A RayService still owns its previous one for a minute after an upgrade.
+        """
         pending = dig(self.status, "pendingServiceStatus", "rayClusterName")
         names = {self.summary.ray_cluster, pending} - {None, ""}
         return [row for row in self.members if row.kind == kinds.RAY_CLUSTER.name and (row.name in names or not names)]
@@ -212,7 +215,7 @@ class Facts:
 
     @cached_property
     def submitters(self) -> list[Pod]:
-        """The oldest first."""
+        """The job's submitter pods, oldest first."""
         found = (pod for row in self.related if row.kind == kinds.JOB.name for pod in self.pods_of(row))
         return sorted(found, key=lambda pod: pod.row.created_at)
 

@@ -89,7 +89,7 @@ def _object_ref(fields: Object) -> ObjectRef | None:
 
 
 def _fingerprint(text: str) -> str:
-    """Its beginning, without the quoted names and the numbers that may differ each time."""
+    """The start of an error's text, without the quoted names and the numbers that may differ each time."""
     return re.sub(r'"[^"]*"|\d+', "", text)[:30]
 
 

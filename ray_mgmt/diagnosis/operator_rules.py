@@ -205,7 +205,7 @@ _ADDON_LOG_PATTERNS = [("cgroup-root", r"Unable to run the pleg.*no such file or
 
 
 def addon_causes(pod: Pod, architecture: str, answers: ProbeAnswers) -> list[Cause]:
-    """Everyone with a role on the cluster sees these, so they quote only the words that were recognised."""
+    """Why an add-on's pod is not ready. Every viewer of the cluster sees these, so they quote only recognised words."""
     main = pod.main
     state, last = main.get("state", {}), dig(main, "lastState", "terminated")
     container = (pod.row.namespace, pod.row.name, main.get("name", ""), str(main.get("restartCount")))

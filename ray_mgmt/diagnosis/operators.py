@@ -58,7 +58,7 @@ class WatchedNamespaces(Probe[list[str]]):
 
 
 def flag(container: Object, name: str) -> str:
-    """As Go reads flags: one dash or two, and the value after `=` or as the next argument."""
+    """The value of a command-line flag. Go takes one dash or two, and the value after `=` or as the next argument."""
     line = "\0".join([*container.get("command", []), *container.get("args", [])])
     values = re.findall(rf"(?:^|[\0 ])--?{name}[=\0 ]([^\0 ]*)", line)
     return str(values[-1]).strip("'\"") if values else ""
@@ -115,7 +115,7 @@ class InstalledOperator:
         ]
 
     def watched_namespaces(self, answers: ProbeAnswers) -> list[str]:
-        """Empty for all, and while that is not known."""
+        """The namespaces that the operator watches. Empty if it watches all, or if that is not known yet."""
         if not self.pods:
             return []
         pod = self.pods[0]

@@ -292,7 +292,7 @@ def _stuck_in_init(pod: Pod, facts: Facts) -> Cause | None:
 
 
 def _not_ready(pod: Pod, facts: Facts) -> Cause | None:
-    """Probes fail by nature while Ray starts, so that alone says nothing."""
+    """Why a running Ray container is not ready. Probes always fail while Ray starts, so that alone says nothing."""
     started = dig(pod.main, "state", "running", "startedAt")
     if not pod.role or not started or pod.main.get("ready"):
         return None

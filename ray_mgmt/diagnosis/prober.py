@@ -68,7 +68,7 @@ class Prober:
 
     async def _keep_asking(self, probe: Probe[Any]) -> None:
         retries, backoff = retries_of(self._client), Backoff(_RETRY_SECONDS, LONGEST_BACKOFF_SECONDS)
-        # What is read only once may go with its pod, and a failed job's diagnosis waits for it.
+        # A one-off probe does not wait for a turn: its pod may go, and a failed job's diagnosis waits for it.
         if probe.every is not None:
             await self._wait_for_turn(probe)
         while True:
@@ -93,7 +93,7 @@ class Prober:
             await self._wait_for_turn(probe)
 
     async def _wait_for_turn(self, probe: Probe[Any]) -> None:
-        """An old answer is not kept for as long as that may take."""
+        """Waits until a failing probe may be retried. Its old answer is dropped if that takes long."""
         retries = retries_of(self._client)
         try:
             async with asyncio.timeout(LONGEST_BACKOFF_SECONDS):

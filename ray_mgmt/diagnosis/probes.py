@@ -27,7 +27,7 @@ _LOG_LINES = "600"
 _NO_LOG = "unable to retrieve container logs"
 _LONGEST_LOG = 64_000
 _LOG_FILE = "/api/v0/logs/file"
-# The operator waits for two.
+# The operator's own calls time out after two seconds.
 _SLOW_SECONDS = 1
 
 
@@ -38,7 +38,7 @@ class Probe(Generic[T]):
 
     @property
     def target(self) -> Target:
-        """What its retries wait for. Unless it asks one pod, it shares them with no other probe."""
+        """The key under which the probe's retries back off. Only probes of the same pod share one."""
         return Target("", repr(self), "probe")
 
     async def ask(self, client: AsyncClient) -> T:
@@ -156,7 +156,7 @@ class _RayProbe(Probe[T]):
         return dict(await self._json(client, job_path(submission)))
 
     async def _listed(self, client: AsyncClient, what: str, limit: int, **filters: str) -> list[Object]:
-        """From Ray's state API, whose filters are repeated parameters."""
+        """Lists a resource of Ray's state API, whose filters are repeated parameters."""
         terms = [f"filter_keys={key}&filter_predicates=%3D&filter_values={quote(v)}" for key, v in filters.items()]
         detail = "false" if what == "nodes" else "true"
         path = f"/api/v0/{what}?limit={limit}&detail={detail}&timeout=8&{'&'.join(terms)}"
@@ -242,7 +242,7 @@ class DemandsOfJob(_RayProbe[list[Demand]]):
 
 @dataclass(frozen=True)
 class DriverLogEnd(_RayProbe[str]):
-    """For a job with no submitter. `/api/jobs/<id>/logs` would send the whole log."""
+    """The end of the driver's log, for a job with no submitter. `/api/jobs/<id>/logs` would send the whole log."""
 
     every: ClassVar[float | None] = None
     submission: str
@@ -265,7 +265,7 @@ class RunningDriverLogEnd(DriverLogEnd):
 
 
 class RunningJobs(_RayProbe[list[str]]):
-    """Their submission ids. `/api/jobs/` would send every job that the cluster has ever had."""
+    """The submission ids of the running jobs. `/api/jobs/` would send every job that the cluster has ever had."""
 
     every = 20
 

@@ -22,12 +22,12 @@ def may_be_in_the_code(findings: Iterable[Finding]) -> bool:
 
 
 def findings_of(related: RelatedObjects, *, masked: bool = False) -> list[Finding]:
-    """In the active language. `masked` is for viewers."""
+    """An object's findings, in the active language. `masked` is for viewers."""
     return [cause.finding() for cause in causes_of(related, masked=masked)]
 
 
 def causes_of(related: RelatedObjects, *, masked: bool = False) -> list[Cause]:
-    """For callers that store them. The hint "Diagnosis" says when to read them again."""
+    """An object's causes, for callers that store them. The hint "Diagnosis" says when to read them again."""
     row = related.row
     if row.status in NOT_DIAGNOSED:
         return []
@@ -43,7 +43,10 @@ def causes_of(related: RelatedObjects, *, masked: bool = False) -> list[Cause]:
 
 
 def findings_by_uid(rows: Iterable[MirroredObject], is_masked: Callable[[str], bool]) -> dict[str, list[Finding]]:
-    """In one query, unless some are queued. `is_masked` is asked about a namespace only where it matters."""
+    """The findings of many objects, in one query unless some are queued.
+
+    `is_masked` is called with a namespace only where masking would change something.
+    """
     diagnosed = [row for row in rows if row.status not in NOT_DIAGNOSED]
     clusters_by_uid = {row.uid: row.cluster_id for row in diagnosed if row.status != "queued"}
     found = {uid: [cause.finding() for cause in causes] for uid, causes in queue_causes(diagnosed).items()}

@@ -23,7 +23,7 @@ _PATIENCE = timedelta(seconds=20)
 
 
 def queue_causes(page: Iterable[MirroredObject]) -> dict[str, list[Cause]]:
-    """By UID."""
+    """The causes of the queued objects among these, by UID."""
     found = {}
     for row, lines in with_lines(page):
         if (entry := lines.entries.get(row.uid)) and entry.state == "waiting":

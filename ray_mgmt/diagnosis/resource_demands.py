@@ -48,7 +48,7 @@ class Demand:
 
 
 def shape_of(resources: Any) -> Shape:
-    """Without the names that Ray makes up for nodes and placement groups."""
+    """Ray resources as a Shape, without the names that Ray makes up for nodes and placement groups."""
     amounts = resources.items() if isinstance(resources, dict) else ()
     return {
         name: float(amount)
@@ -61,7 +61,7 @@ def shape_of(resources: Any) -> Shape:
 
 
 def demands_in(report: str) -> list[Demand]:
-    """From `ray status`. Its lines read ` {'GPU': 1.0}: 2+ pending tasks/actors`."""
+    """The pending demands in the output of `ray status`, whose lines read ` {'GPU': 1.0}: 2+ pending tasks/actors`."""
     lines = [line.strip()[:2000] for line in report.splitlines() if "+ pending " in line][:_MOST_DEMANDS]
     return [Demand(line, _bundles(line), "".join(re.findall(r"\((STRICT_\w+)\)", line))) for line in lines]
 
@@ -144,7 +144,7 @@ def _has(shape: Shape, name: str) -> float:
 
 
 def never_met(demand: Demand, offers: list[Offer], has_gpu_nodes: bool | None = None) -> Cause | None:
-    """None if the work only has to wait its turn, or for the autoscaler."""
+    """Why the cluster can never meet a demand. None if the work only has to wait its turn, or for the autoscaler."""
     if not _shortage(demand, [(offer.shape, offer.count) for offer in offers]):
         return None
     cause = _shortage(demand, [(offer.once_started or offer.shape, offer.count) for offer in offers])
@@ -158,7 +158,7 @@ def never_met(demand: Demand, offers: list[Offer], has_gpu_nodes: bool | None = 
 
 
 def _undeclared(demand: Demand, offers: list[Offer]) -> Cause:
-    """A group at zero may have it, and the autoscaler starts no pod to find out."""
+    """Names a resource that a group at zero may have but does not declare, so the autoscaler starts no pod for it."""
     needed = {name for bundle, _count in demand.bundles for name in bundle}
     unknown = (
         {"resource": name, "group": offer.group}

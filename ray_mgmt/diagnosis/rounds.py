@@ -106,7 +106,10 @@ class Round:
         ]
 
     def _among_changes(self, found: QuerySet[MirroredObject]) -> dict[int, ObjectKey]:
-        """By primary key, newest first. Namespaces are chosen in Python, since SQL would scan their every job."""
+        """The changed rows' keys by primary key, newest first.
+
+        Namespaces are filtered in Python, since SQL would scan all of their jobs.
+        """
         if not self.changes.whole_namespaces:
             found = found.filter(uid__in=[key.uid for key in self.changes.objects])
         read = sorted(found.values_list("created_at", "pk", "namespace", "uid"), reverse=True)

@@ -42,7 +42,7 @@ def observed_status(facts: Facts) -> str:
 
 
 def diagnose(facts: Facts) -> list[Cause]:
-    """The gravest first, and one of each kind."""
+    """An object's causes, the most severe first and one of each kind."""
     status = facts.row.status
     if status in NOT_DIAGNOSED:
         return []
@@ -101,14 +101,14 @@ def _current_problems(facts: Facts) -> list[Cause]:
 
 
 def _work_problems(facts: Facts) -> list[Cause]:
-    """What can never be had is the better reason for a wait."""
+    """Why Ray's tasks wait. A resource that the cluster can never have hides the other reasons, except pip's."""
     causes = list(ray_rules.work_causes(facts))
     is_explained = any(cause.code == "resource-missing" for cause in causes)
     return [*causes, *(cause for cause in stall_causes(facts) if cause.code == "pip-install" or not is_explained)]
 
 
 def _on_shared_cluster(facts: Facts, causes: list[Cause]) -> Iterator[Cause]:
-    """Once a job is being submitted to a shared cluster, that cluster's workers may be no concern of its own."""
+    """Demotes or drops the problems of a shared cluster's workers, which may not affect a job that is submitted."""
     is_shared = facts.target and facts.status.get("jobDeploymentStatus") == "Running"
     others = {*map(str, facts.clusters), *(str(pod) for pod in facts.pods if pod.role == "worker")}
     for cause in causes:

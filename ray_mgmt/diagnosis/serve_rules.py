@@ -21,7 +21,7 @@ _MOST_EXAMINED = 10
 
 
 def serve_causes(facts: Facts) -> Iterator[Cause]:
-    """Each names the RayCluster that it is about, which tells a failing update from a failing service."""
+    """Why applications fail. Each cause names its RayCluster, which tells a failing update from a failing service."""
     for which in ("pending", "active"):
         status = facts.status.get(f"{which}ServiceStatus") or {}
         name = status.get("rayClusterName", "")

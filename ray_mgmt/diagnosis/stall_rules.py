@@ -17,15 +17,15 @@ from ray_mgmt.diagnosis.facts import Facts
 
 _RECORD = re.compile(r"^(\d{4}-[01]\d-[0-3]\d [0-2]\d:[0-5]\d:[0-5]\d),\d+\t", re.MULTILINE)
 _VIRTUALENV = re.compile(r"/runtime_resources/(?:pip|uv)/(\w+)/")
-# Ray pauses for one.
+# Ray pauses for one second between tries.
 _RETRY_SECONDS = 10
 _MOST_JOBS = 3
-# Ray Data logs one every ten seconds.
+# Ray Data logs a progress report every ten seconds.
 _REPORTS_WITHOUT_PROGRESS = 7
 
 
 def stall_causes(facts: Facts) -> Iterator[Cause]:
-    """Each names the `job` that it is about, so that a job which was submitted straight to Ray can be told too."""
+    """Why work is stalled. Each cause names its `job`, so that history can match it to a job sent straight to Ray."""
     if facts.row.kind == kinds.RAY_CLUSTER.name and facts.row.parent_uid:
         return
     for cluster in facts.clusters:

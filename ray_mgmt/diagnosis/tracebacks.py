@@ -56,7 +56,7 @@ class Raised:
 
     frames: list[Frame]
     lines: list[str]
-    """Its type and its whole message."""
+    """The exception's type and its whole message."""
     start: int
     """Where its frames begin among its process's lines."""
     at: int
@@ -109,7 +109,7 @@ class Traceback:
 
     @property
     def own_frame(self) -> Frame | None:
-        """The innermost that is in no library."""
+        """The innermost frame that is in no library."""
         frames = (frame for raised in reversed(self.chain) for frame in reversed(raised.frames))
         return next((frame for frame in frames if frame.is_own), None)
 
@@ -123,7 +123,7 @@ class Traceback:
 class Log:
     def __init__(self, text: str) -> None:
         self.lines: list[str] = []
-        """Of all processes, without their prefixes. A line that is no error keeps its level."""
+        """The lines of all processes, without their prefixes. A line that is no error keeps its level."""
         self._writers: list[str] = []
         by_process = defaultdict[str, list[str]](list)
         for line in strip_ansi(text).splitlines():
@@ -138,7 +138,7 @@ class Log:
         """The tracebacks of the process whose log this is."""
         forwarded = (found for lines in by_process.values() for found in _tracebacks(lines))
         self.forwarded = [found for found in forwarded if not found.is_ignored][-_MOST_FORWARDED:]
-        """Those of the processes that it started, in the order in which these first wrote."""
+        """The tracebacks of the processes that it started, in the order in which these first wrote."""
 
     def in_full(self, traceback: Traceback) -> Traceback:
         """A worker's own copy of a traceback that Ray Train has cut, if the log has one."""
@@ -150,11 +150,11 @@ class Log:
 
     @property
     def statements(self) -> list[str]:
-        """Its lines, less the frames and the code that these quote."""
+        """The log's lines, without stack frames and the code that these quote."""
         return self.last_statements(len(self.lines))
 
     def last_statements(self, most: int) -> list[str]:
-        """At most so many of each process. One that went on for longer has got over what it said before."""
+        """The last `most` statements of each process. A process that went on for longer has got over earlier errors."""
         kept, in_frame = [], False
         for writer, line in zip(self._writers, self.lines, strict=True):
             in_frame = bool(_FRAME.match(line)) or (in_frame and line.startswith("    "))
@@ -229,7 +229,7 @@ def _opens_a_chain(lines: list[str], index: int) -> bool:
 
 
 def _without_rays_frames(traceback: list[str]) -> Iterator[str]:
-    """They would push the user's own out of sight."""
+    """Replaces Ray's own frames with an ellipsis, since they would push the user's out of sight."""
     skipping = False
     for line in traceback:
         frame = _FRAME.match(line)

@@ -39,7 +39,7 @@ class RunArchiver:
         self, client: AsyncClient, run: JobRun, changed: Callable[[], None], *, is_cleaned_up: bool = False
     ) -> None:
         self.is_cleaned_up = is_cleaned_up
-        """Whether it had ended, and its Ray cluster, pods and events had gone, before this began."""
+        """Whether the run had ended, and its Ray cluster, pods and events had gone, before archiving began."""
         self.client = client
         self.changed = changed
         self._ended = asyncio.Event()
@@ -69,7 +69,7 @@ class RunArchiver:
         await sync_to_async(self._settle)(writer.archive)
 
     async def _run_saver(self, save: Saver) -> None:
-        """One that would fail each time must not cost the run its log, nor keep it from being settled."""
+        """Logs a saver's failure, so that one which always fails cannot cost the run its log or keep it unsettled."""
         try:
             await save(self)
         except* (DatabaseError, ObjectDoesNotExist):

@@ -137,7 +137,10 @@ def record_listed(cluster: Cluster, ray_cluster: MirroredObject, listed: list[An
 
 
 def _ids_of_ray_jobs(cluster: Cluster, ray_cluster: MirroredObject, ids: set[str]) -> set[str]:
-    """Those of `ids` that are a RayJob's. From the mirror too, since its run may be recorded a moment later."""
+    """The ids among `ids` that belong to a RayJob.
+
+    It checks the mirror too, since the RayJob's run may be recorded a moment later.
+    """
     runs = JobRun.objects.filter(cluster=cluster).values_list("job_id", "origin", "namespace", "ray_cluster")
     here = (JobRun.Origin.RAY_JOB, ray_cluster.namespace, ray_cluster.name)
     # Filtered in Python, since SQL might go through the namespace's whole history.
@@ -150,7 +153,7 @@ def _ids_of_ray_jobs(cluster: Cluster, ray_cluster: MirroredObject, ids: set[str
 
 
 def _is_a_job(details: Any) -> bool:
-    """Ray's dashboard and Serve connect as scripts themselves."""
+    """Whether an entry is a user's job. Ray's Dashboard and Serve also connect as drivers."""
     own = any(sign in text_in(details, "entrypoint") for sign in ("ray/dashboard/", "from multiprocessing."))
     return bool(_id(details) and text_in(details, "entrypoint")) and not (own and details.get("type") == "DRIVER")
 

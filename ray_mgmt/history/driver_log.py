@@ -31,7 +31,7 @@ _REOPEN_SECONDS = 60
 _REREAD_BYTES_PER_SECOND = 2**20
 _TRIES_AFTER_END = 5
 _FREE_TRIES = 3
-"""These wait for no turn, since the submitter's log is copied only after them."""
+"""These tries skip the retry queue, since the submitter's log is copied only after they have failed."""
 
 
 class DriverLog:
@@ -159,7 +159,7 @@ class DriverLog:
         return details if isinstance(details, dict) else {}
 
     async def _follow(self, head: Head, text: Text, *, lag: float, start: int | None = None) -> None:
-        """Until the stream ends, or Ray has said that the job is over and nothing has come for `lag` seconds.
+        """Copies a stream until it ends, or until the job is over and nothing has come for `lag` seconds.
 
         A stream that has a `start` can be taken up again at no cost, so it is left sooner.
         """

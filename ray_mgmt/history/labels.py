@@ -8,7 +8,7 @@ from typing import Any
 _MOST, _LONGEST_VALUE = 30, 200
 _NAME = re.compile(r"[\w./-]{1,317}")
 OTHERS_LABELS = re.compile(r"([^/]*\.)?(raydeck\.io|ray\.io|x-k8s\.io|volcano\.sh|koordinator\.sh|sigs\.k8s\.io)/")
-"""Those that have fields of their own, or that a controller sets. A user cannot give them as labels."""
+"""Labels that have fields of their own, or that a controller sets. A user cannot give them as labels."""
 # A user may give these. Lists leave them out, since Helm and the like put them on everything.
 _KUBERNETES_LABELS = re.compile(r"([^/]*\.)?(k8s|kubernetes)\.io/")
 
@@ -30,6 +30,6 @@ def labels_in(metadata: Any) -> dict[str, str]:
 
 
 def users_labels(labels: Mapping[str, str]) -> dict[str, str]:
-    """Without those that the console, operators and schedulers set."""
+    """The labels that a user gave, without those that the console, operators and schedulers set."""
     own = (name for name in sorted(labels) if not (OTHERS_LABELS.match(name) or _KUBERNETES_LABELS.match(name)))
     return {name: labels[name] for name in own}

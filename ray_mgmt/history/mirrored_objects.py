@@ -29,7 +29,7 @@ def _rows(run: JobRun, kind: str) -> QuerySet[MirroredObject]:
 
 
 def cleaned_up_runs(cluster_id: int, runs: Collection[JobRun]) -> set[UUID]:
-    """Those that have no Ray cluster, submitter, pod or event left, like most that a newly added cluster brings."""
+    """The runs with no Ray cluster, submitter, pod or event left, like most of a newly added cluster's."""
     mirrored = MirroredObject.objects.filter(cluster=cluster_id)
     owners = {uid for run in runs for uid in (run.owner_uid, run.ray_cluster_uid) if uid}
     children = mirrored.filter(parent_uid__in=owners, kind__in=[kinds.JOB.name, kinds.POD.name, kinds.EVENT.name])
@@ -67,7 +67,7 @@ def head(run: JobRun) -> Head | None:
 
 
 def running_heads(cluster: Cluster, ray_clusters: QuerySet[MirroredObject]) -> list[tuple[MirroredObject, Head]]:
-    """Those of these Ray clusters whose head runs, in two queries."""
+    """The Ray clusters among these whose head is running, each with its head. It takes two queries."""
     pods = rows(cluster, kinds.POD.name).filter(
         IS_HEAD, summary__phase="Running", parent_uid__in=ray_clusters.values("uid")
     )
@@ -83,12 +83,12 @@ def agent(run: JobRun, head: Head, address: str) -> Head | None:
 
 
 def pods(run: JobRun) -> list[MirroredObject]:
-    """Oldest first."""
+    """The run's pods, oldest first."""
     return _pods(run, None if run.ray_cluster_uid else ray_cluster(run))
 
 
 def pods_during(run: JobRun) -> list[MirroredObject]:
-    """Without those that a shared Ray cluster has made since it ended."""
+    """The run's pods, without those that a shared Ray cluster has made since the run ended."""
     return [pod for pod in pods(run) if run.ended_at is None or pod.created_at <= run.ended_at]
 
 
@@ -101,7 +101,7 @@ def _pods(run: JobRun, its_cluster: MirroredObject | None) -> list[MirroredObjec
 
 
 def submitter_log(run: JobRun) -> ContainerLog | None:
-    """Of the latest submitter pod, or of the sidecar in the head."""
+    """The log of the latest submitter pod, or of the submitter sidecar in the head."""
     if run.origin != JobRun.Origin.RAY_JOB:
         return None
     for pod in reversed(pods(run)):
@@ -113,7 +113,7 @@ def submitter_log(run: JobRun) -> ContainerLog | None:
 
 
 def events(run: JobRun) -> list[Object]:
-    """Of a RayJob and what was made for it. Those of a shared cluster are not about this run."""
+    """The events of a RayJob and of what was made for it. A shared cluster's events are not about this run."""
     if run.origin != JobRun.Origin.RAY_JOB:
         return []
     row = ray_cluster(run)

@@ -21,7 +21,7 @@ SUBMITTER = "submitter"
 
 class SavedDiagnosis(TypedDict, total=False):
     causes: list[Object]
-    """A RayJob's, as `Cause.stored()` gives them."""
+    """A RayJob's causes, as `Cause.stored()` gives them."""
     held_up_by: list[Object]
     """What its cluster's diagnosis said of a submitted job while it was starting."""
     log_tail: str
@@ -63,14 +63,14 @@ class JobRun(models.Model):
     name = models.CharField(_("name"), max_length=253)
     origin = models.CharField(_("origin"), max_length=20, choices=Origin)
     owner_uid = models.CharField(max_length=64)
-    """The RayJob's, or else the RayCluster's."""
+    """The UID of the RayJob, or else of the RayCluster."""
     key = models.CharField(max_length=64)
     """Tells one owner's runs apart."""
     attempt = models.PositiveIntegerField(_("attempt"), default=1)
     mark = models.CharField(max_length=40, blank=True)
     """A RayJob's `startTime`, which the operator renews for each attempt."""
     digest = models.CharField(max_length=32)
-    """Of what was last recorded, so that nothing is written twice."""
+    """A digest of the state that was last recorded, so that nothing is written twice."""
     job_id = models.CharField(_("job ID"), max_length=253, blank=True)
     ray_cluster = models.CharField(_("Ray cluster"), max_length=253, blank=True)
     ray_cluster_uid = models.CharField(max_length=64, blank=True)
@@ -93,10 +93,10 @@ class JobRun(models.Model):
     """Whether all that can be saved of it has been."""
     labels: "models.JSONField[dict[str, str], dict[str, str]]" = models.JSONField(default=dict)
     pods: "models.JSONField[list[SavedPod], list[SavedPod]]" = models.JSONField(default=list)
-    """As they were when it ended."""
+    """The run's pods, as they were when it ended."""
 
     job_status = ""
-    """Its RayJob's, once `queries.with_job_statuses` has looked it up."""
+    """The status of its RayJob, once `queries.with_job_statuses` has looked it up."""
 
     class Meta:
         verbose_name = _("job run")
@@ -144,12 +144,12 @@ class JobRun(models.Model):
 
     @property
     def shown_status(self) -> str:
-        """While it is open its job's, which is recorded here a moment later, and which alone can be `deleting`."""
+        """The RayJob's status while the run is open, since that is newer and can be `deleting`. Then the run's own."""
         return self.job_status if self.job_status and self.ended_at is None else self.status
 
     @property
     def own_size(self) -> Size | None:
-        """None for a run on a shared Ray cluster."""
+        """The size of the run's own Ray cluster. None for a run on a shared one."""
         spec = self.spec.open() if self.origin == self.Origin.RAY_JOB else {}
         return size_in_spec(spec) if "kind" in spec else None
 

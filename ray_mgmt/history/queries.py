@@ -113,7 +113,7 @@ def awaits_log(run: JobRun) -> bool:
 
 
 def log_of(run: JobRun, pod: str = "", container: str = "") -> Source | None:
-    """None while there is none yet."""
+    """The run's saved log, or a pod's. None while there is none yet."""
     if pod:
         tails = run.archives.filter(name__startswith=f"{pod}/").order_by("pk")
         archive = (tails.filter(name=f"{pod}/{container}") if container else tails).first()

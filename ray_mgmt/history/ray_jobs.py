@@ -28,7 +28,7 @@ from ray_mgmt.queues.statuses import waits_unsuspended
 
 _BATCH = 100
 _Uids = dict[tuple[str, str], str]
-"""By namespace and name."""
+"""UIDs by namespace and name."""
 
 
 class RayJobRecorder:
@@ -107,7 +107,10 @@ class RayJobRecorder:
         return {Change(run.namespace, (run.owner_uid, run.ray_cluster_uid)) for run in [*changed, *dropped]}
 
     def _waits_unsuspended(self, job: MirroredObject, entry: Entry | None) -> bool:
-        """Also if it is deleted or suspended while it waits, when its PodGroup may be the first to go."""
+        """Whether the job waits in a queue without being suspended.
+
+        That stays true if it is deleted or suspended meanwhile, when its PodGroup may be the first to go.
+        """
         is_leaving = job.status == "deleting" or dig(job.body, "spec", "suspend")
         return waits_unsuspended(job.body, entry) or bool(is_leaving and job.uid in self._waiting)
 
@@ -171,7 +174,7 @@ def _values_of(run: JobRun) -> dict[str, object]:
 
 
 def _update(run: JobRun, before: dict[str, object]) -> None:
-    """Only what has changed. The rest would renew every index, and could undo what its archiver has just written."""
+    """Writes only the changed fields. The rest would renew every index, and could undo the archiver's writes."""
     changed = {name: value for name, value in _values_of(run).items() if value != before[name]}
     if before["ended_at"] and not run.ended_at:
         # It may have been settled since it was read.

@@ -109,7 +109,7 @@ class VisibleRun:
 
     @cached_property
     def pods(self) -> list[MirroredObject]:
-        """Those that are still there."""
+        """The run's pods that still exist."""
         return mirrored_objects.pods_during(self.run)
 
     @cached_property

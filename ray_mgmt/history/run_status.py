@@ -80,7 +80,7 @@ def is_held_by_kueue(latest: JobRun | None, job: Object) -> bool:
 
 
 def mark_preempted(run: JobRun, preemption: Preemption | None) -> None:
-    """For a run that has ended without an outcome. The mirror may hear of the cause after the effect."""
+    """Corrects the status of a run that ended without an outcome. The mirror may see the preemption only later."""
     if preemption and run.status in {Status.SUSPENDED, Status.LOST}:
         run.preemption = preemption
         _correct_end(run, Status.PREEMPTED)
@@ -131,7 +131,7 @@ def advance(run: JobRun, seen: Observation, now: datetime) -> None:
 
 
 def end(run: JobRun, status: JobRun.Status, now: datetime) -> None:
-    """For a run whose end nobody reports. If Ray had finished with it, that outcome stands."""
+    """Ends a run whose end nobody reports. If Ray had finished with it, that outcome stands."""
     if run.ended_at is None:
         _move(run, RAY_OUTCOMES.get(run.ray_status, status), now)
 

@@ -32,7 +32,7 @@ def save_diagnosis(run: JobRun, driver: Archive) -> None:
 
 
 def refresh_diagnoses(cluster: Cluster, changes: ChangeSet) -> None:
-    """Also for open runs, since a job that is stuck tends to be deleted."""
+    """Copies current diagnoses into runs. Open runs are included, since a stuck job tends to be deleted."""
     ray_jobs = JobRun.objects.filter(cluster=cluster, origin=JobRun.Origin.RAY_JOB)
     ended_lately = runs_among(ray_jobs.filter(ended_at__gt=timezone.now() - _EVIDENCE_MAY_LAG), changes)
     failed = JobRun.objects.filter(pk__in=ended_lately, status=JobRun.Status.FAILED)
@@ -44,7 +44,7 @@ def refresh_diagnoses(cluster: Cluster, changes: ChangeSet) -> None:
 
 
 def diagnose_new_runs(cluster: Cluster, runs: Iterable[JobRun]) -> None:
-    """A diagnosis that is older than the run announces no change."""
+    """Copies diagnoses that are older than these runs, for which no change will be announced."""
     if owners := {run.owner_uid for run in runs if run.ended_at is None}:
         diagnosed = Diagnosis.objects.filter(cluster=cluster, uid__in=owners).values_list("namespace", "uid")
         if keys := {ObjectKey(*pair) for pair in diagnosed}:
@@ -65,7 +65,7 @@ def _store(run: JobRun, entries: SavedDiagnosis) -> None:
 
 
 def causes_of_run(run: JobRun) -> list[Cause]:
-    """Nothing is masked here."""
+    """Why a run failed or is waiting. The caller must mask the causes for viewers."""
     if run.status == JobRun.Status.SUCCEEDED:
         return []
     if copied := run.diagnosis.get("causes"):
@@ -78,7 +78,10 @@ def causes_of_run(run: JobRun) -> list[Cause]:
 
 
 def _causes_of_waiting(run: JobRun) -> list[Cause]:
-    """Only its cluster is diagnosed. A cause there is this job's if it names it, or no other could be the reason."""
+    """Why a job that was sent straight to Ray waits.
+
+    Only its cluster is diagnosed, so a cause counts if it names the job, or if no other job could be the reason.
+    """
     ray_cluster = mirrored_objects.ray_cluster(run)
     causes = causes_of(RelatedObjects(run.cluster, ray_cluster), masked=True) if ray_cluster else []
     if its_own := [cause for cause in causes if cause.words.get("job") == run.job_id]:

@@ -22,7 +22,7 @@ _looks = WeakKeyDictionary[AsyncClient, RateLimit]()
 
 
 async def keep_pods(archiver: RunArchiver) -> None:
-    """Also while it runs, since the pods of a job that is deleted or retried may go before its end is known."""
+    """Saves a run's pods while it runs too, since those of a deleted or retried job may go before its end is known."""
     if archiver.is_cleaned_up and not archiver.run.pods:
         return
     while not archiver.is_over.is_set():

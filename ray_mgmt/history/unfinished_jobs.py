@@ -33,12 +33,12 @@ def unsettled_runs(cluster: Cluster) -> QuerySet[JobRun]:
 
 
 def open_runs(cluster: Cluster) -> QuerySet[JobRun]:
-    """None of them is settled. Saying so leads to the index that passes over the history, also for one owner's."""
+    """The runs that have not ended. The redundant filter on `settled` leads to the index that skips past runs."""
     return unsettled_runs(cluster).filter(ended_at=None)
 
 
 def runs_among(runs: QuerySet[JobRun], changes: ChangeSet) -> set[UUID]:
-    """The keys of those whose owner has changed. Not by SQL, which would go through a namespace's whole history."""
+    """The keys of the runs whose owner has changed. Not by SQL, which would scan a namespace's whole history."""
     found = runs.values_list("pk", "namespace", "owner_uid")
     return {pk for pk, namespace, uid in found if changes.covers(ObjectKey(namespace, uid))}
 
@@ -50,7 +50,7 @@ def changed_open_runs(cluster: Cluster, changes: ChangeSet) -> QuerySet[JobRun]:
 
 
 def unfinished_ray_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[str]) -> list[str]:
-    """Those that run on one of these Ray clusters, or wait for it."""
+    """The names of the unfinished RayJobs that run on one of these Ray clusters, or wait for it."""
     jobs = rows(cluster, kinds.RAY_JOB.name).filter(namespace=namespace).exclude(status__in=ENDED)
     # Without the cast, SQLite would compare it as JSON.
     placed = jobs.alias(ray_cluster=Cast(KT("summary__ray_cluster"), TextField())).filter(ray_cluster__in=ray_clusters)
@@ -58,7 +58,7 @@ def unfinished_ray_jobs(cluster: Cluster, namespace: str, ray_clusters: Collecti
 
 
 def unfinished_jobs(cluster: Cluster, namespace: str, ray_clusters: Collection[str]) -> list[str]:
-    """Also those that were submitted straight to Ray."""
+    """Like `unfinished_ray_jobs`, with the jobs that were submitted straight to Ray."""
     runs = JobRun.objects.filter(cluster=cluster, namespace=namespace, ray_cluster__in=ray_clusters, ended_at=None)
     direct = runs.exclude(origin=JobRun.Origin.RAY_JOB).values_list("name", flat=True)
     return sorted([*unfinished_ray_jobs(cluster, namespace, ray_clusters), *direct])

@@ -118,7 +118,7 @@ class _Collector:
             await asyncio.gather(*map(self._remove_folder, self._to_remove))
 
     def _pod(self, container: RayContainer) -> Pod:
-        """An emptyDir outlasts its container, and the container's own files do not."""
+        """The container's folder, as the store knows it. An emptyDir survives a restart, and other folders do not."""
         key = container.uid if self._folder.is_empty_dir else f"{container.uid}/{container.restarts}"
         is_own = self._folder.is_empty_dir or self._folder.is_on_existing_cluster
         return Pod(container.pod, key, container.is_head, may_share_folder=not is_own)
@@ -143,7 +143,10 @@ class _Collector:
             await asyncio.sleep(_NEW_POD_SECONDS if self._folder.to_make else _GONE_POD_SECONDS)
 
     async def _copy_meanwhile(self) -> None:
-        """It may copy a run's limit at once, and after that only at a low rate, or each checkpoint would be copied."""
+        """Copies outputs while the job runs.
+
+        After the first limit's worth it copies at a low rate, or every checkpoint would be copied.
+        """
         while True:
             began = time.monotonic()
             await asyncio.sleep(ROUND_SECONDS)
@@ -163,7 +166,7 @@ class _Collector:
             self._allowance = min(self._allowance + earned, settings.OUTPUT_LIMIT_BYTES)
 
     async def _visit_meanwhile(self, container: RayContainer) -> bool:
-        """Whether anything may have changed."""
+        """Copies one pod's new files. Returns whether anything may have changed."""
         pod, folder = self._pod(container), self._in_pod(container)
         listing = await folder.listing()
         if (digest := hash(frozenset[PodFile](listing.files))) == self._copied.get(pod.key):
@@ -176,7 +179,7 @@ class _Collector:
         return bool(plan.to_read) or not plan.postponed
 
     async def _heartbeat(self) -> NoReturn:
-        """A deletion waits for as long as this goes on."""
+        """Shows that collection goes on, since a deletion waits only while it does."""
         while True:
             await sync_to_async(self._store.touch)()
             await asyncio.sleep(_HEARTBEAT_SECONDS)
@@ -193,7 +196,7 @@ class _Collector:
         return [*gone, *(item for visit in visits for item in visit.result())]
 
     async def _visit_with_retries(self, container: RayContainer) -> list[LeftOut]:
-        """A container that was killed for its memory, and perhaps took the job with it, is back in a few seconds."""
+        """Reads a pod for the last time. It retries, since an OOM-killed container is back in a few seconds."""
         pauses, key = iter(_RETRY_PAUSES), self._pod(container).key
         while True:
             try:
@@ -231,7 +234,7 @@ class _Collector:
         return left_out
 
     async def _write(self, items: AsyncGenerator[Piece | End, None]) -> list[LeftOut]:
-        """In batches of a chunk, or of many small files. Returns what went wrong with any of them."""
+        """Stores items in batches of a chunk, or of many small files. Returns what went wrong with any of them."""
         batch: list[Piece | End] = []
         problems, size = [], 0
         try:
@@ -267,7 +270,7 @@ def _status(error: Exception) -> int:
 
 
 def _is_transient(error: KubeError) -> bool:
-    """A program that was killed may do better next time. One that is missing, or that has failed, will not."""
+    """Whether a retry may help. It may if the command was killed, but not if it is missing or has failed."""
     return str(error).startswith("exit code") if isinstance(error, CommandFailed) else error.is_transient
 
 
@@ -279,7 +282,7 @@ def _cause(error: KubeError) -> str:
 
 @asynccontextmanager
 async def _in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Runs these for as long as the block does."""
+    """Runs the coroutines until the block ends."""
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(item) for item in work]
         yield

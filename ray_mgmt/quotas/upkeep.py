@@ -1,4 +1,4 @@
-"""What queues need between edits: resources that turn up later, priority classes, and the end of a removed one."""
+"""Reconciling Kueue's queues: covering new resources, creating priority classes, and deleting emptied queues."""
 
 from datetime import timedelta
 from typing import TypedDict
@@ -81,7 +81,7 @@ def _namespaces_to_update(cluster: Cluster) -> list[str]:
 
 
 def _wider_groups(queue: Object, resources: list[str]) -> list[Object]:
-    """Empty if it covers them already, or can cover no more."""
+    """The queue's resource groups, extended to these resources. Empty if that would change nothing."""
     groups = objects.groups_covering(queue["spec"], resources)
     return groups if groups != queue["spec"].get("resourceGroups") else []
 
@@ -94,7 +94,7 @@ def _is_due(cluster: Cluster, target: str, kind: str) -> bool:
 
 
 def _update_queue(run: Run[UpkeepParams]) -> None:
-    """It changes no limit, so it cannot undo an edit that came in between."""
+    """Adds resources to the queue, or removes an idle one. It changes no limit, so it cannot undo another edit."""
     now = Enforcers.live(run.client, run.params["namespace"])
     if (queue := now.own_cluster_queue) is None:
         return
@@ -108,7 +108,7 @@ def _update_queue(run: Run[UpkeepParams]) -> None:
 
 
 def _create_priority_classes(run: Run) -> None:
-    """Jobs in someone else's queues name them too."""
+    """Creates the missing classes. Jobs in queues that the console did not make name them too."""
     create_missing(run.client, kinds.WORKLOAD_PRIORITY_CLASS, objects.priority_classes())
 
 

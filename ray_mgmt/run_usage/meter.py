@@ -28,7 +28,7 @@ from ray_mgmt.run_usage.readings import CGROUP_COMMAND, Cgroup, Pod, PodReading,
 from ray_mgmt.usage.gpus import nodes_by_address
 
 INTERVAL_SECONDS = 5
-"""As often as Ray renews its figures."""
+"""Ray renews its figures this often."""
 _PODS_PER_SECOND = 10
 # Each exec is a process in the user's pod, and a line in the cluster's audit log.
 _EXEC_SECONDS, _EXEC_SECONDS_WITHOUT_RAY, _EXEC_SECONDS_AFTER_FAILURE = 60, 15, 120
@@ -71,7 +71,10 @@ class Meter:
 
     @classmethod
     def of(cls, client: AsyncClient, ray_cluster: MirroredObject, *, wants_peaks: bool) -> "Meter":
-        """The kernel's peaks span a container's life, so they tell only of a job that the cluster was made for."""
+        """The shared meter of a Ray cluster.
+
+        Peaks span a container's life, so they suit only a job with its own cluster.
+        """
         meter = cls(client, ray_cluster, wants_peaks=wants_peaks)
         return cls._meters.setdefault((client, ray_cluster.uid, wants_peaks), meter)
 
@@ -128,7 +131,7 @@ class Meter:
     async def _read_nodes(
         self, head: Head | None, limit: RateLimit, deadline: float | None
     ) -> tuple[dict[str, Object], str]:
-        """With the reason, if there are none."""
+        """Ray's figures for each node by address, or else the reason why there are none."""
         self._failing = head
         if head is None:
             return {}, _("The head of its Ray cluster is not running.")
@@ -144,7 +147,10 @@ class Meter:
         return nodes_by_address(reply), ""
 
     async def _read_due(self, due: list[Pod], deadline: float | None, *, oldest: Pod) -> dict[str, Cgroup]:
-        """Where no exec has worked, the pods back off together, under the name of the oldest, and one tries for all."""
+        """Reads the cgroups of these pods.
+
+        Until an exec has worked, they share the oldest pod's back-off, and only one is tried.
+        """
         target = Target(self._ray_cluster.namespace, oldest.name, "exec")
         if not (deadline or self._retries.try_turn(target)):
             return {}

@@ -6,7 +6,7 @@ from console.core.command_errors import UpkeepError
 
 
 class UpkeepCommand(BaseCommand):
-    """These work on the user's files, so a file that cannot be used is the user's to mend, and no bug."""
+    """A command that works on the user's files, and so reports an OSError as a plain message."""
 
     requires_system_checks = ()
 

@@ -23,7 +23,7 @@ class DryRunCheck(BaseThrottle):
 
 
 def _has_dry_run(request: Request, view: Any) -> bool:
-    """By its description, which `extend_schema` leaves on the method."""
+    """Whether the route's OpenAPI description, which `extend_schema` leaves on the method, has `dry_run`."""
     method = str(request.method)
     if (described := getattr(getattr(view, method.lower(), None), "kwargs", {}).get("schema")) is None:
         return False

@@ -60,7 +60,7 @@ class Call:
         return "" if self.body is None else json.dumps(self.body, indent=2, ensure_ascii=False, default=str)
 
     def as_curl(self, url: str) -> str:
-        """For a POSIX shell, which takes none of the user's text for a command."""
+        """The `curl` command, quoted so that a POSIX shell takes none of the user's text for a command."""
         words = [f"curl -X {self.method} {shlex.quote(url)}", '-H "Authorization: Bearer $RAYDECK_TOKEN"']
         words += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in self.headers.items()]
         if self.body is not None:

@@ -75,7 +75,7 @@ class Interest:
 
     @classmethod
     def read(cls, message: Any) -> "Interest | None":
-        """From a page's message, in which each set is words with spaces between. None if it is anything else."""
+        """Parses a page's message, in which each set is words with spaces between. None if it is anything else."""
         if not isinstance(message, dict) or not all(isinstance(value, str) for value in message.values()):
             return None
         subjects, narrowed, shows, effects = (

@@ -56,7 +56,7 @@ def _slowdown(load: float, beyond: float) -> float:
 
 
 class _Pauses:
-    """Of an update that has begun, for the requests that people send meanwhile. In all they last only a moment."""
+    """Pauses a running update for the requests that people send meanwhile. In all they last only a moment."""
 
     def __init__(self, others: set[asyncio.Future[None]], allowance: float) -> None:
         self._others, self._allowance = others, allowance
