@@ -59,7 +59,7 @@ def _attempt(work: Callable[[], None]) -> bool:
     try:
         work()
     except (KubeError, OSError) as error:
-        is_passing = isinstance(error, KubeError) and error.passing
-        logger.log(logging.INFO if is_passing else logging.WARNING, "The sandbox will try again: %s", error)
+        is_transient = isinstance(error, KubeError) and error.is_transient
+        logger.log(logging.INFO if is_transient else logging.WARNING, "The sandbox will try again: %s", error)
         return False
     return True
