@@ -1,6 +1,7 @@
 """Moving one pod on request, by a PodMigrationJob."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypedDict
 
@@ -57,6 +58,11 @@ class MoveMemo(TypedDict, total=False):
 MoveRun = Run[MoveParams, MoveMemo]
 
 
+@dataclass(frozen=True)
+class MovePreview(Preview):
+    node: str
+
+
 def propose(access: Access, koordinator: Installation, values: Mapping[str, Any]) -> Proposal:
     access.require(Role.OPERATOR, koordinator.cluster)
     if not koordinator.runs("koord-descheduler"):
@@ -74,9 +80,10 @@ def propose(access: Access, koordinator: Installation, values: Mapping[str, Any]
         mode="ReservationFirst" if reserves else "EvictDirectly",
     )
     return Proposal(
-        Preview(
+        MovePreview(
             list(_objections(pod, reserves=reserves, force=values["force"])),
             [f"-{values['namespace']}/{values['pod']}: {node}"],
+            node,
         ),
         lambda: start(
             access,

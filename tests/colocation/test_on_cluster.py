@@ -164,6 +164,15 @@ class TestOnOneCluster:
         page.get_by_role("button", name="Compare my values").click()
         expect(page.locator("#diff .ansi-fg-2")).to_have_text(["+  cpuReclaimThresholdPercent: 41"])
 
+    def test_a_moves_review_names_the_pod_and_its_node(self, kube, namespace, page):
+        owner = owned_by(kube.create(kinds.CONFIG_MAP, obj("ConfigMap", "owner", namespace)))
+        kube.create(kinds.POD, obj("Pod", "web", namespace, metadata=owner, spec=pod_spec(nodeName="one")))
+        page.goto(f"/{HERE}migrations/new/")
+        page.locator("[name=namespace]").fill(namespace)
+        page.locator("[name=pod]").fill("web")
+        page.get_by_role("button", name="Review the change").click()
+        expect(page.locator("#diff")).to_have_text("The pod web is evicted from the node one.")
+
     def test_qos_is_written_and_refused_pairs_are_not(self, api, kube, namespace):
         path = deployed(api, kube, namespace)
         assert errors(api.request("PATCH", path, json={"qos": "BE"})) == [("pair-refused", "priority")]
