@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 
 from console.accounts.access import Access
+from console.accounts.roles import Role
 from console.clusters.models import Cluster
 from console.core.messages import gettext as _
 from console.kube import kinds
@@ -76,6 +77,10 @@ def _pages(query: Query) -> Iterator[SearchHit]:
 def _pages_outside_the_menu(access: Access, cluster: Cluster | None) -> Iterator[navigation.Entry]:
     if access.user and access.user.sign_in != "provider":
         yield navigation.Entry(gettext_lazy("Set a password"), "", "password", 0, group=navigation.ACCOUNT)
+    if cluster:
+        yield navigation.Entry(gettext_lazy("Quotas"), "", "namespaces", 0, group=navigation.CAPACITY)
+        if access.can(Role.OPERATOR, cluster):
+            yield navigation.Entry(gettext_lazy("New namespace"), "", "namespace-new", 0, group=navigation.CAPACITY)
     if access.is_administrator:
         if cluster:
             yield navigation.Entry(gettext_lazy("Settings"), "", "cluster-edit", 0, group=navigation.MANAGE)

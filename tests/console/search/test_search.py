@@ -34,6 +34,8 @@ def test_it_finds_the_pages_that_the_user_may_open(world):
         assert [hit[:2] for hit in found(world, "admin", text)] == [("Page", name)]
         assert found(world, "viewer", text) == []
     assert found(world, "outsider", "token") == [("Page", "API tokens", "")]
+    assert found(world, "viewer", "quota") == [("Page", "Quotas", "test")]
+    assert [len(found(world, user, "new namespace")) for user in ("operator", "viewer")] == [1, 0]
 
 
 def test_every_page_that_it_finds_opens_in_chinese_too(world, client):
