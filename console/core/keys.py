@@ -34,7 +34,7 @@ def secret_key() -> str:
     """Django's SECRET_KEY, which signs sessions and cookies."""
     if given_key := environment.secret("SECRET_KEY"):
         return given_key
-    path = data_dir() / "secret.key"
+    path = secret_key_file()
     _create(path, lambda: secrets.token_urlsafe(50))
     return path.read_text().strip()
 
@@ -76,6 +76,10 @@ def parse(text: str) -> list[Key]:
 
 def key_file() -> Path:
     return data_dir() / "encryption.key"
+
+
+def secret_key_file() -> Path:
+    return data_dir() / "secret.key"
 
 
 def source() -> str:

@@ -34,7 +34,7 @@ def variables() -> Iterator[Finding]:
         message = "RAYDECK_URL is not https, so passwords and tokens cross the network unencrypted."
         yield _warning("no-tls", message, "Put a proxy with TLS in front, as docs/operating/deployment.md shows.")
     # Django's checks would make the key, were there none.
-    elif settings.PUBLIC_URL and (environment.secret("SECRET_KEY") or (paths.data_dir() / "secret.key").exists()):
+    elif settings.PUBLIC_URL and (environment.secret("SECRET_KEY") or keys.secret_key_file().exists()):
         for complaint in checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True):
             if not complaint.is_silenced():
                 yield _warning("deployment", str(complaint.msg), complaint.hint or "")
@@ -50,7 +50,7 @@ def data_folder() -> Iterator[Finding]:
     if (free := shutil.disk_usage(nearest).free) < _LEAST_FREE_BYTES and not environment.secret("DATABASE_URL"):
         message = f"The disk of {folder} has only {free // 2**20} MiB free."
         yield _warning("disk", message, "Make room, or lower RAYDECK_LOGS_TOTAL_MIB.")
-    for path in (keys.key_file(), folder / "secret.key", folder / "raydeck.sqlite3"):
+    for path in (keys.key_file(), keys.secret_key_file(), folder / "raydeck.sqlite3"):
         if path.exists() and path.stat().st_mode & 0o077:
             yield _warning("file-mode", f"Other users may read {path}.", f"Run: chmod 600 {path}")
 

@@ -276,7 +276,8 @@ def test_nothing_is_restored_under_a_running_console(backup):
 def test_a_path_that_cannot_be_used_is_named(backup, tmp_path):
     assert "There is no folder" in refusal("backup", tmp_path / "absent" / "backup")
     assert "not a plain file" in refusal("backup", tmp_path)
-    assert "the console's own" in refusal("backup", keys.key_file())
+    for own in (keys.key_file(), keys.secret_key_file(), f"{connection.settings_dict['NAME']}-wal"):
+        assert "the console's own" in refusal("backup", own)
     assert "No such file" in refusal("restore", tmp_path / "absent")
     assert "must hold encryption keys" in refusal("restore", backup, "--keys", backup)
 

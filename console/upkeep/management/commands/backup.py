@@ -27,7 +27,8 @@ class Command(UpkeepCommand):
             raise UpkeepError(f"There is no database at {missing}. Check RAYDECK_DATA_DIR.")
         if file != "-":
             path = Path(file).expanduser().resolve()
-            if path in {Path(connection.settings_dict["NAME"]).resolve(), keys.key_file().resolve()}:
+            database = [Path(f"{connection.settings_dict['NAME']}{suffix}") for suffix in ("", "-wal", "-shm")]
+            if path in {own.resolve() for own in (*database, keys.key_file(), keys.secret_key_file())}:
                 raise UpkeepError(f"{path} is the console's own. Name another file.")
             if not path.parent.is_dir():
                 raise UpkeepError(f"There is no folder {path.parent}.")
