@@ -4,6 +4,7 @@ import { offerApiCalls } from "./api_calls.js";
 import { offerFinder } from "./finder.js";
 import { keepLive } from "./live.js";
 import { followLog, offerNewPods } from "./logs.js";
+import { savePreference } from "./preferences.js";
 import { spareTheReader } from "./sparing.js";
 import { showTimes } from "./times.js";
 
@@ -40,7 +41,7 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-copy]");
   if (button) copy(button);
   if (event.target.closest("#hide-checklist")) {
-    document.cookie = `hide-checklist=1; path=/; max-age=${365 * 86400}; samesite=lax`;
+    savePreference("hide-checklist", "1");
     location.reload();
   }
 });

@@ -1,8 +1,10 @@
+import { hasPreference, savePreference } from "./preferences.js";
+
 // Periods and days are the reader's, and the console learns their time zone from this cookie.
 const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
-const cookie = `time-zone=${encodeURIComponent(timeZone)}`;
-if (!document.cookie.split("; ").includes(cookie)) {
-  document.cookie = `${cookie}; path=/; max-age=${365 * 86400}; samesite=lax`;
+if (!hasPreference("time-zone", timeZone)) {
+  savePreference("time-zone", timeZone);
   const shown = document.querySelector("[data-time-zone]")?.dataset.timeZone;
-  if (shown && shown !== timeZone && document.cookie.includes(cookie)) location.reload();
+  // A browser that refuses cookies would reload for ever.
+  if (shown && shown !== timeZone && hasPreference("time-zone", timeZone)) location.reload();
 }

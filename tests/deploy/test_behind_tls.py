@@ -71,6 +71,7 @@ def test_pages_websockets_and_the_dashboards_host(proxied, behind, front, new_pa
         "__Host-raydeck_session": (HOST, True),
         "__Host-raydeck_csrf": (HOST, True),
         "__Host-raydeck_dashboard": (urllib3.util.parse_url(dashboard.url).host, True),
+        "time-zone": (HOST, True),
     }
 
     visiting.sign_out(page)

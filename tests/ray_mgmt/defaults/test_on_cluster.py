@@ -113,7 +113,7 @@ def test_the_form_follows_the_namespace_and_keeps_what_was_typed(api, page, kube
     expect(page.locator("#id_worker_size_notes")).to_contain_text("There is no size called “smal”.")
     page.get_by_label("Size of a worker").fill("small")
     page.get_by_role("button", name="Save").click()
-    expect(page.locator("#defaults")).to_contain_text("low, normal, high")
+    expect(page.locator("#defaults")).to_contain_text("Low Normal High")
 
     page.goto(f"/{CLUSTER}rayclusters/new/")
     expect(page.locator("[name=image]")).to_have_value(DEFAULT_IMAGE)

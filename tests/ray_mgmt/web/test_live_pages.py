@@ -112,7 +112,8 @@ def test_the_keyboard_reaches_a_job_from_any_page(page, api, kube, namespace):
     page.goto("/account/tokens/")
 
     page.keyboard.press("/")
-    page.keyboard.type(namespace)
+    # The dash leaves out the namespace itself.
+    page.keyboard.type(f"{namespace}-")
     expect(page.locator("#hits a")).to_have_count(2)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
