@@ -233,6 +233,8 @@ def page_as(new_page, console, tokens):
         page.get_by_label("Password").fill(cast.PASSWORD)
         page.get_by_role("button", name="Sign in").click()
         expect(page.locator("#main")).to_be_visible()
+        # Menus open only once the scripts have run.
+        page.wait_for_load_state()
         return page
 
     return signed_in

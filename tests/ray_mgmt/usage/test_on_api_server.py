@@ -48,8 +48,9 @@ def test_a_short_job_is_counted_exactly_and_outlives_its_deletion(api, api_as, k
     uid = run("forced", now - 40, **{"nvidia.com/gpu": "1"})
     kube.delete(kinds.POD, namespace, "forced", uid=uid, at_once=True)
     lived = time.time() - (now - 40)
-    kube.delete(kinds.RAY_JOB, namespace, name, uid=job["metadata"]["uid"])
+    # Pods and jobs have separate watches, and a pod that is first seen after its job has gone keeps its cluster's name.
     eventually(lambda: report()["total"]["gpu_hours"])
+    kube.delete(kinds.RAY_JOB, namespace, name, uid=job["metadata"]["uid"])
     # A pod that was still counting would be over the tolerance by then.
     time.sleep(3)
 

@@ -18,6 +18,7 @@ from tests.console.web.fuzzing.cases import ROUNDS, cases_for
 # The API server and the database are there, so a 503 may only name one of the things that are not.
 OUTAGES = [
     ("/ray/api/", "no head is running now"),
+    ("/test-request/", "has no pod that serves now"),
     ("/addons/", "could not be had from 127.0.0.1"),
 ]
 
