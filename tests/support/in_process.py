@@ -25,6 +25,7 @@ from django.test import override_settings
 
 from console.core.celery import app
 from console.launcher.web import Server, config_for
+from console.mirror.threads import in_background_thread, in_mirror_thread
 from console.operations import runner as operation_runner
 from console.provisioning import assets
 from console.provisioning.programs import HELM
@@ -133,6 +134,10 @@ class InProcessConsole:
                 for job in others:
                     job.cancel()
             await asyncio.to_thread(tasks.threads.shutdown)
+            # A cancelled call goes on in its thread, and closing SQLite under it would crash the process.
+            await in_mirror_thread(lambda: None)
+            await in_background_thread(lambda: None)
+            await database_sync_to_async(lambda: None)()
 
         def run():
             with runner:
