@@ -23,8 +23,10 @@ const CLOCK = { timeStyle: "short" };
 const SECONDS = { timeStyle: "medium" };
 const DAY = { month: "short", day: "numeric" };
 const MONTH = { year: "numeric", month: "short" };
-// For a reply with a `step`, whose values are sums: how its axis and its legend name one.
+// How the axis and the legend name one step of a reply whose values are sums.
 const STEPS = { hour: [{ ...DAY, hour: "numeric", minute: "numeric" }, MOMENT], day: [DAY, { dateStyle: "medium" }], month: [MONTH, MONTH] };
+// Samples have a `step` too, but in seconds.
+const isSums = (reply) => reply.step in STEPS;
 const plots = new Map();
 const replies = new Map();
 const dueAt = new WeakMap();
@@ -111,7 +113,7 @@ function create(figure) {
     cursor: { drag: { x: false }, y: false },
   };
   if (!unit.steps) delete options.axes[1].incrs;
-  if (replies.get(figure).step) asSteps(options, figure);
+  if (isSums(replies.get(figure))) asSteps(options, figure);
   const plot = new uPlot(options, [[], ...series.map(() => [])], figure);
   new ResizeObserver(() => figure.isConnected && plot.setSize({ width: figure.clientWidth, height: unit.height })).observe(figure);
   return plot;
@@ -124,7 +126,7 @@ function draw(figure, reply) {
   );
   replies.set(figure, reply);
   if (!plots.has(figure)) plots.set(figure, create(figure));
-  plots.get(figure).setData([reply.step ? [...reply.times.keys()] : reply.times, ...lines.map((line) => line.map((value) => value && value / scale))]);
+  plots.get(figure).setData([isSums(reply) ? [...reply.times.keys()] : reply.times, ...lines.map((line) => line.map((value) => value && value / scale))]);
 }
 
 function addressOf(section) {
@@ -145,7 +147,7 @@ async function refresh(section) {
   if (address !== addressOf(section)) return;
   section.querySelectorAll("[data-value]").forEach((place) => (place.textContent = valueAt(whole, place.dataset.value).toLocaleString(language)));
   if (section.dataset.run === "over") dueAt.set(section, Infinity);
-  if (whole.step) dueAt.set(section, performance.now() + SUMS_REFRESH_MS);
+  if (isSums(whole)) dueAt.set(section, performance.now() + SUMS_REFRESH_MS);
   const reply = section.dataset.container ? whole.usage.find((item) => item.container === section.dataset.container) : whole;
   note("empty").hidden = Boolean(reply?.times.length);
   section.querySelector(".charts").hidden = !reply?.times.length;
