@@ -13,9 +13,14 @@ _STOCK = f"""
 import json
 from tests.console.accounts.routes.walking import readable_paths
 from tests.console.accounts.routes.world import FullWorld
+from django.utils import timezone
+from colocation.core.amounts import Amounts
+from colocation.usage import history
 from console.accounts.models import User
+from console.clusters.models import Cluster
 User.objects.all().delete()
 world = FullWorld({LONG_TEXT!r})
+history.add(Cluster.objects.get(name="test"), {{"": {{"used": Amounts(1.5)}}}}, timezone.now())
 print(json.dumps([world.tokens["admin"], readable_paths(world)]))
 """
 

@@ -82,6 +82,13 @@ def test_the_page_that_says_the_cluster_is_down_is_accessible(page):
     assert serious_faults(page) == []
 
 
+def test_the_charts_of_colocation_show_its_samples(page):
+    page.goto("/clusters/test/colocation/")
+
+    expect(page.locator("#charts canvas")).to_have_count(5)
+    expect(page.locator("#charts .u-series", has_text="Used").first).to_contain_text("1.5")
+
+
 def test_axe_can_fail(page):
     # In a sheet, since a live update would put the heading's own style back.
     page.evaluate("document.styleSheets[0].insertRule('h1 { color: #eee !important }')")
