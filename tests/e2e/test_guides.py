@@ -55,6 +55,8 @@ class TestWithKubeRayAlone:
 
         page.goto(f"/{DEFAULT}/rayjobs/diverged/")
         expect(page.locator(".finding").first).to_contain_text("The loss has diverged")
+        # The picture ends above the log, whose traceback has the paths of the machine that took it.
+        page.set_viewport_size({"width": 1440, "height": 760})
         photograph(page, "job-failed")
 
     def test_run_a_project(self, kuberay, follow, page, photograph):
