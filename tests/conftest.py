@@ -36,7 +36,9 @@ from tests.support.kueue import kueue_cluster_in
 from tests.support.postgres import USER, Postgres
 from tests.support.waiting import eventually
 
-expect.set_options(timeout=90_000)
+# In milliseconds. On a busy machine, a page that renders a chart with Helm can pass Playwright's default.
+_BROWSER_TIMEOUT = 90_000
+expect.set_options(timeout=_BROWSER_TIMEOUT)
 _CONSOLE = pytest.StashKey[InProcessConsole]()
 
 
@@ -213,6 +215,7 @@ def new_page(browser):
 
     def open_page(base_url, **options):
         contexts.append(browser.new_context(base_url=base_url, viewport={"width": 1440, "height": 900}, **options))
+        contexts[-1].set_default_timeout(_BROWSER_TIMEOUT)
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))

@@ -20,7 +20,7 @@ from tests.support.console import RunningConsole
 from tests.support.kubelet import Kubelet
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.live, pytest.mark.slow]
+pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.timeout(900)]
 
 RELEASE = "fc29835"
 HERE = "clusters/prod"
